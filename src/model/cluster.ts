@@ -1,0 +1,182 @@
+import type { Facts, Kind } from "./facts.ts";
+import { labelOf, type Selector, selects } from "./labels.ts";
+import { belongsToNode, type Pod, type PodShape } from "./pod.ts";
+import { accumulate, type Resources } from "./resources.ts";
+
+/** The pods on one node that hold resources: all but the finished. */
+export interface NodeLoad {
+  readonly pods: ReadonlySet<Pod>;
+  readonly requested: Resources;
+  readonly scoringRequested: Resources;
+  /** How many of the pods are neither daemon nor static pods. */
+  readonly workloadCount: number;
+  /** Differs after every change, so that results derived from this load can be kept. */
+  readonly revision: number;
+}
+
+interface MutableLoad {
+  pods: Set<Pod>;
+  requested: Record<string, number>;
+  scoringRequested: Record<string, number>;
+  workloadCount: number;
+  revision: number;
+}
+
+const NO_LOAD: NodeLoad = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
+const NO_PODS: ReadonlySet<Pod> = new Set();
+
+function file<Key>(index: Map<Key, Set<Pod>>, key: Key, pod: Pod, present: boolean): void {
+  const pods = index.get(key);
+  if (present) {
+    if (pods) pods.add(pod);
+    else index.set(key, new Set([pod]));
+  } else if (pods?.delete(pod) && pods.size === 0) {
+    index.delete(key);
+  }
+}
+
+/** The cluster's facts, with indexes that follow each change. */
+export class Cluster {
+  /** Kinds that could not be read. Their absence here proves nothing. */
+  readonly unread = new Set<Kind>();
+
+  readonly #facts = new Map<Kind, Map<string, Facts[Kind]>>();
+  readonly #revisions = new Map<Kind, number>();
+  readonly #loads = new Map<string, MutableLoad>();
+  readonly #unbound = new Set<Pod>();
+  readonly #repelling = new Map<PodShape, Set<Pod>>();
+  readonly #byLabel = new Map<string, Map<string, Set<Pod>>>();
+  readonly #byClaim = new Map<string, Set<Pod>>();
+  #revision = 0;
+
+  kinds(): Kind[] {
+    return [...this.#facts.keys()];
+  }
+
+  all<K extends Kind>(kind: K): ReadonlyMap<string, Facts[K]> {
+    return this.#store(kind);
+  }
+
+  get<K extends Kind>(kind: K, key: string): Facts[K] | undefined {
+    return this.#store(kind).get(key);
+  }
+
+  put<K extends Kind>(kind: K, fact: Facts[K]): void {
+    this.#replace(kind, fact.key, fact);
+  }
+
+  delete(kind: Kind, key: string): void {
+    this.#replace(kind, key, undefined);
+  }
+
+  /** Differs after every change to facts of this kind. */
+  revisionOf(kind: Kind): number {
+    return this.#revisions.get(kind) ?? 0;
+  }
+
+  loadOf(nodeName: string): NodeLoad {
+    return this.#loads.get(nodeName) ?? NO_LOAD;
+  }
+
+  /** Pods that have no node and have not finished. */
+  get unboundPods(): ReadonlySet<Pod> {
+    return this.#unbound;
+  }
+
+  /** Bound pods with required anti-affinity, which bars others too. */
+  get repellingPods(): ReadonlyMap<PodShape, ReadonlySet<Pod>> {
+    return this.#repelling;
+  }
+
+  /** Bound pods that use the claim `namespace/name`. */
+  podsUsingClaim(claimKey: string): ReadonlySet<Pod> {
+    return this.#byClaim.get(claimKey) ?? NO_PODS;
+  }
+
+  /** Bound, unfinished pods of any namespace that match. The cost follows the matches when the selector has an `In`. */
+  *boundPodsMatching(selector: Selector): Generator<Pod> {
+    for (const pods of this.#candidates(selector)) {
+      for (const pod of pods) if (selects(selector, pod.labels)) yield pod;
+    }
+  }
+
+  #candidates(selector: Selector): ReadonlySet<Pod>[] {
+    const sizeOf = (sets: ReadonlySet<Pod>[]): number => sets.reduce((total, pods) => total + pods.size, 0);
+    let fewest: ReadonlySet<Pod>[] | undefined;
+    for (const { key, operator, values } of selector) {
+      if (operator !== "In") continue;
+      const index = this.#labelIndex(key);
+      const sets = [...new Set(values)].map((value) => index.get(value) ?? NO_PODS);
+      if (!fewest || sizeOf(sets) < sizeOf(fewest)) fewest = sets;
+    }
+    return fewest ?? [...this.#loads.values()].map((load) => load.pods);
+  }
+
+  // Most labels are read by no selector, so a key is indexed only from its first use on.
+  #labelIndex(key: string): Map<string, Set<Pod>> {
+    let index = this.#byLabel.get(key);
+    if (index) return index;
+    index = new Map();
+    this.#byLabel.set(key, index);
+    for (const load of this.#loads.values()) {
+      for (const pod of load.pods) {
+        const value = labelOf(pod.labels, key);
+        if (value !== undefined) file(index, value, pod, true);
+      }
+    }
+    return index;
+  }
+
+  #store<K extends Kind>(kind: K): Map<string, Facts[K]> {
+    let store = this.#facts.get(kind);
+    if (!store) {
+      store = new Map();
+      this.#facts.set(kind, store);
+    }
+    return store as Map<string, Facts[K]>;
+  }
+
+  #replace<K extends Kind>(kind: K, key: string, fact: Facts[K] | undefined): void {
+    const store = this.#store(kind);
+    const previous = store.get(key);
+    if (previous === fact) return;
+    if (fact) store.set(key, fact);
+    else store.delete(key);
+    this.#revisions.set(kind, ++this.#revision);
+    if (kind !== "pods") return;
+    if (previous) this.#index(previous as Pod, false);
+    if (fact) this.#index(fact as Pod, true);
+  }
+
+  #index(pod: Pod, present: boolean): void {
+    if (pod.phase === "finished") return;
+    if (pod.nodeName === undefined) {
+      if (present) this.#unbound.add(pod);
+      else this.#unbound.delete(pod);
+      return;
+    }
+    this.#charge(pod.nodeName, pod, present);
+    if (pod.shape.antiAffinity.length > 0) file(this.#repelling, pod.shape, pod, present);
+    for (const { claim } of pod.volumes) file(this.#byClaim, `${pod.shape.namespace}/${claim}`, pod, present);
+    for (const [key, index] of this.#byLabel) {
+      const value = labelOf(pod.labels, key);
+      if (value !== undefined) file(index, value, pod, present);
+    }
+  }
+
+  #charge(nodeName: string, pod: Pod, present: boolean): void {
+    let load = this.#loads.get(nodeName);
+    if (!load) {
+      load = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
+      this.#loads.set(nodeName, load);
+    }
+    const sign = present ? 1 : -1;
+    if (present) load.pods.add(pod);
+    else load.pods.delete(pod);
+    accumulate(load.requested, pod.shape.requests, sign);
+    accumulate(load.scoringRequested, pod.shape.scoringRequests, sign);
+    if (!belongsToNode(pod)) load.workloadCount += sign;
+    load.revision = this.#revision;
+    if (load.pods.size === 0) this.#loads.delete(nodeName);
+  }
+}

@@ -1,0 +1,30 @@
+import type { Node } from "./node.ts";
+import type { Pod } from "./pod.ts";
+import type { Claim, CsiDriver, CsiNode, StorageCapacity, StorageClass, Volume, VolumeAttachment } from "./storage.ts";
+import type { Budget, ConfigMap, Controller, DaemonSet, Namespace } from "./workloads.ts";
+
+/**
+ * All that Bellows keeps of Kubernetes, by the plural name of the API resource.
+ * Each fact is immutable, survives JSON, and has a `key` that is unique in its kind.
+ */
+export interface Facts {
+  nodes: Node;
+  pods: Pod;
+  namespaces: Namespace;
+  daemonsets: DaemonSet;
+  replicasets: Controller;
+  replicationcontrollers: Controller;
+  statefulsets: Controller;
+  jobs: Controller;
+  poddisruptionbudgets: Budget;
+  configmaps: ConfigMap;
+  persistentvolumeclaims: Claim;
+  persistentvolumes: Volume;
+  storageclasses: StorageClass;
+  csinodes: CsiNode;
+  csidrivers: CsiDriver;
+  csistoragecapacities: StorageCapacity;
+  volumeattachments: VolumeAttachment;
+}
+
+export type Kind = keyof Facts;

@@ -1,0 +1,29 @@
+import type { HostPort } from "./pod.ts";
+import type { Taint } from "./taints.ts";
+
+/** The rule of kube-scheduler that keeps a pod off a node. */
+export type Misfit =
+  | { readonly rule: "cordoned" }
+  | { readonly rule: "taint"; readonly taint: Taint }
+  /** `key` is the first label that fails, and `found` its value on the node. */
+  | {
+      readonly rule: "node-selector";
+      readonly key: string;
+      readonly wanted: string;
+      readonly found?: string | undefined;
+    }
+  | { readonly rule: "host-port"; readonly port: HostPort }
+  | { readonly rule: "resource"; readonly resource: string; readonly needed: number; readonly free: number }
+  | { readonly rule: "pod-affinity"; readonly topologyKey: string }
+  /** `theirs` is true when the term belongs to a pod that is there already. */
+  | { readonly rule: "pod-anti-affinity"; readonly topologyKey: string; readonly theirs: boolean }
+  | { readonly rule: "spread"; readonly topologyKey: string; readonly why: "skew" | "no-label" }
+  | {
+      readonly rule: "volume";
+      readonly claim: string;
+      readonly why: "missing" | "unbound" | "in-use" | "elsewhere" | "no-provisioner" | "no-capacity";
+    }
+  | { readonly rule: "attach-limit"; readonly driver: string; readonly limit: number }
+  | { readonly rule: "disk-conflict"; readonly disk: string }
+  /** `detail` completes "claim NAME ...". */
+  | { readonly rule: "devices"; readonly claim: string; readonly detail: string };

@@ -1,0 +1,34 @@
+import type { Labels } from "./labels.ts";
+import type { Resources } from "./resources.ts";
+import type { Taint } from "./taints.ts";
+
+export const SCALE_DOWN_DISABLED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
+export const DELAY_DELETION_PREFIX = "delay-deletion.cluster-autoscaler.kubernetes.io/";
+/** Set with the deletion taint on a node that was cordoned already, so that undoing the taint keeps the cordon. */
+export const CORDONED_BEFORE_ANNOTATION = "kube-bellows/cordoned-before";
+
+export interface Node {
+  /** The name. */
+  readonly key: string;
+  readonly providerId: string;
+  readonly createdMs: number;
+  readonly deleting: boolean;
+  readonly labels: Labels;
+  /** Only those of Cluster Autoscaler, Cluster API, the clouds' providers and Bellows. */
+  readonly annotations: Labels;
+  readonly taints: readonly Taint[];
+  readonly unschedulable: boolean;
+  readonly capacity: Resources;
+  readonly allocatable: Resources;
+  /** Ready, with no DiskPressure and no NetworkUnavailable condition. */
+  readonly ready: boolean;
+  readonly suspended: boolean;
+}
+
+/** A change to a node. Annotations set to null are removed; what is not named stays. */
+export interface NodeEdit {
+  readonly addTaints?: readonly Taint[];
+  readonly removeTaints?: readonly string[];
+  readonly unschedulable?: boolean;
+  readonly annotations?: Readonly<Record<string, string | null>>;
+}

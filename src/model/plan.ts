@@ -1,0 +1,151 @@
+import type { Cluster } from "./cluster.ts";
+import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
+import type { Memory } from "./memory.ts";
+import type { Pod } from "./pod.ts";
+import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
+
+/** Priorities of the priority expander, highest first, each with its RE2 patterns on group ids. */
+export type PriorityTiers = readonly { readonly priority: number; readonly patterns: readonly string[] }[];
+
+/** All that the planner knows of the world. Planning is synchronous, so the cluster stands still meanwhile. */
+export interface Snapshot {
+  readonly cluster: Cluster;
+  readonly cloud: CloudTraits;
+  readonly groups: readonly Group[];
+  /** What the provider could create groups of. */
+  readonly machineTypes?: readonly MachineType[] | undefined;
+  /** The groups that the gRPC expander kept when asked about this pass. */
+  readonly expanderChoice?: readonly string[] | undefined;
+}
+
+/** A way to grow, as it is put to an expander. */
+export interface GrowthOption {
+  readonly group: string;
+  readonly template: NodeTemplate;
+  readonly nodeCount: number;
+  readonly pods: readonly Pod[];
+}
+
+export type GroupWrite =
+  | {
+      readonly kind: "grow";
+      readonly group: string;
+      readonly from: number;
+      readonly to: number;
+      readonly why: "pods" | "min-size" | "headroom" | "consolidation" | "provisioning-request";
+    }
+  /** Takes back the part of a target that has no machine. */
+  | { readonly kind: "trim"; readonly group: string; readonly from: number; readonly to: number }
+  | {
+      readonly kind: "remove";
+      readonly group: string;
+      readonly from: number;
+      readonly why: "drained" | "failed" | "unregistered";
+      readonly instances: readonly string[];
+      /** The drained nodes, in the order of `instances`. */
+      readonly nodes: readonly string[];
+    };
+
+export type Action =
+  | GroupWrite
+  /** Taints the node and evicts its pods. A later plan removes the machine. */
+  | {
+      readonly kind: "drain";
+      readonly node: string;
+      readonly group: string;
+      readonly cause: RemovalCause;
+      readonly pods: readonly Pod[];
+    }
+  /** Lifts the deletion taint and the cordon that came with it. */
+  | { readonly kind: "release"; readonly node: string; readonly why: string }
+  /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
+  | { readonly kind: "mark-candidate"; readonly node: string; readonly sinceMs?: number | undefined }
+  | { readonly kind: "nominate"; readonly pod: Pod; readonly node: string }
+  | { readonly kind: "ask-expander"; readonly options: readonly GrowthOption[] }
+  | { readonly kind: "create-group"; readonly model: string; readonly machineType: string }
+  | { readonly kind: "delete-group"; readonly group: string };
+
+export type NodeState = "ready" | "unready" | "starting" | "suspended" | "deleting";
+
+export interface NodeCounts extends Readonly<Record<NodeState, number>> {
+  /** Of the unready, those that lack only a GPU or a device. */
+  readonly resourceUnready: number;
+  readonly unregistered: number;
+  readonly longUnregistered: number;
+}
+
+export interface Price {
+  readonly perHour: number;
+  readonly source: "override" | "provider" | "estimate";
+}
+
+export interface GroupStatus {
+  readonly group: Group;
+  /** The prediction of its next node. */
+  readonly template: NodeTemplate | undefined;
+  readonly price: Price | undefined;
+  readonly counts: NodeCounts;
+  /** Nodes that were asked for and cannot take pods yet. */
+  readonly upcoming: number;
+  readonly healthy: boolean;
+  readonly backoff: { readonly untilMs: number; readonly failure: LaunchFailure } | undefined;
+}
+
+export interface NodeVerdict {
+  readonly group: string | undefined;
+  readonly state: NodeState;
+  readonly pricePerHour: number;
+  readonly reason: NodeReason;
+}
+
+/** Pods that wait for one reason. */
+export interface PodVerdict {
+  readonly pods: readonly Pod[];
+  readonly reason: PodReason;
+}
+
+/** Something that the planner found in this pass and an operator should hear of. */
+export type Notice =
+  | {
+      readonly kind: "scale-up-failed";
+      readonly group: string;
+      readonly nodes: number;
+      readonly failure: LaunchFailure;
+      readonly untilMs: number;
+    }
+  /** A standing fault, repeated in every plan while it lasts. `reason` is an event's reason. */
+  | {
+      readonly kind: "warning";
+      readonly reason: string;
+      readonly message: string;
+      readonly about?: "priority-config" | undefined;
+    };
+
+/** Dollars an hour. */
+export interface Bill {
+  /** The nodes that exist or are on their way. */
+  readonly current: number;
+  /** The nodes that this plan buys. */
+  readonly bought: number;
+  /** No mix of nodes could hold the pods that they are bought for at less. */
+  readonly boughtLowerBound: number;
+  /** The nodes that are going, or will go unless they are needed again. */
+  readonly released: number;
+}
+
+export interface Plan {
+  readonly actions: readonly Action[];
+  readonly pods: readonly PodVerdict[];
+  readonly nodes: ReadonlyMap<string, NodeVerdict>;
+  readonly groups: readonly GroupStatus[];
+  readonly counts: NodeCounts;
+  readonly healthy: boolean;
+  /** A delay holds scale-down in the whole cluster. */
+  readonly coolingDown: boolean;
+  readonly bill: Bill;
+  readonly notices: readonly Notice[];
+  /** What the next pass starts from. It takes the actions as begun. */
+  readonly memory: Memory;
+  /** The next moment at which the answer could change by time alone; Infinity when there is none. */
+  readonly wakeAtMs: number;
+}

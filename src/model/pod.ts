@@ -1,0 +1,129 @@
+import type { Labels, NodeSelectorTerm, Selector } from "./labels.ts";
+import type { Resources } from "./resources.ts";
+import type { Toleration } from "./taints.ts";
+
+export interface HostPort {
+  readonly ip: string;
+  readonly protocol: string;
+  readonly port: number;
+}
+
+export interface PodAffinityTerm {
+  readonly selector?: Selector | undefined;
+  /** Holds the pod's own namespace when the term names neither namespaces nor a selector for them. */
+  readonly namespaces: readonly string[];
+  readonly namespaceSelector?: Selector | undefined;
+  readonly topologyKey: string;
+}
+
+export interface SpreadConstraint {
+  /** With `matchLabelKeys` folded in. */
+  readonly selector?: Selector | undefined;
+  readonly topologyKey: string;
+  readonly maxSkew: number;
+  readonly minDomains: number;
+  readonly required: boolean;
+  readonly honorsAffinity: boolean;
+  readonly honorsTaints: boolean;
+}
+
+/** A cloud or network disk that the pod's spec names directly. */
+export interface InlineDisk {
+  readonly kind: "aws-ebs" | "gce-pd" | "azure-disk" | "iscsi" | "rbd";
+  readonly id: string;
+  readonly readOnly: boolean;
+}
+
+export interface Weighted<Term> {
+  readonly weight: number;
+  readonly term: Term;
+}
+
+/** All that the scheduler reads in a pod's spec. Pods that schedule alike share one object. */
+export interface PodShape {
+  /** A digest of the other fields: the same in every process. */
+  readonly id: string;
+  readonly namespace: string;
+  readonly schedulerName: string;
+  readonly priority: number;
+  readonly preempts: boolean;
+  /** The effective request, without zero amounts and without `pods`. */
+  readonly requests: Resources;
+  /** The same for cpu and memory, with the defaults that scoring gives to containers that ask for none. */
+  readonly scoringRequests: Resources;
+  readonly nodeSelector: Labels;
+  readonly nodeAffinity?: readonly NodeSelectorTerm[] | undefined;
+  readonly preferredNodeAffinity: readonly Weighted<NodeSelectorTerm>[];
+  readonly tolerations: readonly Toleration[];
+  readonly hostPorts: readonly HostPort[];
+  readonly affinity: readonly PodAffinityTerm[];
+  readonly antiAffinity: readonly PodAffinityTerm[];
+  /** Preferred anti-affinity has negative weights. */
+  readonly preferredAffinity: readonly Weighted<PodAffinityTerm>[];
+  readonly spread: readonly SpreadConstraint[];
+  readonly inlineDisks: readonly InlineDisk[];
+}
+
+export interface Owner {
+  readonly kind: string;
+  readonly name: string;
+}
+
+/** What decides whether and how a pod may be moved. The pods of one workload share one object. */
+export interface PodTraits {
+  /** The controller. */
+  readonly owner?: Owner | undefined;
+  readonly mirror: boolean;
+  /** Owned by a DaemonSet, or annotated as such. */
+  readonly daemon: boolean;
+  /** The `enable-ds-eviction` annotation. */
+  readonly evictDaemon?: boolean | undefined;
+  readonly safeToEvict?: "true" | "false" | "on-completion" | undefined;
+  /** Names of hostPath and disk emptyDir volumes that no annotation declares safe to lose. */
+  readonly localVolumes: readonly string[];
+  readonly graceSeconds: number;
+  readonly scaleUpDelayMs: number;
+  /** The ProvisioningRequest that the pod consumes. */
+  readonly provisioningRequest?: string | undefined;
+}
+
+export interface VolumeUse {
+  /** The PersistentVolumeClaim's name. */
+  readonly claim: string;
+  /** A generic ephemeral volume: the pod must own the claim, and its replacement gets a new one. */
+  readonly ephemeral: boolean;
+}
+
+export interface DeviceUse {
+  /** The ResourceClaim's name; absent while the claim has yet to be made from its template. */
+  readonly claim?: string | undefined;
+  /** The ResourceClaimTemplate, when the claim belongs to this pod alone. */
+  readonly template?: string | undefined;
+}
+
+export interface Pod {
+  /** The UID. */
+  readonly key: string;
+  readonly name: string;
+  readonly shape: PodShape;
+  readonly traits: PodTraits;
+  readonly labels: Labels;
+  readonly volumes: readonly VolumeUse[];
+  readonly devices: readonly DeviceUse[];
+  readonly createdMs: number;
+  /** The deletionTimestamp: when its grace period ends. */
+  readonly deletionMs: number | undefined;
+  readonly nodeName: string | undefined;
+  readonly nominatedNodeName: string | undefined;
+  /** `finished` is Succeeded or Failed: such a pod holds no resources. */
+  readonly phase: "pending" | "running" | "finished";
+  readonly ready: boolean;
+  /** The scheduler's word on an unbound pod. `untried` is no condition, or one with no reason. */
+  readonly scheduling: "unschedulable" | "gated" | "untried" | "other";
+}
+
+/** `namespace/name`, as people know a pod. */
+export const podPath = (pod: Pod): string => `${pod.shape.namespace}/${pod.name}`;
+
+/** Daemon and static pods live and die with their node, so they never need another. */
+export const belongsToNode = (pod: Pod): boolean => pod.traits.daemon || pod.traits.mirror;

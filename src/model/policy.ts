@@ -1,0 +1,60 @@
+import type { Labels } from "./labels.ts";
+import type { Resources } from "./resources.ts";
+import type { Toleration } from "./taints.ts";
+
+/** A weekly span of local time. One that ends at or before its start runs into the next day. */
+export interface TimeWindow {
+  /** The days on which it starts: 0 is Sunday. */
+  readonly days: readonly number[];
+  readonly startMinute: number;
+  readonly endMinute: number;
+  readonly timeZone: string;
+}
+
+export type Ladder = readonly (readonly [threshold: number, slots: number])[];
+
+export type HeadroomAmount =
+  | { readonly kind: "fixed"; readonly slots: number }
+  /** A share of what the pods on the matching nodes ask for. */
+  | { readonly kind: "percent"; readonly percent: number }
+  | {
+      readonly kind: "linear";
+      readonly coresPerSlot: number;
+      readonly nodesPerSlot: number;
+      readonly min: number;
+      readonly max: number;
+      readonly preventSinglePointFailure: boolean;
+    }
+  | { readonly kind: "ladder"; readonly cores: Ladder; readonly nodes: Ladder };
+
+export interface Headroom {
+  readonly name: string;
+  readonly slot: Resources;
+  readonly amount: HeadroomAmount;
+  readonly nodeSelector: Labels;
+  readonly tolerations: readonly Toleration[];
+  /** When it applies; none means always. */
+  readonly windows: readonly TimeWindow[];
+}
+
+export interface PriceRule {
+  /** An unanchored RE2 pattern on the group's id. The first rule that matches decides. */
+  readonly group: string;
+  readonly perHour?: number | undefined;
+  /** The share, from 0 to 1, taken off the price that would apply otherwise. */
+  readonly discount?: number | undefined;
+}
+
+/** The settings that outgrow a flag. They come from the policy file, and change while Bellows runs. */
+export interface Policy {
+  readonly headroom: readonly Headroom[];
+  readonly prices: readonly PriceRule[];
+  readonly disruption: {
+    /** No node is drained or removed. */
+    readonly paused: boolean;
+    /** When consolidation may start; none means always. */
+    readonly windows: readonly TimeWindow[];
+  };
+}
+
+export const EMPTY_POLICY: Policy = { headroom: [], prices: [], disruption: { paused: false, windows: [] } };

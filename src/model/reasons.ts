@@ -1,0 +1,92 @@
+import type { LaunchFailure } from "./group.ts";
+import type { Misfit } from "./misfit.ts";
+
+export type LimitName = "nodes" | "cores" | "memory" | "gpus";
+
+/** Why a group does not grow for a pod. */
+export type GroupObstacle =
+  | { readonly kind: "at-max"; readonly max: number }
+  | { readonly kind: "limit"; readonly limit: LimitName; readonly max: number }
+  | { readonly kind: "backed-off"; readonly untilMs: number; readonly failure: LaunchFailure }
+  | { readonly kind: "unhealthy" }
+  | { readonly kind: "unreadable"; readonly error: string }
+  /** A write to the group has yet to show in a reading. */
+  | { readonly kind: "busy" }
+  | { readonly kind: "not-chosen" }
+  /** A node that was bought for such a pod could not take it. */
+  | { readonly kind: "mispredicted"; readonly misfit: Misfit }
+  /** `hint` says how to declare what the group's template lacks. */
+  | { readonly kind: "misfit"; readonly misfit: Misfit; readonly hint?: string | undefined }
+  | { readonly kind: "no-template"; readonly hint?: string | undefined };
+
+export interface GroupMiss {
+  readonly group: string;
+  readonly obstacle: GroupObstacle;
+}
+
+/** What becomes of a pod that has no node. */
+export type PodReason =
+  | { readonly kind: "buying"; readonly group: string }
+  | { readonly kind: "node-coming"; readonly group: string }
+  | { readonly kind: "fits-existing"; readonly node: string }
+  /** It fits by Bellows's rules, yet the scheduler has refused it for minutes. */
+  | { readonly kind: "scheduler-disagrees"; readonly node: string; readonly sinceMs: number }
+  | { readonly kind: "nominated"; readonly node: string }
+  /** Nearest miss first. Empty when there are no groups. */
+  | { readonly kind: "no-group"; readonly misses: readonly GroupMiss[] }
+  | { readonly kind: "expendable"; readonly priority: number; readonly cutoff: number }
+  | { readonly kind: "too-new"; readonly untilMs: number }
+  | { readonly kind: "gated" }
+  | { readonly kind: "untried" }
+  | { readonly kind: "daemon" }
+  | { readonly kind: "other-scheduler"; readonly scheduler: string }
+  | { readonly kind: "provisioning-request"; readonly request: string }
+  | { readonly kind: "cluster-unhealthy" }
+  /** The pass ran out of effort, or waits for an answer; the next one takes it up. */
+  | { readonly kind: "deferred" };
+
+/** Why a pod may not be evicted. */
+export type DrainBlock =
+  | { readonly why: "no-controller" }
+  | { readonly why: "custom-controller"; readonly controller: string }
+  | { readonly why: "controller-gone"; readonly controller: string }
+  | { readonly why: "min-replicas"; readonly replicas: number; readonly min: number }
+  | { readonly why: "system-pod"; readonly untilMs: number }
+  | { readonly why: "opted-out" }
+  | { readonly why: "until-completion" }
+  | { readonly why: "local-storage"; readonly volume: string }
+  | { readonly why: "budget"; readonly budget: string }
+  /** The Eviction API refuses a pod that several budgets select. */
+  | { readonly why: "several-budgets"; readonly budgets: readonly string[] }
+  | { readonly why: "budgets-unread" };
+
+export type RemovalCause = "empty" | "underutilized" | "unready" | "consolidated";
+
+/** Why a node stays, or how it goes. Pods are named `namespace/name`. */
+export type NodeReason =
+  | { readonly kind: "removing"; readonly cause: RemovalCause }
+  | { readonly kind: "deleting" }
+  /** It goes at `untilMs` unless it is needed again. */
+  | { readonly kind: "unneeded"; readonly sinceMs: number; readonly untilMs: number; readonly unready: boolean }
+  | { readonly kind: "cooling-down"; readonly after: "add" | "delete" | "failure"; readonly untilMs: number }
+  /** It is due, and waits for other removals to end. */
+  | { readonly kind: "queued" }
+  | { readonly kind: "unmanaged" }
+  | { readonly kind: "starting" }
+  | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "pause" }
+  | { readonly kind: "at-min"; readonly min: number }
+  | { readonly kind: "cluster-min"; readonly limit: LimitName; readonly min: number }
+  | { readonly kind: "utilized"; readonly resource: string; readonly utilization: number; readonly threshold: number }
+  | { readonly kind: "held-by-pod"; readonly pod: string; readonly block: DrainBlock }
+  /** `nearest` is the node that came closest to taking the pod. */
+  | {
+      readonly kind: "no-room";
+      readonly pod: string;
+      readonly nearest?: { readonly node: string; readonly misfit: Misfit } | undefined;
+    }
+  /** `holder` is what its room is kept for, such as "headroom web" or "pod shop/api-1". */
+  | { readonly kind: "reserved"; readonly holder: string }
+  | { readonly kind: "group-held"; readonly why: string }
+  | { readonly kind: "drain-failed"; readonly message: string; readonly untilMs: number }
+  | { readonly kind: "cluster-unhealthy" }
+  | { readonly kind: "deferred" };

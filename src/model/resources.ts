@@ -1,0 +1,31 @@
+/** Amounts by resource name: millicores for `cpu`, whole units (bytes, devices) for the rest. */
+export type Resources = Readonly<Record<string, number>>;
+
+export const CPU = "cpu";
+export const MEMORY = "memory";
+export const PODS = "pods";
+export const EPHEMERAL_STORAGE = "ephemeral-storage";
+export const NVIDIA_GPU = "nvidia.com/gpu";
+
+const GPU_RESOURCES = [NVIDIA_GPU, "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx"];
+
+export const amountOf = (resources: Resources, name: string): number => resources[name] ?? 0;
+
+export const gpuResourceOf = (resources: Resources): string | undefined =>
+  GPU_RESOURCES.find((name) => amountOf(resources, name) > 0);
+
+export function gpuCountOf(resources: Resources): number {
+  const name = gpuResourceOf(resources);
+  return name ? amountOf(resources, name) : 0;
+}
+
+/** Adds `times` copies of `amounts` to a running total. */
+export function accumulate(total: Record<string, number>, amounts: Resources, times = 1): void {
+  for (const name in amounts) total[name] = amountOf(total, name) + times * amountOf(amounts, name);
+}
+
+export function sumResources(parts: Iterable<Resources>): Resources {
+  const total: Record<string, number> = {};
+  for (const part of parts) accumulate(total, part);
+  return total;
+}

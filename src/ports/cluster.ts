@@ -1,0 +1,74 @@
+import type { Cluster } from "../model/cluster.ts";
+import type { Facts, Kind } from "../model/facts.ts";
+import type { Labels } from "../model/labels.ts";
+import type { Node, NodeEdit } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+
+/** `before` is absent for a new fact, and `after` for a deleted one. */
+export type Change = {
+  [K in Kind]: { readonly kind: K; readonly before: Facts[K] | undefined; readonly after: Facts[K] | undefined };
+}[Kind];
+
+export type WriteOutcome =
+  | { readonly kind: "done" }
+  | { readonly kind: "gone" }
+  /** The write may still have landed. */
+  | { readonly kind: "failed"; readonly message: string };
+
+export interface StatusDocument {
+  readonly annotations: Labels;
+  readonly data: Labels;
+}
+
+export interface ClusterEvent {
+  readonly about: {
+    readonly apiVersion: string;
+    readonly kind: string;
+    readonly name: string;
+    readonly namespace?: string | undefined;
+    readonly uid?: string | undefined;
+  };
+  readonly type: "Normal" | "Warning";
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** The cluster as watches show it. */
+export interface ClusterView {
+  readonly state: Cluster;
+
+  /** Resolves once every kind is listed or known to be unreadable, and keeps `state` current until aborted. */
+  start(signal: AbortSignal): Promise<void>;
+
+  /** Calls `listener` after each change to `state`. An update that changes no fact is no change. */
+  onChange(listener: (change: Change) => void): void;
+
+  /** Why `state` cannot be trusted now, such as a forbidden list or a lost watch of pods or nodes. */
+  problem(): string | undefined;
+}
+
+export interface ClusterPort extends ClusterView {
+  /**
+   * Reads the node afresh and applies what `edit` returns, again after a conflict.
+   * When it is done, `state` shows the edit, or the watch has had a few seconds to bring it.
+   */
+  editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome>;
+
+  /** The node's pods, from the API server and not from `state`. Throws when they cannot be read. */
+  readPodsOn(nodeName: string, signal: AbortSignal): Promise<readonly Pod[]>;
+
+  /** Evicts this very pod, never a namesake. A budget's refusal is a failure. */
+  evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome>;
+
+  /** Sets `status.nominatedNodeName` on a pod that is still unbound. */
+  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome>;
+
+  /** The status ConfigMap, if there is one. Throws when it cannot be read. */
+  readStatus(signal: AbortSignal): Promise<StatusDocument | undefined>;
+
+  /** Creates the status ConfigMap, or merges these keys into it. Calls take effect in their order. */
+  writeStatus(document: StatusDocument, signal: AbortSignal): Promise<WriteOutcome>;
+
+  /** Sends an event in the background. Events yield to all other calls, and may be dropped. */
+  recordEvent(event: ClusterEvent): void;
+}
