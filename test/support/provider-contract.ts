@@ -1,0 +1,300 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Group, Outcome } from "../../src/model/group.ts";
+import type { Provider } from "../../src/ports/provider.ts";
+import type { Faults } from "./fake-server.ts";
+import { ManualClock } from "./provider-context.ts";
+
+export interface ContractGroup {
+  readonly name: string;
+  readonly min: number;
+  readonly max: number;
+  /** Its target, and its number of running machines. */
+  readonly size: number;
+}
+
+type Eventually<Value> = Value | Promise<Value>;
+
+/** A provider over a fresh fake, with the levers and the truth of that fake. Groups go by `ContractGroup.name`. */
+export interface ContractDriver {
+  readonly provider: Provider;
+  readonly faults: Faults;
+  /** `Group.id`, where it differs from the name. */
+  idOf?(name: string): string;
+  target(name: string): Eventually<number>;
+  /** The `Instance.id` of each machine that exists and is not being deleted. */
+  machines(name: string): Eventually<readonly string[]>;
+  /** Lets the cloud finish all that it has begun: launches succeed or fail, and deleted machines go. */
+  settle(): Eventually<void>;
+  /** Someone else sets the target. The cloud picks victims if it is below the machine count. */
+  resize(name: string, target: number): Eventually<void>;
+  /** From now on the group's launches fail for lack of capacity. */
+  stockOut(name: string): Eventually<void>;
+  /** From now on the group cannot be read. It is called before the first `observe`. */
+  breakGroup(name: string): Eventually<void>;
+  /** From now on reads show the cloud as it is at this moment, while writes go on landing. */
+  freezeReads(): Eventually<void>;
+  close(): Eventually<void>;
+}
+
+/** Builds a fake that holds these groups and serves its lists at most three items a page. */
+export type StartDriver = (groups: readonly ContractGroup[], clock: ManualClock) => Promise<ContractDriver>;
+
+const SCAN_MS = 10_000;
+const PATIENCE_MS = 30_000;
+const signal = new AbortController().signal;
+const group = (name: string, size: number): ContractGroup => ({ name, min: 0, max: 10, size });
+const live = ({ instances }: Group) => instances.filter(({ state }) => state !== "deleting");
+const verdict = (outcome: Outcome) => (outcome.kind === "refused" ? outcome.why : outcome.kind);
+const failureOf = (seen: Group) => seen.shortfallFailure ?? live(seen).find(({ failure }) => failure)?.failure;
+
+/** Calls the provider as the controller would, by group name. */
+function operate(cloud: ContractDriver, clock: ManualClock) {
+  const { provider } = cloud;
+  const id = (name: string) => cloud.idOf?.(name) ?? name;
+  const observe = () => clock.skipSleeps(() => provider.observe(signal));
+  const write = async (call: () => Promise<Outcome>) => verdict(await clock.skipSleeps(call));
+  return {
+    cloud,
+    clock,
+    id,
+    observe,
+    grow: (name: string, from: number, to: number) => write(() => provider.grow(id(name), { from, to }, signal)),
+    trim: (name: string, from: number, to: number) => write(() => provider.trim(id(name), { from, to }, signal)),
+    remove: (name: string, ids: readonly string[]) => write(() => provider.remove(id(name), ids, signal)),
+    machines: async (name: string) => (await cloud.machines(name)).toSorted(),
+    /** Scans until the group reads as wanted. */
+    async see(name: string, wanted: (seen: Group) => unknown = (seen) => !seen.error): Promise<Group> {
+      for (const deadlineMs = Date.now() + PATIENCE_MS; ; clock.advance(SCAN_MS)) {
+        const groups = await observe().catch((error: Error) => error);
+        const seen = groups instanceof Error ? undefined : groups.find((each) => each.id === id(name));
+        if (seen && wanted(seen)) return seen;
+        const last = groups instanceof Error ? groups.stack : JSON.stringify(seen ?? groups);
+        assert.ok(Date.now() < deadlineMs, `${name} never met ${String(wanted)}; last: ${last}`);
+        await delay(10);
+      }
+    },
+  };
+}
+
+interface Clause {
+  readonly behaviour: string;
+  readonly groups?: readonly ContractGroup[];
+  check(run: ReturnType<typeof operate>): Promise<void>;
+}
+
+const CLAUSES = {
+  paging: {
+    behaviour: "reads every group and machine, across pages",
+    groups: [group("a", 8), ...["b", "c", "d", "e", "f", "g"].map((name) => group(name, 0))],
+    async check({ see, observe, id, machines }) {
+      const a = await see("a", (seen) => live(seen).filter(({ state }) => state === "running").length === 8);
+      assert.deepEqual([a.min, a.max, a.target, a.error], [0, 10, 8, undefined]);
+      assert.deepEqual(a.instances.map((each) => each.id).toSorted(), await machines("a"));
+      assert.ok(a.instances.every(({ providerId, nodeName }) => providerId || nodeName));
+      const empty = await see("g");
+      assert.ok((empty.template?.allocatable.cpu ?? 0) > 0, "an empty group has a template");
+      const ids = (await observe()).map((each) => each.id);
+      assert.deepEqual(ids.toSorted(), ["a", "b", "c", "d", "e", "f", "g"].map(id).toSorted());
+    },
+  },
+  grow: {
+    behaviour: "grows one group, and then shows its machines",
+    async check({ cloud, see, grow }) {
+      await see("a");
+      assert.equal(await grow("a", 2, 5), "accepted");
+      assert.equal((await see("a")).target, 5, "the next reading shows the write");
+      await cloud.settle();
+      await see("a", (seen) => seen.instances.filter(({ state }) => state === "running").length === 5);
+      assert.deepEqual([await cloud.target("a"), await cloud.target("b")], [5, 1]);
+    },
+  },
+  remove: {
+    behaviour: "removes the named machine and no other, once however often it is asked",
+    groups: [group("a", 4)],
+    async check({ cloud, see, remove, machines }) {
+      await see("a", (seen) => live(seen).length === 4);
+      const before = await machines("a");
+      const victims = before.slice(1, 3);
+      assert.equal(await remove("a", victims), "accepted");
+      await see("a", (seen) => seen.target === 2 && live(seen).length === 2);
+      assert.equal(await remove("a", victims), "accepted", "while they are going");
+      await cloud.settle();
+      await see("a", (seen) => seen.instances.length === 2);
+      assert.equal(await remove("a", victims), "accepted", "once they are gone");
+      await cloud.settle();
+      assert.deepEqual([await cloud.target("a"), await machines("a")], [2, [before[0], before[3]]]);
+    },
+  },
+  foreign: {
+    behaviour: "removes nothing for a machine of another group",
+    async check({ cloud, see, remove, machines }) {
+      await see("a");
+      const before = [await machines("a"), await machines("b")];
+      await remove("a", await machines("b"));
+      await cloud.settle();
+      assert.deepEqual([await machines("a"), await machines("b")], before);
+      assert.deepEqual([await cloud.target("a"), await cloud.target("b")], [2, 1]);
+    },
+  },
+  stockOut: {
+    behaviour: "reports a stock-out, and gives the target back without touching a machine",
+    async check({ cloud, see, grow, trim, remove, machines }) {
+      await see("a");
+      const before = await machines("a");
+      await cloud.stockOut("a");
+      const outcome = await grow("a", 2, 4);
+      if (outcome !== "capacity") {
+        assert.equal(outcome, "accepted");
+        await cloud.settle();
+        const seen = await see("a", failureOf);
+        assert.equal(failureOf(seen)?.kind, "capacity");
+        const failed = live(seen).flatMap(({ id, failure }) => (failure ? [id] : []));
+        if (failed.length > 0) assert.equal(await remove("a", failed), "accepted");
+        const { target } = await see("a", (now) => !live(now).some(({ id }) => failed.includes(id)));
+        if (target > 2) assert.equal(await trim("a", target, 2), "accepted");
+      }
+      await cloud.settle();
+      assert.deepEqual([await cloud.target("a"), await machines("a")], [2, before]);
+    },
+  },
+  trim: {
+    behaviour: "does not trim when machines arrived after the last reading",
+    async check({ cloud, see, grow, trim, machines }) {
+      await see("a");
+      assert.equal(await grow("a", 2, 4), "accepted");
+      await see("a", (seen) => seen.target === 4);
+      await cloud.settle();
+      const before = await machines("a");
+      assert.equal(await trim("a", 4, 2), "stale");
+      await cloud.settle();
+      assert.deepEqual([await cloud.target("a"), await machines("a")], [4, before]);
+    },
+  },
+  secondWriter: {
+    behaviour: "refuses to resize from a size that someone else has changed",
+    async check({ cloud, see, grow, trim }) {
+      await see("a");
+      await cloud.resize("a", 6);
+      assert.equal(await grow("a", 2, 3), "stale");
+      assert.equal(await trim("a", 2, 1), "stale");
+      assert.equal(await cloud.target("a"), 6);
+      await see("a", (seen) => seen.target === 6);
+    },
+  },
+  staleRead: {
+    behaviour: "writes no size from a reading that predates its own write",
+    async check({ cloud, see, grow, observe }) {
+      await see("a");
+      await cloud.freezeReads();
+      assert.equal(await grow("a", 2, 5), "accepted");
+      await observe();
+      assert.equal(await grow("a", 2, 3), "stale");
+      assert.equal(await cloud.target("a"), 5);
+    },
+  },
+  failedRead: {
+    behaviour: "writes no size while reads fail",
+    async check({ cloud, see, grow, trim }) {
+      await see("a");
+      cloud.faults.inject("reads", { kind: "outage" });
+      assert.notEqual(await grow("a", 2, 3), "accepted");
+      assert.notEqual(await trim("a", 2, 1), "accepted");
+      assert.equal(cloud.faults.count("writes"), 0);
+    },
+  },
+  throttling: {
+    behaviour: "makes no call until Retry-After has passed, and then carries on",
+    async check({ cloud, clock, see, grow, observe }) {
+      await see("a");
+      cloud.faults.inject("all", { kind: "throttle", retryAfterSeconds: 60 });
+      assert.equal(await grow("a", 2, 3), "throttled");
+      cloud.faults.heal();
+      const callsBefore = cloud.faults.count();
+      for (let scan = 0; scan < 5; scan++) {
+        clock.advance(SCAN_MS);
+        const groups = await observe().catch(() => []);
+        assert.ok(
+          groups.every(({ error, target }) => error || target > 0),
+          "no size is made up",
+        );
+        assert.equal(await grow("a", 2, 3), "throttled");
+      }
+      assert.deepEqual(cloud.faults.calls.slice(callsBefore), []);
+      clock.advance(3 * SCAN_MS);
+      await see("a");
+      assert.equal(await grow("a", 2, 3), "accepted");
+      assert.equal(await cloud.target("a"), 3);
+    },
+  },
+  denial: {
+    behaviour: "names a missing right",
+    async check({ cloud, see, grow }) {
+      await see("a");
+      cloud.faults.inject("writes", { kind: "deny" });
+      assert.equal(await grow("a", 2, 3), "denied");
+      assert.equal((await see("a")).target, 2);
+    },
+  },
+  lostGrowReply: {
+    behaviour: "buys nothing twice when the reply to a grow is lost",
+    async check({ cloud, see, grow }) {
+      await see("a");
+      cloud.faults.inject("writes", { kind: "lose-reply" }, 1);
+      assert.match(await grow("a", 2, 4), /^(unknown|accepted)$/);
+      await see("a", (seen) => seen.target === 4);
+      assert.equal(await grow("a", 2, 4), "stale");
+      assert.equal(await cloud.target("a"), 4);
+    },
+  },
+  lostRemoveReply: {
+    behaviour: "removes nothing twice when the reply to a removal is lost",
+    async check({ cloud, see, remove, machines }) {
+      await see("a", (seen) => live(seen).length === 2);
+      const [victim = "", survivor] = await machines("a");
+      cloud.faults.inject("writes", { kind: "lose-reply" }, 1);
+      assert.match(await remove("a", [victim]), /^(unknown|accepted)$/);
+      await see("a");
+      assert.equal(await remove("a", [victim]), "accepted");
+      await cloud.settle();
+      assert.deepEqual([await cloud.target("a"), await machines("a")], [1, [survivor]]);
+    },
+  },
+  badGroup: {
+    behaviour: "shows a broken group with its error, and serves the others",
+    async check({ cloud, see, grow }) {
+      await cloud.breakGroup("a");
+      await see("a", (seen) => seen.error);
+      assert.equal((await see("b")).target, 1);
+      assert.equal(await grow("b", 1, 2), "accepted");
+      assert.equal(await cloud.target("b"), 2);
+    },
+  },
+} satisfies Record<string, Clause>;
+
+/**
+ * Declares the tests that every provider passes. `inapplicable` gives, by clause, the reason why this cloud's API
+ * cannot be put in that state; the reason shows in the report.
+ */
+export function providerContract(
+  name: string,
+  start: StartDriver,
+  inapplicable: Partial<Record<keyof typeof CLAUSES, string>> = {},
+): void {
+  describe(`the provider contract: ${name}`, () => {
+    for (const key of Object.keys(CLAUSES) as (keyof typeof CLAUSES)[]) {
+      const clause: Clause = CLAUSES[key];
+      test(clause.behaviour, { skip: inapplicable[key] ?? false, timeout: 4 * PATIENCE_MS }, async () => {
+        const clock = new ManualClock();
+        const cloud = await start(clause.groups ?? [group("a", 2), group("b", 1)], clock);
+        try {
+          await clause.check(operate(cloud, clock));
+        } finally {
+          cloud.provider.close?.();
+          await cloud.close();
+        }
+      });
+    }
+  });
+}
