@@ -1,0 +1,31 @@
+/** The flags of optional subsystems. */
+
+import { feature, inert, lacking, own } from "./flag.ts";
+import { bool, count, duration, string } from "./types.ts";
+
+// biome-ignore format: one flag a line
+export const FEATURES = {
+  "grpc-expander-url": feature(string, "", "The host:port of the server that --expander=grpc asks."),
+  "grpc-expander-cert": feature(string, "", "Path of the certificate that this server is trusted by."),
+  "enable-provisioning-requests": feature(bool, "false", "Answer ProvisioningRequest objects."),
+  "check-capacity-processor-instance": feature(string, "", "Answer only the check-capacity requests that name this processorInstance."),
+  "provisioning-request-initial-backoff-time": feature(duration, "1m", "How long a request that cannot be met waits before it is tried again."),
+  "provisioning-request-max-backoff-time": feature(duration, "10m", "The longest that this wait grows to."),
+  "capacity-buffer-controller-enabled": feature(bool, "false", "Keep the status of CapacityBuffer objects up to date."),
+  "capacity-buffer-pod-injection-enabled": feature(bool, "false", "Keep the spare room that CapacityBuffer objects ask for."),
+  "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
+  "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
+  "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
+
+  "enable-dynamic-resource-allocation": inert(feature(bool, "true", "Device claims are always taken into account where the cluster serves them.")),
+  "enable-csi-node-aware-scheduling": inert(feature(bool, "false", "Volume attach limits always apply to planned nodes.")),
+  "check-capacity-batch-processing": inert(feature(bool, "false", "Every pass considers all open requests.")),
+  "async-node-groups": inert(feature(bool, "false", "Groups are always created and deleted in the background.")),
+  "capacity-buffer-pod-dry-run-enabled": inert(feature(bool, "true", "A buffer's size is read from its pod template, and no pod is submitted.")),
+  "pod-injection-limit": inert(feature(count, "5000", "It bounds proactive scale-up, which Bellows does not have.")),
+
+  "enable-proactive-scaleup": lacking(feature(bool, "false", "Bellows buys no nodes for pods that do not exist yet. Headroom in --policy-file keeps room ahead of demand.")),
+  "capacity-quotas-enabled": lacking(feature(bool, "false", "Bellows does not enforce CapacityQuota objects. Use group maximums, --cores-total, --memory-total and --gpu-total.")),
+  "scheduler-config-file": lacking(feature(string, "", "Bellows follows the filters of the default scheduler profile and reads no other.")),
+  "debugging-snapshot-enabled": lacking(feature(bool, "false", "Bellows does not serve /snapshotz.")),
+};

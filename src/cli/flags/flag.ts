@@ -1,0 +1,44 @@
+import type { FlagType } from "./types.ts";
+
+/**
+ * `core` flags decide scaling, `ops` flags run the process, `feature` flags belong to optional subsystems,
+ * `tuning` flags adjust Cluster Autoscaler's internals, and `bellows` flags are not Cluster Autoscaler's.
+ */
+export type FlagClass = "core" | "ops" | "feature" | "tuning" | "bellows";
+
+export interface Flag<Value = unknown> {
+  readonly class: FlagClass;
+  readonly type: FlagType<Value>;
+  /** The default, as it would be typed. */
+  readonly fallback: string;
+  /** For an `inert` flag, why it changes nothing; for a `lacking` one, what is missing and what to do instead. */
+  readonly help: string;
+  /** Giving an `inert` flag earns a notice. Moving a `lacking` one off its default is an error. */
+  readonly support: "works" | "inert" | "lacking";
+}
+
+export type FlagTable = Readonly<Record<string, Flag>>;
+
+export interface FlagTopic {
+  readonly title: string;
+  readonly flags: FlagTable;
+}
+
+const ofClass =
+  (flagClass: FlagClass) =>
+  <Value>(type: FlagType<Value>, fallback: string, help: string): Flag<Value> => ({
+    class: flagClass,
+    type,
+    fallback,
+    help,
+    support: "works",
+  });
+
+export const core = ofClass("core");
+export const ops = ofClass("ops");
+export const feature = ofClass("feature");
+export const tuning = ofClass("tuning");
+export const own = ofClass("bellows");
+
+export const inert = <Value>(flag: Flag<Value>): Flag<Value> => ({ ...flag, support: "inert" });
+export const lacking = <Value>(flag: Flag<Value>): Flag<Value> => ({ ...flag, support: "lacking" });
