@@ -1,0 +1,103 @@
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import type { z } from "zod";
+import { InputError, messageOf } from "../model/errors.ts";
+import type { Policy } from "../model/policy.ts";
+import { policyFile } from "./definition.ts";
+
+const MOST_FAULTS_SHOWN = 5;
+
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  array: "a list",
+  boolean: "true or false",
+  int: "a whole number",
+  number: "a number",
+  object: "a mapping of keys to values",
+  record: "a mapping of keys to values",
+  string: "text; put it in quotes",
+};
+
+/** Throws an InputError with one `path:line: cause` for each fault. */
+export function parsePolicy(text: string, path: string): Policy {
+  const lineCounter = new LineCounter();
+  const refusal = (faults: readonly { offset: number; cause: string }[]): InputError => {
+    const first = faults.toSorted((a, b) => a.offset - b.offset).slice(0, MOST_FAULTS_SHOWN);
+    const lines = first.map(({ offset, cause }) => `${path}:${lineCounter.linePos(offset).line || 1}: ${cause}`);
+    return new InputError(lines.join("\n"));
+  };
+
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
+  const [syntax] = document.errors;
+  if (syntax) {
+    const cause = syntax.code === "MULTIPLE_DOCS" ? "a second YAML document starts here" : syntax.message;
+    throw refusal([{ offset: syntax.pos[0], cause }]);
+  }
+
+  let content: unknown;
+  try {
+    content = document.toJS() ?? {};
+  } catch (error) {
+    // Only aliases fail here: one has no anchor, or they expand without bound.
+    throw refusal([{ offset: brokenAliasOffset(document), cause: messageOf(error) }]);
+  }
+
+  const result = policyFile.safeParse(content, { error: plainWords });
+  if (result.success) return result.data;
+  throw refusal(
+    result.error.issues.map((issue) => {
+      const keys = issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+      return { offset: offsetOf(document, keys), cause: `${nameOf(keys)} ${issue.message}` };
+    }),
+  );
+}
+
+function plainWords(issue: z.core.$ZodRawIssue): string | undefined {
+  const unit = issue.origin === "array" ? " entries" : " characters";
+  const bound = (words: string, limit: number | bigint): string =>
+    issue.origin === "array" || issue.origin === "string"
+      ? `must have ${words} ${limit}${unit}`
+      : `must be ${words} ${limit}`;
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input == null ? "is missing" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.filter(Boolean).join(", ")}`;
+    case "too_small":
+      return bound(issue.inclusive ? "at least" : "more than", issue.minimum);
+    case "too_big":
+      return bound(issue.inclusive ? "at most" : "less than", issue.maximum);
+    default:
+      return undefined;
+  }
+}
+
+/** Where the deepest of the keys that the document has is written. */
+function offsetOf(document: Document, keys: readonly PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const key of keys) {
+    const pair = isMap(node) ? node.items.find((item) => isScalar(item.key) && item.key.source === key) : undefined;
+    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
+    const mark = pair?.key ?? node;
+    if (!isNode(mark)) break;
+    offset = mark.range?.[0] ?? offset;
+  }
+  return offset;
+}
+
+function brokenAliasOffset(document: Document): number {
+  const anchors = new Set<string | undefined>();
+  let offset = 0;
+  visit(document, {
+    Value: (_, node) => void anchors.add(node.anchor),
+    Alias(_, alias) {
+      offset = alias.range?.[0] ?? offset;
+      return anchors.has(alias.source) ? undefined : visit.BREAK;
+    },
+  });
+  return offset;
+}
+
+function nameOf(keys: readonly PropertyKey[]): string {
+  const name = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+  return name.slice(1) || "the policy";
+}
