@@ -1,0 +1,95 @@
+import type { Cluster } from "../model/cluster.ts";
+import type { Misfit } from "../model/misfit.ts";
+import type { InlineDisk, Pod } from "../model/pod.ts";
+import type { Volume } from "../model/storage.ts";
+import { claimKeyOf } from "./claims.ts";
+import { type HostState, perRevision } from "./host.ts";
+import { obtain } from "./memo.ts";
+import { Tally } from "./tally.ts";
+
+const MIGRATED_DRIVERS: Partial<Record<InlineDisk["kind"], string>> = {
+  "aws-ebs": "ebs.csi.aws.com",
+  "gce-pd": "pd.csi.storage.gke.io",
+  "azure-disk": "disk.csi.azure.com",
+};
+
+/** The driver of each volume, by a name that is equal for equal volumes. */
+type Attachments = Map<string, string>;
+
+function attach(attachments: Attachments, driver: string | undefined, handle: string): void {
+  if (driver) attachments.set(`${driver}/${handle}`, driver);
+}
+
+const handleOf = (volume: Volume): string => volume.handle ?? volume.key;
+
+/** `fresh` says that the pod's ephemeral claims are yet to get their volumes. */
+function attachmentsOf(cluster: Cluster, pod: Pod, fresh: boolean, into: Attachments = new Map()): Attachments {
+  for (const disk of pod.shape.inlineDisks) attach(into, MIGRATED_DRIVERS[disk.kind], disk.id);
+  for (const use of pod.volumes) {
+    const claim = cluster.get("persistentvolumeclaims", claimKeyOf(pod, use));
+    if (!claim) continue;
+    const volume = fresh && use.ephemeral ? undefined : cluster.get("persistentvolumes", claim.volumeName ?? "");
+    if (volume) attach(into, volume.driver, handleOf(volume));
+    else attach(into, cluster.get("storageclasses", claim.className)?.provisioner, `claim ${claim.key}`);
+  }
+  return into;
+}
+
+const isMoving = (pod: Pod): boolean => pod.nodeName !== undefined;
+
+/** The NodeVolumeLimits filter. */
+export class AttachLimits {
+  readonly #cluster: Cluster;
+  readonly #wanted = new Map<Pod, Attachments>();
+  #recordedByNode: Map<string, Attachments> | undefined;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  check(pod: Pod, host: HostState): Misfit | undefined {
+    if (pod.volumes.length + pod.shape.inlineDisks.length === 0) return undefined;
+    const limits = host.plan ? host.plan.attachLimits : this.#cluster.get("csinodes", host.name)?.attachLimits;
+    if (!limits) return undefined;
+    const { mounted, slots } = this.#usage(host);
+    const added = new Tally();
+    for (const [name, driver] of this.#wantedBy(pod)) {
+      const limit = limits[driver];
+      if (limit === undefined || mounted.has(name)) continue;
+      added.add(driver, 1);
+      if (slots.of(driver) + added.of(driver) > limit) return { rule: "attach-limit", driver, limit };
+    }
+    return undefined;
+  }
+
+  #wantedBy(pod: Pod): Attachments {
+    return obtain(this.#wanted, pod, () => attachmentsOf(this.#cluster, pod, isMoving(pod)));
+  }
+
+  readonly #usage = perRevision((host) => {
+    const mounted: Attachments = new Map();
+    const leaving: Attachments = new Map();
+    for (const pod of host.load.pods) attachmentsOf(this.#cluster, pod, false, host.keeps(pod) ? mounted : leaving);
+    for (const { pod } of host.seats) for (const [name, driver] of this.#wantedBy(pod)) mounted.set(name, driver);
+    const slots = new Tally();
+    for (const driver of mounted.values()) slots.add(driver, 1);
+    // A volume holds its slot until it is detached, which can be long after its pod has gone.
+    const recorded = host.planned ? undefined : (this.#recordedByNode ??= this.#readAttachments()).get(host.name);
+    for (const [name, driver] of recorded ?? []) if (!mounted.has(name) && !leaving.has(name)) slots.add(driver, 1);
+    return { mounted, slots };
+  });
+
+  #readAttachments(): Map<string, Attachments> {
+    const byNode = new Map<string, Attachments>();
+    for (const { nodeName, driver, volumeName = "" } of this.#cluster.all("volumeattachments").values()) {
+      const volume = this.#cluster.get("persistentvolumes", volumeName);
+      if (!volume?.driver) continue;
+      attach(
+        obtain(byNode, nodeName, () => new Map()),
+        driver,
+        handleOf(volume),
+      );
+    }
+    return byNode;
+  }
+}

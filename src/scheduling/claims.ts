@@ -1,0 +1,47 @@
+import type { Cluster } from "../model/cluster.ts";
+import type { Misfit } from "../model/misfit.ts";
+import type { Pod, VolumeUse } from "../model/pod.ts";
+import type { Claim, StorageClass, Volume } from "../model/storage.ts";
+
+export type VolumeMisfit = Extract<Misfit, { rule: "volume" }>;
+
+/** What one of a pod's claims asks of a node. `name` is the claim's name within the pod's namespace. */
+export type ClaimNeed = { readonly name: string } & (
+  | { readonly kind: "bound"; readonly claim: Claim; readonly volume: Volume }
+  /** It gets its volume once the pod has a node. */
+  | { readonly kind: "waiting"; readonly claim: Claim; readonly storageClass: StorageClass }
+  | { readonly kind: "blocked"; readonly why: "missing" | "unbound" }
+);
+
+export const claimKeyOf = (pod: Pod, use: VolumeUse): string => `${pod.shape.namespace}/${use.claim}`;
+
+/** A bound pod stands for its replacement, which gets new ephemeral claims. */
+export function claimNeeds(cluster: Cluster, pod: Pod): ClaimNeed[] {
+  const distinct = new Map(pod.volumes.map((use) => [use.claim, use]));
+  return [...distinct.values()].flatMap((use) => needOf(cluster, pod, use) ?? []);
+}
+
+function needOf(cluster: Cluster, pod: Pod, use: VolumeUse): ClaimNeed | undefined {
+  const name = use.claim;
+  const moving = pod.nodeName !== undefined;
+  const missing: ClaimNeed = { kind: "blocked", name, why: "missing" };
+  // Where facts cannot be read, a waiting pod gets the benefit of the doubt and a running pod stays where it is.
+  const unknown = moving ? missing : undefined;
+
+  const claim = cluster.get("persistentvolumeclaims", claimKeyOf(pod, use));
+  if (!claim) return cluster.unread.has("persistentvolumeclaims") ? unknown : missing;
+  const storageClass = cluster.get("storageclasses", claim.className);
+  if (use.ephemeral && moving) {
+    const fresh = { ...claim, volumeName: undefined, selectedNode: undefined, bound: false };
+    return storageClass ? { kind: "waiting", name, claim: fresh, storageClass } : missing;
+  }
+  if (claim.unusable || (use.ephemeral && claim.ownerUid !== pod.key)) return missing;
+  if (claim.bound) {
+    const volume = cluster.get("persistentvolumes", claim.volumeName ?? "");
+    if (volume) return { kind: "bound", name, claim, volume };
+    return cluster.unread.has("persistentvolumes") ? unknown : missing;
+  }
+  if (!storageClass && cluster.unread.has("storageclasses")) return unknown;
+  if (!storageClass?.waitsForConsumer || claim.volumeName) return { kind: "blocked", name, why: "unbound" };
+  return { kind: "waiting", name, claim, storageClass };
+}

@@ -1,0 +1,71 @@
+import type { Cluster } from "../model/cluster.ts";
+import { type Labels, labelOf } from "../model/labels.ts";
+import type { Pod, PodShape } from "../model/pod.ts";
+import { type ClaimNeed, claimKeyOf, claimNeeds } from "./claims.ts";
+import { obtain, textOf } from "./memo.ts";
+import { Tally } from "./tally.ts";
+import { VolumeStock } from "./volume-stock.ts";
+import { placeLabelsOf } from "./volume-topology.ts";
+
+/** Groups the pods that the scheduler's filters cannot tell apart, in order of first appearance. */
+export function classify(cluster: Cluster, pods: Iterable<Pod>): Pod[][] {
+  const all = [...pods];
+  const labelTraits = labelReader(cluster, all);
+  const claimTraits = claimReader(cluster, all);
+  const classes = new Map<string, Pod[]>();
+  for (const pod of all) {
+    const id = `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
+    obtain(classes, id, () => []).push(pod);
+  }
+  return [...classes.values()];
+}
+
+/** Describes labels by what the selectors in play can see: the keys that they read, and the values that they name. */
+function labelReader(cluster: Cluster, pods: readonly Pod[]): (labels: Labels) => string {
+  const shapes = new Set<PodShape>(cluster.repellingPods.keys());
+  for (const holders of [pods, cluster.unboundPods, cluster.all("daemonsets").values()]) {
+    for (const { shape } of holders) shapes.add(shape);
+  }
+  const named = new Map<string, Set<string>>();
+  for (const { affinity, antiAffinity, spread } of shapes) {
+    for (const { selector = [] } of [...affinity, ...antiAffinity, ...spread]) {
+      for (const { key, values } of selector) {
+        const known = obtain(named, key, () => new Set());
+        for (const value of values) known.add(value);
+      }
+    }
+  }
+  return (labels) => {
+    const seen: string[] = [];
+    for (const key in labels) {
+      const values = named.get(key);
+      const value = labelOf(labels, key) ?? "";
+      if (values) seen.push(values.has(value) ? `${key}=${value}` : key);
+    }
+    return seen.sort().join();
+  };
+}
+
+/** Describes a pod's claims by what they ask of a node. One that other pods use too is like no other. */
+function claimReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => string {
+  const unboundUsers = new Tally();
+  for (const pod of new Set([...pods, ...cluster.unboundPods])) {
+    if (pod.nodeName === undefined) for (const use of pod.volumes) unboundUsers.add(claimKeyOf(pod, use), 1);
+  }
+  let stock: VolumeStock | undefined;
+  const describe = (need: ClaimNeed): unknown => {
+    if (need.kind === "blocked") return need.why;
+    const { claim } = need;
+    if (unboundUsers.of(claim.key) + cluster.podsUsingClaim(claim.key).size > 1) return claim.key;
+    if (need.kind === "bound")
+      return [need.volume.driver, textOf(need.volume.nodeAffinity), placeLabelsOf(need.volume)];
+    const reserved = (stock ??= new VolumeStock(cluster)).reservedFor(claim);
+    const { className, bytes, accessModes, volumeMode, selector, selectedNode } = claim;
+    return [className, bytes, accessModes, volumeMode, selector, selectedNode, reserved?.key];
+  };
+  return (pod) => (pod.volumes.length === 0 ? "" : JSON.stringify(claimNeeds(cluster, pod).map(describe)));
+}
+
+/** Claims from one template are alike. */
+const deviceTraits = (pod: Pod): string =>
+  pod.devices.map(({ claim, template }) => (template === undefined ? `claim ${claim}` : template)).join();

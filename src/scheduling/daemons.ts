@@ -1,0 +1,40 @@
+import type { Cluster } from "../model/cluster.ts";
+import type { Node } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+import type { DaemonSet } from "../model/workloads.ts";
+import { selectsNode } from "./node-affinity.ts";
+import { barringTaint } from "./taints.ts";
+
+/** The pods that DaemonSets would put on this node. Like their controller, it does not ask whether they fit. */
+export function daemonPodsFor(cluster: Cluster, node: Node): Pod[] {
+  return [...cluster.all("daemonsets").values()]
+    .filter(({ shape }) => selectsNode(shape, node) && !barringTaint(shape, node))
+    .map((daemonSet) => podOf(daemonSet, node));
+}
+
+function podOf({ key, shape, labels }: DaemonSet, node: Node): Pod {
+  const name = key.slice(key.indexOf("/") + 1);
+  return {
+    key: `${key}@${node.key}`,
+    name: `${name}-${node.key}`,
+    shape,
+    traits: {
+      owner: { kind: "DaemonSet", name },
+      mirror: false,
+      daemon: true,
+      localVolumes: [],
+      graceSeconds: 30,
+      scaleUpDelayMs: 0,
+    },
+    labels,
+    volumes: [],
+    devices: [],
+    createdMs: node.createdMs,
+    deletionMs: undefined,
+    nodeName: undefined,
+    nominatedNodeName: undefined,
+    phase: "pending",
+    ready: false,
+    scheduling: "untried",
+  };
+}

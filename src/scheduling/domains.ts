@@ -1,0 +1,70 @@
+import type { Node } from "../model/node.ts";
+import type { Hosts } from "./host.ts";
+import { obtain } from "./memo.ts";
+import { Tally } from "./tally.ts";
+
+/** A node came, went or changed. Each change links to the one before it. */
+interface NodeChange {
+  readonly before: Node | undefined;
+  readonly after: Node | undefined;
+  readonly previous: NodeChange | undefined;
+  readonly depth: number;
+}
+
+type DomainOf = (node: Node) => string | undefined;
+
+interface Pool {
+  readonly nodes: Tally;
+  readonly domainOf: DomainOf;
+  seen: NodeChange | undefined;
+}
+
+function apply({ nodes, domainOf }: Pool, gone: Node | undefined, come: Node | undefined): void {
+  if (gone) nodes.add(domainOf(gone), -1);
+  if (come) nodes.add(domainOf(come), 1);
+}
+
+/**
+ * How many domains a set of nodes forms. A set catches up with node changes only when it is asked,
+ * so a node that is tried and taken back costs the others nothing.
+ */
+export class Domains {
+  readonly #hosts: Hosts;
+  readonly #pools = new Map<string, Pool>();
+  #latest: NodeChange | undefined;
+
+  constructor(hosts: Hosts) {
+    this.#hosts = hosts;
+  }
+
+  record(before: Node | undefined, after: Node | undefined): void {
+    this.#latest = { before, after, previous: this.#latest, depth: (this.#latest?.depth ?? 0) + 1 };
+  }
+
+  forgetLatest(): void {
+    this.#latest = this.#latest?.previous;
+  }
+
+  /** `domainOf` gives nothing for a node outside the set. Equal ids must mean equal functions. */
+  count(id: string, domainOf: DomainOf): number {
+    const pool = obtain(this.#pools, id, () => this.#survey(domainOf));
+    let [seen, due] = [pool.seen, this.#latest];
+    while (seen !== due) {
+      if (seen && seen.depth >= (due?.depth ?? 0)) {
+        apply(pool, seen.after, seen.before);
+        seen = seen.previous;
+      } else if (due) {
+        apply(pool, due.before, due.after);
+        due = due.previous;
+      }
+    }
+    pool.seen = this.#latest;
+    return pool.nodes.size;
+  }
+
+  #survey(domainOf: DomainOf): Pool {
+    const pool = { nodes: new Tally(), domainOf, seen: this.#latest };
+    for (const { node } of this.#hosts.all()) apply(pool, undefined, node);
+    return pool;
+  }
+}

@@ -1,0 +1,141 @@
+import type { NodeLoad } from "../model/cluster.ts";
+import type { DeclaredDevices } from "../model/group.ts";
+import type { Misfit } from "../model/misfit.ts";
+import type { Node } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+import { amountOf, CPU, MEMORY, PODS, type Resources } from "../model/resources.ts";
+
+export interface Host {
+  readonly name: string;
+  readonly node: Node;
+  /** Not in the cluster yet. */
+  readonly planned: boolean;
+}
+
+export interface PlannedNode {
+  readonly node: Node;
+  readonly daemons: readonly Pod[];
+  readonly staticRequests?: Resources | undefined;
+  readonly attachLimits?: Readonly<Record<string, number>> | undefined;
+  readonly devices?: readonly DeclaredDevices[] | undefined;
+}
+
+/** Something that a placed pod keeps from others: called with 1 to take it and with -1 to give it back. */
+export type Reservation = (sign: Sign) => void;
+export type Sign = 1 | -1;
+
+/** A rule about things that pods claim from a stock beyond the node's resources, such as volumes or devices. */
+export interface ClaimRule {
+  check(pod: Pod, host: HostState): Misfit | undefined;
+  /** Chooses what the pod would take on this host, without taking it. */
+  reserve(pod: Pod, host: HostState): Reservation | undefined;
+}
+
+/** A pod that a placement put on a host. One pod may have many seats, as a daemon does on planned nodes. */
+export interface Seat {
+  readonly pod: Pod;
+  readonly host: HostState;
+  readonly reservations: readonly Reservation[];
+}
+
+/** A node's load in the cluster, and what a placement has changed about it. */
+export class HostState implements Host {
+  readonly name: string;
+  readonly planned: boolean;
+  readonly load: NodeLoad;
+  readonly plan: PlannedNode | undefined;
+  node: Node;
+  dropped = false;
+  /** Differs after every change to its pods. */
+  revision = 0;
+  readonly seats: Seat[] = [];
+  /** The pods of `load` that were taken off. */
+  lifted: Set<Pod> | undefined;
+  nominees: readonly Pod[] | undefined;
+  scoringCpu: number;
+  scoringMemory: number;
+
+  // Nearly every check reads these three, so they are fields.
+  #freeCpu: number;
+  #freeMemory: number;
+  #freePods: number;
+  #otherCharges: Map<string, number> | undefined;
+
+  constructor(node: Node, load: NodeLoad, plan?: PlannedNode) {
+    this.name = node.key;
+    this.planned = plan !== undefined;
+    this.node = node;
+    this.load = load;
+    this.plan = plan;
+    this.#freeCpu = amountOf(node.allocatable, CPU) - amountOf(load.requested, CPU);
+    this.#freeMemory = amountOf(node.allocatable, MEMORY) - amountOf(load.requested, MEMORY);
+    this.#freePods = amountOf(node.allocatable, PODS) - load.pods.size;
+    const scoring = plan?.staticRequests ?? load.scoringRequested;
+    this.scoringCpu = amountOf(scoring, CPU);
+    this.scoringMemory = amountOf(scoring, MEMORY);
+    if (plan?.staticRequests) this.#spend(plan.staticRequests, 1);
+  }
+
+  free(resource: string): number {
+    if (resource === CPU) return this.#freeCpu;
+    if (resource === MEMORY) return this.#freeMemory;
+    if (resource === PODS) return this.#freePods;
+    const charged = amountOf(this.load.requested, resource) + (this.#otherCharges?.get(resource) ?? 0);
+    return amountOf(this.node.allocatable, resource) - charged;
+  }
+
+  /** The first resource of which too little is free for one more pod with these requests. */
+  lacks(requests: Resources): string | undefined {
+    for (const name in requests) if ((requests[name] ?? 0) > this.free(name)) return name;
+    return this.#freePods < 1 ? PODS : undefined;
+  }
+
+  /** Whether the pod is bound here in the cluster and has not been lifted. */
+  keeps(pod: Pod): boolean {
+    return this.load.pods.has(pod) && !this.lifted?.has(pod);
+  }
+
+  pods(): Pod[] {
+    const pods: Pod[] = [];
+    for (const pod of this.load.pods) if (!this.lifted?.has(pod)) pods.push(pod);
+    for (const { pod } of this.seats) pods.push(pod);
+    return pods;
+  }
+
+  charge({ shape }: Pod, sign: Sign): void {
+    this.revision++;
+    this.#freePods -= sign;
+    this.scoringCpu += sign * amountOf(shape.scoringRequests, CPU);
+    this.scoringMemory += sign * amountOf(shape.scoringRequests, MEMORY);
+    this.#spend(shape.requests, sign);
+  }
+
+  #spend(requests: Resources, sign: Sign): void {
+    for (const name in requests) {
+      const amount = sign * (requests[name] ?? 0);
+      if (name === CPU) this.#freeCpu -= amount;
+      else if (name === MEMORY) this.#freeMemory -= amount;
+      else if (name === PODS) this.#freePods -= amount;
+      else (this.#otherCharges ??= new Map()).set(name, (this.#otherCharges.get(name) ?? 0) + amount);
+    }
+  }
+}
+
+/** Keeps what `derive` finds about a host until the host's pods change. */
+export function perRevision<Value>(derive: (host: HostState) => Value): (host: HostState) => Value {
+  const known = new WeakMap<HostState, { revision: number; value: Value }>();
+  return (host) => {
+    const entry = known.get(host);
+    if (entry?.revision === host.revision) return entry.value;
+    const value = derive(host);
+    known.set(host, { revision: host.revision, value });
+    return value;
+  };
+}
+
+/** The hosts of a placement, as its rules see them. */
+export interface Hosts {
+  all(): Iterable<HostState>;
+  /** The host on which a pod of the cluster still is. */
+  keeping(pod: Pod): HostState | undefined;
+}

@@ -1,0 +1,19 @@
+interface Store<Key, Value> {
+  get(key: Key): Value | undefined;
+  set(key: Key, value: Value): unknown;
+}
+
+/** The value under the key, which `make` supplies the first time. */
+export function obtain<Key, Value>(store: Store<Key, Value>, key: Key, make: (key: Key) => NoInfer<Value>): Value {
+  let value = store.get(key);
+  if (value === undefined) {
+    value = make(key);
+    store.set(key, value);
+  }
+  return value;
+}
+
+const texts = new WeakMap<object, string>();
+
+/** Text that is equal for equal facts. Facts are immutable, so each is written out once. */
+export const textOf = (fact: object | undefined): string => (fact ? obtain(texts, fact, JSON.stringify) : "");

@@ -1,0 +1,223 @@
+import type { Cluster, NodeLoad } from "../model/cluster.ts";
+import type { Misfit } from "../model/misfit.ts";
+import type { Node } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+import type { Taint } from "../model/taints.ts";
+import { Filters } from "./filters.ts";
+import { type Host, HostState, type PlannedNode, type Reservation, type Seat, type Sign } from "./host.ts";
+import { Preferences } from "./preferences.ts";
+
+export type { Host, PlannedNode } from "./host.ts";
+
+const NO_LOAD: NodeLoad = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
+
+/** Every `Host` that a placement hands out is one of these. */
+const stateOf = (host: Host): HostState => host as HostState;
+
+/** A what-if over a cluster. It never changes the cluster, and the cluster must stand still while it is in use. */
+export class Placement {
+  readonly preferences: Preferences;
+  readonly #hosts: HostState[] = [];
+  readonly #byName = new Map<string, HostState>();
+  readonly #filters: Filters;
+  readonly #undo: (() => void)[] = [];
+  #checks = 0;
+
+  constructor(cluster: Cluster) {
+    for (const node of cluster.all("nodes").values()) {
+      const host = new HostState(node, cluster.loadOf(node.key));
+      this.#hosts.push(host);
+      this.#byName.set(host.name, host);
+    }
+    for (const pod of cluster.unboundPods) {
+      const host = this.#nominatedHost(pod);
+      if (host) host.nominees = [...(host.nominees ?? []), pod];
+    }
+    this.#filters = new Filters(cluster, { all: () => this.#live(), keeping: (pod) => this.#keeping(pod) });
+    this.preferences = new Preferences(cluster, this.#filters.census);
+  }
+
+  /** Filter runs so far: a measure of effort that reads no clock. */
+  get checks(): number {
+    return this.#checks;
+  }
+
+  hosts(): Iterable<Host> {
+    return this.#live();
+  }
+
+  host(name: string): Host | undefined {
+    return this.#byName.get(name);
+  }
+
+  podsOn(host: Host): Iterable<Pod> {
+    return stateOf(host).pods();
+  }
+
+  free(host: Host, resource: string): number {
+    return stateOf(host).free(resource);
+  }
+
+  add(planned: PlannedNode): Host {
+    const host = new HostState(planned.node, NO_LOAD, planned);
+    if (this.#byName.has(host.name)) throw new Error(`There is a host named ${host.name} already`);
+    this.#hosts.push(host);
+    this.#byName.set(host.name, host);
+    this.#nodeChanged(undefined, host.node, () => {
+      this.#hosts.pop();
+      this.#byName.delete(host.name);
+    });
+    for (const daemon of planned.daemons) this.place(daemon, host);
+    return host;
+  }
+
+  /** The node and the pods on it vanish, as a topology domain too. */
+  drop(host: Host): void {
+    const state = stateOf(host);
+    if (state.dropped) return;
+    for (const pod of state.pods().reverse()) this.lift(pod, host);
+    state.dropped = true;
+    this.#byName.delete(host.name);
+    this.#nodeChanged(host.node, undefined, () => {
+      state.dropped = false;
+      this.#byName.set(host.name, state);
+    });
+  }
+
+  taint(host: Host, taint: Taint): void {
+    const state = stateOf(host);
+    if (state.dropped) return;
+    const before = host.node;
+    this.#setNode(state, { ...before, taints: [...before.taints, taint] });
+    this.#nodeChanged(before, host.node, () => this.#setNode(state, before));
+  }
+
+  /** Puts a pending or lifted pod on the host, without a check. */
+  place(pod: Pod, host: Host): void {
+    const state = stateOf(host);
+    if (state.dropped) throw new Error(`Host ${host.name} was dropped`);
+    this.#endNomination(pod);
+    this.#seat(pod, state, this.#filters.reserve(pod, state));
+  }
+
+  /** Takes a bound or placed pod off the host, if it is there. */
+  lift(pod: Pod, host: Host): void {
+    const state = stateOf(host);
+    const index = state.seats.findLastIndex((seat) => seat.pod === pod);
+    const seat = state.seats[index];
+    if (seat) {
+      this.#moveSeat(seat, index, -1);
+      this.#undo.push(() => this.#moveSeat(seat, index, 1));
+    } else if (state.keeps(pod)) {
+      (state.lifted ??= new Set()).add(pod);
+      this.#move(pod, state, -1);
+      this.#undo.push(() => {
+        state.lifted?.delete(pod);
+        this.#move(pod, state, 1);
+      });
+    }
+  }
+
+  /** The first rule that keeps the pod off the host. A pod that has a node stands for its replacement. */
+  check(pod: Pod, host: Host): Misfit | undefined {
+    return this.#check(pod, stateOf(host), false);
+  }
+
+  /** Leaves out what depends on other nodes: skew, pod affinity, and anti-affinity on keys other than the hostname. */
+  checkAlone(pod: Pod, host: Host): Misfit | undefined {
+    return this.#check(pod, stateOf(host), true);
+  }
+
+  /** Whether `check` would find nothing, at less cost. */
+  fits(pod: Pod, host: Host): boolean {
+    const state = stateOf(host);
+    this.#checks++;
+    return this.#filters.fits(pod, state) && !this.#checkWithNominees(pod, state, false);
+  }
+
+  mark(): number {
+    return this.#undo.length;
+  }
+
+  /** Undoes all that was done since the mark. */
+  rollback(mark: number): void {
+    while (this.#undo.length > mark) this.#undo.pop()?.();
+  }
+
+  #check(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
+    this.#checks++;
+    return this.#filters.check(pod, host, alone) ?? this.#checkWithNominees(pod, host, alone);
+  }
+
+  // A nominee may or may not arrive, so a pod has to fit both with those that it cannot preempt and without them.
+  #checkWithNominees(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
+    if (!host.nominees) return undefined;
+    const mark = this.mark();
+    for (const nominee of host.nominees) {
+      if (nominee.key !== pod.key && nominee.shape.priority >= pod.shape.priority) this.#seat(nominee, host, []);
+    }
+    const misfit = this.mark() > mark ? this.#filters.check(pod, host, alone) : undefined;
+    this.rollback(mark);
+    return misfit;
+  }
+
+  #endNomination(pod: Pod): void {
+    const host = this.#nominatedHost(pod);
+    const nominees = host?.nominees;
+    if (!host || !nominees) return;
+    host.nominees = nominees.filter(({ key }) => key !== pod.key);
+    this.#undo.push(() => {
+      host.nominees = nominees;
+    });
+  }
+
+  #nominatedHost({ nominatedNodeName }: Pod): HostState | undefined {
+    return nominatedNodeName === undefined ? undefined : this.#byName.get(nominatedNodeName);
+  }
+
+  *#live(): Generator<HostState> {
+    for (const host of this.#hosts) if (!host.dropped) yield host;
+  }
+
+  #keeping(pod: Pod): HostState | undefined {
+    const host = this.#byName.get(pod.nodeName ?? "");
+    return host?.keeps(pod) ? host : undefined;
+  }
+
+  #seat(pod: Pod, host: HostState, reservations: readonly Reservation[]): void {
+    const seat = { pod, host, reservations };
+    const index = host.seats.length;
+    this.#moveSeat(seat, index, 1);
+    this.#undo.push(() => this.#moveSeat(seat, index, -1));
+  }
+
+  #moveSeat(seat: Seat, index: number, sign: Sign): void {
+    if (sign > 0) seat.host.seats.splice(index, 0, seat);
+    else seat.host.seats.splice(index, 1);
+    for (const reservation of seat.reservations) reservation(sign);
+    this.#filters.census.seated(seat, sign);
+    this.#move(seat.pod, seat.host, sign);
+  }
+
+  #move(pod: Pod, host: HostState, sign: Sign): void {
+    host.charge(pod, sign);
+    this.#filters.moved(pod, host, sign);
+    this.preferences.moved(pod, host.node, sign);
+  }
+
+  // Whether a pod counts towards a spread can depend on its node's taints, so each is counted anew.
+  #setNode(host: HostState, node: Node): void {
+    const pods = host.pods();
+    for (const pod of pods) this.#filters.census.moved(pod, host.node, -1);
+    host.node = node;
+    for (const pod of pods) this.#filters.census.moved(pod, node, 1);
+  }
+
+  #nodeChanged(before: Node | undefined, after: Node | undefined, undo: () => void): void {
+    this.#filters.domains.record(before, after);
+    this.#undo.push(() => {
+      this.#filters.domains.forgetLatest();
+      undo();
+    });
+  }
+}

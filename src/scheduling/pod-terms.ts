@@ -1,0 +1,119 @@
+import type { Cluster } from "../model/cluster.ts";
+import { labelOf, selects } from "../model/labels.ts";
+import type { Node } from "../model/node.ts";
+import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
+import type { Census } from "./census.ts";
+import type { Sign } from "./host.ts";
+import { obtain, textOf } from "./memo.ts";
+import { PodSelectorIndex } from "./selector-index.ts";
+import { Tally } from "./tally.ts";
+
+/** The API server gives every namespace this label, so it is known even when namespaces cannot be read. */
+const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
+
+export function termMatches(cluster: Cluster, term: PodAffinityTerm, pod: Pod): boolean {
+  if (!selects(term.selector, pod.labels)) return false;
+  const { namespace } = pod.shape;
+  if (term.namespaces.includes(namespace)) return true;
+  if (!term.namespaceSelector) return false;
+  const labels = cluster.get("namespaces", namespace)?.labels;
+  return selects(term.namespaceSelector, { [NAMESPACE_NAME_LABEL]: namespace, ...labels });
+}
+
+const namespacesOf = (term: PodAffinityTerm): readonly string[] | undefined =>
+  term.namespaceSelector ? undefined : term.namespaces;
+
+/** The pods that match all of `terms`, by the topology key of `term`, which is one of them. */
+export function countMatches(
+  cluster: Cluster,
+  census: Census,
+  term: PodAffinityTerm,
+  terms: readonly PodAffinityTerm[] = [term],
+): Tally {
+  return census.tally(`terms|${term.topologyKey}|${terms.map(textOf).join()}`, {
+    selector: term.selector,
+    namespaces: namespacesOf(term),
+    topologyKey: term.topologyKey,
+    counts: (pod) => terms.every((each) => termMatches(cluster, each, pod)),
+  });
+}
+
+/** A term that pods on hosts hold towards newcomers, with the sum of their weights in each domain. */
+export interface HeldTerm {
+  readonly term: PodAffinityTerm;
+  readonly weights: Tally;
+}
+
+interface Entry extends HeldTerm {
+  /** Bound pods that are not in `weights` yet. They are counted when a newcomer first matches the term. */
+  readonly uncounted: { readonly pods: Iterable<Pod>; readonly weight: number }[];
+}
+
+type TermsOf = (shape: PodShape) => readonly Weighted<PodAffinityTerm>[];
+type Holders = () => Iterable<readonly [PodShape, Iterable<Pod>]>;
+
+const NONE: readonly HeldTerm[] = [];
+
+/** The terms of the pods that are on hosts already, looked up by the newcomer that they match. */
+export class HeldTerms {
+  readonly #cluster: Cluster;
+  readonly #termsOf: TermsOf;
+  readonly #entries = new Map<string, Entry>();
+  readonly #bySelector = new PodSelectorIndex<Entry>();
+  readonly #byNewcomer = new Map<Pod, { entriesThen: number; terms: HeldTerm[] }>();
+  #unreadHolders: Holders | undefined;
+
+  constructor(cluster: Cluster, termsOf: TermsOf, boundHolders: Holders) {
+    this.#cluster = cluster;
+    this.#termsOf = termsOf;
+    this.#unreadHolders = boundHolders;
+  }
+
+  moved(pod: Pod, node: Node, sign: Sign): void {
+    for (const { term, weight } of this.#termsOf(pod.shape)) {
+      this.#entry(term).weights.add(labelOf(node.labels, term.topologyKey), sign * weight);
+    }
+  }
+
+  towards(pod: Pod): readonly HeldTerm[] {
+    if (this.#unreadHolders) this.#readHolders(this.#unreadHolders);
+    if (this.#entries.size === 0) return NONE;
+    const known = this.#byNewcomer.get(pod);
+    return known?.entriesThen === this.#entries.size ? known.terms : this.#find(pod);
+  }
+
+  #find(pod: Pod): HeldTerm[] {
+    const terms: HeldTerm[] = [];
+    this.#bySelector.visit(pod.shape.namespace, pod.labels, (entry) => {
+      if (termMatches(this.#cluster, entry.term, pod)) terms.push(this.#counted(entry));
+    });
+    this.#byNewcomer.set(pod, { entriesThen: this.#entries.size, terms });
+    return terms;
+  }
+
+  #readHolders(holders: Holders): void {
+    this.#unreadHolders = undefined;
+    for (const [shape, pods] of holders()) {
+      for (const { term, weight } of this.#termsOf(shape)) this.#entry(term).uncounted.push({ pods, weight });
+    }
+  }
+
+  // Lifted pods count too: `moved` has taken them off already.
+  #counted(entry: Entry): HeldTerm {
+    for (const { pods, weight } of entry.uncounted.splice(0)) {
+      for (const { nodeName = "" } of pods) {
+        const node = this.#cluster.get("nodes", nodeName);
+        if (node) entry.weights.add(labelOf(node.labels, entry.term.topologyKey), weight);
+      }
+    }
+    return entry;
+  }
+
+  #entry(term: PodAffinityTerm): Entry {
+    return obtain(this.#entries, textOf(term), () => {
+      const entry = { term, weights: new Tally(), uncounted: [] };
+      if (term.selector) this.#bySelector.add(term.selector, namespacesOf(term), entry);
+      return entry;
+    });
+  }
+}

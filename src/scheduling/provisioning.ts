@@ -1,0 +1,62 @@
+import type { Cluster } from "../model/cluster.ts";
+import { HOSTNAME_LABEL, selects } from "../model/labels.ts";
+import type { Claim, StorageCapacity, StorageClass } from "../model/storage.ts";
+import type { VolumeMisfit } from "./claims.ts";
+import type { Host } from "./host.ts";
+import { obtain } from "./memo.ts";
+import { SelectorIndex } from "./selector-index.ts";
+
+const NO_PROVISIONER = "kubernetes.io/no-provisioner";
+
+interface ClassCapacity {
+  readonly index: SelectorIndex<StorageCapacity>;
+  /** Each node brings its own storage. */
+  perNode: boolean;
+}
+
+/** Whether a new volume can be made within a host's reach. */
+export class Provisioning {
+  readonly #cluster: Cluster;
+  #byClass: Map<string, ClassCapacity> | undefined;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  obstacle(claim: Claim, storageClass: StorageClass, host: Host): VolumeMisfit["why"] | undefined {
+    const { provisioner, allowedTopologies } = storageClass;
+    if (provisioner === "" || provisioner === NO_PROVISIONER) return "no-provisioner";
+    const allowed = allowedTopologies.some((term) => term.length > 0 && selects(term, host.node.labels));
+    if (allowedTopologies.length > 0 && !allowed) return "elsewhere";
+    const tracked = this.#cluster.get("csidrivers", provisioner)?.tracksCapacity;
+    if (!tracked || this.#cluster.unread.has("csistoragecapacities")) return undefined;
+    return this.#hasRoom(claim, host) ? undefined : "no-capacity";
+  }
+
+  #hasRoom(claim: Claim, { node, planned }: Host): boolean {
+    const capacities = (this.#byClass ??= this.#readCapacities()).get(claim.className);
+    // A driver reports only on places where it has a node, so silence about a planned one means nothing.
+    if (!capacities || (planned && capacities.perNode)) return planned;
+    const reports: StorageCapacity[] = [];
+    capacities.index.visit(node.labels, (capacity) => {
+      if (selects(capacity.topology, node.labels)) reports.push(capacity);
+    });
+    return reports.length === 0 ? planned : reports.some(({ largestBytes }) => largestBytes >= claim.bytes);
+  }
+
+  #readCapacities(): Map<string, ClassCapacity> {
+    const byClass = new Map<string, ClassCapacity>();
+    for (const capacity of this.#cluster.all("csistoragecapacities").values()) {
+      if (!capacity.topology) continue;
+      const entry = obtain(byClass, capacity.className, () => ({
+        index: new SelectorIndex<StorageCapacity>(),
+        perNode: false,
+      }));
+      entry.index.add(capacity.topology, capacity);
+      entry.perNode ||= capacity.topology.some(
+        ({ key, values }) => key === HOSTNAME_LABEL || values.some((value) => this.#cluster.get("nodes", value)),
+      );
+    }
+    return byClass;
+  }
+}

@@ -1,0 +1,43 @@
+/** Counts by topology domain. A node without the topology key is in none, and counts for nothing. */
+export class Tally {
+  readonly #counts = new Map<string, number>();
+
+  /** How many domains have a count. */
+  get size(): number {
+    return this.#counts.size;
+  }
+
+  of(domain: string | undefined): number {
+    return domain === undefined ? 0 : (this.#counts.get(domain) ?? 0);
+  }
+
+  add(domain: string | undefined, amount: number): void {
+    if (domain === undefined) return;
+    const count = this.of(domain) + amount;
+    if (count === 0) this.#counts.delete(domain);
+    else this.#counts.set(domain, count);
+  }
+}
+
+/** A tally that moves in steps of one, never below zero, and knows its lowest count without a scan of the domains. */
+export class PodTally extends Tally {
+  readonly #domainsByCount: number[] = [0];
+  #atMostLowest = 1;
+
+  override add(domain: string | undefined, amount: number): void {
+    if (domain === undefined) return;
+    const before = this.of(domain);
+    const after = before + amount;
+    super.add(domain, amount);
+    this.#domainsByCount[before] = (this.#domainsByCount[before] ?? 0) - 1;
+    this.#domainsByCount[after] = (this.#domainsByCount[after] ?? 0) + 1;
+    if (after > 0 && after < this.#atMostLowest) this.#atMostLowest = after;
+  }
+
+  /** The lowest count among the domains that have one. */
+  get lowest(): number {
+    if (this.size === 0) return 0;
+    while (!this.#domainsByCount[this.#atMostLowest]) this.#atMostLowest++;
+    return this.#atMostLowest;
+  }
+}
