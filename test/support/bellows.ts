@@ -28,7 +28,7 @@ export function bellowsCommand() {
 const cleanEnvironment = (home, env) => ({ PATH: process.env.PATH, HOME: home, ...env });
 
 /** Runs a command to its end, and resolves to `{ code, stdout, stderr }`. */
-export function runBellows(args, { env = {}, cwd = undefined, input = "", command = bellowsCommand() } = {}) {
+export function runBellows(args, { env = {}, cwd, input = "", command = bellowsCommand() } = {}) {
   const { dir, remove } = temporaryFolder("home");
   const options = { env: cleanEnvironment(dir, env), cwd, maxBuffer: 2 ** 28, timeout: 300_000 };
   return new Promise((resolve) => {
@@ -49,7 +49,7 @@ const valueOf = (flags, name) => flags.findLast((flag) => nameOf(flag) === name)
  */
 export async function startBellows(
   plane,
-  { flags = [], env = {}, command = bellowsCommand(), user = undefined, hurry = true, wait = true, timeoutMs } = {},
+  { flags = [], env = {}, command = bellowsCommand(), user, hurry = true, wait = true, timeoutMs } = {},
 ) {
   const id = randomUUID().slice(0, 8);
   const namespace = valueOf(flags, "--namespace") ?? "kube-system";
@@ -66,7 +66,7 @@ export async function startBellows(
   const child = launch(command[0], args, { logFile: path.join(home, "log"), env: cleanEnvironment(home, env) });
 
   /** As `until`, but it gives up when the process ends, and a failure shows the log. */
-  const untilTrue = (what, probe, limitMs = undefined) =>
+  const untilTrue = (what, probe, limitMs) =>
     until(
       async () => `${typeof what === "function" ? await what() : what}; the log ends:\n${child.log().slice(-6000)}`,
       () => child.assertAlive() ?? probe(),

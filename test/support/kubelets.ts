@@ -48,7 +48,7 @@ export async function startKubelets({ api }, { fromNow = false } = {}) {
   }
 
   const watch = await api.watch("/api/v1/pods", onPod, { fromNow });
-  const pods = (app = undefined) =>
+  const pods = (app) =>
     [...watch.items.values()].filter((pod) => app === undefined || pod.metadata.labels?.app === app);
 
   return {

@@ -99,7 +99,7 @@ export const ownedBy = ({ apiVersion, kind, metadata }) => [
   { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true },
 ];
 
-export const rule = (apiGroup, resources, verbs, resourceNames = undefined) => ({
+export const rule = (apiGroup, resources, verbs, resourceNames) => ({
   apiGroups: [apiGroup],
   resources,
   verbs,

@@ -107,7 +107,7 @@ export async function startPlane({
   }
 
   /** Binds RBAC rules to a user, everywhere or in one namespace, and waits until they are in force. */
-  async function grant(username, rules, namespace = undefined) {
+  async function grant(username, rules, namespace) {
     if (rules.length === 0) return;
     const [apiVersion, kind] = [`${RBAC}/v1`, namespace ? "Role" : "ClusterRole"];
     const metadata = { name: `test-${randomUUID()}`, namespace };
@@ -134,7 +134,7 @@ export async function startPlane({
   }
 
   /** The calls of users other than the administrator, from the audit log. */
-  function calls(username = undefined) {
+  function calls(username) {
     const lines = fs.readFileSync(auditFile, "utf8").split("\n").slice(0, -1);
     return lines
       .map((line) => JSON.parse(line))

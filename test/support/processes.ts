@@ -29,7 +29,7 @@ export function temporaryFolder(prefix) {
 }
 
 /** Starts a program with its output appended to `logFile`. It does not keep this process alive. */
-export function launch(command, args, { logFile, env = process.env, cwd = undefined }) {
+export function launch(command, args, { logFile, env = process.env, cwd }) {
   const output = fs.openSync(logFile, "a");
   const child = spawn(command, args, { stdio: ["ignore", output, output], env, cwd });
   fs.closeSync(output);

@@ -1,0 +1,101 @@
+/** Cluster API's Machines, and what they say about the group that owns them. Rancher's pools have the same ones. */
+import type { ApiObject } from "../../kube/wire/format.ts";
+import type { Instance, LaunchFailure } from "../../model/group.ts";
+import { launchFailure } from "../shared/outcome.ts";
+
+/** Starts the value of the deletion marks that Bellows sets. Cluster API looks only at the annotation's presence. */
+export const OWN_MARK = "kube-bellows";
+
+interface FailureFields {
+  readonly failureReason?: string;
+  readonly failureMessage?: string;
+}
+
+export interface MachineObject extends ApiObject {
+  readonly spec?: { readonly providerID?: string };
+  readonly status?: FailureFields & {
+    readonly phase?: string;
+    readonly nodeRef?: { readonly name?: string };
+    readonly deprecated?: { readonly v1beta1?: FailureFields };
+  };
+}
+
+export interface Machine {
+  /** `namespace/name`. Unlike the provider id, it exists from the first moment. */
+  readonly id: string;
+  /** `Kind/namespace/name` of its MachineSet or MachinePool. */
+  readonly owner: string | undefined;
+  readonly providerId: string | undefined;
+  readonly nodeName: string | undefined;
+  readonly deleting: boolean;
+  /** Who asked that it be the first to go. */
+  readonly mark: "own" | "foreign" | undefined;
+  readonly failure: LaunchFailure | undefined;
+}
+
+export const markAnnotation = (apiGroup: string): string => `${apiGroup}/delete-machine`;
+
+export function ownerOf({ metadata }: ApiObject, kinds: readonly string[]): string | undefined {
+  const owner = metadata?.ownerReferences?.find(({ kind = "" }) => kinds.includes(kind));
+  return owner && `${owner.kind}/${metadata?.namespace}/${owner.name}`;
+}
+
+function failureOf({ status }: MachineObject): LaunchFailure | undefined {
+  const { failureReason, failureMessage } = { ...status?.deprecated?.v1beta1, ...status };
+  if (status?.nodeRef?.name || !(failureReason || failureMessage || status?.phase === "Failed")) return undefined;
+  const failure = launchFailure(failureReason || "ProvisioningFailed", failureMessage || "the Machine has failed");
+  const isStockOut = failure.kind === "other" && failureReason === "InsufficientResources";
+  return isStockOut ? { ...failure, kind: "capacity" } : failure;
+}
+
+export function projectMachine(object: MachineObject, apiGroup: string): Machine {
+  const { metadata, spec, status } = object;
+  const mark = metadata?.annotations?.[markAnnotation(apiGroup)];
+  return {
+    id: `${metadata?.namespace}/${metadata?.name}`,
+    owner: ownerOf(object, ["MachineSet", "MachinePool"]),
+    providerId: spec?.providerID || undefined,
+    nodeName: status?.nodeRef?.name || undefined,
+    deleting: Boolean(metadata?.deletionTimestamp),
+    mark: mark === undefined ? undefined : mark.startsWith(OWN_MARK) ? "own" : "foreign",
+    failure: failureOf(object),
+  };
+}
+
+export interface Membership {
+  readonly instances: readonly Instance[];
+  /** The marked Machines that the target no longer covers, and that Cluster API is about to delete. */
+  readonly leaving: readonly Machine[];
+  /** Those that carry a mark although the target covers them. */
+  readonly idlyMarked: readonly Machine[];
+  /** Why lowering the target now would not remove just the Machines that Bellows marks. */
+  readonly hold: string | undefined;
+}
+
+function holdOf(live: readonly Machine[], surplus: number, leaving: number, idlyMarked: readonly Machine[]) {
+  if (new Set(live.map((machine) => machine.owner)).size > 1) return "a rollout is in progress";
+  if (surplus < 0) return `Cluster API has yet to create ${-surplus} of its Machines`;
+  if (surplus > leaving) return `Cluster API is about to delete ${surplus - leaving} of its Machines`;
+  const foreign = idlyMarked.find((machine) => machine.mark === "foreign");
+  return foreign && `Machine ${foreign.id} would go instead: delete it, or remove its delete-machine annotation`;
+}
+
+/** Cluster API deletes the Machines that exceed the target: marked ones first, and equals in the order of names. */
+export function membershipOf(machines: readonly Machine[], target: number): Membership {
+  const sorted = machines.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+  const live = sorted.filter((machine) => !machine.deleting);
+  const surplus = live.length - target;
+  const idlyMarked = live.filter((machine) => machine.mark);
+  const leaving = new Set(idlyMarked.splice(0, Math.max(0, surplus)));
+  const instances = sorted.map(
+    (machine): Instance => ({
+      id: machine.id,
+      providerId: machine.providerId,
+      // Names repeat between the clusters of one management cluster, and provider ids do not.
+      nodeName: machine.providerId ? undefined : machine.nodeName,
+      state: machine.deleting || leaving.has(machine) ? "deleting" : machine.nodeName ? "running" : "creating",
+      failure: machine.failure,
+    }),
+  );
+  return { instances, leaving: [...leaving], idlyMarked, hold: holdOf(live, surplus, leaving.size, idlyMarked) };
+}

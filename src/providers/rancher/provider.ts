@@ -1,0 +1,150 @@
+import { KubeError } from "../../kube/client.ts";
+import { collectionPath, servedVersions } from "../../kube/discovery.ts";
+import type { CloudTraits, Group, Outcome } from "../../model/group.ts";
+import type { Provider, Resize } from "../../ports/provider.ts";
+import type { Clock } from "../../ports/clock.ts";
+import { type ManagementApi, statusOf } from "../clusterapi/api.ts";
+import { DEFAULT_API_GROUP } from "../clusterapi/config.ts";
+import {
+  type Machine,
+  type MachineObject,
+  type Membership,
+  membershipOf,
+  projectMachine,
+} from "../clusterapi/machines.ts";
+import * as writes from "../clusterapi/writes.ts";
+import { unknownGroup, unreadGroup } from "../shared/guards.ts";
+import { Churn } from "./churn.ts";
+import type { RancherConfig } from "./config.ts";
+import {
+  ANNOTATION_PREFIX,
+  type ClusterObject,
+  type MachinePool,
+  managedPools,
+  sizeOf,
+  templateOf,
+  withQuantity,
+} from "./pools.ts";
+
+const POOL_LABEL = "rke.cattle.io/rke-machine-pool-name";
+
+function membersOf(pool: MachinePool, machines: readonly Machine[]): Membership {
+  const membership = membershipOf(machines, pool.quantity ?? 0);
+  return pool.paused ? { ...membership, hold: "the pool is paused" } : membership;
+}
+
+/** It polls and updates, because existing tokens can neither watch nor patch. */
+export class RancherProvider implements Provider {
+  readonly traits: CloudTraits = {
+    name: "rancher",
+    balancingIgnoredLabels: [],
+    resourceHint: `the pool's machineDeploymentAnnotations ${ANNOTATION_PREFIX}resource-cpu, -memory and -ephemeral-storage`,
+  };
+
+  readonly #api: ManagementApi;
+  readonly #config: RancherConfig;
+  readonly #clock: Clock;
+  readonly #clusterPath: string;
+  #machineVersion: string | undefined;
+  #churns = new Map<string, Churn>();
+  #lastWrite: Promise<unknown> = Promise.resolve();
+
+  constructor(api: ManagementApi, config: RancherConfig, clock: Clock) {
+    this.#api = api;
+    this.#config = config;
+    this.#clock = clock;
+    this.#clusterPath = `${collectionPath("provisioning.cattle.io/v1", "clusters", config.clusterNamespace)}/${config.clusterName}`;
+    this.#machineVersion = config.machineVersion;
+  }
+
+  async observe(signal: AbortSignal): Promise<readonly Group[]> {
+    const pools = managedPools(await this.#readCluster(signal));
+    const machines = await this.#listMachines(signal);
+    this.#churns = new Map(pools.map(({ name }) => [name, this.#churns.get(name) ?? new Churn()]));
+    return pools.map((pool) => this.#groupOf(pool, machines.get(pool.name) ?? []));
+  }
+
+  grow(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
+    return this.#inTurn(() => writes.grow(() => this.#readSize(id, signal), size));
+  }
+
+  trim(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
+    return this.#inTurn(() => writes.trim(() => this.#readAll(id, signal), size));
+  }
+
+  remove(id: string, instanceIds: readonly string[], signal: AbortSignal): Promise<Outcome> {
+    const mark: writes.Marker = async (...change) =>
+      writes.marker(this.#api, await this.#machineApiVersion(signal), this.#clock.now(), signal)(...change);
+    return this.#inTurn(() => writes.remove(() => this.#readAll(id, signal), instanceIds, mark));
+  }
+
+  close(): void {
+    void this.#api.client.close();
+  }
+
+  /** All pools are one object, so writes at the same time would only conflict. */
+  #inTurn(write: () => Promise<Outcome>): Promise<Outcome> {
+    const outcome = this.#lastWrite.then(write);
+    this.#lastWrite = outcome;
+    return outcome;
+  }
+
+  #groupOf(pool: MachinePool, listed: readonly Machine[]): Group {
+    const { error, ...size } = sizeOf(pool);
+    if (error) return unreadGroup(size.id, error);
+    const { machines = listed, failure } = this.#churns.get(size.id)?.follow(listed, size.target) ?? {};
+    const { instances, hold } = membersOf(pool, machines);
+    const warnings: string[] = [];
+    const template = templateOf(pool, warnings);
+    if (!template && (size.min === 0 || size.target === 0)) {
+      warnings.push(`to scale from zero, set the annotations ${ANNOTATION_PREFIX}resource-cpu and resource-memory`);
+    }
+    return { ...size, instances, shortfallFailure: failure, template, options: {}, removalHold: hold, warnings };
+  }
+
+  #readCluster(signal: AbortSignal): Promise<ClusterObject> {
+    return this.#api.request("get cluster", "GET", this.#clusterPath, signal);
+  }
+
+  async #readSize(id: string, signal: AbortSignal): Promise<writes.SizeReading & { readonly pool: MachinePool }> {
+    const cluster = await this.#readCluster(signal);
+    const pool = managedPools(cluster).find(({ name }) => name === id);
+    if (!pool) throw new KubeError({ status: 404, message: unknownGroup(id).message, retryAfterMs: undefined });
+    const resize = async (quantity: number): Promise<void> => {
+      await this.#api.request("update cluster", "PUT", this.#clusterPath, signal, withQuantity(cluster, id, quantity));
+    };
+    return { ...sizeOf(pool), pool, resize };
+  }
+
+  async #readAll(id: string, signal: AbortSignal): Promise<writes.FullReading> {
+    const size = await this.#readSize(id, signal);
+    return { ...size, ...membersOf(size.pool, (await this.#listMachines(signal)).get(id) ?? []) };
+  }
+
+  async #machineApiVersion(signal: AbortSignal): Promise<string> {
+    this.#machineVersion ??= (
+      await this.#api.call("discover", (client) => servedVersions(client, DEFAULT_API_GROUP, signal))
+    )[0];
+    if (!this.#machineVersion) throw new Error(`${this.#api.client.server} does not serve ${DEFAULT_API_GROUP}`);
+    return `${DEFAULT_API_GROUP}/${this.#machineVersion}`;
+  }
+
+  /** By pool. Rancher shortens long MachineDeployment names, so the selector names the cluster. */
+  async #listMachines(signal: AbortSignal): Promise<Map<string | undefined, Machine[]>> {
+    const { clusterName, clusterNamespace, machineVersion } = this.#config;
+    const path = collectionPath(await this.#machineApiVersion(signal), "machines", clusterNamespace);
+    const byPool = new Map<string | undefined, Machine[]>();
+    const take = (object: MachineObject): void => {
+      const [pool, machine] = [object.metadata?.labels?.[POOL_LABEL], projectMachine(object, DEFAULT_API_GROUP)];
+      if (!byPool.get(pool)?.push(machine)) byPool.set(pool, [machine]);
+    };
+    try {
+      await this.#api.list({ path, labelSelector: `${DEFAULT_API_GROUP}/cluster-name=${clusterName}` }, take, signal);
+    } catch (error) {
+      // An upgrade of Rancher can retire the version that was found at the start.
+      if (statusOf(error) === 404) this.#machineVersion = machineVersion;
+      throw error;
+    }
+    return byPool;
+  }
+}
