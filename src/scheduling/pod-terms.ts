@@ -87,6 +87,8 @@ export class HeldTerms {
     this.#bySelector.visit(pod.shape.namespace, pod.labels, (entry) => {
       if (termMatches(this.#cluster, entry.term, pod)) terms.push(this.#counted(entry));
     });
+    // The order in which terms were met must not decide which one a misfit names.
+    terms.sort((a, b) => (a.term.topologyKey < b.term.topologyKey ? -1 : 1));
     this.#byNewcomer.set(pod, { entriesThen: this.#entries.size, terms });
     return terms;
   }

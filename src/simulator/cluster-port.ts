@@ -1,0 +1,114 @@
+import { SECOND_MS } from "../model/duration.ts";
+import type { Node, NodeEdit } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+import type { Clock } from "../ports/clock.ts";
+import type { ClusterEvent, ClusterPort, StatusDocument, WriteOutcome } from "../ports/cluster.ts";
+import type { Budgets } from "./budgets.ts";
+import type { Faults } from "./faults.ts";
+import type { Kubelets } from "./kubelets.ts";
+import { SimulatedView } from "./view.ts";
+import { type Caller, describeFailure, type Failure, type Reply, valueOf, type Wire } from "./wire.ts";
+import type { World } from "./world.ts";
+
+const WATCH_PATIENCE_MS = 3 * SECOND_MS;
+const DONE: WriteOutcome = { kind: "done" };
+const GONE: WriteOutcome = { kind: "gone" };
+
+const failed = (failure: Failure): WriteOutcome => ({ kind: "failed", message: describeFailure(failure) });
+
+export interface ControlPlane {
+  readonly world: World;
+  readonly kubelets: Kubelets;
+  readonly budgets: Budgets;
+  readonly faults: Faults;
+}
+
+export class SimulatedCluster extends SimulatedView implements ClusterPort {
+  readonly #plane: ControlPlane;
+  readonly #wire: Wire;
+  readonly #caller: Caller & { readonly clock: Clock };
+  #lastStatusWrite: Promise<WriteOutcome> = Promise.resolve(DONE);
+
+  constructor(plane: ControlPlane, wire: Wire, caller: Caller & { readonly clock: Clock }) {
+    super(plane.world, plane.faults, caller);
+    this.#plane = plane;
+    this.#wire = wire;
+    this.#caller = caller;
+  }
+
+  async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world, kubelets } = this.#plane;
+    for (let settled = false; !settled; ) {
+      const reading = await this.#call("readNode", false, signal, () => world.state.get("nodes", name));
+      if (reading.kind !== "answer") return failed(reading);
+      if (!reading.value) return GONE;
+      const change = edit(reading.value);
+      if (!change) break;
+      const reply = await this.#call("editNode", true, signal, () => {
+        if (world.state.get("nodes", name) !== reading.value) return false;
+        kubelets.editNode(name, change);
+        world.journal.record({ kind: "edit-node", node: name, edit: change });
+        return true;
+      });
+      if (reply.kind !== "answer") return failed(reply);
+      settled = reply.value;
+    }
+    await this.#caller.clock.sleep(Math.min(this.behindMs("nodes"), WATCH_PATIENCE_MS));
+    return DONE;
+  }
+
+  async readPodsOn(nodeName: string, signal: AbortSignal): Promise<readonly Pod[]> {
+    const { state } = this.#plane.world;
+    return valueOf(await this.#call("readPodsOn", false, signal, () => [...state.loadOf(nodeName).pods]));
+  }
+
+  evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world, budgets } = this.#plane;
+    return this.#write("evict", signal, () => {
+      const truePod = world.state.get("pods", pod.key) ?? pod;
+      const outcome = budgets.evict(pod.key, graceSeconds);
+      world.journal.record({ kind: "evict", pod: truePod, graceSeconds, outcome });
+      return outcome;
+    });
+  }
+
+  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    return this.#write("nominate", signal, () => {
+      const truePod = world.state.get("pods", pod.key);
+      if (!truePod || truePod.nodeName !== undefined) return GONE;
+      world.patch("pods", pod.key, { nominatedNodeName: nodeName });
+      world.journal.record({ kind: "nominate", pod: truePod, node: nodeName });
+      return DONE;
+    });
+  }
+
+  async readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {
+    return valueOf(await this.#call("readStatus", false, signal, () => this.#plane.world.status));
+  }
+
+  writeStatus({ annotations, data }: StatusDocument, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    const merge = (): WriteOutcome => {
+      const before = world.status;
+      world.status = { annotations: { ...before?.annotations, ...annotations }, data: { ...before?.data, ...data } };
+      world.journal.record({ kind: "write-status" });
+      return DONE;
+    };
+    this.#lastStatusWrite = this.#lastStatusWrite.then(() => this.#write("writeStatus", signal, merge));
+    return this.#lastStatusWrite;
+  }
+
+  recordEvent(event: ClusterEvent): void {
+    if (this.#caller.alive) this.#plane.world.journal.record({ kind: "event", event });
+  }
+
+  async #write(operation: string, signal: AbortSignal, serve: () => WriteOutcome): Promise<WriteOutcome> {
+    const reply = await this.#call(operation, true, signal, serve);
+    return reply.kind === "answer" ? reply.value : failed(reply);
+  }
+
+  #call<Value>(operation: string, write: boolean, signal: AbortSignal, serve: () => Value): Promise<Reply<Value>> {
+    return this.#wire.call({ server: "cluster", operation, write }, signal, serve);
+  }
+}

@@ -1,0 +1,145 @@
+import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import type { Node, NodeEdit } from "../model/node.ts";
+import { belongsToNode, type Pod, type PodTraits } from "../model/pod.ts";
+import { UNSCHEDULABLE_TAINT } from "../model/taints.ts";
+import { taint } from "./builders.ts";
+import type { MachineEnd } from "./journal.ts";
+import type { World } from "./world.ts";
+
+export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
+export const UNREACHABLE_TAINT = "node.kubernetes.io/unreachable";
+const UNREACHABLE_TOLERATION_MS = 5 * MINUTE_MS;
+
+export interface PodTimes {
+  /** From its binding until it is ready: 5 s unless given. */
+  readonly startMs?: number | undefined;
+  /** How long it takes to stop, within its grace period: 2 s unless given. */
+  readonly stopMs?: number | undefined;
+  /** From ready until it finishes by itself: never unless given. */
+  readonly runMs?: number | undefined;
+}
+
+export function edited(node: Node, edit: NodeEdit): Node {
+  const { unschedulable = node.unschedulable, removeTaints = [] } = edit;
+  // The node controller mirrors a cordon as a taint.
+  const mirrored = edit.unschedulable === undefined ? [] : [UNSCHEDULABLE_TAINT];
+  const added = [...(edit.addTaints ?? []), ...(edit.unschedulable ? [taint(UNSCHEDULABLE_TAINT)] : [])];
+  const dropped = [...removeTaints, ...mirrored, ...added.map(({ key }) => key)];
+  const annotations = Object.entries({ ...node.annotations, ...edit.annotations });
+  return {
+    ...node,
+    unschedulable,
+    taints: [...node.taints.filter(({ key }) => !dropped.includes(key)), ...added],
+    annotations: Object.fromEntries(annotations.filter((pair): pair is [string, string] => pair[1] !== null)),
+  };
+}
+
+/** Starts and stops pods, and plays the node controller when a node fails or goes. */
+export class Kubelets {
+  /** By the traits that the pods of one workload share. */
+  readonly times = new WeakMap<PodTraits, PodTimes>();
+  readonly #world: World;
+  /** Each failed node, with the function that calls off the deletion of its pods. */
+  readonly #failed = new Map<string, () => void>();
+
+  constructor(world: World) {
+    this.#world = world;
+    world.onChange((change) => {
+      if (change.kind !== "pods" || change.after?.nodeName === undefined) return;
+      if (change.before?.nodeName === undefined && change.after.phase === "pending") this.#start(change.after);
+    });
+  }
+
+  get failedNodes(): string[] {
+    return [...this.#failed.keys()];
+  }
+
+  /** Deletes a pod gracefully. On a failed node it stays, as nothing confirms that it has stopped. */
+  terminate(pod: Pod, graceSeconds = pod.traits.graceSeconds): void {
+    const world = this.#world;
+    if (pod.nodeName === undefined || pod.phase === "finished" || graceSeconds === 0) {
+      world.delete("pods", pod.key);
+      return;
+    }
+    const graceMs = graceSeconds * SECOND_MS;
+    world.patch("pods", pod.key, { deletionMs: Math.min(pod.deletionMs ?? Infinity, world.clock.now() + graceMs) });
+    const stopMs = this.times.get(pod.traits)?.stopMs ?? 2 * SECOND_MS;
+    this.#whenAlive(pod, Math.min(stopMs, graceMs), () => world.delete("pods", pod.key));
+  }
+
+  editNode(name: string, edit: NodeEdit, fields: Partial<Node> = {}): void {
+    const node = this.#world.state.get("nodes", name);
+    if (node) this.#world.patch("nodes", name, { ...edited(node, edit), ...fields });
+  }
+
+  /** The node has registered and can take pods now, unless it failed meanwhile. */
+  becomeReady(name: string): void {
+    this.editNode(name, { removeTaints: [NOT_READY_TAINT] }, { ready: !this.#failed.has(name) });
+  }
+
+  fail(name: string): void {
+    if (this.#failed.has(name) || !this.#world.state.get("nodes", name)) return;
+    const evictAll = (): void => {
+      for (const pod of this.workloadOn(name)) {
+        if (pod.deletionMs !== undefined) continue;
+        this.#world.journal.record({ kind: "pod-lost", pod, why: "node-failure" });
+        this.terminate(pod);
+      }
+    };
+    this.#failed.set(name, this.#world.clock.after(UNREACHABLE_TOLERATION_MS, evictAll));
+    const addTaints = [taint(UNREACHABLE_TAINT), taint(UNREACHABLE_TAINT, "", "NoExecute")];
+    this.editNode(name, { addTaints }, { ready: false });
+    for (const pod of this.#podsOn(name)) this.#world.patch("pods", pod.key, { ready: false });
+  }
+
+  recover(name: string): void {
+    if (!this.#forgetFailure(name)) return;
+    this.editNode(name, { removeTaints: [UNREACHABLE_TAINT] }, { ready: true });
+    for (const pod of this.#podsOn(name)) {
+      if (pod.deletionMs === undefined) this.#start(pod);
+      else this.terminate(pod);
+    }
+  }
+
+  /** The machine is gone, and with it the node and all its pods. */
+  leave(name: string, why: MachineEnd): void {
+    const world = this.#world;
+    const wasDead = this.#forgetFailure(name);
+    for (const pod of this.workloadOn(name)) {
+      if (wasDead && pod.deletionMs !== undefined) continue;
+      world.journal.record({ kind: "pod-lost", pod, why: wasDead ? "node-failure" : why });
+    }
+    world.delete("nodes", name);
+    world.delete("csinodes", name);
+    for (const pod of this.#podsOn(name)) world.delete("pods", pod.key);
+  }
+
+  workloadOn(name: string): Pod[] {
+    return this.#podsOn(name).filter((pod) => !belongsToNode(pod));
+  }
+
+  #podsOn(name: string): Pod[] {
+    return [...this.#world.state.loadOf(name).pods];
+  }
+
+  #forgetFailure(name: string): boolean {
+    this.#failed.get(name)?.();
+    return this.#failed.delete(name);
+  }
+
+  #start(pod: Pod): void {
+    const { startMs = 5 * SECOND_MS, runMs } = this.times.get(pod.traits) ?? {};
+    this.#whenAlive(pod, startMs, () => {
+      if (this.#world.state.get("pods", pod.key)?.phase === "finished") return;
+      this.#world.patch("pods", pod.key, { phase: "running", ready: true });
+      if (runMs === undefined) return;
+      this.#whenAlive(pod, runMs, () => this.#world.patch("pods", pod.key, { phase: "finished", ready: false }));
+    });
+  }
+
+  #whenAlive(pod: Pod, ms: number, act: () => void): void {
+    this.#world.clock.after(ms, () => {
+      if (!this.#failed.has(pod.nodeName ?? "")) act();
+    });
+  }
+}

@@ -1,0 +1,115 @@
+import { type Labels, selectorOf } from "../model/labels.ts";
+import type { Pod } from "../model/pod.ts";
+import { pod as buildPod, type PodSpec } from "./builders.ts";
+import type { Kubelets, PodTimes } from "./kubelets.ts";
+import type { World } from "./world.ts";
+
+export const CONTROLLER_DELAY_MS = 50;
+
+const FACT_KINDS = { ReplicaSet: "replicasets", StatefulSet: "statefulsets", Job: "jobs" } as const;
+
+export interface WorkloadSpec extends PodSpec, PodTimes {
+  readonly replicas?: number;
+  /** A StatefulSet waits for a pod to be gone before it makes its namesake. A Job does not replace finished pods. */
+  readonly kind?: keyof typeof FACT_KINDS;
+  /** What differs between its pods, such as their claims. */
+  readonly each?: (ordinal: number) => PodSpec;
+}
+
+/** A controller that keeps a number of like pods. They carry the label `app: NAME`. */
+export class Workload {
+  readonly name: string;
+  readonly namespace: string;
+  readonly labels: Labels;
+  readonly #world: World;
+  readonly #kubelets: Kubelets;
+  readonly #spec: WorkloadSpec;
+  readonly #template: Pod;
+  /** The key of the latest pod for each ordinal. */
+  readonly #keys: string[] = [];
+  #replicas = 0;
+  #made = 0;
+
+  constructor(world: World, kubelets: Kubelets, name: string, spec: WorkloadSpec) {
+    this.name = name;
+    this.labels = { app: name, ...spec.labels };
+    this.#world = world;
+    this.#kubelets = kubelets;
+    this.#spec = { ...spec, labels: this.labels, owner: { kind: spec.kind ?? "ReplicaSet", name } };
+    this.#template = buildPod(name, this.#spec);
+    this.namespace = this.#template.shape.namespace;
+    kubelets.times.set(this.#template.traits, spec);
+    const reconcileSoon = world.clock.gathered(CONTROLLER_DELAY_MS, () => this.#reconcile());
+    world.onChange((change) => {
+      if (change.kind !== "pods" || change.before?.traits !== this.#template.traits) return;
+      if (!change.after || change.after.deletionMs !== undefined) reconcileSoon();
+    });
+    this.scale(spec.replicas ?? 1);
+  }
+
+  get replicas(): number {
+    return this.#replicas;
+  }
+
+  /** Those that are not being deleted. */
+  get pods(): Pod[] {
+    return this.#keys
+      .flatMap((key) => this.#world.state.get("pods", key) ?? [])
+      .filter((pod) => pod.deletionMs === undefined);
+  }
+
+  get ready(): number {
+    return this.pods.filter((pod) => pod.ready).length;
+  }
+
+  get pending(): number {
+    return this.pods.filter((pod) => pod.nodeName === undefined).length;
+  }
+
+  scale(replicas: number): void {
+    this.#replicas = replicas;
+    this.#world.put(FACT_KINDS[this.#spec.kind ?? "ReplicaSet"], {
+      key: `${this.namespace}/${this.name}`,
+      replicas,
+      selector: selectorOf(this.labels),
+    });
+    this.#reconcile();
+  }
+
+  #reconcile(): void {
+    const stateful = this.#spec.kind === "StatefulSet";
+    const pods = this.pods.reverse();
+    if (!stateful) pods.sort((a, b) => keepRank(a) - keepRank(b));
+    for (const pod of pods.slice(0, Math.max(0, pods.length - this.#replicas))) this.#kubelets.terminate(pod);
+
+    let missing = this.#replicas - pods.length;
+    for (let ordinal = 0; missing > 0 && ordinal < this.#replicas; ordinal++) {
+      const holder = this.#world.state.get("pods", this.#keys[ordinal] ?? "");
+      if (holder && (stateful || holder.deletionMs === undefined)) continue;
+      this.#create(ordinal, stateful ? ordinal : this.#made);
+      missing--;
+    }
+  }
+
+  #create(ordinal: number, suffix: number): void {
+    const { each } = this.#spec;
+    const { traits } = this.#template;
+    const base = each ? buildPod(this.name, { ...this.#spec, ...each(ordinal), traits }) : this.#template;
+    // Only the first pods start on a given node. Later ones ask the scheduler.
+    const placed = this.#made < (this.#spec.replicas ?? 1) && base.nodeName !== undefined;
+    const key = `${this.namespace}/${this.name}#${this.#made++}`;
+    this.#keys[ordinal] = key;
+    this.#world.put("pods", {
+      ...base,
+      ...(!placed && UNPLACED),
+      key,
+      name: `${this.name}-${suffix}`,
+      createdMs: this.#world.clock.now(),
+    });
+  }
+}
+
+const UNPLACED = { nodeName: undefined, phase: "pending", ready: false, scheduling: "untried" } as const;
+
+/** A ReplicaSet gives up pods without a node first, then those that are not ready. */
+const keepRank = (pod: Pod): number => Number(pod.nodeName !== undefined) + Number(pod.ready);
