@@ -1,0 +1,57 @@
+import {
+  AzureCliCredential,
+  ClientCertificateCredential,
+  ClientSecretCredential,
+  ManagedIdentityCredential,
+  type TokenCredential,
+  WorkloadIdentityCredential,
+} from "@azure/identity";
+import { readUserFile } from "../../ports/files.ts";
+import type { AzureConfig } from "./config.ts";
+import type { Settings } from "./settings.ts";
+
+function managedIdentity(settings: Settings): TokenCredential {
+  const id = settings.text("assignedIdentity");
+  if (!id) return new ManagedIdentityCredential();
+  return id.startsWith("/")
+    ? new ManagedIdentityCredential({ resourceId: id })
+    : new ManagedIdentityCredential({ clientId: id });
+}
+
+async function readCertificate(settings: Settings): Promise<{ certificate: string; certificatePassword?: string }> {
+  const path = settings.text("certificatePath");
+  if (!path) throw settings.fault("clientSecret", "must be set, or a certificate, a managed or a workload identity");
+  const certificate = await readUserFile(settings.where("certificatePath"), path);
+  if (!certificate.includes("BEGIN CERTIFICATE") || !certificate.includes("PRIVATE KEY")) {
+    const cure = "convert a PFX file with: openssl pkcs12 -in FILE.pfx -out FILE.pem";
+    throw settings.fault("certificatePath", `${path} must hold a certificate and its key as PEM; ${cure}`);
+  }
+  const certificatePassword = settings.text("certificatePassword");
+  return { certificate, ...(certificatePassword && { certificatePassword }) };
+}
+
+/** The one credential that the settings name. No chain of guesses is tried. */
+export async function authenticate(settings: Settings, config: AzureConfig): Promise<TokenCredential> {
+  const [managed, workload] = [settings.isOn("managedIdentity"), settings.isOn("workloadIdentity")];
+  if (managed && workload) {
+    throw settings.fault("managedIdentity", `cannot be on together with ${settings.where("workloadIdentity")}`);
+  }
+  if (managed) return managedIdentity(settings);
+  const method = settings.text("authMethod")?.toLowerCase() ?? "principal";
+  if (method === "cli" && !workload) return new AzureCliCredential();
+  if (method !== "principal" && method !== "cli")
+    throw settings.fault("authMethod", `"${method}" is neither principal nor cli`);
+
+  const purpose = workload ? "for a workload identity" : "for a service principal";
+  const [tenantId, clientId] = [settings.required("tenantId", purpose), settings.required("clientId", purpose)];
+  if (!/^[a-z\d.-]+$/i.test(tenantId)) throw settings.fault("tenantId", `"${tenantId}" is neither an id nor a domain`);
+  // Discovery would ask the public cloud to vouch for the authority, which a closed network cannot reach.
+  const options = { ...config.transport, authorityHost: config.authorityHost, disableInstanceDiscovery: true };
+  if (workload) {
+    const tokenFilePath = settings.required("tokenFile", purpose);
+    return new WorkloadIdentityCredential({ ...options, tenantId, clientId, tokenFilePath });
+  }
+  const secret = settings.text("clientSecret");
+  if (secret) return new ClientSecretCredential(tenantId, clientId, secret, options);
+  return new ClientCertificateCredential(tenantId, clientId, await readCertificate(settings), options);
+}

@@ -1,0 +1,47 @@
+import type { CloudTraits } from "../../model/group.ts";
+import type { CreateProvider } from "../context.ts";
+import { ScaleSetApi } from "./api.ts";
+import { authenticate } from "./auth.ts";
+import { readConfig } from "./config.ts";
+import { Inventory } from "./inventory.ts";
+import { Operations } from "./operations.ts";
+import { PriceList } from "./prices.ts";
+import { parseSelection } from "./selection.ts";
+import { Settings } from "./settings.ts";
+import { AZURE_LABEL_PREFIX, DISK_ZONE_LABEL, TAG_PREFIX } from "./template.ts";
+import { Writes } from "./writes.ts";
+
+const TRAITS: CloudTraits = {
+  name: "azure",
+  gpuLabel: `${AZURE_LABEL_PREFIX}accelerator`,
+  poolLabel: "agentpool",
+  balancingIgnoredLabels: [
+    DISK_ZONE_LABEL,
+    "agentpool",
+    "aksEngineVersion",
+    "creationSource",
+    "poolName",
+    "resourceNameSuffix",
+    ...["agentpool", "node-image-version", "consolidated-additional-properties"].map((key) => AZURE_LABEL_PREFIX + key),
+  ],
+  resourceHint: `the scale set's tag ${TAG_PREFIX}resources_NAME, with _ for each / in NAME`,
+};
+
+export const createProvider: CreateProvider = async (context) => {
+  const selection = parseSelection(context.flags);
+  const settings = await Settings.read(context);
+  const config = await readConfig(settings);
+  const api = new ScaleSetApi(context, config, await authenticate(settings, config));
+  const operations = new Operations(context, api);
+  const prices = new PriceList(context, config);
+  const inventory = new Inventory({ context, config, selection, api, operations, prices });
+  const writes = new Writes(api, inventory, operations);
+  return {
+    traits: TRAITS,
+    observe: (signal) => inventory.observe(signal),
+    grow: (group, size, signal) => writes.grow(group, size, signal),
+    trim: (group, size, signal) => writes.trim(group, size, signal),
+    remove: (group, instanceIds, signal) => writes.remove(group, instanceIds, signal),
+    close: () => prices.close(),
+  };
+};

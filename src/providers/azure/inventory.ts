@@ -1,0 +1,159 @@
+import { messageOf } from "../../model/errors.ts";
+import type { Group, Instance } from "../../model/group.ts";
+import type { ProviderContext } from "../context.ts";
+import { mapLimited } from "../shared/batch.ts";
+import { TtlCache } from "../shared/cache.ts";
+import { liveInstances, type Reading, unreadGroup } from "../shared/guards.ts";
+import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
+import type { ScaleSet, ScaleSetApi } from "./api.ts";
+import type { AzureConfig } from "./config.ts";
+import { instancesOf } from "./instances.ts";
+import type { Operations } from "./operations.ts";
+import type { PriceList } from "./prices.ts";
+import { boundsOf, type Selection } from "./selection.ts";
+import { type Size, Sizes } from "./sizes.ts";
+import { isSpot, locationOf, nodeTemplateOf, readTags } from "./template.ts";
+
+export interface InventoryParts {
+  readonly context: ProviderContext;
+  readonly config: AzureConfig;
+  readonly selection: Selection;
+  readonly api: ScaleSetApi;
+  readonly operations: Operations;
+  readonly prices: PriceList;
+}
+
+export type SetReading = Reading & { readonly set: ScaleSet };
+
+const PARALLEL_READS = 8;
+const LIST = "list";
+
+/** What the provider ids of a set's nodes start with. */
+function nodeStemOf({ id = "", name, orchestrationMode }: ScaleSet): string {
+  const flexible = id.replace(/virtualMachineScaleSets\/.*/i, `virtualMachines/${name}_`);
+  return stemOf(`azure://${orchestrationMode === "Flexible" ? flexible : `${id}/virtualMachines/`}`);
+}
+
+/** Of a mix of sizes, only the least can be counted on. */
+const leastOf = (a: Size, b: Size): Size => ({
+  ...a,
+  cpus: Math.min(a.cpus, b.cpus),
+  memoryGib: Math.min(a.memoryGib, b.memoryGib),
+});
+
+/** Finds our scale sets and reads them. */
+export class Inventory {
+  readonly #parts: InventoryParts;
+  readonly #listing: TtlCache<readonly ScaleSet[]>;
+  readonly #members: MemberLists;
+  readonly #sizes: Sizes;
+  /** The spelling of each name that serves as the group's id, by that name in lower case. */
+  readonly #ids = new Map<string, string>();
+
+  constructor(parts: InventoryParts) {
+    const { context, config, selection, api } = parts;
+    this.#parts = parts;
+    this.#listing = new TtlCache(context.clock, { ttlMs: config.listMaxAgeMs });
+    this.#members = new MemberLists(context.clock, config.membersMaxAgeMs);
+    this.#sizes = new Sizes(context.clock, api);
+    for (const [key, { name }] of selection.named) this.#ids.set(key, name);
+  }
+
+  async observe(signal: AbortSignal): Promise<Group[]> {
+    const { context, config, selection, api, operations } = this.#parts;
+    if (operations.isRunning() || this.#members.changing) this.#listing.delete(LIST);
+    await operations.poll(signal);
+    const listed = await this.#listing.get(LIST, () => api.list(signal));
+    const sets = listed.filter(({ name = "", tags = {} }) => boundsOf(selection, name, tags));
+    const ids = sets.map((set) => this.#idOf(set));
+    this.#members.beginScan(ids);
+    const nodes = digestNodesByStem(context.nodes());
+    const groups = await mapLimited(sets, PARALLEL_READS, (set) => this.#groupOf(set, nodes, signal));
+    const missing = [...selection.named.values()].filter(({ name }) => !ids.includes(name));
+    return [
+      ...groups,
+      ...missing.map(({ name }) =>
+        unreadGroup(name, `resource group ${config.resourceGroup} has no scale set ${name}`),
+      ),
+    ];
+  }
+
+  /** The reading that a write starts from, or undefined when the set is not ours. */
+  async readAfresh(id: string, signal: AbortSignal): Promise<SetReading | undefined> {
+    this.#listing.delete(LIST);
+    this.#members.forget(id);
+    const set = await this.#parts.api.get(id, signal);
+    const reading = await this.#read(set, () => this.#listInstances(set, signal));
+    return reading && { ...reading, set };
+  }
+
+  #idOf({ name = "" }: ScaleSet): string {
+    const id = this.#ids.get(name.toLowerCase()) ?? name;
+    this.#ids.set(name.toLowerCase(), id);
+    return id;
+  }
+
+  async #listInstances(set: ScaleSet, signal: AbortSignal): Promise<Instance[]> {
+    const { api, config } = this.#parts;
+    return (await api.machines(set, signal)).flatMap((machine) => instancesOf(set.name ?? "", machine, config));
+  }
+
+  async #read(set: ScaleSet, members: (target: number) => Promise<readonly Instance[]>): Promise<Reading | undefined> {
+    const [id, target] = [this.#idOf(set), set.sku?.capacity];
+    const bounds = boundsOf(this.#parts.selection, id, set.tags ?? {});
+    if (!bounds) return undefined;
+    if ("error" in bounds) return unreadGroup(id, bounds.error);
+    if (target === undefined)
+      return unreadGroup(id, "the scale set has no capacity to set, as it has no machine profile");
+    const instances = this.#sparingNodes(await members(target));
+    return this.#parts.operations.ownWrites.apply({ id, ...bounds, target, instances });
+  }
+
+  /** A machine that became a node did not fail to launch, whatever has befallen it since. */
+  #sparingNodes(instances: readonly Instance[]): readonly Instance[] {
+    if (!instances.some(({ failure }) => failure)) return instances;
+    const joined = new Set([...this.#parts.context.nodes().values()].map(({ providerId }) => providerId.toLowerCase()));
+    return instances.map((instance) =>
+      instance.failure && joined.has(instance.providerId?.toLowerCase() ?? "")
+        ? { ...instance, state: "running", failure: undefined }
+        : instance,
+    );
+  }
+
+  async #groupOf(set: ScaleSet, nodes: ReadonlyMap<string, string>, signal: AbortSignal): Promise<Group> {
+    const group = this.#idOf(set);
+    const nodeDigest = nodes.get(nodeStemOf(set));
+    const members = async (target: number): Promise<readonly Instance[]> => {
+      const signature = JSON.stringify([target, set.provisioningState, nodeDigest]);
+      const atRest = set.provisioningState === "Succeeded" && !this.#parts.operations.isRunning(group);
+      const load = async () => (target === 0 && atRest && !nodeDigest ? [] : this.#listInstances(set, signal));
+      return this.#members.read({ group, target, signature, load });
+    };
+    try {
+      const reading = await this.#read(set, members);
+      if (!reading || reading.error !== undefined) return unreadGroup(group, reading?.error ?? "it is not managed");
+      const shortfall = reading.target - liveInstances(reading.instances).length;
+      const shortfallFailure = this.#parts.operations.shortfallFailure(group, shortfall);
+      return { ...reading, shortfallFailure, ...(await this.#describe(set, signal)) };
+    } catch (error) {
+      return unreadGroup(group, `its machines cannot be listed: ${messageOf(error)}`);
+    }
+  }
+
+  async #describe(
+    set: ScaleSet,
+    signal: AbortSignal,
+  ): Promise<Pick<Group, "template" | "pricePerHour" | "spot" | "options" | "warnings">> {
+    const { config, prices } = this.#parts;
+    const warnings = set.overprovision
+      ? ["overprovision is on, so Azure starts and kills spare machines; turn it off"]
+      : [];
+    const declared = readTags(set, warnings);
+    const names = (set.skuProfile?.vmSizes ?? [set.sku]).map((size) => size?.name ?? "");
+    const sizes = await Promise.all(names.map((name) => this.#sizes.find(locationOf(set), name, warnings, signal)));
+    const size = sizes.length > 0 && sizes.every((each) => each !== undefined) ? sizes.reduce(leastOf) : undefined;
+    const template = nodeTemplateOf({ set, declared, size, predictLabels: config.predictLabels }, warnings);
+    const pricePerHour = prices.perHour(set, size?.name ?? names[0] ?? "");
+    return { template, pricePerHour, spot: isSpot(set), options: declared.options, warnings };
+  }
+}
