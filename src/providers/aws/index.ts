@@ -1,0 +1,72 @@
+import { setMaxListeners } from "node:events";
+import type { CloudTraits, Outcome } from "../../model/group.ts";
+import type { CreateProvider } from "../context.ts";
+import { OwnWrites } from "../shared/own-writes.ts";
+import { AutoScaling } from "./autoscaling.ts";
+import { TEMPLATE_TAG } from "./blueprint.ts";
+import { Catalog } from "./catalog.ts";
+import { readConfig } from "./config.ts";
+import { AwsFactory } from "./factory.ts";
+import { Inventory } from "./inventory.ts";
+import { Launches } from "./launches.ts";
+import { GroupObserver } from "./observer.ts";
+import { Resizer } from "./resizer.ts";
+import { Service } from "./service.ts";
+import { Session } from "./session.ts";
+import { EBS_ZONE_LABEL } from "./template.ts";
+
+const TRAITS: CloudTraits = {
+  name: "aws",
+  gpuLabel: "k8s.amazonaws.com/accelerator",
+  balancingIgnoredLabels: [
+    "alpha.eksctl.io/instance-id",
+    "alpha.eksctl.io/nodegroup-name",
+    "eks.amazonaws.com/nodegroup",
+    "k8s.amazonaws.com/eniConfig",
+    "lifecycle",
+    "nodegroup-name",
+    EBS_ZONE_LABEL,
+    "topology.k8s.aws/zone-id",
+  ],
+  resourceHint: `the tag ${TEMPLATE_TAG}resources/NAME on the Auto Scaling group`,
+};
+
+export const createProvider: CreateProvider = async (context) => {
+  const { clock, flags, log } = context;
+  const config = await readConfig(context);
+  if (config.named.size + config.wantedTags.length === 0) {
+    log.warn("Neither --nodes nor --node-group-auto-discovery is given, so no Auto Scaling group is managed.");
+  }
+  const lifetime = new AbortController();
+  setMaxListeners(0, lifetime.signal);
+  const session = await Session.open(context, config.overrides);
+  const service = new Service("autoscaling", context, lifetime.signal);
+  const api = new AutoScaling(await session.settings("autoscaling"), service, clock, config.readAttempts);
+  const catalog = new Catalog(context, session, api, lifetime.signal);
+  const inventory = new Inventory(api, config, flags.nodeAutoprovisioningEnabled);
+  const parts = {
+    api,
+    config,
+    inventory,
+    clock,
+    launches: new Launches(context, api),
+    ownWrites: new OwnWrites(clock),
+  };
+  const [observer, resizer] = [new GroupObserver(parts, catalog), new Resizer(parts)];
+  const changed = (): void => observer.invalidate();
+  const written = (outcome: Promise<Outcome>): Promise<Outcome> => outcome.finally(changed);
+  const describe = async (name: string, signal: AbortSignal) => observer.lastSeen(name) ?? inventory.read(name, signal);
+
+  return {
+    traits: TRAITS,
+    observe: (signal) => observer.observe(signal),
+    grow: (group, size, signal) => written(resizer.grow(group, size, signal)),
+    trim: (group, size, signal) => written(resizer.trim(group, size, signal)),
+    remove: (group, instanceIds, signal) => written(resizer.remove(group, instanceIds, signal)),
+    factory: new AwsFactory({ api, inventory, catalog, describe, changed }),
+    close() {
+      lifetime.abort();
+      session.close();
+    },
+  };
+};
