@@ -47,6 +47,11 @@ export const RULES = {
     rule(CORE, ["configmaps"], ["create"]),
     { ...rule(CORE, ["configmaps"], ["get", "update", "delete"]), resourceNames: ["cluster-autoscaler-status"] },
   ],
+  /** For that Role, when the priority expander is used and no ClusterRole lets ConfigMaps be read. */
+  priorities: [
+    rule(CORE, ["configmaps"], ["list", "watch"]),
+    { ...rule(CORE, ["configmaps"], ["get"]), resourceNames: ["cluster-autoscaler-priority-expander"] },
+  ],
   /** For the cluster that holds the Cluster API objects. */
   clusterApi: [
     rule("cluster.x-k8s.io", ["machinedeployments", "machinepools", "machines", "machinesets"], [...READ, "update"]),

@@ -177,6 +177,22 @@ status:
       - delete
     resourceNames:
       - cluster-autoscaler-status
+priorities:
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resources:
+      - configmaps
+    verbs:
+      - get
+    resourceNames:
+      - cluster-autoscaler-priority-expander
 clusterApi:
   - apiGroups:
       - cluster.x-k8s.io
