@@ -1,5 +1,5 @@
 # Written by deploy/generate.ts from src/manifests/rbac.ts. Edit that file, not this one.
-clusterRole:
+bellows::cluster_role_rules:
   - apiGroups:
       - ""
     resources:
@@ -159,7 +159,7 @@ clusterRole:
       - update
     resourceNames:
       - cluster-autoscaler
-role:
+bellows::role_rules:
   - apiGroups:
       - ""
     resources:
