@@ -1,4 +1,115 @@
-/** What one pass hands to the next. */
-export interface Memory {
-  readonly groups: ReadonlyMap<string, unknown>;
+import type { LaunchFailure, NodeTemplate } from "./group.ts";
+import type { Misfit } from "./misfit.ts";
+import type { NodeReason, RemovalCause } from "./reasons.ts";
+
+/** The latest write to a group. Until a reading agrees with it, the group's size is in doubt. */
+export interface PendingWrite {
+  readonly kind: "grow" | "trim" | "remove";
+  /** The target that it should leave. */
+  readonly to: number;
+  readonly instances: readonly string[];
+  readonly state: "sent" | "unknown" | "accepted" | "seen";
+  /** When it was sent, or answered once it is. */
+  readonly atMs: number;
+  /** It is of an earlier leader, which may have died before sending it. */
+  readonly inherited?: boolean | undefined;
 }
+
+export interface Backoff {
+  readonly failure: LaunchFailure;
+  readonly failedMs: number;
+  readonly spanMs: number;
+  readonly untilMs: number;
+}
+
+/** What upcoming nodes were bought for: `nodes` of them each take these counts of pods, by shape id. */
+export interface Fill {
+  readonly nodes: number;
+  readonly pods: readonly (readonly [shape: string, count: number])[];
+}
+
+export interface GroupMemory {
+  readonly write?: PendingWrite | undefined;
+  /** Writes in a row that were throttled or found stale, and when the next may go. */
+  readonly rebuffs?: { readonly count: number; readonly untilMs: number } | undefined;
+  /** How often something else has taken back an increase. */
+  readonly reversals?: { readonly count: number; readonly lastMs: number } | undefined;
+  readonly backoff?: Backoff | undefined;
+  /** Machines that the cloud has agreed to remove, though a reading may still list them as running. */
+  readonly removed?: readonly { readonly id: string; readonly atMs: number }[] | undefined;
+  /** How much of the target has no node, and since when that has not changed. */
+  readonly missing?: { readonly count: number; readonly sinceMs: number } | undefined;
+
+  /** The latest scale-up that has neither delivered a node nor failed. */
+  readonly requestedMs?: number | undefined;
+  /** The latest scale-up that delivered a node. */
+  readonly grewMs?: number | undefined;
+  readonly shrankMs?: number | undefined;
+  readonly shrinkFailedMs?: number | undefined;
+  readonly removalRefused?: { readonly message: string; readonly untilMs: number } | undefined;
+
+  /** Nodes older than `changedMs` say nothing of the present definition. */
+  readonly definition?: { readonly digest: string; readonly changedMs: number } | undefined;
+  /** The template as real nodes last showed it. `orphanedMs` is when the last of them went. */
+  readonly learned?: { readonly template: NodeTemplate; readonly orphanedMs?: number | undefined } | undefined;
+  readonly mispredictions?:
+    | readonly { readonly shape: string; readonly misfit: Misfit; readonly atMs: number }[]
+    | undefined;
+
+  readonly fills?: readonly Fill[] | undefined;
+  /** The shapes that nodes were bought for and that still wait, and the times of the first and last such purchase. */
+  readonly purchase?:
+    | { readonly shapes: readonly string[]; readonly firstMs: number; readonly lastMs: number }
+    | undefined;
+}
+
+export interface Removal {
+  readonly group: string;
+  readonly cause: RemovalCause;
+  readonly startedMs: number;
+  /** It had no pod to move. */
+  readonly empty: boolean;
+  readonly phase: "tainting" | "evicting" | "drained";
+}
+
+/** How a young node is getting on. A `late` one ran out of start-up time before it was as predicted. */
+export interface Arrival {
+  readonly state: "starting" | "started" | "late";
+  readonly sinceMs: number;
+}
+
+/** Pods that fit an existing node by Bellows's rules and stay pending. */
+export interface Dispute {
+  /** The UID of the oldest. */
+  readonly witness: string;
+  readonly sinceMs: number;
+  /** How many waited when a node was bought to test the scheduler. */
+  readonly probedAt?: number | undefined;
+}
+
+/** What one pass hands to the next. Every field is a map of values that survive JSON. */
+export interface Memory {
+  readonly groups: ReadonlyMap<string, GroupMemory>;
+  /** By `group/instance`. */
+  readonly unregisteredSinceMs: ReadonlyMap<string, number>;
+  /** By shape id. */
+  readonly disputes: ReadonlyMap<string, Dispute>;
+  /** This and the rest are by node. */
+  readonly arrivals: ReadonlyMap<string, Arrival>;
+  readonly unneededSinceMs: ReadonlyMap<string, number>;
+  readonly removals: ReadonlyMap<string, Removal>;
+  readonly drainFailures: ReadonlyMap<string, { readonly message: string; readonly untilMs: number }>;
+  /** The last search for room that failed, so that a pass with little effort left turns to other nodes first. */
+  readonly crowded: ReadonlyMap<string, { readonly reason: NodeReason; readonly atMs: number }>;
+}
+
+export const EMPTY_MEMORY: Memory = {
+  groups: new Map(),
+  unregisteredSinceMs: new Map(),
+  disputes: new Map(),
+  arrivals: new Map(),
+  unneededSinceMs: new Map(),
+  removals: new Map(),
+  drainFailures: new Map(),
+  crowded: new Map(),
+};

@@ -11,6 +11,8 @@ export interface Node {
   /** The name. */
   readonly key: string;
   readonly providerId: string;
+  /** Kept only while there is no provider id, for clouds that then know a node by its address. */
+  readonly addresses?: readonly string[] | undefined;
   readonly createdMs: number;
   readonly deleting: boolean;
   readonly labels: Labels;

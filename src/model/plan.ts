@@ -4,14 +4,13 @@ import type { Memory } from "./memory.ts";
 import type { Pod } from "./pod.ts";
 import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
 
-/** Priorities of the priority expander, highest first, each with its RE2 patterns on group ids. */
-export type PriorityTiers = readonly { readonly priority: number; readonly patterns: readonly string[] }[];
-
 /** All that the planner knows of the world. Planning is synchronous, so the cluster stands still meanwhile. */
 export interface Snapshot {
   readonly cluster: Cluster;
   readonly cloud: CloudTraits;
   readonly groups: readonly Group[];
+  /** When the reading of the groups began. Absent means now. */
+  readonly readAtMs?: number | undefined;
   /** What the provider could create groups of. */
   readonly machineTypes?: readonly MachineType[] | undefined;
   /** The groups that the gRPC expander kept when asked about this pass. */

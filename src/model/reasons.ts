@@ -54,6 +54,8 @@ export type DrainBlock =
   | { readonly why: "system-pod"; readonly untilMs: number }
   | { readonly why: "opted-out" }
   | { readonly why: "until-completion" }
+  /** It tolerates the deletion taint and the cordon, so its replacement could land on the same node. */
+  | { readonly why: "tolerates-drain" }
   | { readonly why: "local-storage"; readonly volume: string }
   | { readonly why: "budget"; readonly budget: string }
   /** The Eviction API refuses a pod that several budgets select. */

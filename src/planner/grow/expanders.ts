@@ -1,0 +1,111 @@
+/** Expanders narrow the groups that may grow next. Cost chooses among those that are left. */
+import { digest } from "../../model/digest.ts";
+import type { GrowthOption } from "../../model/plan.ts";
+import type { Pod } from "../../model/pod.ts";
+import { MIB } from "../../model/quantity.ts";
+import { accumulate, amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
+import type { Expander } from "../../model/settings.ts";
+import type { Draft } from "../draft.ts";
+import { estimatePerHour } from "../survey/price.ts";
+import type { Cart } from "./cart.ts";
+import { greedyMix } from "./greedy-mix.ts";
+import type { Market, Offer } from "./market.ts";
+
+/** What growing one group alone would achieve. */
+interface Option extends GrowthOption {
+  readonly requested: Resources;
+  readonly perNodeHour: number;
+}
+
+function optionOf(market: Market, cart: Cart, offer: Offer): Option {
+  const patterns = greedyMix(market.items(), [{ ...offer, available: cart.roomIn(offer.pool) }]);
+  const taken = new Map<number, number>();
+  for (const { nodes, counts } of patterns) {
+    for (const [item, count] of counts) taken.set(item, (taken.get(item) ?? 0) + nodes * count);
+  }
+  const pods: Pod[] = [...taken].flatMap(([item, count]) => market.demands[item]?.waiting.slice(-count) ?? []);
+  const requested: Record<string, number> = {};
+  for (const { shape } of pods) accumulate(requested, shape.requests);
+  const nodeCount = patterns.reduce((total, { nodes }) => total + nodes, 0);
+  return { group: offer.pool.id, template: offer.template, nodeCount, pods, requested, perNodeHour: offer.perHour };
+}
+
+/** Idle GPUs count as waste, or a plain pod could buy a GPU node. */
+function waste({ template: { capacity }, nodeCount, requested }: Option): number {
+  const unused = (asked: number, each: number): number => (each > 0 ? 1 - asked / (each * nodeCount) : 0);
+  const gpusIdle = gpuCountOf(capacity) > 0 && gpuCountOf(requested) === 0;
+  return (
+    unused(amountOf(requested, CPU), amountOf(capacity, CPU)) +
+    unused(amountOf(requested, MEMORY), amountOf(capacity, MEMORY)) +
+    (gpusIdle ? 2 : 0)
+  );
+}
+
+const SMALL_POD_PER_HOUR = estimatePerHour({ [CPU]: 500, [MEMORY]: 500 * MIB });
+const NODES_BEFORE_DOUBLING = [2, 6, 20, 60, 200];
+
+/** Cluster Autoscaler's score: price over worth, with a penalty for nodes whose size does not suit the cluster's. */
+function priceScore({ template, nodeCount, requested, perNodeHour }: Option, clusterNodes: number): number {
+  const preferredCores = 2 ** NODES_BEFORE_DOUBLING.filter((most) => clusterNodes > most).length;
+  const cores = amountOf(template.capacity, CPU) / 1000;
+  const unfitness = Math.max(cores / preferredCores, preferredCores / cores);
+  const penalty =
+    gpuCountOf(template.capacity) > 0 ? 1000 : 1 + (unfitness - 1) * (1 - Math.tanh((nodeCount - 1) / 15));
+  return ((nodeCount * perNodeHour + SMALL_POD_PER_HOUR) / (estimatePerHour(requested) + SMALL_POD_PER_HOUR)) * penalty;
+}
+
+export class Expanders {
+  readonly #draft: Draft;
+  readonly #priorityOf: (groupId: string) => number;
+  /** Set when the remote expander has to be asked before anything is bought. */
+  question: readonly GrowthOption[] | undefined;
+
+  constructor(draft: Draft, priorityOf: (groupId: string) => number) {
+    this.#draft = draft;
+    this.#priorityOf = priorityOf;
+  }
+
+  narrow(market: Market, cart: Cart, offers: readonly Offer[]): readonly Offer[] {
+    const options = new Map<Offer, Option>();
+    const option = (offer: Offer): Option => {
+      const known = options.get(offer) ?? optionOf(market, cart, offer);
+      options.set(offer, known);
+      return known;
+    };
+    let kept = offers;
+    for (const expander of this.#draft.settings.grow.expanders) {
+      if (expander === "grpc") kept = this.#askRemote(kept, option);
+      else if (kept.length > 1) kept = lowest(kept, (offer) => this.#score(expander, offer, option));
+    }
+    return kept;
+  }
+
+  #score(expander: Exclude<Expander, "grpc">, offer: Offer, option: (offer: Offer) => Option): number {
+    switch (expander) {
+      case "priority":
+        return -this.#priorityOf(offer.pool.id);
+      case "random":
+        return Number.parseInt(digest(`${offer.pool.id} ${this.#draft.nowMs}`).slice(7), 36);
+      case "most-pods":
+        return -option(offer).pods.length;
+      case "least-nodes":
+        return option(offer).nodeCount;
+      case "least-waste":
+        return waste(option(offer));
+      case "price":
+        return priceScore(option(offer), this.#draft.cluster.all("nodes").size);
+    }
+  }
+
+  #askRemote(offers: readonly Offer[], option: (offer: Offer) => Option): readonly Offer[] {
+    const choice = this.#draft.snapshot.expanderChoice;
+    if (!choice) this.question ??= offers.map(option);
+    return offers.filter(({ pool }) => choice?.includes(pool.id));
+  }
+}
+
+function lowest(offers: readonly Offer[], score: (offer: Offer) => number): Offer[] {
+  const scores = offers.map(score);
+  const least = Math.min(...scores);
+  return offers.filter((_, i) => (scores[i] as number) <= least + 1e-9);
+}

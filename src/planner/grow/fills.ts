@@ -1,0 +1,72 @@
+/** A pod keeps the upcoming node that it was bought for: packing anew in another order could need one more. */
+import type { Fill } from "../../model/memory.ts";
+import type { Host } from "../../scheduling/placement.ts";
+import { obtain } from "../../scheduling/memo.ts";
+import type { Stage } from "../stage.ts";
+import type { Pool } from "../survey/fleet.ts";
+import type { Demand } from "./demand.ts";
+import type { Booking, Seats } from "./seating.ts";
+
+type Pods = Fill["pods"];
+
+/** Gives each upcoming node one of its group's remembered fills: those first whose pods still wait. */
+export function recallFills(stage: Stage, demands: readonly Demand[]): Map<Host, Pods> {
+  const waiting = new Map<string, number>();
+  for (const { sample, waiting: pods } of demands) {
+    waiting.set(sample.shape.id, (waiting.get(sample.shape.id) ?? 0) + pods.length);
+  }
+  const claim = (pods: Pods): boolean => {
+    if (pods.some(([shape, count]) => (waiting.get(shape) ?? 0) < count)) return false;
+    for (const [shape, count] of pods) waiting.set(shape, (waiting.get(shape) ?? 0) - count);
+    return true;
+  };
+
+  const queues = new Map<Pool, Pods[]>();
+  const queueOf = ({ memory }: Pool): Pods[] => {
+    const [whole, partial]: [Pods[], Pods[]] = [[], []];
+    for (const { nodes, pods } of memory.fills ?? []) {
+      for (let i = 0; i < nodes; i++) (claim(pods) ? whole : partial).push(pods);
+    }
+    return [...whole, ...partial].reverse();
+  };
+  const recalled = new Map<Host, Pods>();
+  for (const [host, pool] of stage.upcoming) {
+    const pods = obtain(queues, pool, () => queueOf(pool)).pop();
+    if (pods) recalled.set(host, pods);
+  }
+  return recalled;
+}
+
+export function bookingsOf(fills: ReadonlyMap<Host, Pods>, demands: readonly Demand[]): Booking[] {
+  const byShape = new Map<string, Demand[]>();
+  for (const demand of demands) obtain(byShape, demand.sample.shape.id, () => []).push(demand);
+  return [...fills].flatMap(([host, pods]) =>
+    pods.flatMap(([shape, count]) => {
+      const alike = byShape.get(shape);
+      return alike ? [{ host, demands: alike, count }] : [];
+    }),
+  );
+}
+
+export function rememberFills(pools: readonly Pool[], upcoming: ReadonlyMap<Host, Pool>, seats: Seats): void {
+  const counts = new Map<Host, Map<string, number>>();
+  for (const [{ shape }, host] of seats) {
+    if (!upcoming.has(host)) continue;
+    const byShape = obtain(counts, host, () => new Map());
+    byShape.set(shape.id, (byShape.get(shape.id) ?? 0) + 1);
+  }
+  const fills = new Map<Pool, Map<string, { nodes: number; pods: Pods }>>();
+  for (const [host, pool] of upcoming) {
+    const pods = [...(counts.get(host) ?? [])];
+    if (pods.length === 0) continue;
+    obtain(
+      obtain(fills, pool, () => new Map()),
+      pods.join(),
+      () => ({ nodes: 0, pods }),
+    ).nodes++;
+  }
+  for (const pool of pools) {
+    const ofPool = fills.get(pool);
+    pool.memory.fills = ofPool && [...ofPool.values()];
+  }
+}

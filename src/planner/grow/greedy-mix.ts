@@ -1,0 +1,100 @@
+import { type Item, type NodeKind, type Pattern, timesFitting } from "./mix.ts";
+
+/** After this many items in a row that do not fit, a fill skips ahead in growing strides. */
+const PATIENCE = 32;
+const TIE = 1e-9;
+
+interface Stock {
+  readonly index: number;
+  readonly size: readonly number[];
+  /** The least that it could cost: its share of the node that suits it best. */
+  readonly worth: number;
+  /** The same by resources alone. */
+  readonly bulk: number;
+  readonly kindCount: number;
+  left: number;
+}
+
+interface Trial {
+  readonly kind: number;
+  readonly counts: [Stock, number][];
+  readonly worth: number;
+  readonly worthPerDollar: number;
+}
+
+// A free node still has to rank above a dear one, and below a free one that holds more.
+const costOf = ({ perHour }: NodeKind): number => Math.max(perHour, 1e-6);
+
+function stockOf({ size, count }: Item, index: number, kinds: readonly NodeKind[]): Stock {
+  let [worth, bulk, kindCount] = [Infinity, Infinity, 0];
+  for (const kind of kinds) {
+    const most = kind.mostOf[index] ?? 0;
+    if (most === 0 || kind.available <= 0) continue;
+    const share = size.reduce((largest, need, r) => Math.max(largest, need && need / (kind.capacity[r] ?? 1)), 0);
+    const capped = most < timesFitting(size, kind.capacity);
+    bulk = Math.min(bulk, costOf(kind) * share);
+    worth = Math.min(worth, costOf(kind) * (capped ? 1 / most : share));
+    kindCount++;
+  }
+  return { index, size, worth, bulk, kindCount, left: count };
+}
+
+/** Fills one node with the seed, then with whatever else fits, dearest first. */
+function fill(kind: NodeKind, index: number, seed: Stock, byWorth: readonly Stock[]): Trial {
+  const free = [...kind.capacity];
+  const counts: [Stock, number][] = [];
+  let worth = 0;
+  const take = (stock: Stock): boolean => {
+    const most = kind.mostOf[stock.index] ?? 0;
+    const count = most && Math.min(most, stock.left, timesFitting(stock.size, free));
+    if (count === 0) return false;
+    for (let r = 0; r < free.length; r++) free[r] = (free[r] as number) - count * (stock.size[r] as number);
+    counts.push([stock, count]);
+    worth += count * stock.bulk;
+    return true;
+  };
+  take(seed);
+  for (let i = 0, misses = 0; i < byWorth.length; i += 1 + (Math.max(0, misses - PATIENCE) >> 1)) {
+    const stock = byWorth[i] as Stock;
+    if (stock !== seed && !take(stock)) misses++;
+  }
+  return { kind: index, counts, worth, worthPerDollar: worth / costOf(kind) };
+}
+
+// Of two equal buys the larger node is better: it leaves less to daemons and fewer scraps.
+const isBetter = (a: Trial, b: Trial): boolean =>
+  Math.abs(a.worthPerDollar - b.worthPerDollar) > TIE ? a.worthPerDollar > b.worthPerDollar : a.worth > b.worth + TIE;
+
+/** Takes the hardest item, gives it the node that holds the most worth for its price, and repeats. */
+export function greedyMix(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  const available = kinds.map((kind) => kind.available);
+  const stocks = items
+    .map((item, i) => stockOf(item, i, kinds))
+    .filter(({ left, kindCount }) => left > 0 && kindCount > 0);
+  // Of items that a node takes few of, the one with most left goes first, or it would need nodes of its own at the end.
+  const byWorth = stocks.toSorted((a, b) => b.worth - a.worth || b.left - a.left);
+  const hardestFirst = byWorth.toSorted((a, b) => a.kindCount - b.kindCount);
+
+  const patterns: Pattern[] = [];
+  for (const seed of hardestFirst) {
+    while (seed.left > 0) {
+      let best: Trial | undefined;
+      kinds.forEach((kind, index) => {
+        if ((available[index] ?? 0) <= 0 || !kind.mostOf[seed.index]) return;
+        const trial = fill(kind, index, seed, byWorth);
+        if (trial.counts[0]?.[0] === seed && (!best || isBetter(trial, best))) best = trial;
+      });
+      if (!best) break;
+
+      const { kind, counts } = best;
+      const nodes = Math.min(available[kind] ?? 0, ...counts.map(([stock, count]) => Math.floor(stock.left / count)));
+      available[kind] = (available[kind] ?? 0) - nodes;
+      for (const [stock, count] of counts) {
+        stock.left -= nodes * count;
+        if (stock.left === 0) byWorth.splice(byWorth.indexOf(stock), 1);
+      }
+      patterns.push({ kind, nodes, counts: counts.map(([stock, count]) => [stock.index, count]) });
+    }
+  }
+  return patterns;
+}

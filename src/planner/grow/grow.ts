@@ -1,0 +1,132 @@
+import type { PodVerdict } from "../../model/plan.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
+import type { GroupMiss, PodReason } from "../../model/reasons.ts";
+import type { Host } from "../../scheduling/placement.ts";
+import type { Draft } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Fleet, Pool } from "../survey/fleet.ts";
+import { awaitedPoolOf, rememberPurchases } from "./arrivals.ts";
+import { boundOfPurchase } from "./bill.ts";
+import { countWaiting, type Demand, demandsOf, isWaiting } from "./demand.ts";
+import { followDisputes, needsProbe, ripeDispute } from "./disputes.ts";
+import { rememberFills } from "./fills.ts";
+import { Growth } from "./growth.ts";
+import { headroomReserves } from "./headroom.ts";
+import { noteMispredictions } from "./mispredictions.ts";
+import { missesOf } from "./misses.ts";
+import { reasonToIgnore } from "./triage.ts";
+import { PodVerdicts } from "./verdicts.ts";
+
+export interface GrowResult {
+  readonly pods: readonly PodVerdict[];
+  readonly lowerBoundPerHour: number;
+  /** Some pod still needs a node that is not there yet. */
+  readonly hungry: boolean;
+}
+
+/** The pods for which a node is sought. The others get their reason, and a nominee its room. */
+function pendingDemands(draft: Draft, stage: Stage, verdicts: PodVerdicts): Demand[] {
+  const [sought, probing]: [Pod[], Pod[]] = [[], []];
+  for (const pod of draft.cluster.unboundPods) {
+    if (pod.deletionMs !== undefined) continue;
+    const reason = reasonToIgnore(draft, pod);
+    if (reason) verdicts.add(pod, reason);
+    else (needsProbe(draft, pod) ? probing : sought).push(pod);
+
+    const host = reason?.kind === "nominated" ? stage.placement.host(reason.node) : undefined;
+    if (!host) continue;
+    stage.placement.place(pod, host);
+    stage.holders.set(pod, `pod ${podPath(pod)}`);
+  }
+  return [...demandsOf(draft.cluster, sought), ...demandsOf(draft.cluster, probing, true)];
+}
+
+/** Takes out of the demands the pods that should wait for nodes that are landing. */
+function holdForArrivals(
+  demands: readonly Demand[],
+  awaited: (pod: Pod) => Pool | undefined,
+  verdicts: PodVerdicts,
+): void {
+  for (const { waiting } of demands) {
+    for (const pod of waiting.splice(0)) {
+      const pool = awaited(pod);
+      if (pool) verdicts.add(pod, { kind: "node-coming", group: pool.id });
+      else waiting.push(pod);
+    }
+  }
+}
+
+function reasonOfSeat(draft: Draft, stage: Stage, bought: ReadonlyMap<Host, Pool>, pod: Pod, host: Host): PodReason {
+  const pool = stage.upcoming.get(host);
+  if (pool) return { kind: bought.has(host) ? "buying" : "node-coming", group: pool.id };
+  if (host.planned) return { kind: "deferred" };
+  const dispute = ripeDispute(draft, pod);
+  return dispute
+    ? { kind: "scheduler-disagrees", node: host.name, sinceMs: dispute.sinceMs }
+    : { kind: "fits-existing", node: host.name };
+}
+
+const isAtClusterLimit = (misses: readonly GroupMiss[]): boolean =>
+  misses.some(({ obstacle }) => obstacle.kind === "limit");
+
+/** Finds every pending pod a place, buying what that takes, and then does the same for headroom. */
+export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
+  const verdicts = new PodVerdicts();
+  const demands = pendingDemands(draft, stage, verdicts);
+  const reserves = headroomReserves(draft, fleet).map((reserve) => ({
+    ...reserve,
+    demands: demandsOf(draft.cluster, reserve.pods),
+  }));
+  const everything = [...demands, ...reserves.flatMap((reserve) => reserve.demands)];
+  noteMispredictions(draft, stage, fleet.pools, everything);
+  const growth = new Growth(draft, fleet, stage, everything);
+
+  growth.seat(demands);
+  holdForArrivals(demands, awaitedPoolOf(draft, stage, fleet.pools, growth.seats), verdicts);
+  const leftOver = growth.buy(demands, "pods");
+  // A disputed pod for which nothing can be bought still fits where it did.
+  growth.seat(
+    leftOver.filter(({ needsNewNode }) => needsNewNode).map((demand) => ({ ...demand, needsNewNode: false })),
+  );
+  const unmet = leftOver.filter(isWaiting);
+  const misses = missesOf(
+    draft,
+    stage,
+    fleet.pools,
+    growth.cart,
+    unmet.map(({ sample }) => sample),
+  );
+  const podSeats = new Map(growth.seats);
+
+  // At a cluster limit headroom yields: the nodes that it held go, and make way for those that pods need.
+  for (const reserve of misses.some(isAtClusterLimit) ? [] : reserves) {
+    growth.seat(reserve.demands);
+    const short = countWaiting(growth.buy(reserve.demands, "headroom"));
+    for (const pod of reserve.pods) stage.holders.set(pod, reserve.holder);
+    if (short > 0)
+      draft.warn(
+        "HeadroomShort",
+        `No group can take ${short} of the ${reserve.pods.length} slots of ${reserve.holder}`,
+      );
+  }
+
+  const bought = growth.checkOut();
+  followDisputes(draft, stage, podSeats);
+  rememberFills(fleet.pools, stage.upcoming, growth.seats);
+  rememberPurchases(draft, fleet.pools, bought, growth.seats, new Set(everything.map(({ sample }) => sample.shape.id)));
+
+  for (const [pod, host] of podSeats) {
+    verdicts.add(pod, reasonOfSeat(draft, stage, bought, pod, host));
+    if (!host.planned) stage.holders.set(pod, `pod ${podPath(pod)}`);
+  }
+  unmet.forEach(({ waiting }, i) => {
+    if (!fleet.healthy) verdicts.addClass(waiting, { kind: "cluster-unhealthy" });
+    else if (growth.shop.expanders.question) verdicts.addClass(waiting, { kind: "deferred" });
+    else verdicts.addClass(waiting, { kind: "no-group", misses: misses[i] ?? [] });
+  });
+  return {
+    pods: verdicts.list(),
+    lowerBoundPerHour: boundOfPurchase(growth.shop, bought, growth.seats),
+    hungry: [...podSeats.values()].some(({ planned }) => planned),
+  };
+}

@@ -1,0 +1,78 @@
+import type { NodeTemplate } from "../../model/group.ts";
+import type { Pod } from "../../model/pod.ts";
+import { amountOf, PODS } from "../../model/resources.ts";
+import type { Host, Placement } from "../../scheduling/placement.ts";
+import type { Stage } from "../stage.ts";
+import type { Pool } from "../survey/fleet.ts";
+import { type Demand, isEntangled } from "./demand.ts";
+import { mispredictionOf } from "./mispredictions.ts";
+import { type Item, timesFitting } from "./mix.ts";
+
+/** What one more node of a group costs and would hold. */
+export interface Offer {
+  readonly pool: Pool;
+  readonly template: NodeTemplate;
+  readonly perHour: number;
+  /** What is free of each of the market's resources, after daemons. */
+  readonly capacity: readonly number[];
+  /** How many pods of each of the market's demands it holds. */
+  readonly mostOf: Uint16Array;
+}
+
+const MOST_PER_NODE = 0xffff;
+
+/** Whether something other than resources can stop a node from taking a second such pod. */
+function crowdsItself({ shape, volumes, devices }: Pod): boolean {
+  const rules = [shape.hostPorts, shape.antiAffinity, shape.inlineDisks, volumes, devices];
+  return rules.some(({ length }) => length > 0) || shape.spread.some(({ required }) => required);
+}
+
+function countFitting(placement: Placement, { sample, waiting }: Demand, host: Host, byResources: number): number {
+  const alone = isEntangled(sample.shape);
+  const passes = (pod: Pod): boolean => (alone ? !placement.checkAlone(pod, host) : placement.fits(pod, host));
+  if (!crowdsItself(sample)) return passes(sample) ? byResources : 0;
+
+  const mark = placement.mark();
+  let count = 0;
+  for (const pod of waiting.slice(-byResources)) {
+    if (!passes(pod)) break;
+    placement.place(pod, host);
+    count++;
+  }
+  placement.rollback(mark);
+  return count === waiting.length ? byResources : count;
+}
+
+/** The waiting pods and the groups that could take them, measured against each other. */
+export class Market {
+  readonly demands: readonly Demand[];
+  readonly resources: readonly string[];
+  readonly offers: Offer[] = [];
+  readonly #sizes: readonly (readonly number[])[];
+
+  constructor(stage: Stage, pools: readonly Pool[], demands: readonly Demand[]) {
+    this.demands = demands;
+    this.resources = [...new Set([PODS, ...demands.flatMap(({ sample }) => Object.keys(sample.shape.requests))])];
+    this.#sizes = demands.map(({ sample }) =>
+      this.resources.map((name) => (name === PODS ? 1 : amountOf(sample.shape.requests, name))),
+    );
+    for (const pool of pools) stage.probe(pool, (host) => this.#list(stage.placement, pool, host));
+  }
+
+  /** What still waits, in the order of `demands`. */
+  items(): Item[] {
+    return this.demands.map(({ waiting }, i) => ({ size: this.#sizes[i] ?? [], count: waiting.length }));
+  }
+
+  #list(placement: Placement, pool: Pool, host: Host): void {
+    const capacity = this.resources.map((name) => placement.free(host, name));
+    const mostOf = Uint16Array.from(this.demands, (demand, i) => {
+      const byResources = Math.min(MOST_PER_NODE, timesFitting(this.#sizes[i] ?? [], capacity));
+      if (byResources === 0 || mispredictionOf(pool, demand.sample)) return 0;
+      return countFitting(placement, demand, host, byResources);
+    });
+    const { template, price } = pool;
+    if (template && price && mostOf.some(Boolean))
+      this.offers.push({ pool, template, perHour: price.perHour, capacity, mostOf });
+  }
+}

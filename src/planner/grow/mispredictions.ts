@@ -1,0 +1,59 @@
+/** A node that arrives and cannot take the pod that it was bought for must not be followed by a second. */
+import type { Misfit } from "../../model/misfit.ts";
+import type { Pod } from "../../model/pod.ts";
+import type { Draft } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Member, Pool } from "../survey/fleet.ts";
+import type { Demand } from "./demand.ts";
+
+export const mispredictionOf = ({ memory }: Pool, { shape }: Pod): Misfit | undefined =>
+  memory.mispredictions?.find((known) => known.shape === shape.id)?.misfit;
+
+/** What keeps the pod off a new node for good, as opposed to what came after its start. */
+function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state }: Member): Misfit | undefined {
+  const host = stage.placement.host(node.key);
+  const misfit = host && state === "ready" ? stage.placement.checkAlone(pod, host) : undefined;
+  switch (misfit?.rule) {
+    case undefined:
+    case "cordoned":
+      return undefined;
+    case "taint":
+      return draft.memory.arrivals.get(node.key)?.state === "late" && !draft.memory.removals.has(node.key)
+        ? misfit
+        : undefined;
+    case "node-selector":
+      return misfit;
+    default:
+      return draft.cluster.loadOf(node.key).workloadCount === 0 ? misfit : undefined;
+  }
+}
+
+/** Compares the nodes of each open purchase with the pods that still wait. Call it before any of them is placed. */
+export function noteMispredictions(
+  draft: Draft,
+  stage: Stage,
+  pools: readonly Pool[],
+  demands: readonly Demand[],
+): void {
+  const waiting = new Set(demands.map(({ sample }) => sample.shape.id));
+  for (const pool of pools) {
+    const { memory } = pool;
+    const known = (memory.mispredictions ?? []).filter(
+      ({ shape, atMs }) => waiting.has(shape) && draft.isBefore(atMs + draft.settings.grow.backoff.resetMs),
+    );
+    const boughtFor = new Set(memory.purchase?.shapes);
+    const isOfPurchase = ({ node }: Member): boolean =>
+      (draft.memory.arrivals.get(node.key)?.sinceMs ?? -Infinity) > (memory.purchase?.firstMs ?? Infinity);
+    const arrived = boughtFor.size > 0 ? pool.members.filter(isOfPurchase) : [];
+
+    for (const { sample } of arrived.length > 0 ? demands : []) {
+      const shape = sample.shape.id;
+      if (!boughtFor.has(shape) || known.some((entry) => entry.shape === shape)) continue;
+      let misfit: Misfit | undefined;
+      const allFail = arrived.every((member) => (misfit = inbornMisfit(draft, stage, sample, member)));
+      const wasPredicted = allFail && stage.probe(pool, (host) => !stage.placement.checkAlone(sample, host));
+      if (misfit && wasPredicted) known.push({ shape, misfit, atMs: draft.nowMs });
+    }
+    memory.mispredictions = known.length > 0 ? known : undefined;
+  }
+}

@@ -1,0 +1,71 @@
+/** Why each group is no help to a pod, nearest miss first. */
+import type { Misfit } from "../../model/misfit.ts";
+import type { Pod } from "../../model/pod.ts";
+import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
+import type { Host } from "../../scheduling/placement.ts";
+import type { Draft } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Pool } from "../survey/fleet.ts";
+import { type Cart, closureOf } from "./cart.ts";
+import { mispredictionOf } from "./mispredictions.ts";
+
+/** Past this many misses in a pass, each pod keeps only its nearest few. */
+const MOST_MISSES = 100_000;
+const FEWEST_KEPT = 3;
+
+/** From 0 for a hair's breadth to 4 for a node that was never meant for the pod. */
+export function distanceOf(misfit: Misfit): number {
+  switch (misfit.rule) {
+    case "resource":
+      return misfit.free > 0 ? 1 - misfit.free / misfit.needed : 2;
+    case "taint":
+    case "cordoned":
+      return 3;
+    case "node-selector":
+      return 4;
+    default:
+      return 1.5;
+  }
+}
+
+function rankOf(obstacle: GroupObstacle): number {
+  if (obstacle.kind === "misfit") return 1 + distanceOf(obstacle.misfit);
+  if (obstacle.kind === "mispredicted") return 0.5;
+  return obstacle.kind === "no-template" ? 3.5 : 0;
+}
+
+export function missesOf(
+  draft: Draft,
+  stage: Stage,
+  pools: readonly Pool[],
+  cart: Cart,
+  pods: readonly Pod[],
+): GroupMiss[][] {
+  const { resourceHint } = draft.snapshot.cloud;
+  const kept = Math.max(FEWEST_KEPT, Math.floor(MOST_MISSES / pods.length));
+  const nearest = (misses: GroupMiss[]): GroupMiss[] =>
+    misses.sort((a, b) => rankOf(a.obstacle) - rankOf(b.obstacle)).slice(0, kept);
+  const all = pods.map((): GroupMiss[] => []);
+
+  for (const pool of pods.length > 0 ? pools : []) {
+    const closure = closureOf(draft, pool);
+    const bound = closure ?? cart.boundOf(pool) ?? { kind: "not-chosen" };
+    const obstacleTo = (pod: Pod, host: Host): GroupObstacle => {
+      const misfit = stage.placement.check(pod, host);
+      const undeclared =
+        misfit?.rule === "resource" && !pool.memory.learned && !(misfit.resource in host.node.allocatable);
+      if (misfit) return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined };
+      const mistake = mispredictionOf(pool, pod);
+      return mistake ? { kind: "mispredicted", misfit: mistake } : bound;
+    };
+    const obstacles = stage.probe(pool, (host) => pods.map((pod) => obstacleTo(pod, host)));
+    all.forEach((misses, i) => {
+      misses.push({
+        group: pool.id,
+        obstacle: obstacles?.[i] ?? closure ?? { kind: "no-template", hint: resourceHint },
+      });
+      if (misses.length > 4 * kept) all[i] = nearest(misses);
+    });
+  }
+  return all.map(nearest);
+}

@@ -1,0 +1,71 @@
+import { parse } from "yaml";
+import { messageOf } from "../../model/errors.ts";
+import { labelOf } from "../../model/labels.ts";
+import { compilePattern, type Pattern } from "../../model/pattern.ts";
+import { type ConfigMap, PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
+import type { Draft } from "../draft.ts";
+
+type Tiers = readonly { readonly priority: number; readonly patterns: readonly Pattern[] }[];
+
+const parsed = new WeakMap<ConfigMap, Tiers | string>();
+
+function parseTiers(text: string | undefined): Tiers {
+  if (text === undefined) throw new Error("it has no key `priorities`");
+  // With the failsafe schema a pattern such as `1.10` or `yes` stays the text that was written.
+  const document: unknown = parse(text, { schema: "failsafe" });
+  if (typeof document !== "object" || document === null || Array.isArray(document)) {
+    throw new Error("`priorities` must map integers to lists of patterns");
+  }
+  const tiers = Object.entries(document).map(([key, list]: [string, unknown]) => {
+    if (!/^[+-]?\d+$/.test(key)) throw new Error(`priority "${key}" is not an integer`);
+    const sources = list === "" ? [] : list;
+    if (!Array.isArray(sources) || sources.some((source) => typeof source !== "string")) {
+      throw new Error(`priority ${key} must have a list of patterns`);
+    }
+    return { priority: Number(key), patterns: (sources as string[]).map(compilePattern) };
+  });
+  return tiers.sort((a, b) => b.priority - a.priority);
+}
+
+function tiersOf(configMap: ConfigMap | undefined): Tiers | string {
+  if (!configMap) return "it does not exist";
+  if (!parsed.has(configMap)) {
+    try {
+      parsed.set(configMap, parseTiers(labelOf(configMap.data, "priorities")));
+    } catch (error) {
+      parsed.set(configMap, messageOf(error));
+    }
+  }
+  return parsed.get(configMap) ?? [];
+}
+
+/** Each group's priority. Those that match no pattern come last; without a valid ConfigMap all are equal. */
+export function priorityReader(draft: Draft): (groupId: string) => number {
+  if (!draft.settings.grow.expanders.includes("priority")) return () => 0;
+  const warn = (reason: string, message: string): void =>
+    void draft.notices.push({ kind: "warning", reason, message, about: "priority-config" });
+
+  const tiers = tiersOf(draft.cluster.get("configmaps", PRIORITY_CONFIG_MAP));
+  if (typeof tiers === "string") {
+    warn(
+      "PriorityConfigMapInvalid",
+      `ConfigMap ${PRIORITY_CONFIG_MAP} is not used, so all groups rank alike: ${tiers}`,
+    );
+    return () => 0;
+  }
+  const priorities = new Map<string, number>();
+  const unmatched: string[] = [];
+  for (const { id } of draft.snapshot.groups) {
+    const tier = tiers.find(({ patterns }) => patterns.some((matches) => matches(id)));
+    if (tier) priorities.set(id, tier.priority);
+    else unmatched.push(id);
+  }
+  if (unmatched.length > 0) {
+    const reason = priorities.size > 0 ? "PriorityConfigMapNotMatchedGroup" : "PriorityConfigMapNoGroupMatched";
+    warn(
+      reason,
+      `No pattern of ConfigMap ${PRIORITY_CONFIG_MAP} matches ${unmatched.join(", ")}, which will grow last`,
+    );
+  }
+  return (id) => priorities.get(id) ?? Number.MIN_SAFE_INTEGER;
+}

@@ -1,0 +1,41 @@
+import type { CloudTraits } from "../../model/group.ts";
+import { HOSTNAME_LABEL, type Labels, labelOf, REGION_LABEL, ZONE_LABEL } from "../../model/labels.ts";
+import { amountOf, MEMORY, type Resources } from "../../model/resources.ts";
+import type { Balancing } from "../../model/settings.ts";
+import type { Offer } from "./market.ts";
+
+const ALWAYS_IGNORED = [
+  HOSTNAME_LABEL,
+  ZONE_LABEL,
+  REGION_LABEL,
+  "failure-domain.beta.kubernetes.io/zone",
+  "failure-domain.beta.kubernetes.io/region",
+  "beta.kubernetes.io/fluentd-ds-ready",
+  "kops.k8s.io/instancegroup",
+];
+
+const isNear = (a: number, b: number, ratio: number): boolean => Math.abs(a - b) <= ratio * Math.max(a, b);
+
+function areNear(a: Resources, b: Resources, ratioOf: (resource: string) => number): boolean {
+  return Object.keys({ ...a, ...b }).every((name) => isNear(amountOf(a, name), amountOf(b, name), ratioOf(name)));
+}
+
+const shareLabel = (a: Labels, b: Labels, key: string): boolean =>
+  labelOf(a, key) !== undefined && labelOf(a, key) === labelOf(b, key);
+
+/** Whether a scale-up may be shared between two groups. */
+export function areSimilar(first: Offer, second: Offer, balancing: Balancing, cloud: CloudTraits): boolean {
+  const [a, b] = [first.template, second.template];
+  if (balancing.labels.length > 0) return balancing.labels.every((key) => shareLabel(a.labels, b.labels, key));
+  if (cloud.poolLabel !== undefined && shareLabel(a.labels, b.labels, cloud.poolLabel)) return true;
+
+  const ignored = new Set([...ALWAYS_IGNORED, ...cloud.balancingIgnoredLabels, ...balancing.ignoredLabels]);
+  // CSI drivers repeat the zone under keys of their own.
+  const isIgnored = (key: string): boolean => ignored.has(key) || key.endsWith("/zone");
+  return (
+    areNear(a.capacity, b.capacity, (name) => (name === MEMORY ? balancing.memoryRatio : 0)) &&
+    areNear(a.allocatable, b.allocatable, () => balancing.allocatableRatio) &&
+    first.capacity.every((free, r) => isNear(free, second.capacity[r] ?? 0, balancing.freeRatio)) &&
+    Object.keys({ ...a.labels, ...b.labels }).every((key) => isIgnored(key) || shareLabel(a.labels, b.labels, key))
+  );
+}

@@ -1,0 +1,85 @@
+/** What the shell reports back between passes. Each function returns the next memory. */
+import { SECOND_MS } from "../model/duration.ts";
+import type { LaunchFailure, Outcome } from "../model/group.ts";
+import type { Memory, Removal } from "../model/memory.ts";
+import type { GroupWrite } from "../model/plan.ts";
+import type { Settings } from "../model/settings.ts";
+import { backOff } from "./backoff.ts";
+import { copyMemory, groupMemoryOf, type MemoryDraft } from "./draft.ts";
+import { rememberRemoved } from "./writes.ts";
+
+const STALE_PAUSE_MS = SECOND_MS / 4;
+/** After this many throttled or stale writes in a row, pods stop waiting for the group. */
+const MOST_REBUFFS = 5;
+
+function abandonRemoval(memory: MemoryDraft, node: string, message: string, untilMs: number): void {
+  memory.removals.delete(node);
+  memory.drainFailures.set(node, { message, untilMs });
+}
+
+export function afterWrite(
+  before: Memory,
+  write: GroupWrite,
+  outcome: Outcome,
+  settings: Settings,
+  nowMs: number,
+): Memory {
+  const memory = copyMemory(before);
+  const group = groupMemoryOf(memory, write.group);
+
+  if (outcome.kind === "accepted" || outcome.kind === "unknown") {
+    group.write = group.write && { ...group.write, state: outcome.kind, atMs: nowMs };
+    group.rebuffs = undefined;
+    if (write.kind === "remove" && outcome.kind === "accepted") rememberRemoved(group, write.instances, nowMs);
+    return memory;
+  }
+
+  group.write = undefined;
+  const fail = (failure: LaunchFailure): void => void backOff(group, failure, settings.grow.backoff, nowMs);
+  if (write.kind === "grow") group.requestedMs = undefined;
+
+  if (outcome.kind === "throttled" || outcome.why === "stale") {
+    const count = (group.rebuffs?.count ?? 0) + 1;
+    const pauseMs = STALE_PAUSE_MS * 2 ** Math.min(count - 1, 7);
+    const retryAfterMs = outcome.kind === "throttled" ? outcome.retryAfterMs : 0;
+    group.rebuffs = { count, untilMs: nowMs + Math.max(pauseMs, retryAfterMs) };
+    if (write.kind === "grow" && count >= MOST_REBUFFS) {
+      const cause = outcome.kind === "throttled" ? "were throttled" : "found its size changed";
+      fail({ kind: "other", code: "apiCallError", message: `${count} calls in a row to grow it ${cause}` });
+    }
+  } else if (write.kind === "grow") {
+    const kind = outcome.why === "capacity" || outcome.why === "quota" ? outcome.why : "other";
+    fail({ kind, code: "cloudProviderError", message: outcome.message });
+  } else {
+    // Draining more of a group that will not let its machines go would move pods for nothing.
+    const untilMs = nowMs + settings.grow.backoff.maxMs;
+    group.removalRefused = { message: outcome.message, untilMs };
+    if (write.kind === "remove") for (const node of write.nodes) abandonRemoval(memory, node, outcome.message, untilMs);
+  }
+  return memory;
+}
+
+export function afterDrainStep(before: Memory, node: string, phase: Removal["phase"]): Memory {
+  const removal = before.removals.get(node);
+  return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, phase }) } : before;
+}
+
+export interface DrainFailure {
+  readonly message: string;
+  /** The taint could not be set, which is a fault of the cluster and not of one node's pods. */
+  readonly taintFailed?: boolean;
+}
+
+export function afterDrainFailure(
+  before: Memory,
+  node: string,
+  failure: DrainFailure,
+  settings: Settings,
+  nowMs: number,
+): Memory {
+  const memory = copyMemory(before);
+  const group = memory.removals.get(node)?.group;
+  if (group !== undefined && failure.taintFailed) groupMemoryOf(memory, group).shrinkFailedMs = nowMs;
+  abandonRemoval(memory, node, failure.message, nowMs + settings.shrink.recheckMs);
+  return memory;
+}

@@ -1,0 +1,84 @@
+import type { Memory } from "../model/memory.ts";
+import type { Bill, GroupStatus, NodeVerdict, Plan, Snapshot } from "../model/plan.ts";
+import type { NodeReason } from "../model/reasons.ts";
+import type { Settings } from "../model/settings.ts";
+import { activeBackoff } from "./backoff.ts";
+import { Draft } from "./draft.ts";
+import { grow } from "./grow/grow.ts";
+import { cooldownOf } from "./shrink/cooldown.ts";
+import { forgetEndedRemovals } from "./shrink/removals.ts";
+import { shrink } from "./shrink/shrink.ts";
+import { Shrinking } from "./shrink/shrinking.ts";
+import { markCandidates } from "./shrink/soft-taints.ts";
+import { Stage } from "./stage.ts";
+import { type Fleet, type Pool, upcomingOf } from "./survey/fleet.ts";
+import { countNodes } from "./survey/health.ts";
+import { nodePerHour } from "./survey/price.ts";
+import { survey } from "./survey/survey.ts";
+
+/**
+ * Decides what to do now, and why each pod waits and each node stays.
+ * It changes none of its arguments, and the same arguments give the same plan.
+ */
+export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, nowMs: number): Plan {
+  const draft = new Draft(snapshot, memory, settings, nowMs);
+  const fleet = survey(draft);
+  forgetEndedRemovals(draft, fleet);
+
+  const stage = new Stage(draft, fleet);
+  const growth = grow(draft, fleet, stage);
+  const shrinking = new Shrinking(draft, fleet, stage);
+  shrink(shrinking, growth.hungry);
+  markCandidates(draft, fleet);
+
+  const nodes = nodeVerdicts(fleet, shrinking.reasons);
+  const groups = fleet.pools.map((pool) => statusOf(draft, pool));
+  return {
+    actions: draft.actions,
+    pods: growth.pods,
+    nodes,
+    groups,
+    counts: fleet.counts,
+    healthy: fleet.healthy,
+    coolingDown: !settings.shrink.delaysPerGroup && cooldownOf(draft, fleet.pools) !== undefined,
+    bill: billOf(draft, fleet, nodes, growth.lowerBoundPerHour),
+    notices: draft.notices,
+    memory: draft.memory,
+    wakeAtMs: draft.wakeAtMs,
+  };
+}
+
+function nodeVerdicts(fleet: Fleet, reasons: ReadonlyMap<string, NodeReason>): Map<string, NodeVerdict> {
+  const verdicts = new Map<string, NodeVerdict>();
+  for (const [name, member] of fleet.members) {
+    const reason = reasons.get(name) ?? { kind: "deferred" };
+    verdicts.set(name, { group: member.pool?.id, state: member.state, pricePerHour: nodePerHour(member), reason });
+  }
+  return verdicts;
+}
+
+function statusOf(draft: Draft, pool: Pool): GroupStatus {
+  const { group, template, price, healthy } = pool;
+  const counts = countNodes(pool.members, [pool]);
+  return { group, template, price, counts, upcoming: upcomingOf(pool), healthy, backoff: activeBackoff(draft, pool) };
+}
+
+const GOING = new Set<NodeReason["kind"]>(["removing", "unneeded", "cooling-down", "queued"]);
+
+function billOf(
+  { actions }: Draft,
+  { pools }: Fleet,
+  nodes: ReadonlyMap<string, NodeVerdict>,
+  boughtLowerBound: number,
+): Bill {
+  const prices = new Map(pools.map(({ id, price }) => [id, price?.perHour ?? 0]));
+  let [current, bought, released] = [0, 0, 0];
+  for (const action of actions)
+    if (action.kind === "grow") bought += (action.to - action.from) * (prices.get(action.group) ?? 0);
+  for (const { id, expected } of pools) current += expected * (prices.get(id) ?? 0);
+  for (const { state, pricePerHour, reason } of nodes.values()) {
+    if (state !== "deleting") current += pricePerHour;
+    if (GOING.has(reason.kind)) released += pricePerHour;
+  }
+  return { current: current - bought, bought, boughtLowerBound, released };
+}

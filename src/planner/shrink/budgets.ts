@@ -1,0 +1,79 @@
+import type { Cluster } from "../../model/cluster.ts";
+import { type Labels, selects } from "../../model/labels.ts";
+import type { Pod } from "../../model/pod.ts";
+import type { DrainBlock } from "../../model/reasons.ts";
+import type { Budget } from "../../model/workloads.ts";
+import { obtain } from "../../scheduling/memo.ts";
+
+/** How the Eviction API treats one pod. */
+export type EvictionCost =
+  | { readonly kind: "free" }
+  | { readonly kind: "spends"; readonly budget: Budget }
+  | { readonly kind: "refused"; readonly block: DrainBlock };
+
+/** Disruption budgets as the API server applies them, and what one pass has spent of them. */
+export class Budgets {
+  readonly #cluster: Cluster;
+  readonly #spent = new Map<Budget, number>();
+  readonly #matches = new Map<string, Map<Labels, Budget[]>>();
+  #byNamespace: Map<string, Budget[]> | undefined;
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  selecting({ shape: { namespace }, labels }: Pod): readonly Budget[] {
+    if (!this.#byNamespace) {
+      this.#byNamespace = new Map();
+      for (const budget of this.#cluster.all("poddisruptionbudgets").values()) {
+        obtain(this.#byNamespace, budget.namespace, () => []).push(budget);
+      }
+    }
+    const budgets = this.#byNamespace.get(namespace);
+    if (!budgets) return [];
+    const known = obtain(this.#matches, namespace, () => new Map());
+    return obtain(known, labels, () => budgets.filter(({ selector }) => selects(selector, labels)));
+  }
+
+  costOf(pod: Pod): EvictionCost {
+    if (pod.phase !== "running" || pod.deletionMs !== undefined) return { kind: "free" };
+    if (this.#cluster.unread.has("poddisruptionbudgets")) return { kind: "refused", block: { why: "budgets-unread" } };
+    const budgets = this.selecting(pod);
+    const budget = budgets[0];
+    if (!budget) return { kind: "free" };
+    if (budgets.length > 1)
+      return { kind: "refused", block: { why: "several-budgets", budgets: budgets.map(({ key }) => key) } };
+
+    const healthy = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
+    if (!pod.ready && (budget.alwaysAllowsUnready || healthy)) return { kind: "free" };
+    const allows = budget.current && budget.disruptionsAllowed > (this.#spent.get(budget) ?? 0);
+    return allows ? { kind: "spends", budget } : { kind: "refused", block: { why: "budget", budget: budget.key } };
+  }
+
+  /**
+   * The pod that would stop a drain of these. One disruption is enough for several pods whose replacements give
+   * it back in turn; a pod with no controller gives nothing back.
+   */
+  obstacleTo(pods: readonly Pod[]): { readonly pod: Pod; readonly block: DrainBlock } | undefined {
+    const tallies = new Map<Budget, { all: number; bare: number }>();
+    for (const pod of pods) {
+      const cost = this.costOf(pod);
+      if (cost.kind === "refused") return { pod, block: cost.block };
+      if (cost.kind === "free") continue;
+      const { budget } = cost;
+      const tally = obtain(tallies, budget, () => ({ all: 0, bare: 0 }));
+      tally.all++;
+      if (!pod.traits.owner) tally.bare++;
+      const left = budget.disruptionsAllowed - (this.#spent.get(budget) ?? 0);
+      if (left < Math.min(tally.all, tally.bare + 1)) return { pod, block: { why: "budget", budget: budget.key } };
+    }
+    return undefined;
+  }
+
+  spend(pods: readonly Pod[]): void {
+    for (const pod of pods) {
+      const cost = this.costOf(pod);
+      if (cost.kind === "spends") this.#spent.set(cost.budget, (this.#spent.get(cost.budget) ?? 0) + 1);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+/** Removals that have begun: each is carried on, called off, or ended by giving the machine back. */
+import type { Removal } from "../../model/memory.ts";
+import { podPath } from "../../model/pod.ts";
+import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
+import { obtain } from "../../scheduling/memo.ts";
+import { type Draft, retain } from "../draft.ts";
+import { type Fleet, machinesOf, type Pool } from "../survey/fleet.ts";
+import { canWrite, sendWrite } from "../writes.ts";
+import { planDrain } from "./drain-plan.ts";
+import { isManaged, type Managed, vetoOf } from "./eligibility.ts";
+import type { Shrinking } from "./shrinking.ts";
+
+export function release(draft: Draft, node: string, why: string): void {
+  draft.memory.removals.delete(node);
+  draft.actions.push({ kind: "release", node, why });
+}
+
+/** Drops removals that have ended. Call it before the stage is set. */
+export function forgetEndedRemovals({ memory }: Draft, fleet: Fleet): void {
+  retain(memory.removals, (name) => (fleet.members.get(name)?.state ?? "deleting") !== "deleting");
+}
+
+/** The cloud may be deleting one of the group's machines without having said which. */
+const mayBeShrinking = (pool: Pool): boolean =>
+  pool.group.error !== undefined ||
+  machinesOf(pool) > pool.target ||
+  (pool.memory.write?.kind === "remove" && pool.memory.write.state !== "seen");
+
+function reasonToCallOff(
+  { draft, floors, context, relocation, stage }: Shrinking,
+  member: Managed,
+  removal: Removal,
+): string | undefined {
+  const { node, pool } = member;
+  // Its machine may be going at this moment, and pods must not return to it.
+  if (pool.memory.write?.instances.includes(member.instance?.id ?? "")) return undefined;
+  if (removal.phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
+  if (vetoOf(draft, member)) return "scale-down was switched off for it";
+  if (pool.group.error === undefined && !pool.busy && floors.holding(member)) return "a minimum now needs it";
+
+  const drain = planDrain(context, draft.cluster.loadOf(node.key).pods, false);
+  if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it`;
+  const newcomer = removal.phase === "drained" ? drain.evicted[0] : undefined;
+  if (newcomer) return `pod ${podPath(newcomer)} arrived on it`;
+
+  const host = stage.placement.host(node.key);
+  const crowded = host && relocation.vacate(host, drain.moved);
+  // Once evictions have begun, stopping would have moved pods for nothing.
+  if (crowded && removal.phase === "tainting") return "its pods no longer fit elsewhere";
+  context.budgets.spend(drain.evicted);
+  return undefined;
+}
+
+function giveBack(draft: Draft, pool: Pool, drained: readonly Managed[]): void {
+  if (!canWrite(pool) || pool.group.removalHold !== undefined) return;
+  const instances = drained.map(({ instance }) => instance?.id ?? "");
+  const nodes = drained.map(({ node }) => node.key);
+  sendWrite(draft, pool, { kind: "remove", group: pool.id, from: pool.target, why: "drained", instances, nodes });
+}
+
+export function followRemovals(shrinking: Shrinking): void {
+  const { draft, fleet, floors, reasons } = shrinking;
+  const drained = new Map<Pool, Managed[]>();
+  for (const member of fleet.members.values()) {
+    const name = member.node.key;
+    const removal = draft.memory.removals.get(name);
+    if (!isManaged(member) || member.state === "deleting") continue;
+    if (!removal) {
+      if (!hasTaint(member.node.taints, DELETION_TAINT)) continue;
+      // The taint is of a drain that failed, or of a leader that died. Its timer still runs, should it be unneeded.
+      if (!mayBeShrinking(member.pool)) release(draft, name, "no removal of it is under way");
+      reasons.set(name, { kind: "deferred" });
+      continue;
+    }
+    const why = reasonToCallOff(shrinking, member, removal);
+    if (why) {
+      release(draft, name, why);
+      draft.memory.unneededSinceMs.delete(name);
+      reasons.set(name, { kind: "deferred" });
+      continue;
+    }
+    reasons.set(name, { kind: "removing", cause: removal.cause });
+    const alreadyWritten = member.pool.memory.write?.instances.includes(member.instance?.id ?? "");
+    if (!alreadyWritten) floors.giveUp(member);
+    if (removal.phase === "drained") obtain(drained, member.pool, () => []).push(member);
+  }
+  for (const [pool, members] of drained) giveBack(draft, pool, members);
+}

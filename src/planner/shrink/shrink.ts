@@ -1,0 +1,125 @@
+import type { NodeReason } from "../../model/reasons.ts";
+import { retain } from "../draft.ts";
+import type { Pool } from "../survey/fleet.ts";
+import { type Cooldown, cooldownOf } from "./cooldown.ts";
+import { type DrainPlan, planDrain } from "./drain-plan.ts";
+import { isManaged, type Managed, standingReason } from "./eligibility.ts";
+import { followRemovals } from "./removals.ts";
+import type { Shrinking } from "./shrinking.ts";
+import { markedSinceMs } from "./soft-taints.ts";
+import { usageOf, utilizationOf } from "./utilization.ts";
+
+/** Filter runs that one pass may spend looking for room. It is less while pods wait for the same pass. */
+const EFFORT = 200_000;
+const HURRIED_EFFORT = 20_000;
+/** Reading a pod's drain rules and moving it on the stage costs about as much as this many filter runs. */
+const EFFORT_PER_POD = 10;
+
+interface Candidate {
+  readonly member: Managed;
+  /** What it is sorted by, most weighty first. */
+  readonly rank: readonly number[];
+}
+
+const byRank = (a: Candidate, b: Candidate): number => {
+  const i = a.rank.findIndex((value, index) => value !== b.rank[index]);
+  if (i < 0) return a.member.node.key < b.member.node.key ? -1 : 1;
+  return (a.rank[i] as number) < (b.rank[i] as number) ? -1 : 1;
+};
+
+/** The little-used nodes, in the order in which they should go. Every other node gets its reason. */
+function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
+  const { unneededSinceMs, crowded } = draft.memory;
+  const candidates: Candidate[] = [];
+  for (const member of fleet.members.values()) {
+    const name = member.node.key;
+    if (reasons.has(name)) continue;
+    if (member.state === "deleting" || !isManaged(member)) {
+      reasons.set(name, { kind: member.state === "deleting" ? "deleting" : "unmanaged" });
+      continue;
+    }
+    const standing = standingReason(draft, fleet, member);
+    const use = utilizationOf(draft, member.node, member.pool.options);
+    if (standing || use.utilization > use.threshold) {
+      reasons.set(name, standing ?? { kind: "utilized", ...use });
+      continue;
+    }
+    const rank = [
+      Number(member.state === "ready"),
+      Number(usageOf(draft, name).workloadCount > 0),
+      unneededSinceMs.get(name) ?? Infinity,
+      crowded.get(name)?.atMs ?? 0,
+      use.utilization,
+      -(member.pool.price?.perHour ?? 0),
+    ];
+    candidates.push({ member, rank });
+  }
+  return candidates.sort(byRank);
+}
+
+/** Takes the node off the stage if it can go along with those before it, and otherwise says why not. */
+function tryWithout(shrinking: Shrinking, member: Managed): DrainPlan | NodeReason {
+  const { draft, stage, floors, context } = shrinking;
+  const name = member.node.key;
+  const drain = floors.holding(member) ?? planDrain(context, draft.cluster.loadOf(name).pods);
+  if (drain.kind === "held-by-pod" && drain.block.why === "system-pod") draft.isBefore(drain.block.untilMs);
+  if (drain.kind !== "drainable") return drain;
+
+  const host = stage.placement.host(name);
+  const crowded = host && shrinking.relocation.vacate(host, drain.moved);
+  if (crowded) return crowded;
+  floors.giveUp(member);
+  context.budgets.spend(drain.evicted);
+  return drain;
+}
+
+/** Runs an unneeded node's timer, and starts its removal when nothing delays it. */
+function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cooldown: Cooldown | undefined): void {
+  const { draft, reasons } = shrinking;
+  const { node, pool } = member;
+  const sinceMs = draft.memory.unneededSinceMs.get(node.key) ?? markedSinceMs(draft, node) ?? draft.nowMs;
+  draft.memory.unneededSinceMs.set(node.key, sinceMs);
+  const unready = member.state === "unready";
+  const untilMs = sinceMs + (unready ? pool.options.unreadyMs : pool.options.unneededMs);
+  const empty = drain.evicted.length === 0;
+
+  if (draft.isBefore(untilMs)) reasons.set(node.key, { kind: "unneeded", sinceMs, untilMs, unready });
+  else if (cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
+  else if (pool.busy || !shrinking.mayStart(empty)) reasons.set(node.key, { kind: "queued" });
+  else shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
+}
+
+const KEEPS_TIMER = new Set<NodeReason["kind"]>(["unneeded", "cooling-down", "queued", "removing", "deferred"]);
+
+/** Gives every node its reason, and removes those that have been unneeded for long enough. */
+export function shrink(shrinking: Shrinking, hurried: boolean): void {
+  const { draft, fleet, stage, reasons } = shrinking;
+  const { unneededSinceMs, crowded } = draft.memory;
+  const cooldowns = new Map<Pool, Cooldown | undefined>();
+  const clusterWide = cooldownOf(draft, fleet.pools);
+  for (const pool of fleet.pools)
+    cooldowns.set(pool, draft.settings.shrink.delaysPerGroup ? cooldownOf(draft, [pool]) : clusterWide);
+
+  followRemovals(shrinking);
+  let effortEnds = stage.placement.checks + (hurried ? HURRIED_EFFORT : EFFORT);
+  for (const { member } of candidatesOf(shrinking)) {
+    const name = member.node.key;
+    if (stage.placement.checks > effortEnds) {
+      reasons.set(name, crowded.get(name)?.reason ?? { kind: "deferred" });
+      continue;
+    }
+    effortEnds -= EFFORT_PER_POD * draft.cluster.loadOf(name).workloadCount;
+    const outcome = tryWithout(shrinking, member);
+    if (outcome.kind === "drainable") {
+      crowded.delete(name);
+      countDown(shrinking, member, outcome, cooldowns.get(member.pool));
+    } else {
+      crowded.set(name, { reason: outcome, atMs: draft.nowMs });
+      reasons.set(name, outcome);
+    }
+  }
+  // A group that cannot be read for a moment does not make its nodes needed.
+  const keepsTimer = (name: string): boolean =>
+    KEEPS_TIMER.has(reasons.get(name)?.kind ?? "deleting") || fleet.members.get(name)?.pool?.group.error !== undefined;
+  retain(unneededSinceMs, keepsTimer);
+}

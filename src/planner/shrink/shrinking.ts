@@ -1,0 +1,73 @@
+import type { Pod } from "../../model/pod.ts";
+import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
+import type { Host } from "../../scheduling/placement.ts";
+import type { Draft } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Fleet } from "../survey/fleet.ts";
+import { Budgets } from "./budgets.ts";
+import type { DrainContext } from "./drain-rules.ts";
+import { Floors, type Managed } from "./eligibility.ts";
+import { largestFirst, Relocation } from "./relocation.ts";
+
+/** What all removals of one pass share, so that room, budgets and minimums are each counted once. */
+export class Shrinking {
+  readonly draft: Draft;
+  readonly fleet: Fleet;
+  readonly stage: Stage;
+  readonly context: DrainContext;
+  readonly floors: Floors;
+  readonly reasons = new Map<string, NodeReason>();
+  #relocation: Relocation | undefined;
+
+  constructor(draft: Draft, fleet: Fleet, stage: Stage) {
+    const { cluster, settings, nowMs } = draft;
+    this.draft = draft;
+    this.fleet = fleet;
+    this.stage = stage;
+    this.context = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
+    this.floors = new Floors(draft, fleet);
+  }
+
+  /** Pods move only to nodes that are Ready now: the fullest first, and the unneeded last. */
+  get relocation(): Relocation {
+    const { placement, existing } = this.stage;
+    const rankOf = (host: Host): number =>
+      placement.free(host, "cpu") / (host.node.allocatable.cpu || 1) +
+      (this.draft.memory.unneededSinceMs.has(host.name) ? 1 : 0);
+    const inOrder = (): Host[] =>
+      existing
+        .map((host) => ({ host, rank: rankOf(host) }))
+        .sort((a, b) => a.rank - b.rank)
+        .map(({ host }) => host);
+    return (this.#relocation ??= new Relocation(this.draft, this.stage, inOrder()));
+  }
+
+  /** Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none. */
+  mayStart(empty: boolean): boolean {
+    const { maxRemovals, maxDrains } = this.draft.settings.shrink;
+    let [removals, drains] = [0, 0];
+    for (const [name, removal] of this.draft.memory.removals) {
+      const group = this.fleet.members.get(name)?.pool?.group;
+      if (removal.phase === "drained" && (group?.error ?? group?.removalHold) !== undefined) continue;
+      removals++;
+      if (!removal.empty && removal.phase !== "drained") drains++;
+    }
+    return removals < maxRemovals && (empty || drains < maxDrains);
+  }
+
+  /** Large pods are evicted first, while there is most room for them. */
+  start({ node, pool }: Managed, cause: RemovalCause, evicted: readonly Pod[]): void {
+    const { draft } = this;
+    const removal = {
+      group: pool.id,
+      cause,
+      startedMs: draft.nowMs,
+      empty: evicted.length === 0,
+      phase: "tainting",
+    } as const;
+    draft.memory.removals.set(node.key, removal);
+    pool.memory.shrankMs = draft.nowMs;
+    draft.actions.push({ kind: "drain", node: node.key, group: pool.id, cause, pods: largestFirst(evicted) });
+    this.reasons.set(node.key, { kind: "removing", cause });
+  }
+}

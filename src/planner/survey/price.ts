@@ -1,0 +1,32 @@
+import { compilePattern } from "../../model/pattern.ts";
+import type { Price } from "../../model/plan.ts";
+import type { PriceRule } from "../../model/policy.ts";
+import { GIB } from "../../model/quantity.ts";
+import { amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
+import type { Member, Pool } from "./fleet.ts";
+
+const DOLLARS_PER_HOUR = { core: 0.033, gib: 0.0045, gpu: 1 };
+
+export function estimatePerHour(resources: Resources): number {
+  return (
+    (DOLLARS_PER_HOUR.core * amountOf(resources, CPU)) / 1000 +
+    (DOLLARS_PER_HOUR.gib * amountOf(resources, MEMORY)) / GIB +
+    DOLLARS_PER_HOUR.gpu * gpuCountOf(resources)
+  );
+}
+
+/** The first that exists: the user's override, the provider's price, the estimate. */
+export function priceOf({ id, group, template }: Pool, rules: readonly PriceRule[]): Price | undefined {
+  const rule = rules.find((candidate) => compilePattern(candidate.group)(id));
+  const base = rule?.perHour ?? group.pricePerHour ?? (template && estimatePerHour(template.capacity));
+  if (base === undefined) return undefined;
+  const source = rule ? "override" : group.pricePerHour === undefined ? "estimate" : "provider";
+  return { perHour: base * (1 - (rule?.discount ?? 0)), source };
+}
+
+/** A node that is larger or smaller than its group's next one is priced in proportion. */
+export function nodePerHour({ node, pool }: Member): number {
+  const estimate = estimatePerHour(node.capacity);
+  const predicted = pool?.template ? estimatePerHour(pool.template.capacity) : 0;
+  return pool?.price && predicted > 0 ? (pool.price.perHour * estimate) / predicted : estimate;
+}

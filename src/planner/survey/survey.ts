@@ -1,0 +1,40 @@
+import { type Draft, retain } from "../draft.ts";
+import type { Fleet, Member, Pool } from "./fleet.ts";
+import { countNodes, isHealthy } from "./health.ts";
+import { dropLosses, instanceKey, reviewLaunches } from "./launches.ts";
+import { joinMembers } from "./membership.ts";
+import { judgeNode } from "./node-state.ts";
+import { priceOf } from "./price.ts";
+import { noteDefinition, predictTemplate } from "./template.ts";
+
+function forgetTheDeparted({ memory }: Draft, pools: readonly Pool[], members: ReadonlyMap<string, Member>): void {
+  const ids = new Set(pools.map(({ id }) => id));
+  // An empty reading may be a provider's passing fault, and what was learned is dear.
+  if (ids.size > 0) retain(memory.groups, (id) => ids.has(id));
+  const waiting = new Set(pools.flatMap((pool) => pool.unregistered.map((instance) => instanceKey(pool, instance))));
+  retain(memory.unregisteredSinceMs, (key) => waiting.has(key));
+  for (const byNode of [memory.arrivals, memory.drainFailures, memory.crowded]) {
+    retain<unknown>(byNode, (name) => members.has(name));
+  }
+}
+
+/** Works out the state of every group and node, and gives back the machines that failed. */
+export function survey(draft: Draft): Fleet {
+  const { settings } = draft;
+  const { pools, members } = joinMembers(draft);
+  forgetTheDeparted(draft, pools, members);
+  for (const pool of pools) noteDefinition(draft, pool);
+  for (const member of members.values()) judgeNode(draft, member);
+
+  const losses = pools.map((pool) => {
+    pool.template = predictTemplate(draft, pool);
+    pool.price = priceOf(pool, settings.policy.prices);
+    pool.healthy = isHealthy(countNodes(pool.members, []), settings.health);
+    return [pool, reviewLaunches(draft, pool)] as const;
+  });
+
+  const counts = countNodes(members.values(), pools);
+  const healthy = isHealthy(counts, settings.health);
+  if (healthy) for (const [pool, lost] of losses) dropLosses(draft, pool, lost);
+  return { pools, members, counts, healthy };
+}
