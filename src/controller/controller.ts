@@ -1,0 +1,204 @@
+import { messageOf } from "../model/errors.ts";
+import type { Memory } from "../model/memory.ts";
+import type { Action, GroupWrite, Plan, Snapshot } from "../model/plan.ts";
+import { afterWrite } from "../planner/outcomes.ts";
+import { plan } from "../planner/plan.ts";
+import { awaitsReading } from "../planner/writes.ts";
+import { Alarm, childOf } from "./alarm.ts";
+import { CloudReader } from "./cloud-reader.ts";
+import { writeToCloud } from "./cloud-writer.ts";
+import { MemoryKeeper } from "./memory-keeper.ts";
+import { NodeWorker } from "./node-worker.ts";
+import type { ControllerOptions } from "./options.ts";
+import { Pacer } from "./pacer.ts";
+import type { Shell } from "./shell.ts";
+
+/** The loop: observe, plan, act, report. It decides nothing by itself. */
+export class Controller {
+  readonly #options: ControllerOptions;
+  readonly #pacer: Pacer;
+  readonly #cloud: CloudReader;
+  readonly #memory: MemoryKeeper;
+  readonly #unsaved: Alarm;
+  readonly #work = new Set<Promise<void>>();
+  #expanderChoice: readonly string[] | undefined;
+  #askingExpander = false;
+
+  constructor(options: ControllerOptions) {
+    this.#options = options;
+    this.#pacer = new Pacer(options.clock);
+    this.#cloud = new CloudReader(options);
+    this.#memory = new MemoryKeeper(options);
+    this.#unsaved = new Alarm(options.clock);
+    options.cluster.onChange((change) => this.#pacer.notice(change));
+  }
+
+  /** Asks for a pass, as when the settings have changed. */
+  wake(): void {
+    this.#pacer.promptly();
+  }
+
+  /** Runs until the signal aborts. From that moment no call is begun, and the next leader ends what was under way. */
+  async run(stop: AbortSignal): Promise<void> {
+    const running = childOf(stop);
+    const shell = this.#shellOf(running.signal);
+    try {
+      await this.#loop(shell);
+    } catch (error) {
+      if (!stop.aborted) throw error;
+    } finally {
+      running.abort();
+      await Promise.all(this.#work);
+    }
+  }
+
+  #shellOf(signal: AbortSignal): Shell {
+    return {
+      signal,
+      spawn: (work) => {
+        const done: Promise<void> = work()
+          .then(() => undefined)
+          .catch((error: unknown) => (signal.aborted ? undefined : this.#reportBug(error)))
+          .finally(() => this.#work.delete(done));
+        this.#work.add(done);
+        return done;
+      },
+      remember: (change) => {
+        this.#memory.current = change(this.#memory.current);
+        this.#pacer.promptly();
+      },
+    };
+  }
+
+  async #loop(shell: Shell): Promise<never> {
+    const { signal } = shell;
+    const { scanIntervalMs, cluster, observer, clock } = this.#options;
+    await this.#memory.load(signal);
+    const isEager = (): boolean => awaitsReading(this.#memory.current);
+    const onReading = (pressing: boolean): void =>
+      pressing || isEager() ? this.#pacer.promptly() : this.#pacer.routinely();
+    void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
+    void shell.spawn(() => this.#memory.run(signal, () => this.#unsaved.wait(scanIntervalMs, signal)));
+
+    const nodes = new NodeWorker(this.#options, shell);
+    for (;;) {
+      await this.#pacer.untilNextPass(scanIntervalMs, signal);
+      const startedMs = clock.now();
+      const problem = cluster.problem();
+      let wakeAtMs = Infinity;
+      try {
+        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes);
+        else observer.happened({ kind: "stalled", source: "cluster", message: problem });
+      } catch (error) {
+        this.#reportBug(error);
+      }
+      this.#pacer.passEnded(clock.now() - startedMs, wakeAtMs);
+    }
+  }
+
+  /** Returns when the next pass is due by time alone. */
+  #pass(shell: Shell, nodes: NodeWorker): number {
+    const { cluster, provider, clock, observer } = this.#options;
+    const { reading } = this.#cloud;
+    if (!reading) return Infinity;
+    const snapshot: Snapshot = {
+      cluster: cluster.state,
+      cloud: provider.traits,
+      ...reading,
+      expanderChoice: this.#expanderChoice,
+    };
+    this.#expanderChoice = undefined;
+
+    const [before, settings, nowMs] = [this.#memory.current, this.#options.settings(), clock.now()];
+    const decided = plan(snapshot, before, settings, nowMs);
+    const planningMs = clock.now() - nowMs;
+    this.#memory.current = decided.memory;
+    this.#unsaved.ringBy(nowMs);
+
+    nodes.stopDrainsBut(decided.memory.removals);
+    this.#act(shell, nodes, decided);
+    this.#reportRemovals(before, decided, nowMs);
+    observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs });
+    return decided.wakeAtMs;
+  }
+
+  #act(shell: Shell, nodes: NodeWorker, decided: Plan): void {
+    const { cluster, provider, observer } = this.#options;
+    let saved: Promise<void> | undefined;
+    const start = (action: Action): unknown => {
+      switch (action.kind) {
+        case "grow":
+        case "trim":
+        case "remove":
+          saved ??= shell.spawn(() => this.#memory.saveFirst(shell.signal));
+          return shell.spawn(() => this.#write(shell, action, saved, this.#longestStuckSinceMs(decided, action)));
+        case "drain":
+        case "release":
+        case "mark-candidate":
+          return nodes.take(action);
+        case "nominate":
+          return shell.spawn(() => cluster.nominate(action.pod, action.node, shell.signal));
+        case "ask-expander":
+          return this.#askingExpander || shell.spawn(() => this.#askExpander(action, shell.signal));
+        case "create-group":
+        case "delete-group":
+          return shell.spawn(async () => {
+            observer.happened({
+              kind: "managed-group",
+              action,
+              outcome: await writeToCloud(provider, action, shell.signal),
+            });
+            this.#cloud.readSoon();
+          });
+      }
+    };
+    decided.actions.forEach(start);
+  }
+
+  async #write(
+    shell: Shell,
+    write: GroupWrite,
+    saved: Promise<void> | undefined,
+    stuckSinceMs: number | undefined,
+  ): Promise<void> {
+    const { provider, clock, observer, settings } = this.#options;
+    await saved;
+    const outcome = await writeToCloud(provider, write, shell.signal);
+    const nowMs = clock.now();
+    shell.remember((memory) => afterWrite(memory, write, outcome, settings(), nowMs));
+    this.#cloud.readSoon();
+    observer.happened({ kind: "wrote-group", write, outcome, reactionMs: stuckSinceMs && nowMs - stuckSinceMs });
+  }
+
+  #longestStuckSinceMs({ pods }: Plan, write: GroupWrite): number | undefined {
+    const boughtFor = pods.find(
+      ({ reason }) => write.kind === "grow" && reason.kind === "buying" && reason.group === write.group,
+    );
+    return boughtFor?.pods.reduce((earliest, pod) => Math.min(earliest, this.#pacer.stuckSinceMs(pod)), Infinity);
+  }
+
+  async #askExpander({ options }: Extract<Action, { kind: "ask-expander" }>, signal: AbortSignal): Promise<void> {
+    this.#askingExpander = true;
+    try {
+      this.#expanderChoice =
+        (await this.#options.expander?.bestOptions(options, signal)) ?? options.map(({ group }) => group);
+      this.#pacer.promptly();
+    } finally {
+      this.#askingExpander = false;
+    }
+  }
+
+  /** A removal is over when a plan no longer has it, whether its call was answered or only seen to have landed. */
+  #reportRemovals(before: Memory, { memory, nodes }: Plan, nowMs: number): void {
+    for (const [node, { phase, group, cause, startedMs }] of before.removals) {
+      const gone = (nodes.get(node)?.state ?? "deleting") === "deleting";
+      if (phase !== "drained" || memory.removals.has(node) || !gone) continue;
+      this.#options.observer.happened({ kind: "node-removed", node, group, cause, tookMs: nowMs - startedMs });
+    }
+  }
+
+  #reportBug(error: unknown): void {
+    const message = (error instanceof Error && error.stack) || messageOf(error);
+    this.#options.observer.happened({ kind: "stalled", source: "internal", message });
+  }
+}

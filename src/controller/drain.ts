@@ -1,0 +1,169 @@
+import { formatDuration, SECOND_MS } from "../model/duration.ts";
+import { messageOf } from "../model/errors.ts";
+import { DELAY_DELETION_PREFIX } from "../model/node.ts";
+import type { Action } from "../model/plan.ts";
+import { belongsToNode, type Pod, podPath } from "../model/pod.ts";
+import type { DrainSettings } from "../model/settings.ts";
+import type { DrainFailure } from "../planner/outcomes.ts";
+import { objectionToDrain } from "../planner/shrink/drain-plan.ts";
+import { isOverdue } from "../planner/shrink/drain-rules.ts";
+import { childOf } from "./alarm.ts";
+import { markForDeletion } from "./node-marks.ts";
+import type { ControllerOptions } from "./options.ts";
+
+export type DrainOrder = Extract<Action, { kind: "drain" }>;
+
+const POLL_MS = 200;
+const FIRST_RETRY_MS = SECOND_MS;
+const LONGEST_RETRY_MS = 10 * SECOND_MS;
+/** How long after its grace period a pod may take to be gone. */
+const EXIT_MARGIN_MS = 30 * SECOND_MS;
+
+/** The pod joins the highest band that its priority reaches, or else the lowest. */
+const bandOf = ({ shape }: Pod, { bands }: DrainSettings): number =>
+  Math.max(
+    0,
+    bands.findLastIndex(({ priority }) => priority <= shape.priority),
+  );
+
+function graceSecondsOf(pod: Pod, settings: DrainSettings): number {
+  const band = settings.bands[bandOf(pod, settings)];
+  const cap = band ? band.graceSeconds : settings.maxGraceSeconds;
+  return cap > 0 ? Math.min(pod.traits.graceSeconds, cap) : pod.traits.graceSeconds;
+}
+
+/** Empties one node: taint, read its pods again, evict the applications, then the agents that served them. */
+export class Drain {
+  readonly #options: ControllerOptions;
+  readonly #order: DrainOrder;
+  readonly #settings: DrainSettings;
+  readonly #signal: AbortSignal;
+
+  constructor(options: ControllerOptions, order: DrainOrder, signal: AbortSignal) {
+    this.#options = options;
+    this.#order = order;
+    this.#settings = options.settings().drain;
+    this.#signal = signal;
+  }
+
+  /** Resolves to nothing when the node is empty. It throws only when it is aborted. */
+  async run(onEvicting: () => void): Promise<DrainFailure | undefined> {
+    const { cluster, clock } = this.#options;
+    const { node } = this.#order;
+    const tainted = await cluster.editNode(
+      node,
+      (fresh) => markForDeletion(fresh, this.#settings.cordon, clock.now()),
+      this.#signal,
+    );
+    if (tainted.kind === "gone") return { message: "the node is gone" };
+    if (tainted.kind === "failed") return { message: `it could not be tainted: ${tainted.message}`, taintFailed: true };
+
+    try {
+      await clock.sleep(this.#settings.delayAfterTaintMs, this.#signal);
+      const pods = await this.#readPods(this.#order.pods);
+      onEvicting();
+      await this.#evictApplications(pods.filter((pod) => !belongsToNode(pod) && pod.phase !== "finished"));
+      await this.#confirmEmpty();
+      await this.#evictAgents(pods.filter((pod) => this.#isAgentToEvict(pod)));
+      await this.#waitUntil(() => !this.#isDeletionDelayed(), this.#settings.deletionDelayTimeoutMs);
+      return undefined;
+    } catch (error) {
+      this.#signal.throwIfAborted();
+      return { message: messageOf(error) };
+    }
+  }
+
+  /** The watch may lag, so what is really on the node is asked of the API server. */
+  async #readPods(expected: readonly Pod[]): Promise<readonly Pod[]> {
+    const { cluster, clock, settings } = this.#options;
+    const pods = await cluster.readPodsOn(this.#order.node, this.#signal);
+    const objection = objectionToDrain(cluster.state, settings(), clock.now(), expected, pods);
+    if (objection !== undefined) throw new Error(objection);
+    const planned = new Map(expected.map(({ key }, index) => [key, index]));
+    return pods.toSorted((a, b) => (planned.get(a.key) ?? 0) - (planned.get(b.key) ?? 0));
+  }
+
+  async #confirmEmpty(): Promise<void> {
+    const { clock } = this.#options;
+    const isStopping = (pod: Pod): boolean =>
+      !belongsToNode(pod) && pod.phase !== "finished" && !isOverdue(pod, clock.now());
+    while ((await this.#readPods([])).some(isStopping)) await clock.sleep(LONGEST_RETRY_MS, this.#signal);
+  }
+
+  async #evictApplications(pods: readonly Pod[]): Promise<void> {
+    const staying = pods.filter(({ deletionMs }) => deletionMs === undefined);
+    const bands = [...new Set(staying.map((pod) => bandOf(pod, this.#settings)))].sort((a, b) => a - b);
+    for (const band of bands) {
+      const batch = staying.filter((pod) => bandOf(pod, this.#settings) === band);
+      // The first pod that cannot be evicted ends the retries of the others.
+      const together = childOf(this.#signal);
+      await Promise.all(batch.map((pod) => this.#evict(pod, together.signal))).finally(() => together.abort());
+      const stuck = await this.#waitForExit(batch);
+      if (stuck) throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
+    }
+    // Pods that something else was deleting keep the grace period that they were given.
+    await this.#waitUntil(() => pods.every((pod) => this.#isGone(pod)), Infinity);
+  }
+
+  async #evict(pod: Pod, signal: AbortSignal): Promise<void> {
+    const { cluster, clock, observer } = this.#options;
+    const { node } = this.#order;
+    const { evictionRetryMs } = this.#settings;
+    for (let waitedMs = 0, pauseMs = FIRST_RETRY_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_RETRY_MS)) {
+      const outcome = await cluster.evict(pod, graceSecondsOf(pod, this.#settings), signal);
+      if (outcome.kind === "done") observer.happened({ kind: "evicted", node, pod });
+      if (outcome.kind !== "failed") return;
+      signal.throwIfAborted();
+      if (waitedMs >= evictionRetryMs) {
+        observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
+        throw new Error(
+          `pod ${podPath(pod)} could not be evicted within ${formatDuration(evictionRetryMs)}: ${outcome.message}`,
+        );
+      }
+      const sleepMs = Math.min(pauseMs, evictionRetryMs - waitedMs);
+      await clock.sleep(sleepMs, signal);
+      waitedMs += sleepMs;
+    }
+  }
+
+  #isAgentToEvict({ traits, deletionMs }: Pod): boolean {
+    const { evictDaemonsOfEmptyNodes, evictDaemonsOfOccupiedNodes } = this.#settings;
+    const byFlag = this.#order.pods.length === 0 ? evictDaemonsOfEmptyNodes : evictDaemonsOfOccupiedNodes;
+    return traits.daemon && !traits.mirror && deletionMs === undefined && (traits.evictDaemon ?? byFlag);
+  }
+
+  /** A courtesy that lets agents flush: one that refuses or lingers does not keep the node. */
+  async #evictAgents(agents: readonly Pod[]): Promise<void> {
+    const { cluster } = this.#options;
+    const outcomes = await Promise.all(
+      agents.map((pod) => cluster.evict(pod, graceSecondsOf(pod, this.#settings), this.#signal)),
+    );
+    if (this.#order.cause !== "unready") await this.#waitForExit(agents.filter((_, i) => outcomes[i]?.kind === "done"));
+  }
+
+  /** Resolves to a pod that outstayed its time, if one did. */
+  async #waitForExit(pods: readonly Pod[]): Promise<Pod | undefined> {
+    const graceMs = Math.max(0, ...pods.map((pod) => graceSecondsOf(pod, this.#settings))) * SECOND_MS;
+    const lingering = (): Pod | undefined => pods.find((pod) => !this.#isGone(pod));
+    await this.#waitUntil(() => !lingering(), graceMs + EXIT_MARGIN_MS);
+    // On a dead node no kubelet will ever confirm it.
+    return this.#order.cause === "unready" ? undefined : lingering();
+  }
+
+  #isGone({ key }: Pod): boolean {
+    const { cluster, clock } = this.#options;
+    const pod = cluster.state.get("pods", key);
+    return !pod || pod.phase === "finished" || isOverdue(pod, clock.now());
+  }
+
+  #isDeletionDelayed(): boolean {
+    const annotations = this.#options.cluster.state.get("nodes", this.#order.node)?.annotations ?? {};
+    return Object.keys(annotations).some((key) => key.startsWith(DELAY_DELETION_PREFIX));
+  }
+
+  async #waitUntil(isDone: () => boolean, longestMs: number): Promise<void> {
+    for (let waitedMs = 0; waitedMs < longestMs && !isDone(); waitedMs += POLL_MS) {
+      await this.#options.clock.sleep(POLL_MS, this.#signal);
+    }
+  }
+}

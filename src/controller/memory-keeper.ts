@@ -1,0 +1,96 @@
+import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { InputError, messageOf } from "../model/errors.ts";
+import { labelOf } from "../model/labels.ts";
+import { EMPTY_MEMORY, type GroupMemory, type Memory } from "../model/memory.ts";
+import { encodeMemory, inheritMemory, MEMORY_KEY } from "../model/memory-format.ts";
+import { childOf } from "./alarm.ts";
+import type { ControllerOptions } from "./options.ts";
+
+/** A ConfigMap holds 1 MiB, and the status needs its share. */
+const LONGEST_TEXT = 500_000;
+const SAVE_GAP_MS = 2 * SECOND_MS;
+/** Running timers are saved this often even when unchanged, which shows that someone was watching. */
+const HEARTBEAT_MS = MINUTE_MS;
+const LONGEST_SAVE_WAIT_MS = 2 * SECOND_MS;
+const LOAD_ATTEMPTS = 3;
+
+const without = (memory: Memory, omitted: Partial<GroupMemory>): Memory => ({
+  ...memory,
+  groups: new Map([...memory.groups].map(([id, group]) => [id, { ...group, ...omitted }])),
+});
+
+/** Each gives up more of what is cheapest to lose. */
+const ECONOMIES: readonly ((memory: Memory) => Memory)[] = [
+  (memory) => without(memory, { fills: undefined, purchase: undefined }),
+  (memory) => ({ ...memory, arrivals: new Map(), unregisteredSinceMs: new Map(), disputes: new Map() }),
+  (memory) => ({ ...without(memory, { learned: undefined }), unneededSinceMs: new Map() }),
+];
+
+function fitted(memory: Memory): Memory {
+  let kept: Memory = { ...memory, crowded: new Map() };
+  for (const economize of ECONOMIES) {
+    if (encodeMemory(kept, 0).length <= LONGEST_TEXT) break;
+    kept = economize(kept);
+  }
+  return kept;
+}
+
+/** Holds the memory, and keeps a copy in the status ConfigMap for the next leader. */
+export class MemoryKeeper {
+  current: Memory = EMPTY_MEMORY;
+  readonly #options: ControllerOptions;
+  #saved = { content: "", atMs: -Infinity };
+
+  constructor(options: ControllerOptions) {
+    this.#options = options;
+  }
+
+  async load(signal: AbortSignal): Promise<void> {
+    const { cluster, clock, log, keepsMemory } = this.#options;
+    for (let attempt = 1; keepsMemory; attempt++) {
+      try {
+        const text = labelOf((await cluster.readStatus(signal))?.data ?? {}, MEMORY_KEY);
+        if (text !== undefined) this.current = inheritMemory(text, clock.now());
+        return;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (error instanceof InputError || attempt === LOAD_ATTEMPTS) {
+          log.warn(`Starting without the timers and back-offs of the last leader: ${messageOf(error)}`);
+          return;
+        }
+        await clock.sleep(SECOND_MS, signal);
+      }
+    }
+  }
+
+  /** Saves what has changed, now and then, until aborted. */
+  async run(signal: AbortSignal, untilChanged: () => Promise<void>): Promise<never> {
+    for (;;) {
+      await untilChanged();
+      await this.#save(signal);
+      await this.#options.clock.sleep(SAVE_GAP_MS, signal);
+    }
+  }
+
+  /** Records an intent before it is acted on, so that a successor knows of it. A slow API server delays the act only so long. */
+  async saveFirst(signal: AbortSignal): Promise<void> {
+    const patience = childOf(signal);
+    await Promise.race([this.#save(signal), this.#options.clock.sleep(LONGEST_SAVE_WAIT_MS, patience.signal)]);
+    patience.abort();
+  }
+
+  async #save(signal: AbortSignal): Promise<void> {
+    const { cluster, clock, log, keepsMemory } = this.#options;
+    if (!keepsMemory) return;
+    const memory = fitted(this.current);
+    const [content, atMs] = [encodeMemory(memory, 0), clock.now()];
+    const heartbeatDue = memory.unneededSinceMs.size > 0 && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
+    if (content === this.#saved.content && !heartbeatDue) return;
+    const outcome = await cluster.writeStatus(
+      { annotations: {}, data: { [MEMORY_KEY]: encodeMemory(memory, atMs) } },
+      signal,
+    );
+    if (outcome.kind === "failed") log.debug(`The memory could not be saved: ${outcome.message}`);
+    this.#saved = { content: outcome.kind === "done" ? content : "", atMs };
+  }
+}
