@@ -1,0 +1,17 @@
+// Compiles src into dist, and copies the files that are served as they are.
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const [source, dist] = ["src", "dist"].map((name) => path.join(root, name));
+
+fs.rmSync(dist, { recursive: true, force: true });
+// Types are checked by `npm run check`; leaving that out here keeps an install quick.
+execFileSync(process.execPath, [path.join(root, "node_modules/typescript/bin/tsc"), "--noCheck"], {
+  cwd: root,
+  stdio: "inherit",
+});
+fs.cpSync(source, dist, { recursive: true, filter: (file) => !file.endsWith(".ts") });
+fs.chmodSync(path.join(dist, "bellows.js"), 0o755);
