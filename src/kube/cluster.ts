@@ -1,0 +1,182 @@
+import { setMaxListeners } from "node:events";
+import { Cluster } from "../model/cluster.ts";
+import { messageOf } from "../model/errors.ts";
+import type { Node, NodeEdit } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
+import type { Clock } from "../ports/clock.ts";
+import type { Change, ClusterEvent, ClusterPort, StatusDocument, WriteOutcome } from "../ports/cluster.ts";
+import type { Log } from "../ports/log.ts";
+import { bodyOf, type KubeClient } from "./client.ts";
+import { EventQueue } from "./events.ts";
+import { unlessAborted } from "./exchange.ts";
+import { Feed } from "./feed.ts";
+import { collectionOf, follow } from "./follow.ts";
+import type { ApiNode } from "./project/api.ts";
+import { projectNode } from "./project/node.ts";
+import { KINDS, RESOURCES, read } from "./project/resources.ts";
+import { list } from "./watch.ts";
+import {
+  type ApiConfigMap,
+  applyEdit,
+  evict,
+  failure,
+  mergeConfigMap,
+  nominate,
+  objectPath,
+  update,
+} from "./writes.ts";
+
+export interface KubeClusterOptions {
+  readonly client: KubeClient;
+  /** Holds the status and priority ConfigMaps. */
+  readonly namespace: string;
+  readonly statusName: string;
+  readonly log: Log;
+  readonly clock: Clock;
+}
+
+const LONGEST_ECHO_MS = 5000;
+const ECHO_POLL_MS = 10;
+
+/** Whether the watched node has what the edit gave the written one. Others may have changed the rest since. */
+function shows(
+  seen: Node,
+  written: Node,
+  { addTaints = [], removeTaints = [], unschedulable, annotations }: NodeEdit,
+): boolean {
+  const taintsAt = ({ taints }: Node, key: string): string =>
+    JSON.stringify(taints.filter((taint) => taint.key === key));
+  return (
+    [...addTaints.map(({ key }) => key), ...removeTaints].every(
+      (key) => taintsAt(seen, key) === taintsAt(written, key),
+    ) &&
+    (unschedulable === undefined || seen.unschedulable === unschedulable) &&
+    Object.keys(annotations ?? {}).every((key) => seen.annotations[key] === written.annotations[key])
+  );
+}
+
+/** A real cluster, behind its API server. */
+export class KubeCluster implements ClusterPort {
+  readonly state = new Cluster();
+
+  readonly #options: KubeClusterOptions;
+  readonly #feeds: readonly Feed[];
+  readonly #listeners: ((change: Change) => void)[] = [];
+  readonly #events: EventQueue;
+  #running = new AbortController().signal;
+  #started: (() => void) | undefined;
+  #lastStatusWrite: Promise<unknown> = Promise.resolve();
+
+  constructor(options: KubeClusterOptions) {
+    this.#options = options;
+    this.#events = new EventQueue(options);
+    const context = {
+      state: this.state,
+      log: options.log,
+      changed: (change: Change) => this.#notify(change),
+      serverIsUp: () => this.#essentialProblem() === undefined,
+      progressed: () => {
+        if (this.problem() === undefined) this.#started?.();
+      },
+    };
+    this.#feeds = KINDS.map((kind) => new Feed(kind, context));
+  }
+
+  /** Rejects with the signal's reason when it aborts first. */
+  start(signal: AbortSignal): Promise<void> {
+    setMaxListeners(0, signal);
+    this.#running = signal;
+    const started = new Promise<void>((resolve) => {
+      this.#started = resolve;
+    });
+    for (const feed of this.#feeds) void follow(feed, { ...this.#options, signal });
+    return unlessAborted(started, signal);
+  }
+
+  onChange(listener: (change: Change) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  problem(): string | undefined {
+    return this.#essentialProblem() ?? this.#feeds.find((feed) => !feed.settled)?.problem;
+  }
+
+  async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+    const { client, clock } = this.#options;
+    let echoed = (_seen: Node): boolean => true;
+    const change = (current: ApiNode): ApiNode => {
+      const wanted = edit(projectNode(current)) ?? {};
+      const next = applyEdit(current, wanted);
+      const written = projectNode(next);
+      echoed = (seen) => shows(seen, written, wanted);
+      return next;
+    };
+    const outcome = await update(client, { path: objectPath("nodes", name) }, change, signal).catch(failure);
+    for (let waitedMs = 0; outcome.kind === "done" && waitedMs < LONGEST_ECHO_MS; waitedMs += ECHO_POLL_MS) {
+      const seen = this.state.get("nodes", name);
+      if (!seen || echoed(seen) || signal.aborted) break;
+      await clock.sleep(ECHO_POLL_MS);
+    }
+    return outcome;
+  }
+
+  async readPodsOn(nodeName: string, signal: AbortSignal): Promise<readonly Pod[]> {
+    const { client } = this.#options;
+    const all = collectionOf(client, "pods");
+    const collection = { ...all, fieldSelector: `${all.fieldSelector},spec.nodeName=${nodeName}` };
+    const pods: Pod[] = [];
+    const collect = (object: object): void => {
+      const { fact, fault } = read(RESOURCES.pods, object);
+      if (!fact) throw new Error(`cannot read ${fault}`);
+      pods.push(fact);
+    };
+    await list(client, collection, collect, signal);
+    return pods;
+  }
+
+  evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
+    return evict(this.#options.client, pod, graceSeconds, signal).catch(failure);
+  }
+
+  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
+    return nominate(this.#options.client, pod, nodeName, signal).catch(failure);
+  }
+
+  async readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {
+    const { client, namespace, statusName } = this.#options;
+    const path = objectPath("configmaps", statusName, namespace);
+    const response = await client.request<ApiConfigMap>("GET", path, { signal });
+    if (response.status === 404) return undefined;
+    const { metadata, data = {} } = bodyOf(response);
+    return { annotations: metadata?.annotations ?? {}, data };
+  }
+
+  writeStatus(document: StatusDocument, signal: AbortSignal): Promise<WriteOutcome> {
+    const { client, namespace, statusName: name } = this.#options;
+    const write = this.#lastStatusWrite
+      .then(() => mergeConfigMap(client, { name, namespace }, document, signal))
+      .catch(failure);
+    this.#lastStatusWrite = write;
+    return write;
+  }
+
+  recordEvent(event: ClusterEvent): void {
+    this.#events.add(event, this.#running);
+  }
+
+  #essentialProblem(): string | undefined {
+    const problems = this.#feeds.flatMap(({ resource, problem }) => (resource.essential && problem) || []);
+    return problems.join("; ") || undefined;
+  }
+
+  #notify(change: Change): void {
+    for (const listener of this.#listeners) {
+      try {
+        listener(change);
+      } catch (error) {
+        // Thrown into the watch, it would replay the same change for ever.
+        this.#options.log.error(`Handling a change to ${change.kind} failed: ${messageOf(error)}`);
+      }
+    }
+  }
+}

@@ -1,0 +1,204 @@
+/** Leader election on a Lease, by the rules of client-go, so that Bellows and Cluster Autoscaler exclude each other. */
+import { InputError, messageOf } from "../model/errors.ts";
+import { systemClock } from "../ports/clock.ts";
+import type { Log } from "../ports/log.ts";
+import { bodyOf, type KubeClient, type KubeResponse } from "./client.ts";
+import { collectionPath } from "./discovery.ts";
+import type { ApiObject } from "./wire/format.ts";
+
+export interface LeaseOptions {
+  readonly client: KubeClient;
+  readonly namespace: string;
+  readonly name: string;
+  readonly identity: string;
+  /** How long others wait after they last saw a renewal. */
+  readonly leaseMs: number;
+  /** How long the leader goes on without one. */
+  readonly renewMs: number;
+  readonly retryMs: number;
+  readonly log: Log;
+  /** Told after each attempt to take the lease: why it could not be made, or undefined. */
+  readonly onProblem?: ((problem: string | undefined) => void) | undefined;
+}
+
+interface LeaseSpec {
+  readonly holderIdentity?: string;
+  readonly leaseDurationSeconds?: number;
+  readonly acquireTime?: string | undefined;
+  readonly renewTime?: string;
+  readonly leaseTransitions?: number;
+}
+
+interface ApiLease extends ApiObject {
+  readonly spec?: LeaseSpec;
+}
+
+const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
+
+const pause = (ms: number, signal: AbortSignal): Promise<void> => systemClock.sleep(ms, signal).catch(() => undefined);
+
+/** One candidate's dealings with the Lease. Its methods throw when the API server gives no usable answer. */
+class Candidate {
+  readonly #options: LeaseOptions;
+  readonly #collection: string;
+  /** The last spec seen, and when it was first seen. Its own times are another machine's, and prove nothing. */
+  #seen = { text: "", atMs: 0 };
+  /** The `acquireTime` of this term, which tells it from the term of a namesake. */
+  #term: string | undefined;
+
+  constructor(options: LeaseOptions) {
+    this.#options = options;
+    this.#collection = collectionPath("coordination.k8s.io/v1", "leases", options.namespace);
+  }
+
+  /** True when the lease is taken; otherwise the holder, where there is one. */
+  async acquire(signal: AbortSignal): Promise<true | string | undefined> {
+    const { identity, leaseMs } = this.#options;
+    const lease = await this.#read(signal);
+    const { holderIdentity, leaseDurationSeconds = 0, leaseTransitions = 0 } = lease?.spec ?? {};
+    const text = JSON.stringify(lease?.spec ?? {});
+    if (text !== this.#seen.text) this.#seen = { text, atMs: performance.now() };
+    const expired = performance.now() - this.#seen.atMs > leaseDurationSeconds * 1000;
+    if (holderIdentity && holderIdentity !== identity && !expired) return holderIdentity;
+
+    this.#term = microTime();
+    const spec = {
+      holderIdentity: identity,
+      leaseDurationSeconds: Math.ceil(leaseMs / 1000),
+      acquireTime: this.#term,
+      leaseTransitions: leaseTransitions + (lease && holderIdentity !== identity ? 1 : 0),
+    };
+    return (await this.#write(lease, spec, signal)) || undefined;
+  }
+
+  /** False when the lease is no longer this candidate's. */
+  async update(change: LeaseSpec, signal: AbortSignal): Promise<boolean> {
+    const { identity, leaseMs } = this.#options;
+    const lease = await this.#read(signal);
+    if (lease && (lease.spec?.holderIdentity !== identity || lease.spec.acquireTime !== this.#term)) return false;
+    const own = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(leaseMs / 1000), acquireTime: this.#term };
+    if (!(await this.#write(lease, { ...own, ...change }, signal))) throw new Error("it changed while it was written");
+    return true;
+  }
+
+  async #read(signal: AbortSignal): Promise<ApiLease | undefined> {
+    const response = await this.#call("GET", undefined, signal);
+    return response.status === 404 ? undefined : bodyOf(response);
+  }
+
+  /** False when another wrote first. */
+  async #write(lease: ApiLease | undefined, change: LeaseSpec, signal: AbortSignal): Promise<boolean> {
+    const { name, namespace } = this.#options;
+    const spec = { ...lease?.spec, ...change, renewTime: microTime() };
+    const response = await this.#call(
+      lease ? "PUT" : "POST",
+      { metadata: { name, namespace }, ...lease, spec },
+      signal,
+    );
+    return response.status !== 409 && Boolean(bodyOf(response));
+  }
+
+  #call(
+    method: "GET" | "PUT" | "POST",
+    body: ApiLease | undefined,
+    signal: AbortSignal,
+  ): Promise<KubeResponse<ApiLease>> {
+    const { client, name, renewMs } = this.#options;
+    const path = method === "POST" ? this.#collection : `${this.#collection}/${encodeURIComponent(name)}`;
+    // Short enough that one hung connection leaves time to try another.
+    return client.request(method, path, { body, signal, pace: "exempt", retry: false, timeoutMs: renewMs / 2 });
+  }
+}
+
+/** The monotonic time at which the winning attempt began, or undefined when the signal aborted first. */
+async function campaign(candidate: Candidate, options: LeaseOptions, signal: AbortSignal): Promise<number | undefined> {
+  const { log, namespace, name, retryMs } = options;
+  let said: string | undefined;
+  const sayOnce = (level: "info" | "warn", message: string): void => {
+    if (message !== said && !signal.aborted) log[level](message);
+    said = message;
+  };
+  while (!signal.aborted) {
+    const beganMs = performance.now();
+    try {
+      const holder = await candidate.acquire(signal);
+      options.onProblem?.(undefined);
+      if (holder === true) return beganMs;
+      if (holder) sayOnce("info", `Standing by: ${holder} holds the lease ${namespace}/${name}.`);
+    } catch (error) {
+      if (!signal.aborted) options.onProblem?.(messageOf(error));
+      sayOnce("warn", `Cannot take the lease ${namespace}/${name}: ${messageOf(error)}`);
+    }
+    await pause(retryMs * (1 + Math.random() / 5), signal);
+  }
+  return undefined;
+}
+
+/** Renews until `finished` aborts, and aborts `held` when the lease may be lost. */
+async function keep(
+  candidate: Candidate,
+  { retryMs, renewMs }: LeaseOptions,
+  { sinceMs, held, finished }: { sinceMs: number; held: AbortController; finished: AbortSignal },
+): Promise<void> {
+  let fault = "no answer";
+  // Counted from before the write was sent, since others count from when it landed.
+  const expireAfter = (beganMs: number): NodeJS.Timeout =>
+    setTimeout(
+      () => held.abort(new Error(`it was not renewed in time (${fault})`)),
+      beganMs + renewMs - performance.now(),
+    );
+  let timer = expireAfter(sinceMs);
+  const over = AbortSignal.any([held.signal, finished]);
+  for (await pause(retryMs, over); !over.aborted; await pause(retryMs, over)) {
+    const beganMs = performance.now();
+    try {
+      if (!(await candidate.update({}, held.signal))) held.abort(new Error("another process holds it"));
+      clearTimeout(timer);
+      timer = expireAfter(beganMs);
+    } catch (error) {
+      fault = messageOf(error);
+    }
+  }
+  clearTimeout(timer);
+}
+
+/**
+ * Waits for the lease, runs `work` while holding it, and releases it when `work` has ended.
+ * `leading` aborts when `signal` does or when the lease is lost, which is before another can take it.
+ */
+export async function leadWhile(
+  options: LeaseOptions,
+  signal: AbortSignal,
+  work: (leading: AbortSignal) => Promise<void>,
+): Promise<"stopped" | "lost"> {
+  const { log, namespace, name, identity, leaseMs, renewMs, retryMs } = options;
+  if (!(leaseMs > renewMs && renewMs > retryMs && retryMs > 0)) {
+    throw new InputError(
+      "--leader-elect-lease-duration must exceed --leader-elect-renew-deadline, " +
+        "which must exceed --leader-elect-retry-period, which must exceed 0",
+    );
+  }
+  const candidate = new Candidate(options);
+  const sinceMs = await campaign(candidate, options, signal);
+  if (sinceMs === undefined) return "stopped";
+  log.info(`Leading as ${identity}, with the lease ${namespace}/${name}.`);
+
+  const [held, finished] = [new AbortController(), new AbortController()];
+  held.signal.addEventListener("abort", () => log.error(`Lost the lease: ${messageOf(held.signal.reason)}.`));
+  const keeping = keep(candidate, options, { sinceMs, held, finished: finished.signal });
+  const leading = AbortSignal.any([signal, held.signal]);
+  try {
+    await work(leading);
+  } catch (error) {
+    if (!leading.aborted) throw error;
+  } finally {
+    finished.abort();
+    await keeping;
+    if (!held.signal.aborted) {
+      await candidate
+        .update({ holderIdentity: "", leaseDurationSeconds: 1 }, held.signal)
+        .catch((error: unknown) => log.warn(`Cannot release the lease, so it must expire: ${messageOf(error)}`));
+    }
+  }
+  return held.signal.aborted ? "lost" : "stopped";
+}

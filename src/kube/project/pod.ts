@@ -1,0 +1,134 @@
+import { parseDurationMs } from "../../model/duration.ts";
+import { internShape } from "../../model/intern.ts";
+import type { Labels } from "../../model/labels.ts";
+import type { DeviceUse, Pod, PodShape, PodTraits, VolumeUse } from "../../model/pod.ts";
+import type { ApiPod, ApiPodVolume } from "./api.ts";
+import { conditionOf, controllerOf, holds, labelsIn, nameOf, namespaceOf, oneOf, pathOf, timeOf } from "./metadata.ts";
+import { effectiveRequests } from "./requests.ts";
+import { projectShape } from "./shape.ts";
+import { NO_LABELS, NONE, orNone, share, shareText } from "./share.ts";
+
+const PREFIX = "cluster-autoscaler.kubernetes.io/";
+const SAFE_TO_EVICT = `${PREFIX}safe-to-evict`;
+const SAFE_VOLUMES = `${PREFIX}safe-to-evict-local-volumes`;
+const DAEMON = `${PREFIX}daemonset-pod`;
+const EVICT_DAEMON = `${PREFIX}enable-ds-eviction`;
+const SCALE_UP_DELAY = `${PREFIX}pod-scale-up-delay`;
+const CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request";
+const FORMER_CONSUMES = `${PREFIX}consume-provisioning-request`;
+const MIRROR = "kubernetes.io/config.mirror";
+
+const DEFAULT_GRACE_SECONDS = 30;
+const HIGHEST_USER_PRIORITY = 1_000_000_000;
+/** Labels that controllers give a different value on every pod. */
+const UNIQUE_LABELS = ["statefulset.kubernetes.io/pod-name", "batch.kubernetes.io/job-completion-index"];
+
+/** Manifests need not have a UID. */
+export const podKey = (pod: ApiPod): string => pod.metadata?.uid || pathOf(pod);
+
+const isLocal = ({ hostPath, emptyDir }: ApiPodVolume): boolean =>
+  Boolean(hostPath || (emptyDir && emptyDir.medium !== "Memory"));
+
+// An annotation is a person's word about safety, so "False" or " false" must not read as no word at all.
+const wordIn = (text: string | undefined): string | undefined => text?.trim().toLowerCase();
+
+function traitsOf(pod: ApiPod): PodTraits {
+  const annotations = labelsIn("annotations", pod.metadata?.annotations);
+  const owner = controllerOf(pod);
+  const safeVolumes = annotations[SAFE_VOLUMES]?.split(",").map((name) => name.trim());
+  const local = pod.spec?.volumes?.filter(isLocal).map(({ name = "" }) => name);
+  const [evictDaemon, delay] = [wordIn(annotations[EVICT_DAEMON]), annotations[SCALE_UP_DELAY]];
+  return share({
+    owner: owner && { kind: owner.kind ?? "", name: owner.name ?? "" },
+    mirror: annotations[MIRROR] !== undefined,
+    daemon: owner?.kind === "DaemonSet" || wordIn(annotations[DAEMON]) === "true",
+    evictDaemon: evictDaemon === undefined ? undefined : evictDaemon === "true",
+    safeToEvict: oneOf(["true", "false", "on-completion"], wordIn(annotations[SAFE_TO_EVICT])),
+    localVolumes: orNone(local?.filter((name) => !safeVolumes?.includes(name))),
+    graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
+    scaleUpDelayMs: delay ? Math.max(0, parseDurationMs(delay.trim()) ?? 0) : 0,
+    provisioningRequest: annotations[CONSUMES] ?? annotations[FORMER_CONSUMES],
+  });
+}
+
+function volumesOf(pod: ApiPod): readonly VolumeUse[] {
+  const claimed = pod.spec?.volumes?.filter((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
+  return orNone(
+    claimed?.map(({ name, persistentVolumeClaim }) => ({
+      claim: persistentVolumeClaim?.claimName ?? `${nameOf(pod)}-${name}`,
+      ephemeral: !persistentVolumeClaim,
+    })),
+  );
+}
+
+function devicesOf({ spec, status }: ApiPod): readonly DeviceUse[] {
+  return orNone(
+    spec?.resourceClaims?.flatMap(({ name, resourceClaimName, resourceClaimTemplateName: template }) => {
+      const made = status?.resourceClaimStatuses?.find((entry) => entry.name === name);
+      // An entry without a claim says that none was needed.
+      if (made && !made.resourceClaimName) return [];
+      return { claim: resourceClaimName ?? made?.resourceClaimName, template };
+    }),
+  );
+}
+
+function schedulingOf({ spec, status }: ApiPod): Pod["scheduling"] {
+  if (spec?.nodeName) return "other";
+  if (spec?.schedulingGates?.length) return "gated";
+  const condition = conditionOf(status?.conditions, "PodScheduled");
+  if (condition?.status === "True") return "other";
+  // The SchedulingGated condition outlasts the gates, until the scheduler's first try.
+  if (!condition?.reason || condition.reason === "SchedulingGated") return "untried";
+  return condition.reason === "Unschedulable" ? "unschedulable" : "other";
+}
+
+function phaseOf({ status }: ApiPod): Pod["phase"] {
+  if (status?.phase === "Succeeded" || status?.phase === "Failed") return "finished";
+  return !status?.phase || status.phase === "Pending" ? "pending" : "running";
+}
+
+const shareLabels = (labels: Labels): Labels => (UNIQUE_LABELS.some((key) => key in labels) ? labels : share(labels));
+
+export function projectPod(pod: ApiPod): Pod {
+  const { metadata, spec, status } = pod;
+  if (!Array.isArray(spec?.containers)) throw new Error("spec.containers is missing");
+  const labels = shareLabels(labelsIn("labels", metadata?.labels));
+  const traits = traitsOf(pod);
+  const pinned = Boolean(spec.nodeName) && traits.owner?.kind === "DaemonSet";
+  return {
+    key: podKey(pod),
+    name: nameOf(pod),
+    shape: projectShape(spec, { namespace: namespaceOf(pod), labels, status, pinned }),
+    traits,
+    labels,
+    volumes: volumesOf(pod),
+    devices: devicesOf(pod),
+    createdMs: timeOf(metadata?.creationTimestamp) ?? 0,
+    deletionMs: timeOf(metadata?.deletionTimestamp),
+    nodeName: spec.nodeName ? shareText(spec.nodeName) : undefined,
+    nominatedNodeName: status?.nominatedNodeName ? shareText(status.nominatedNodeName) : undefined,
+    phase: phaseOf(pod),
+    ready: holds(status?.conditions, "Ready"),
+    scheduling: schedulingOf(pod),
+  };
+}
+
+function requestsIfReadable({ spec = {}, status }: ApiPod): Partial<PodShape> {
+  try {
+    return effectiveRequests(spec, status);
+  } catch {
+    return {};
+  }
+}
+
+/** Stands for a bound pod that cannot be read. It has no owner and is not expendable, so it holds its node. */
+export function unreadablePod(pod: ApiPod): Pod | undefined {
+  if (!pod.spec?.nodeName) return undefined;
+  const metadata = { name: nameOf(pod), uid: podKey(pod), annotations: { [SAFE_TO_EVICT]: "false" } };
+  return {
+    ...projectPod({ metadata, spec: { containers: NONE, nodeName: pod.spec.nodeName } }),
+    shape: internShape({ namespace: namespaceOf(pod), priority: HIGHEST_USER_PRIORITY, ...requestsIfReadable(pod) }),
+    labels: NO_LABELS,
+    phase: phaseOf(pod),
+  };
+}

@@ -1,0 +1,114 @@
+import { messageOf } from "../../model/errors.ts";
+import type { Facts, Kind } from "../../model/facts.ts";
+import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
+import type { ApiObject } from "../wire/format.ts";
+import type { ApiPod } from "./api.ts";
+import { nameOf, pathOf } from "./metadata.ts";
+import { projectNode } from "./node.ts";
+import { podKey, projectPod, unreadablePod } from "./pod.ts";
+import * as storage from "./storage.ts";
+import { withPodDefaults } from "./template.ts";
+import * as workloads from "./workloads.ts";
+
+/** How one kind of fact is read from the API. */
+export interface Resource<Fact> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly keyOf: (object: ApiObject) => string;
+  /** Throws when the object is malformed. */
+  readonly project: (object: ApiObject) => Fact;
+  /** What stands for a malformed object, where leaving it out would be unsafe. */
+  readonly fallback?: (object: ApiObject) => Fact | undefined;
+  /** Nothing may be decided without it. */
+  readonly essential?: boolean;
+  /** A cluster may not serve it. */
+  readonly mayBeAbsent?: boolean;
+  readonly fieldSelector?: string;
+  /** Only the object of this name is read, from Bellows's own namespace. */
+  readonly only?: string;
+}
+
+type Entry<Fact> = Omit<Resource<Fact>, "apiVersion" | "kind" | "keyOf" | "project">;
+
+const scoped =
+  (keyOf: Resource<unknown>["keyOf"]) =>
+  <Fact>(
+    apiVersion: string,
+    kind: string,
+    project: Resource<Fact>["project"],
+    more: Entry<Fact> = {},
+  ): Resource<Fact> => ({
+    apiVersion,
+    kind,
+    keyOf,
+    project,
+    ...more,
+  });
+const [byName, byPath, byUid] = [scoped(nameOf), scoped(pathOf), scoped(podKey)];
+
+const STORAGE = "storage.k8s.io/v1";
+
+/** Every kind that is watched. A new kind needs its entry in `Facts` and here, and nothing else. */
+export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
+  nodes: byName("v1", "Node", projectNode, { essential: true }),
+  pods: byUid("v1", "Pod", projectPod, {
+    essential: true,
+    fallback: unreadablePod,
+    // Finished pods hold nothing, and a batch cluster may keep more of them than of all others.
+    fieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
+  }),
+  namespaces: byName("v1", "Namespace", workloads.projectNamespace),
+  daemonsets: byPath("apps/v1", "DaemonSet", workloads.projectDaemonSet),
+  replicasets: byPath("apps/v1", "ReplicaSet", workloads.projectController),
+  replicationcontrollers: byPath("v1", "ReplicationController", workloads.projectReplicationController),
+  statefulsets: byPath("apps/v1", "StatefulSet", workloads.projectController),
+  jobs: byPath("batch/v1", "Job", workloads.projectController),
+  poddisruptionbudgets: byPath("policy/v1", "PodDisruptionBudget", workloads.projectBudget),
+  configmaps: byName("v1", "ConfigMap", workloads.projectConfigMap, { only: PRIORITY_CONFIG_MAP }),
+  persistentvolumeclaims: byPath("v1", "PersistentVolumeClaim", storage.projectClaim),
+  persistentvolumes: byName("v1", "PersistentVolume", storage.projectVolume),
+  storageclasses: byName(STORAGE, "StorageClass", storage.projectStorageClass),
+  csinodes: byName(STORAGE, "CSINode", storage.projectCsiNode),
+  csidrivers: byName(STORAGE, "CSIDriver", storage.projectCsiDriver),
+  csistoragecapacities: byPath(STORAGE, "CSIStorageCapacity", storage.projectStorageCapacity, { mayBeAbsent: true }),
+  volumeattachments: byName(STORAGE, "VolumeAttachment", storage.projectVolumeAttachment),
+};
+
+export const KINDS = Object.keys(RESOURCES) as readonly Kind[];
+
+/** With a `fault`, the object is malformed, and `fact` is what must stand for it, if anything. */
+export type Reading<Fact> =
+  { readonly fact: Fact; readonly fault?: undefined } | { readonly fact: Fact | undefined; readonly fault: string };
+
+export type Projection = { [K in Kind]: { readonly kind: K } & Reading<Facts[K]> }[Kind];
+
+/** Never throws. */
+export function read<Fact>(
+  resource: Resource<Fact>,
+  object: ApiObject,
+  prepare = (same: ApiObject) => same,
+): Reading<Fact> {
+  try {
+    return { fact: resource.project(prepare(object)) };
+  } catch (error) {
+    const { namespace, name } = object?.metadata ?? {};
+    const fault = `${resource.kind} ${namespace ? `${namespace}/` : ""}${name ?? "without a name"}: ${messageOf(error)}`;
+    return { fact: typeof name === "string" && name !== "" ? resource.fallback?.(object) : undefined, fault };
+  }
+}
+
+const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+
+// A manifest has not been through the API server's defaulting; on a stored pod, this changes nothing.
+const asStored = (pod: ApiPod): ApiPod => ({ ...pod, spec: withPodDefaults(pod.spec ?? {}) });
+
+/** The fact for an API object or a manifest, by its `kind`. Undefined when Bellows does not read such objects. */
+export function projectObject(object: ApiObject): Projection | undefined {
+  const kind = KINDS.find((candidate) => {
+    const { kind: name, apiVersion, only } = RESOURCES[candidate];
+    if (name !== object.kind || (only && only !== object.metadata?.name)) return false;
+    return typeof object.apiVersion !== "string" || groupOf(object.apiVersion) === groupOf(apiVersion);
+  });
+  if (!kind) return undefined;
+  return { kind, ...read<Facts[Kind]>(RESOURCES[kind], object, kind === "pods" ? asStored : undefined) } as Projection;
+}
