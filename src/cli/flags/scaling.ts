@@ -1,6 +1,6 @@
 /** The flags that decide what is bought and what is removed. */
 
-import { core, own, tuning } from "./flag.ts";
+import { core, inert, own, tuning } from "./flag.ts";
 import { drainBands, expanderChain, gpuRange, range } from "./formats.ts";
 import {
   appending,
@@ -51,8 +51,8 @@ export const GROWING = {
   "allowed-scheduler-names": core(names, "", "Buy nodes only for the pods of these schedulers. With none, all count."),
   "bypassed-scheduler-names": core(names, "", "Buy nodes for these schedulers' pods without waiting to hear that they do not fit."),
   "scale-up-from-zero": core(bool, "true", "Grow even when the whole cluster has no ready node."),
-  "scale-from-unschedulable": core(bool, "false", "Let a cordoned node stand as the model of its group's next node."),
-  "force-ds": core(bool, "false", "Count every matching DaemonSet on a new node, also those that the group's present nodes do not run."),
+  "scale-from-unschedulable": inert(core(bool, "false", "A group's next node is never expected to be cordoned, as if this were true.")),
+  "force-ds": inert(core(bool, "false", "Every matching DaemonSet is always counted on a new node, as if this were true.")),
   "node-info-cache-expire-time": core(duration, "87600h", "How long what a group's nodes looked like is remembered after the last one goes."),
   "initial-node-group-backoff-duration": core(duration, "5m", "How long a group is passed over after its first failed scale-up."),
   "max-node-group-backoff-duration": core(duration, "30m", "The longest that a group is passed over; the time doubles with each failure."),

@@ -1,9 +1,9 @@
 /** The command-line syntax of Go's pflag, which Cluster Autoscaler uses. */
 
 import { InputError } from "../../model/errors.ts";
-import type { Flag, FlagTable } from "./flag.ts";
+import type { FlagTable } from "./flag.ts";
 import { nearest } from "./nearest.ts";
-import { bool } from "./types.ts";
+import { bool, type FlagType } from "./types.ts";
 
 /** Each flag's value under its name. Durations are in milliseconds. */
 export type Parsed<Table extends FlagTable> = {
@@ -40,10 +40,11 @@ function unknownFlag(typed: string, name: string, table: FlagTable): InputError 
   return new InputError(`unknown flag ${typed.slice(0, 100)}; did you mean --${nearest(name, Object.keys(table))}?`);
 }
 
-function read(name: string, flag: Flag, text: string | undefined): unknown {
-  if (text === undefined) throw new InputError(`--${name} needs a value (${flag.type.name})`);
+/** Reads one value, and names the flag in any complaint. */
+export function readFlag<Value>(name: string, type: FlagType<Value>, text: string | undefined): Value {
+  if (text === undefined) throw new InputError(`--${name} needs a value (${type.name})`);
   try {
-    return flag.type.read(text);
+    return type.read(text);
   } catch (error) {
     throw error instanceof InputError ? new InputError(`--${name}: ${error.message}`) : error;
   }
@@ -63,7 +64,7 @@ export function parseArguments<Table extends FlagTable>(table: Table, args: read
       const { name, attached } = splitMention(argument, table);
       const flag = Object.hasOwn(table, name) ? table[name] : undefined;
       if (!flag) throw unknownFlag(`--${name}`, name, table);
-      const value = read(name, flag, attached ?? (flag.type === bool ? "true" : rest.next().value));
+      const value = readFlag(name, flag.type, attached ?? (flag.type === bool ? "true" : rest.next().value));
       values.set(name, flag.type.join && values.has(name) ? flag.type.join(values.get(name), value) : value);
     }
   }

@@ -1,0 +1,127 @@
+/** `bellows [flags]`: puts the parts together and runs the autoscaler. */
+
+import { Controller } from "../../controller/controller.ts";
+import { createClient } from "../../kube/client.ts";
+import { KubeCluster } from "../../kube/cluster.ts";
+import { unlessAborted } from "../../kube/exchange.ts";
+import { InputError, messageOf } from "../../model/errors.ts";
+import type { Policy } from "../../model/policy.ts";
+import { watchPolicy } from "../../policy/watch.ts";
+import { systemClock as clock } from "../../ports/clock.ts";
+import type { Log } from "../../ports/log.ts";
+import type { Provider, RemoteExpander } from "../../ports/provider.ts";
+import type { ProviderContext } from "../../providers/context.ts";
+import { loadProvider, PROVIDER_NAMES } from "../../providers/registry.ts";
+import { serve } from "../../report/http.ts";
+import { connectionFrom, providerFlagsFrom } from "../connection.ts";
+import { type Flags, noticesAbout } from "../flags/parse.ts";
+import { readFlag } from "../flags/syntax.ts";
+import { oneOf } from "../flags/types.ts";
+import { asLeader } from "../leadership.ts";
+import { createLogger } from "../log/logger.ts";
+import { createReporters } from "../reporters.ts";
+import { settingsFrom } from "../settings.ts";
+import { stopSignal, untilStopped } from "../signals.ts";
+import { VERSION } from "../version.ts";
+
+async function openProvider(context: ProviderContext): Promise<Provider> {
+  const provider = await loadProvider(context);
+  if (provider.factory || !context.flags.nodeAutoprovisioningEnabled) return provider;
+  provider.close?.();
+  throw new InputError(`--node-autoprovisioning-enabled: the ${provider.traits.name} provider cannot create groups`);
+}
+
+async function openExpander(flags: Flags, { log, recordCall }: ProviderContext): Promise<RemoteExpander | undefined> {
+  if (!flags.expander.includes("grpc")) return undefined;
+  const { createRemoteExpander } = await import("../../providers/externalgrpc/expander.ts");
+  return createRemoteExpander({
+    url: flags["grpc-expander-url"],
+    certPath: flags["grpc-expander-cert"],
+    log,
+    recordCall,
+  });
+}
+
+async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"stopped" | "lost"> {
+  let controller: Controller | undefined;
+  let settings = settingsFrom(flags);
+  const applyPolicy = (policy: Policy): void => {
+    settings = settingsFrom(flags, policy);
+    controller?.wake();
+  };
+  if (flags["policy-file"]) {
+    const currentPolicy = await watchPolicy(flags["policy-file"], { log, clock, onChange: applyPolicy }, stop);
+    applyPolicy(currentPolicy());
+  }
+
+  const kube = connectionFrom(flags);
+  const client = await createClient(kube, { clock });
+  const statusName = flags["status-config-map-name"];
+  const cluster = new KubeCluster({ client, namespace: flags.namespace, statusName, log, clock });
+
+  // A standby watches nothing: the lists of a new leader must be younger than the last writes of the old one.
+  let leaseProblem: string | undefined;
+  let problem = (): string | undefined => leaseProblem;
+  const reporters = await createReporters(flags, { cluster, clock, log, problem: () => problem() });
+  await serve(flags.address, reporters.routes, stop);
+
+  const context: ProviderContext = {
+    flags: providerFlagsFrom(flags),
+    env: process.env,
+    kube,
+    groupDefaults: settings.groupDefaults,
+    nodes: () => cluster.state.all("nodes"),
+    clock,
+    log,
+    recordCall: (call) => reporters.metrics.recordCall(call),
+  };
+  const expander = await openExpander(flags, context);
+  const provider = await unlessAborted(openProvider(context), stop);
+
+  async function control(leading: AbortSignal): Promise<void> {
+    problem = () => cluster.problem();
+    await cluster.start(leading);
+    controller = new Controller({
+      cluster,
+      provider,
+      expander,
+      clock,
+      log,
+      observer: reporters.observer,
+      settings: () => settings,
+      scanIntervalMs: flags["scan-interval"],
+      keepsMemory: flags["write-status-configmap"],
+    });
+    await controller.run(leading);
+  }
+
+  const onProblem = (found: string | undefined): void => void (leaseProblem = found);
+  try {
+    return await asLeader(flags, { client, cluster, log, onProblem }, stop, async (leading) => {
+      // The lease is given up after this, so both must have ended, not only the first.
+      await Promise.all([control(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)));
+    });
+  } finally {
+    expander?.close();
+    provider.close?.();
+  }
+}
+
+/** Resolves to the exit code: 0 after a signal, 1 after losing the lease or a fault of its own. */
+export async function runAutoscaler(flags: Flags): Promise<number> {
+  const providerName = readFlag("cloud-provider", oneOf(...PROVIDER_NAMES), flags["cloud-provider"]);
+  const log = createLogger(flags);
+  const stop = stopSignal(log);
+  log.info(`Bellows ${VERSION} is starting with the ${providerName} provider.`, { version: VERSION });
+  for (const notice of noticesAbout(flags)) log.warn(notice);
+  try {
+    return (await autoscale(flags, log, stop)) === "lost" ? 1 : 0;
+  } catch (error) {
+    if (stop.aborted) return 0;
+    if (error instanceof InputError) throw error;
+    log.error(`Bellows cannot go on: ${(error instanceof Error && error.stack) || messageOf(error)}`);
+    return 1;
+  } finally {
+    log.flush();
+  }
+}

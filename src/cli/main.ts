@@ -1,0 +1,60 @@
+import { InputError } from "../model/errors.ts";
+import { helpText } from "./flags/help.ts";
+import { nearest } from "./flags/nearest.ts";
+import { parseFlags } from "./flags/parse.ts";
+import { TOPICS } from "./flags/table.ts";
+import { VERSION } from "./version.ts";
+
+interface Command {
+  readonly summary: string;
+  /** Loaded on use, so that no command pays for another's libraries. `run` resolves to the exit code. */
+  readonly load: () => Promise<{ run(args: string[]): Promise<number> }>;
+}
+
+const COMMANDS = new Map<string, Command>([
+  [
+    "manifest",
+    { summary: "Render a deployment from another tool's configuration", load: () => import("./commands/manifest.ts") },
+  ],
+]);
+
+function usage(): string {
+  const commands = Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(10)}${summary}\n`);
+  return `Bellows ${VERSION}, a Kubernetes node autoscaler that takes Cluster Autoscaler's flags.
+
+Usage:
+  bellows [flags]            Run the autoscaler
+  bellows COMMAND [--help]   Run a command
+
+Commands:
+${commands.join("")}
+${helpText(TOPICS)}`;
+}
+
+async function dispatch(args: string[]): Promise<number> {
+  const [first = "-", ...rest] = args;
+  if (first === "help") return dispatch([...rest, "--help"]);
+  const command = COMMANDS.get(first);
+  if (command) return (await command.load()).run(rest);
+  // Stray words are ignored elsewhere, but a mistyped command must not start scaling a cluster.
+  if (/^[^-]/.test(first)) {
+    throw new InputError(
+      `unknown command "${first}"; did you mean ${nearest(first, [...COMMANDS.keys(), "--version"])}?`,
+    );
+  }
+  const flags = parseFlags(args);
+  if (!flags.help && !flags.version) return (await import("./commands/run.ts")).runAutoscaler(flags);
+  process.stdout.write(flags.help ? usage() : `bellows ${VERSION}\n`);
+  return 0;
+}
+
+/** Resolves to the exit code: 2 for a fault in what the user wrote. */
+export async function main(args: string[]): Promise<number> {
+  try {
+    return await dispatch(args);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    process.stderr.write(`bellows: ${error.message}\n`);
+    return 2;
+  }
+}

@@ -1,0 +1,110 @@
+/** The parts of a plan that an operator should hear of without asking. Events and the log both tell them. */
+
+import type { LaunchFailure } from "../model/group.ts";
+import type { Plan, PodVerdict } from "../model/plan.ts";
+import type { GroupObstacle, LimitName, NodeReason } from "../model/reasons.ts";
+import { missKindOf } from "./wording/group.ts";
+import { sentence } from "./wording/phrases.ts";
+import { UNHEALTHY_CLUSTER } from "./wording/pod.ts";
+
+export interface Fault {
+  /** The same for as long as the fault lasts, even if its message varies. */
+  readonly key: string;
+  /** An event's reason. */
+  readonly reason: string;
+  readonly message: string;
+  readonly about?: "priority-config" | undefined;
+}
+
+/** `topic` changes when the cause does, and not with a number or a time in it. */
+export type StuckPods = PodVerdict & { readonly topic: string };
+
+export interface KeptNode {
+  readonly node: string;
+  readonly reason: NodeReason;
+  readonly topic: string;
+}
+
+export const isTimeout = (failure: LaunchFailure): boolean => /^time(d-?)?out$/i.test(failure.code);
+
+/** Nodes that are not needed, whether they wait to go or are going. */
+export const isUnneeded = ({ kind }: NodeReason): boolean =>
+  kind === "unneeded" || kind === "cooling-down" || kind === "queued" || kind === "removing";
+
+function* obstaclesIn(plan: Plan): Generator<GroupObstacle> {
+  for (const { reason } of plan.pods) {
+    if (reason.kind === "no-group") for (const miss of reason.misses) yield miss.obstacle;
+  }
+}
+
+/** The cluster limits that keep some pod waiting. */
+export function limitsReached(plan: Plan): Set<LimitName> {
+  const limits = new Set<LimitName>();
+  for (const obstacle of obstaclesIn(plan)) if (obstacle.kind === "limit") limits.add(obstacle.limit);
+  return limits;
+}
+
+export function faultsIn(plan: Plan): Fault[] {
+  const faults: Fault[] = [];
+  const add = (reason: string, key: string, message: string, about?: Fault["about"]): void => {
+    faults.push({ key: `${reason} ${key}`, reason, message, about });
+  };
+  for (const notice of plan.notices) {
+    if (notice.kind === "warning") add(notice.reason, notice.message, notice.message, notice.about);
+  }
+  for (const { id, error, warnings } of plan.groups.map((status) => status.group)) {
+    if (error) add("NodeGroupUnreadable", id, `Group ${id} cannot be read and is left alone: ${error}`);
+    for (const warning of warnings) add("NodeGroupMisconfigured", `${id} ${warning}`, `Group ${id}: ${warning}`);
+  }
+  if (!plan.healthy) {
+    add(
+      "ClusterUnhealthy",
+      "",
+      `Cluster is unhealthy (${plan.counts.unready} unready): ${sentence(UNHEALTHY_CLUSTER)}`,
+    );
+  }
+  if (limitsReached(plan).has("nodes")) {
+    add("MaxNodesTotalReached", "", "Max total nodes in cluster reached, and pods wait. Raise --max-nodes-total.");
+  }
+  return faults;
+}
+
+/** Pods that no node is coming for. */
+export function stuckPodsIn(plan: Plan): StuckPods[] {
+  return plan.pods.flatMap((verdict): StuckPods[] => {
+    const { reason } = verdict;
+    if (reason.kind === "scheduler-disagrees") return [{ ...verdict, topic: reason.kind }];
+    if (reason.kind !== "no-group") return [];
+    // A group that is being resized may well take them in a moment.
+    if (reason.misses.some((miss) => miss.obstacle.kind === "busy")) return [];
+    const [nearest] = reason.misses;
+    return [{ ...verdict, topic: nearest ? missKindOf(nearest) : reason.kind }];
+  });
+}
+
+function topicOf(reason: NodeReason): string | undefined {
+  switch (reason.kind) {
+    case "held-by-pod":
+      return reason.block.why;
+    case "disabled":
+      return reason.by === "flag" ? undefined : reason.by;
+    case "no-room":
+    case "at-min":
+    case "cluster-min":
+    case "reserved":
+    case "group-held":
+      return reason.kind;
+    default:
+      return undefined;
+  }
+}
+
+/** Nodes that stay for a reason that their load does not show. A busy node needs no excuse. */
+export function keptNodesIn(plan: Plan): KeptNode[] {
+  const kept: KeptNode[] = [];
+  plan.nodes.forEach(({ reason }, node) => {
+    const topic = topicOf(reason);
+    if (topic) kept.push({ node, reason, topic });
+  });
+  return kept;
+}

@@ -1,0 +1,62 @@
+import type { DrainBlock } from "../../model/reasons.ts";
+import { counted, type Explanation, someOf, span } from "./phrases.ts";
+
+const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const CONSENT = `annotate the pod with ${SAFE_TO_EVICT}=true`;
+
+/** Why the pod `namespace/name` may not be evicted. */
+export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Explanation {
+  switch (block.why) {
+    case "no-controller":
+      return { cause: `pod ${pod} has no controller to recreate it`, cure: CONSENT };
+    case "custom-controller":
+      return {
+        cause: `pod ${pod} belongs to ${block.controller}, which is not known to recreate it`,
+        cure: `${CONSENT}, or set --skip-nodes-with-custom-controller-pods=false`,
+      };
+    case "controller-gone":
+      return { cause: `pod ${pod} belongs to ${block.controller}, which no longer exists`, cure: "delete the pod" };
+    case "min-replicas":
+      return {
+        cause: `pod ${pod} is one of ${counted(block.replicas, "replica")}, fewer than the ${block.min} required`,
+        cure: "add replicas, or lower --min-replica-count",
+      };
+    case "system-pod":
+      return {
+        cause: `system pod ${pod} has no disruption budget, and holds its node for another ${span(block.untilMs - nowMs)}`,
+        cure: "give it a PodDisruptionBudget, or set --skip-nodes-with-system-pods=false",
+      };
+    case "opted-out":
+      return { cause: `pod ${pod} is annotated ${SAFE_TO_EVICT}=false`, cure: "remove the annotation" };
+    case "until-completion":
+      return {
+        cause: `pod ${pod} is annotated ${SAFE_TO_EVICT}=on-completion and still runs`,
+        cure: "let it finish, or remove the annotation",
+      };
+    case "local-storage":
+      return {
+        cause: `pod ${pod} would lose its local volume ${block.volume}`,
+        cure: `annotate the pod with ${SAFE_TO_EVICT}-local-volumes=${block.volume}`,
+      };
+    case "budget":
+      return {
+        cause: `pod ${pod} is protected by PodDisruptionBudget ${block.budget}, which allows no more disruptions`,
+        cure: "add healthy replicas, or loosen the budget",
+      };
+    case "several-budgets":
+      return {
+        cause: `pod ${pod} is selected by PodDisruptionBudgets ${someOf(block.budgets)}, and Kubernetes evicts no pod that has more than one`,
+        cure: "let only one budget select it",
+      };
+    case "tolerates-drain":
+      return {
+        cause: `pod ${pod} tolerates every taint, so its replacement would land on the same node`,
+        cure: "narrow its tolerations",
+      };
+    case "budgets-unread":
+      return {
+        cause: `pod ${pod} may have a disruption budget, and budgets cannot be read`,
+        cure: "let Bellows list and watch poddisruptionbudgets",
+      };
+  }
+}

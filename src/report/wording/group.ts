@@ -1,0 +1,107 @@
+import type { Misfit } from "../../model/misfit.ts";
+import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
+import { explainMisfit } from "./misfit.ts";
+import { counted, type Explanation, failureText, LIMIT_FLAGS, limitText, span } from "./phrases.ts";
+
+const FAILURE_CURES = {
+  capacity: "add a group with another machine type or zone",
+  quota: "raise the cloud's quota",
+  other: "fix what the cloud reports",
+};
+
+export function explainMiss({ group, obstacle }: GroupMiss, nowMs: number): Explanation {
+  const place = { name: group, kind: "group" } as const;
+  switch (obstacle.kind) {
+    case "at-max":
+      return { cause: `${group} fits but is at its maximum of ${obstacle.max}`, cure: `raise the maximum of ${group}` };
+    case "limit":
+      return {
+        cause: `${group} fits but would take the cluster past its limit of ${limitText(obstacle.limit, obstacle.max)}`,
+        cure: `raise ${LIMIT_FLAGS[obstacle.limit]}`,
+      };
+    case "backed-off":
+      return {
+        cause: `${group} is backed off for another ${span(obstacle.untilMs - nowMs)} after a failed scale-up (${failureText(obstacle.failure)})`,
+        cure: FAILURE_CURES[obstacle.failure.kind],
+      };
+    case "unhealthy":
+      return { cause: `${group} has too many unready nodes`, cure: `repair or delete the unready nodes of ${group}` };
+    case "unreadable":
+      return {
+        cause: `${group} cannot be read (${obstacle.error})`,
+        cure: "check the group and Bellows's rights to it",
+      };
+    case "busy":
+      return { cause: `${group} is still being resized` };
+    case "not-chosen":
+      return { cause: `${group} fits but the expander passed it over`, cure: "check --expander and its configuration" };
+    case "mispredicted":
+      return {
+        cause: `a node was bought from ${group} for such a pod, but ${explainMisfit(obstacle.misfit, { name: "it", kind: "node" }).cause}`,
+        cure: `make the template of ${group} agree with its real nodes`,
+      };
+    case "misfit": {
+      const { cause, cure } = explainMisfit(obstacle.misfit, place);
+      return { cause, cure: obstacle.hint ? declare(obstacle.hint) : cure };
+    }
+    case "no-template":
+      return {
+        cause: `${group} has no node, and does not say what its nodes would offer`,
+        cure: obstacle.hint ? declare(obstacle.hint) : `keep one node in ${group}`,
+      };
+  }
+}
+
+const declare = (hint: string): string => `declare what the group's nodes offer (${hint})`;
+
+type MissKind = Exclude<GroupObstacle["kind"], "misfit"> | Misfit["rule"];
+
+/** The obstacle, or for a misfit the scheduling rule. */
+export const missKindOf = ({ obstacle }: GroupMiss): MissKind =>
+  obstacle.kind === "misfit" ? obstacle.misfit.rule : obstacle.kind;
+
+/** Completes "12 more groups ...". */
+const SUMMARIES: Record<MissKind, string> = {
+  "at-max": "are at their maximum",
+  limit: "would cross a cluster limit",
+  "backed-off": "are backed off",
+  unhealthy: "are unhealthy",
+  unreadable: "cannot be read",
+  busy: "are being resized",
+  "not-chosen": "were passed over",
+  mispredicted: "gave nodes that could not take it",
+  "no-template": "have no template",
+  cordoned: "are cordoned",
+  taint: "have taints that it does not tolerate",
+  "node-selector": "fail its node selector",
+  "host-port": "use its host port",
+  resource: "are too small",
+  "pod-affinity": "fail its pod affinity",
+  "pod-anti-affinity": "fail on anti-affinity",
+  spread: "fail its topology spread",
+  volume: "cannot give it its volumes",
+  "attach-limit": "attach too few volumes",
+  "disk-conflict": "mount its disk already",
+  devices: "cannot give it its devices",
+};
+
+/** The nearest miss of each kind in full and the rest as counts. The cure is that of the nearest miss with one. */
+export function explainMisses(misses: readonly GroupMiss[], nowMs: number): Explanation {
+  if (misses.length === 0) {
+    return { cause: "there is no node group", cure: "check --nodes and --node-group-auto-discovery" };
+  }
+  const byKind = new Map<MissKind, GroupMiss[]>();
+  for (const miss of misses) {
+    const kind = missKindOf(miss);
+    if (!byKind.get(kind)?.push(miss)) byKind.set(kind, [miss]);
+  }
+  const parts = [...byKind].flatMap(([kind, alike]): Explanation[] => {
+    const spelled = alike.slice(0, alike.length > 2 ? 1 : 2).map((miss) => explainMiss(miss, nowMs));
+    const others = alike.length - spelled.length;
+    return others > 0 ? [...spelled, { cause: `${counted(others, "more group")} ${SUMMARIES[kind]}` }] : spelled;
+  });
+  return {
+    cause: [...new Set(parts.map((part) => part.cause))].join("; "),
+    cure: parts.find((part) => part.cure)?.cure,
+  };
+}
