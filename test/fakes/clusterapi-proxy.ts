@@ -6,11 +6,12 @@ import { Faults, loopbackCertificate } from "../support/fake-server.ts";
 const PAGE_SIZE = 3;
 const REFUSALS = { throttle: 429, deny: 403, outage: 503 };
 
-export async function startProxy(plane, { prefix = "" } = {}) {
+export async function startProxy(plane, { prefix = "", certificate = loopbackCertificate() } = {}) {
   const faults = new Faults();
   const agent = new https.Agent({ keepAlive: true, ca: plane.ca });
   const lastReplies = new Map();
   let frozenVersion;
+  let watchesHeld = false;
 
   function refuse(response, fault) {
     const code = REFUSALS[fault.kind];
@@ -20,7 +21,8 @@ export async function startProxy(plane, { prefix = "" } = {}) {
   }
 
   async function serve(request, response) {
-    const { method, headers } = request;
+    const { method } = request;
+    const headers = { ...request.headers, host: "127.0.0.1" };
     if (!request.url.startsWith(prefix)) return response.writeHead(404).end();
     const url = new URL(plane.server + request.url.slice(prefix.length));
     const query = url.searchParams;
@@ -40,7 +42,7 @@ export async function startProxy(plane, { prefix = "" } = {}) {
       if (isWatch) {
         response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
         response.on("close", () => upstream.destroy());
-        for await (const chunk of upstream) if (!frozenVersion) response.write(chunk);
+        for await (const chunk of upstream) if (!watchesHeld) response.write(chunk);
         return response.end();
       }
       reply = { status: upstream.statusCode, headers: upstream.headers, body: Buffer.concat(await upstream.toArray()) };
@@ -49,7 +51,7 @@ export async function startProxy(plane, { prefix = "" } = {}) {
     return fault ? response.destroy() : response.writeHead(reply.status, reply.headers).end(reply.body);
   }
 
-  const server = https.createServer({ ...loopbackCertificate(), keepAliveTimeout: 0 }, (request, response) => {
+  const server = https.createServer({ ...certificate, keepAliveTimeout: 0 }, (request, response) => {
     serve(request, response).catch(() => response.destroy());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -57,8 +59,10 @@ export async function startProxy(plane, { prefix = "" } = {}) {
   return {
     faults,
     url: `https://127.0.0.1:${server.address().port}${prefix}`,
-    ca: loopbackCertificate().cert,
+    ca: certificate.cert,
+    holdWatches: () => void (watchesHeld = true),
     async freezeReads() {
+      watchesHeld = true;
       const probe = await plane.api.get("/api/v1/namespaces?limit=1");
       frozenVersion = probe.metadata.resourceVersion;
     },

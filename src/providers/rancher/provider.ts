@@ -1,5 +1,6 @@
 import { KubeError } from "../../kube/client.ts";
 import { collectionPath, servedVersions } from "../../kube/discovery.ts";
+import { SECOND_MS } from "../../model/duration.ts";
 import type { CloudTraits, Group, Outcome } from "../../model/group.ts";
 import type { Provider, Resize } from "../../ports/provider.ts";
 import type { Clock } from "../../ports/clock.ts";
@@ -27,6 +28,10 @@ import {
 } from "./pools.ts";
 
 const POOL_LABEL = "rke.cattle.io/rke-machine-pool-name";
+const RELIST_AT_REST_MS = 30 * SECOND_MS;
+
+const isAtRest = ({ target, instances }: Group): boolean =>
+  instances.length === target && instances.every(({ state }) => state === "running");
 
 function membersOf(pool: MachinePool, machines: readonly Machine[]): Membership {
   const membership = membershipOf(machines, pool.quantity ?? 0);
@@ -47,6 +52,8 @@ export class RancherProvider implements Provider {
   readonly #clusterPath: string;
   #machineVersion: string | undefined;
   #churns = new Map<string, Churn>();
+  /** The last reading, while no Machine is coming or going. It stands until the Cluster changes or it is old. */
+  #atRest: { readonly version: string | undefined; readonly untilMs: number; readonly groups: Group[] } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   constructor(api: ManagementApi, config: RancherConfig, clock: Clock) {
@@ -58,10 +65,16 @@ export class RancherProvider implements Provider {
   }
 
   async observe(signal: AbortSignal): Promise<readonly Group[]> {
-    const pools = managedPools(await this.#readCluster(signal));
+    const cluster = await this.#readCluster(signal);
+    const [version, nowMs] = [cluster.metadata?.resourceVersion, this.#clock.now()];
+    if (this.#atRest && this.#atRest.version === version && nowMs < this.#atRest.untilMs) return this.#atRest.groups;
+
+    const pools = managedPools(cluster);
     const machines = await this.#listMachines(signal);
     this.#churns = new Map(pools.map(({ name }) => [name, this.#churns.get(name) ?? new Churn()]));
-    return pools.map((pool) => this.#groupOf(pool, machines.get(pool.name) ?? []));
+    const groups = pools.map((pool) => this.#groupOf(pool, machines.get(pool.name) ?? []));
+    this.#atRest = groups.every(isAtRest) ? { version, untilMs: nowMs + RELIST_AT_REST_MS, groups } : undefined;
+    return groups;
   }
 
   grow(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
