@@ -7,7 +7,9 @@ import { collectionPath, servedResources } from "./discovery.ts";
 import type { Feed } from "./feed.ts";
 import { RESOURCES } from "./project/resources.ts";
 import { type Collection, reflect, type WatchFault, type WatchSink } from "./watch.ts";
-import type { ApiObject } from "./wire/format.ts";
+import type { ApiObject, WireFormat } from "./wire/format.ts";
+import { protobuf } from "./wire/protobuf.ts";
+import { NODE, POD } from "./wire/schemas.ts";
 
 export interface FollowOptions {
   readonly client: KubeClient;
@@ -18,12 +20,15 @@ export interface FollowOptions {
 
 const POLL_MS = 10_000;
 const REDISCOVER_MS = 5 * 60_000;
+/** The kinds that are numerous and large enough to be worth a schema. */
+const PROTOBUF: Partial<Record<Kind, WireFormat>> = { pods: protobuf(POD), nodes: protobuf(NODE) };
 
 export function collectionOf(client: KubeClient, kind: Kind, namespace?: string): Collection {
   const { apiVersion, fieldSelector, only } = RESOURCES[kind];
   return {
     path: collectionPath(apiVersion, kind, only && namespace),
     fieldSelector: only ? `metadata.name=${only}` : fieldSelector,
+    format: client.protobuf ? PROTOBUF[kind] : undefined,
   };
 }
 

@@ -1,4 +1,7 @@
 import { STATUS_CODES } from "node:http";
+import { Cursor } from "./message.ts";
+import { isProtobuf, unwrap } from "./protobuf.ts";
+import { STATUS } from "./schemas.ts";
 
 const LONGEST_MESSAGE = 1000;
 
@@ -17,7 +20,10 @@ function describe({ message = "", details }: Status): string {
 export function failureMessage(code: number, body: Buffer): string {
   const plain = `${code} ${STATUS_CODES[code] ?? "from the API server"}`;
   try {
-    return describe(JSON.parse(body.toString()) as Status) || plain;
+    const status: unknown = isProtobuf(body)
+      ? unwrap(new Cursor(body), STATUS, body.length)
+      : JSON.parse(body.toString());
+    return describe(status as Status) || plain;
   } catch {
     return plain;
   }
