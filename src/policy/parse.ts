@@ -25,12 +25,17 @@ export function parsePolicy(text: string, path: string): Policy {
     return new InputError(lines.join("\n"));
   };
 
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
+  // The library's own check for repeated keys is quadratic, and a reload must not stall the controller.
+  const options = { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
+  const document = parseDocument(text, options);
   const [syntax] = document.errors;
   if (syntax) {
     const cause = syntax.code === "MULTIPLE_DOCS" ? "a second YAML document starts here" : syntax.message;
     throw refusal([{ offset: syntax.pos[0], cause }]);
   }
+
+  const repeat = repeatedKeyOffset(document);
+  if (repeat !== undefined) throw refusal([{ offset: repeat, cause: "this key is already set above" }]);
 
   let content: unknown;
   try {
@@ -81,6 +86,20 @@ function offsetOf(document: Document, keys: readonly PropertyKey[]): number {
     if (!isNode(mark)) break;
     offset = mark.range?.[0] ?? offset;
   }
+  return offset;
+}
+
+function repeatedKeyOffset(document: Document): number | undefined {
+  let offset: number | undefined;
+  visit(document, {
+    Map(_, { items }) {
+      const seen = new Set<unknown>();
+      for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) offset ??= key.range?.[0];
+        seen.add(key.value);
+      }
+    },
+  });
   return offset;
 }
 

@@ -78,7 +78,7 @@ const faults = [
   ["a later version", "# note\nversion: 2", /^p:2: version must be 1/],
   ["a list at the top", "- 1", /^p:1: the policy must be a mapping/],
   ["a tab", "version: 1\ndisruption:\n\tpaused: true", /^p:3: Tabs/],
-  ["a repeated key", "version: 1\nprices: []\nprices: []", /^p:3: Map keys must be unique/],
+  ["a repeated key", "version: 1\nprices: []\nprices: []", /^p:3: this key is already set/],
   ["a second document", "version: 1\n---\nversion: 1", /^p:2: a second YAML document/],
   ["a misspelt key", "version: 1\ndisruption:\n  pause: true", /^p:3: disruption.pause is not a .* paused, windows$/],
   ["a missing slot", withRule("slots: 1"), /^p:3: headroom\[0\].slot is missing/],
@@ -208,4 +208,11 @@ test("a bad file at the start is an input error", async (t) => {
   const path = join(folder(t), "policy.yaml");
   writeFileSync(path, "version: 0");
   await assert.rejects(watched(path), InputError);
+});
+
+test("the manual's examples are valid", () => {
+  for (const page of ["docs/policy.md", "docs/headroom.md"]) {
+    const [, example] = /```yaml\n([^`]*)```/.exec(repositoryFile(page));
+    assert.ok(parsePolicy(example, page).headroom.length > 0);
+  }
 });
