@@ -1,0 +1,87 @@
+// No container engine is needed: this lays the files out as the Dockerfile's last stage does, and runs them.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { PROVIDER_NAMES } from "../../src/providers/registry.ts";
+import { temporaryFolder } from "../support/processes.ts";
+
+const REPOSITORY = path.resolve(import.meta.dirname, "../..");
+const DIST = path.resolve(process.env.BELLOWS_BIN ?? path.join(REPOSITORY, "dist/bellows.js"), "..");
+const read = (file) => fs.readFileSync(path.join(REPOSITORY, file), "utf8");
+
+const instructionsIn = (text, keyword) =>
+  text
+    .split("\n")
+    .filter((line) => line.startsWith(`${keyword} `))
+    .map((line) => line.split(" ").slice(1));
+
+const DOCKERFILE = read("Dockerfile");
+const LAST_STAGE = DOCKERFILE.slice(DOCKERFILE.lastIndexOf("FROM "));
+const [uid, gid] = instructionsIn(LAST_STAGE, "USER")[0][0].split(":").map(Number);
+const { dir: root, remove } = temporaryFolder("image");
+
+/** Hard links where the file system allows, since the dependencies are hundreds of megabytes. */
+function place(source, target) {
+  fs.mkdirSync(path.dirname(target), { recursive: true });
+  const sameDevice = fs.statSync(source).dev === fs.statSync(root).dev;
+  execFileSync("cp", [sameDevice && process.getuid() === 0 ? "-Rl" : "-R", source, target]);
+}
+
+/** What `npm prune --omit=dev` leaves. */
+function placeProductionPackages(target) {
+  for (const [folder, { dev }] of Object.entries(JSON.parse(read("npm-shrinkwrap.json")).packages)) {
+    const [, name, nested] = folder.split("node_modules/");
+    const source = path.join(REPOSITORY, folder);
+    if (name && !nested && !dev && fs.existsSync(source)) place(source, path.join(target, name));
+  }
+}
+
+before(() => {
+  fs.chmodSync(root, 0o755);
+  place(fs.realpathSync(process.execPath), path.join(root, "usr/local/bin/node"));
+  for (const words of instructionsIn(LAST_STAGE, "COPY")) {
+    const [source, target] = [words.at(-2).replace("/build/", ""), path.join(root, words.at(-1))];
+    if (source === "node_modules") placeProductionPackages(target);
+    else place(source === "dist" ? DIST : path.join(REPOSITORY, source), target);
+  }
+});
+
+after(remove);
+
+/** Root becomes the image's user, who can write nowhere in the layout. Anyone else is unprivileged already. */
+function run(program, ...args) {
+  const variables = instructionsIn(LAST_STAGE, "ENV").flatMap((words) => words.map((word) => word.split("=")));
+  const missing = path.join(root, "nonexistent");
+  return execFileSync(program, args, {
+    cwd: path.join(root, instructionsIn(LAST_STAGE, "WORKDIR")[0][0]),
+    env: { ...Object.fromEntries(variables), PATH: path.join(root, "usr/local/bin"), HOME: missing, TMPDIR: missing },
+    encoding: "utf8",
+    ...(process.getuid() === 0 && { uid, gid }),
+  });
+}
+
+test("the entry runs in each way that manifests call it", () => {
+  const { version } = JSON.parse(read("package.json"));
+  const entry = path.join(root, JSON.parse(instructionsIn(LAST_STAGE, "ENTRYPOINT")[0][0])[0]);
+  for (const command of [["./cluster-autoscaler"], [entry], [entry, "./cluster-autoscaler"]]) {
+    assert.ok(run(...command, "--version").includes(version));
+  }
+});
+
+test("every provider and the policy parser load from production packages, as a user other than root", () => {
+  const folders = new Set(PROVIDER_NAMES.map((name) => `providers/${name.replace("-oke", "")}/index.js`));
+  const imports = [...folders, "policy/parse.js"].map((file) => `await import("./opt/bellows/dist/${file}");`);
+  const script = `${imports.join("")} console.log(process.getuid());`;
+  assert.ok(Number(run("node", "--input-type=module", "--eval", script)) > 0);
+  assert.equal(fs.existsSync(path.join(root, "opt/bellows/node_modules/typescript")), false);
+});
+
+test("the build context holds all that the Dockerfile copies", () => {
+  const admitted = read(".dockerignore").split("\n");
+  const fromContext = instructionsIn(DOCKERFILE, "COPY").filter(([first]) => !first.startsWith("--from"));
+  for (const source of fromContext.flatMap((words) => words.slice(0, -1))) {
+    assert.ok(admitted.includes(`!${source}`) && fs.existsSync(path.join(REPOSITORY, source)), source);
+  }
+});
