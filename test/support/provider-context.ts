@@ -1,6 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Clock } from "../../src/ports/clock.ts";
 import type { Log } from "../../src/ports/log.ts";
 import type { ProviderContext, ProviderFlags } from "../../src/providers/context.ts";
+import { temporaryFolder } from "./processes.ts";
 
 /** A clock that moves only when told to. It starts at the real time, so that tokens and signatures hold. */
 export class ManualClock implements Clock {
@@ -44,6 +47,15 @@ export function recordingLog(): Log & { lines: string[] } {
   const lines: string[] = [];
   const at = (level: string) => (message: string) => void lines.push(`${level}: ${message}`);
   return { lines, debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+let scratchFolder: string | undefined;
+
+/** Writes a file that goes when the process ends, and returns its path. */
+export function scratchFile(name: string, content: string | Uint8Array): string {
+  scratchFolder ??= temporaryFolder("provider").dir;
+  writeFileSync(join(scratchFolder, name), content);
+  return join(scratchFolder, name);
 }
 
 type ContextParts = Partial<Omit<ProviderContext, "flags">> & { flags?: Partial<ProviderFlags> };

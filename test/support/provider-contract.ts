@@ -46,7 +46,8 @@ const PATIENCE_MS = 30_000;
 const signal = new AbortController().signal;
 const group = (name: string, size: number): ContractGroup => ({ name, min: 0, max: 10, size });
 const live = ({ instances }: Group) => instances.filter(({ state }) => state !== "deleting");
-const verdict = (outcome: Outcome) => (outcome.kind === "refused" ? outcome.why : outcome.kind);
+/** An outcome in one word: its kind, or the reason of a refusal. */
+export const verdict = (outcome: Outcome) => (outcome.kind === "refused" ? outcome.why : outcome.kind);
 const failureOf = (seen: Group) => seen.shortfallFailure ?? live(seen).find(({ failure }) => failure)?.failure;
 
 /** Calls the provider as the controller would, by group name. */
@@ -297,4 +298,18 @@ export function providerContract(
       });
     }
   });
+}
+
+/** The calls a minute of a provider that is scanned every ten seconds while nothing changes, over ten warm minutes. */
+export async function idleCallsPerMinute(provider: Provider, faults: Faults, clock: ManualClock): Promise<number> {
+  const minutes = 10;
+  async function scanAWhile(): Promise<number> {
+    for (let elapsedMs = 0; elapsedMs < minutes * 60_000; elapsedMs += SCAN_MS) {
+      await provider.observe(signal);
+      clock.advance(SCAN_MS);
+    }
+    return faults.count();
+  }
+  const warm = await scanAWhile();
+  return ((await scanAWhile()) - warm) / minutes;
 }

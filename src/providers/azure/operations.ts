@@ -65,7 +65,11 @@ export class Operations {
 
   #note(operation: Running, { status = "", error = {} }: OperationState): void {
     const { group, deletes } = operation;
-    if (!/^(Succeeded|Failed|Canceled)$/i.test(status)) return this.ownWrites.prolong(group);
+    if (!/^(Succeeded|Failed|Canceled)$/i.test(status)) {
+      // The capacity may count a machine until its deletion ends.
+      if (deletes) this.ownWrites.prolong(group);
+      return;
+    }
     this.#running.delete(operation);
     if (/^Succeeded$/i.test(status)) return;
     const failure = failureOf(error);

@@ -37,6 +37,16 @@ export class OwnWrites {
     this.#writes.push({ ...size, group, removed, landed: false, atMs: this.#clock.now() });
   }
 
+  /** The cloud is still working on the group's writes, so the wait for them starts anew. */
+  prolong(group: string): void {
+    this.#writes = this.#writes.map((write) => (write.group === group ? { ...write, atMs: this.#clock.now() } : write));
+  }
+
+  /** The group's writes failed after all. */
+  forget(group: string): void {
+    this.#writes = this.#writes.filter((write) => write.group !== group);
+  }
+
   any(): boolean {
     this.#writes = this.#writes.filter(({ atMs }) => this.#clock.now() - atMs < READ_LAG_MS);
     return this.#writes.length > 0;

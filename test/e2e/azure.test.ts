@@ -1,0 +1,28 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { FakeAzure, STOCK_OUT } from "../fakes/azure.ts";
+import { CLIENT_SECRET } from "../fakes/azure-auth.ts";
+import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
+
+test("pods take a scale set from zero and back, past a cheaper one that is sold out", async (t) => {
+  const azure = await FakeAzure.start();
+  t.after(() => azure.close());
+  const tags = { cluster: "prod", min: "0", max: "5" };
+  const spot = azure.addGroup("spot", { tags, profile: { priority: "Spot" } });
+  spot.launchError = STOCK_OUT;
+  azure.addGroup("regular", { tags });
+
+  const { bellows } = await scaleFromZeroAndBack(t, () => ({
+    flags: ["--cloud-provider=azure", "--node-group-auto-discovery=label:cluster=prod"],
+    env: azure.env,
+    settle() {
+      azure.settle();
+      return azure.nodes();
+    },
+    target: () => azure.target("spot") + azure.target("regular"),
+  }));
+
+  assert.match(bellows.log(), new RegExp(STOCK_OUT.message));
+  assert.ok(!bellows.log().includes(CLIENT_SECRET));
+  assert.deepEqual(azure.server.surprises, []);
+});
