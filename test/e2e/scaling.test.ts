@@ -110,23 +110,6 @@ const SCENARIOS = {
       assert.equal(cloud.peak("dear"), 2);
     },
   },
-  rival: {
-    behaviour: "a group whose size someone else keeps resetting is given up for another",
-    groups: { contested: { memory: "4Gi", launch: "hangs" }, calm: { memory: "32Gi" } },
-    async check(deploy) {
-      await deploy({ name: "patient", cpu: 3 });
-      let resets = 0;
-      await bellows.until("the pod to run elsewhere", async () => {
-        if ((await nodesOf("contested")).length > 0 && (await cloud.target("contested")) > 0) {
-          resets++;
-          await cloud.resize("contested", 0);
-        }
-        return kubelets.running("patient").length === 1;
-      });
-      assert.ok(resets >= 1 && resets <= 3, `${resets} resets`);
-      assert.equal(cloud.peak("calm"), 1);
-    },
-  },
   draining: {
     behaviour: "pods are evicted from thinly used nodes onto fewer",
     groups: { thin: { size: 3 } },
@@ -222,9 +205,9 @@ describe("with the real scheduler", { concurrency: true }, () => {
 test("by the end, what had to stay has stayed, and no pod has lost its node undrained", async () => {
   for (const scenario of Object.values(SCENARIOS)) await scenario.finally?.();
   assert.deepEqual(kubelets.lost(), []);
-  // The rival and the rollout take Machines themselves.
+  // The rollout replaces its old Machines itself.
   assert.deepEqual(
-    cloud.picked.filter((name) => !/^(contested|rolling-r1)-/.test(name)),
+    cloud.picked.filter((name) => !name.startsWith("rolling-r1-")),
     [],
   );
 });

@@ -21,11 +21,10 @@ const RELEASES = {
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
 /** The conda-forge packages that hold a program. Any other program has to be on the PATH. */
-const CONDA_PACKAGES = {
+export const CONDA_PACKAGES = {
   helm: ["kubernetes-helm"],
-  tofu: ["opentofu"],
+  tofu: ["opentofu", "terraform-provider-oci", "terraform-provider-helm"],
   prometheus: ["prometheus"],
-  promtool: ["prometheus"],
   moto_server: ["moto", "flask", "flask-cors"],
   kubectl: [`kubernetes-client=${KUBERNETES_VERSION}`],
 };
@@ -84,7 +83,8 @@ async function cached(name, env, install) {
   return path.join(prefix, "bin");
 }
 
-function fromConda(packages, env) {
+/** The `bin` folder of an environment with these conda-forge packages. */
+export function fromConda(packages, env = process.env) {
   return cached(`conda-${packages.join("+").replaceAll("=", "-")}`, env, async (prefix) => {
     const micromamba = onPath("micromamba", env);
     if (!micromamba) throw new Error("micromamba is not on the PATH");
