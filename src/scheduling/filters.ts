@@ -58,6 +58,23 @@ export class Filters {
     );
   }
 
+  /** The second pass, for a pod that fits without the host's nominees. `seat` puts one of them on the host. */
+  checkBeside(
+    pod: Pod,
+    host: HostState,
+    alone: boolean,
+    nominees: readonly Pod[],
+    seat: (nominee: Pod) => void,
+  ): Misfit | undefined {
+    const heedsTerms = this.#podAffinity.concerns(pod);
+    nominees.forEach(seat);
+    return (
+      resourceMisfit(pod, host) ??
+      this.#neighbourMisfit(pod, host, alone, heedsTerms) ??
+      (alone ? undefined : this.#spread.checkEmptySelectors(pod, nominees))
+    );
+  }
+
   reserve(pod: Pod, host: HostState): Reservation[] {
     const reservations: Reservation[] = [];
     for (const rule of this.#claimRules) {
@@ -80,12 +97,14 @@ export class Filters {
     return undefined;
   }
 
-  #neighbourMisfit(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
+  #neighbourMisfit(pod: Pod, host: HostState, alone: boolean, heedsTerms = true): Misfit | undefined {
     const port = takenPort(pod.shape, host);
     if (port) return { rule: "host-port", port };
     const disk = takenDisk(pod.shape, host);
     if (disk) return { rule: "disk-conflict", disk: disk.id };
-    const near = this.#attachLimits.check(pod, host) ?? this.#podAffinity.checkAntiAffinity(pod, host.node, alone);
+    const near =
+      this.#attachLimits.check(pod, host) ??
+      (heedsTerms ? this.#podAffinity.checkAntiAffinity(pod, host.node, alone) : undefined);
     if (near || alone) return near;
     return this.#spread.check(pod, host.node) ?? this.#podAffinity.checkAffinity(pod, host.node);
   }

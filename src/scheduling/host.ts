@@ -67,12 +67,12 @@ export class HostState implements Host {
     this.node = node;
     this.load = load;
     this.plan = plan;
-    this.#freeCpu = amountOf(node.allocatable, CPU) - amountOf(load.requested, CPU);
-    this.#freeMemory = amountOf(node.allocatable, MEMORY) - amountOf(load.requested, MEMORY);
-    this.#freePods = amountOf(node.allocatable, PODS) - load.pods.size;
+    this.#freeCpu = (node.allocatable.cpu ?? 0) - (load.requested.cpu ?? 0);
+    this.#freeMemory = (node.allocatable.memory ?? 0) - (load.requested.memory ?? 0);
+    this.#freePods = (node.allocatable.pods ?? 0) - load.pods.size;
     const scoring = plan?.staticRequests ?? load.scoringRequested;
-    this.scoringCpu = amountOf(scoring, CPU);
-    this.scoringMemory = amountOf(scoring, MEMORY);
+    this.scoringCpu = scoring.cpu ?? 0;
+    this.scoringMemory = scoring.memory ?? 0;
     if (plan?.staticRequests) this.#spend(plan.staticRequests, 1);
   }
 
@@ -105,8 +105,8 @@ export class HostState implements Host {
   charge({ shape }: Pod, sign: Sign): void {
     this.revision++;
     this.#freePods -= sign;
-    this.scoringCpu += sign * amountOf(shape.scoringRequests, CPU);
-    this.scoringMemory += sign * amountOf(shape.scoringRequests, MEMORY);
+    this.scoringCpu += sign * (shape.scoringRequests.cpu ?? 0);
+    this.scoringMemory += sign * (shape.scoringRequests.memory ?? 0);
     this.#spend(shape.requests, sign);
   }
 

@@ -18,7 +18,7 @@ const stateOf = (host: Host): HostState => host as HostState;
 export class Placement {
   readonly preferences: Preferences;
   readonly #hosts: HostState[] = [];
-  readonly #byName = new Map<string, HostState>();
+  readonly #byName = new Map<string, HostState | undefined>();
   readonly #filters: Filters;
   readonly #undo: (() => void)[] = [];
   #checks = 0;
@@ -60,12 +60,12 @@ export class Placement {
 
   add(planned: PlannedNode): Host {
     const host = new HostState(planned.node, NO_LOAD, planned);
-    if (this.#byName.has(host.name)) throw new Error(`There is a host named ${host.name} already`);
+    if (this.#byName.get(host.name)) throw new Error(`There is a host named ${host.name} already`);
     this.#hosts.push(host);
     this.#byName.set(host.name, host);
     this.#nodeChanged(undefined, host.node, () => {
       this.#hosts.pop();
-      this.#byName.delete(host.name);
+      this.#byName.set(host.name, undefined);
     });
     for (const daemon of planned.daemons) this.place(daemon, host);
     return host;
@@ -77,7 +77,7 @@ export class Placement {
     if (state.dropped) return;
     for (const pod of state.pods().reverse()) this.lift(pod, host);
     state.dropped = true;
-    this.#byName.delete(host.name);
+    this.#byName.set(host.name, undefined);
     this.#nodeChanged(host.node, undefined, () => {
       state.dropped = false;
       this.#byName.set(host.name, state);
@@ -151,12 +151,10 @@ export class Placement {
 
   // A nominee may or may not arrive, so a pod has to fit both with those that it cannot preempt and without them.
   #checkWithNominees(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
-    if (!host.nominees) return undefined;
+    const nominees = host.nominees?.filter(({ key, shape }) => key !== pod.key && shape.priority >= pod.shape.priority);
+    if (!nominees?.length) return undefined;
     const mark = this.mark();
-    for (const nominee of host.nominees) {
-      if (nominee.key !== pod.key && nominee.shape.priority >= pod.shape.priority) this.#seat(nominee, host, []);
-    }
-    const misfit = this.mark() > mark ? this.#filters.check(pod, host, alone) : undefined;
+    const misfit = this.#filters.checkBeside(pod, host, alone, nominees, (nominee) => this.#seat(nominee, host, []));
     this.rollback(mark);
     return misfit;
   }

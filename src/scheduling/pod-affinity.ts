@@ -40,6 +40,14 @@ export class PodAffinity {
     if (pod.shape.antiAffinity.length > 0) this.#repelling.moved(pod, node, sign);
   }
 
+  /** The scheduler skips this filter for a pod that has no term and that no pod on any node repels. */
+  concerns(pod: Pod): boolean {
+    const { affinity, antiAffinity } = pod.shape;
+    return (
+      affinity.length + antiAffinity.length > 0 || this.#repelling.towards(pod).some(({ weights }) => weights.size > 0)
+    );
+  }
+
   checkAffinity(pod: Pod, node: Node): Misfit | undefined {
     if (pod.shape.affinity.length === 0) return undefined;
     const { affinity } = obtain(this.#byShape, pod.shape, this.#prepare);

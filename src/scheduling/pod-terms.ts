@@ -1,5 +1,5 @@
 import type { Cluster } from "../model/cluster.ts";
-import { labelOf, selects } from "../model/labels.ts";
+import { type Labels, labelOf, selects } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
 import type { Census } from "./census.ts";
@@ -60,7 +60,7 @@ export class HeldTerms {
   readonly #termsOf: TermsOf;
   readonly #entries = new Map<string, Entry>();
   readonly #bySelector = new PodSelectorIndex<Entry>();
-  readonly #byNewcomer = new Map<Pod, { entriesThen: number; terms: HeldTerm[] }>();
+  readonly #byNewcomer = new Map<Labels, { namespace: string; entriesThen: number; terms: HeldTerm[] }>();
   #unreadHolders: Holders | undefined;
 
   constructor(cluster: Cluster, termsOf: TermsOf, boundHolders: Holders) {
@@ -78,8 +78,9 @@ export class HeldTerms {
   towards(pod: Pod): readonly HeldTerm[] {
     if (this.#unreadHolders) this.#readHolders(this.#unreadHolders);
     if (this.#entries.size === 0) return NONE;
-    const known = this.#byNewcomer.get(pod);
-    return known?.entriesThen === this.#entries.size ? known.terms : this.#find(pod);
+    const known = this.#byNewcomer.get(pod.labels);
+    const current = known?.entriesThen === this.#entries.size && known.namespace === pod.shape.namespace;
+    return current ? known.terms : this.#find(pod);
   }
 
   #find(pod: Pod): HeldTerm[] {
@@ -89,7 +90,7 @@ export class HeldTerms {
     });
     // The order in which terms were met must not decide which one a misfit names.
     terms.sort((a, b) => (a.term.topologyKey < b.term.topologyKey ? -1 : 1));
-    this.#byNewcomer.set(pod, { entriesThen: this.#entries.size, terms });
+    this.#byNewcomer.set(pod.labels, { namespace: pod.shape.namespace, entriesThen: this.#entries.size, terms });
     return terms;
   }
 

@@ -26,10 +26,10 @@ export function countSpread(
 ): SpreadCount {
   const { selector, topologyKey, honorsAffinity, honorsTaints } = constraint;
   const { namespace } = shape;
-  const counted = (node: Node): boolean =>
-    neededKeys.every((key) => labelOf(node.labels, key) !== undefined) &&
-    (!honorsAffinity || selectsNode(shape, node)) &&
-    !(honorsTaints && barringTaint(shape, node));
+  const counted = (node: Node): boolean => {
+    for (const key of neededKeys) if (labelOf(node.labels, key) === undefined) return false;
+    return (!honorsAffinity || selectsNode(shape, node)) && !(honorsTaints && barringTaint(shape, node));
+  };
   const nodesId = [
     topologyKey,
     neededKeys.join(),
@@ -82,6 +82,15 @@ export class Spread {
       if (skew > maxSkew || (skew === maxSkew && selects(selector, pod.labels))) return count.misfit;
     }
     return undefined;
+  }
+
+  /** An empty selector counts no pod that is on a node, yet the scheduler counts nominees under it. */
+  checkEmptySelectors({ shape }: Pod, nominees: readonly Pod[]): Misfit | undefined {
+    const there = nominees.filter((nominee) => nominee.shape.namespace === shape.namespace).length;
+    return obtain(this.#byShape, shape, this.#prepare).find(({ constraint, nodesId, domainOf }) => {
+      if (constraint.selector?.length !== 0 || there < constraint.maxSkew) return false;
+      return constraint.minDomains > 1 || this.#domains.count(nodesId, domainOf) > 1;
+    })?.misfit;
   }
 
   #minimum({ constraint, pods, nodesId, domainOf }: SpreadCount): number {

@@ -1,11 +1,15 @@
 /** Counts by topology domain. A node without the topology key is in none, and counts for nothing. */
 export class Tally {
+  // Zeros stay: a large Map grows slow when one key is deleted and set again and again.
   readonly #counts = new Map<string, number>();
+  #size = 0;
 
   /** How many domains have a count. */
   get size(): number {
-    return this.#counts.size;
+    return this.#size;
   }
+
+  protected changed?(before: number, after: number): void;
 
   of(domain: string | undefined): number {
     return domain === undefined ? 0 : (this.#counts.get(domain) ?? 0);
@@ -13,9 +17,11 @@ export class Tally {
 
   add(domain: string | undefined, amount: number): void {
     if (domain === undefined) return;
-    const count = this.of(domain) + amount;
-    if (count === 0) this.#counts.delete(domain);
-    else this.#counts.set(domain, count);
+    const before = this.#counts.get(domain) ?? 0;
+    const after = before + amount;
+    this.#counts.set(domain, after);
+    this.#size += Number(after !== 0) - Number(before !== 0);
+    this.changed?.(before, after);
   }
 }
 
@@ -24,11 +30,7 @@ export class PodTally extends Tally {
   readonly #domainsByCount: number[] = [0];
   #atMostLowest = 1;
 
-  override add(domain: string | undefined, amount: number): void {
-    if (domain === undefined) return;
-    const before = this.of(domain);
-    const after = before + amount;
-    super.add(domain, amount);
+  protected override changed(before: number, after: number): void {
     this.#domainsByCount[before] = (this.#domainsByCount[before] ?? 0) - 1;
     this.#domainsByCount[after] = (this.#domainsByCount[after] ?? 0) + 1;
     if (after > 0 && after < this.#atMostLowest) this.#atMostLowest = after;

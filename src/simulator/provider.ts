@@ -12,7 +12,12 @@ function outcomeOf(failure: Failure): Outcome {
 }
 
 export class SimulatedProvider implements Provider {
-  readonly traits: CloudTraits = { name: "simulator", gpuLabel: GPU_LABEL, balancingIgnoredLabels: [] };
+  readonly traits: CloudTraits = {
+    name: "simulator",
+    gpuLabel: GPU_LABEL,
+    balancingIgnoredLabels: [],
+    resourceHint: "`resources` in the group's spec",
+  };
   /** There is one only when the cloud has machine types. */
   readonly factory: GroupFactory | undefined;
   readonly #cloud: Cloud;

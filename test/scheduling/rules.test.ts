@@ -302,7 +302,24 @@ table("nominated pods", [
   ["a nominee holds its room against equals", nominee({ cpu: 4 }), { cpu: 1, priority: 5 }, "cpu"],
   ["but not against a higher priority", nominee({ cpu: 4 }), { cpu: 1, priority: 6 }, "ok"],
   ["nor against itself", nominee({ cpu: 4 }), { cpu: 4, key: "default/nominee-0" }, "ok"],
-  ["a nominee repels", nominee({ antiAffinity: [term(web)] }), { labels: web }, "theirs"],
+  [
+    "a nominee repels a pod that has terms",
+    nominee({ antiAffinity: [term(web)] }),
+    { labels: web, antiAffinity: [term({ x: "y" })] },
+    "theirs",
+  ],
+  [
+    "but not one for which the scheduler skips that filter",
+    nominee({ antiAffinity: [term(web)] }),
+    { labels: web },
+    "ok",
+  ],
+  [
+    "an empty spread selector counts nominees",
+    { nodes: [node("n"), node("m")], ...nominee({}) },
+    { spread: [spread([], HOST)] },
+    "skew ok",
+  ],
   ["a nominee satisfies no affinity", nominee({ labels: web }), { affinity: [term(web)] }, AFF],
 ]);
 

@@ -316,8 +316,8 @@ describe("chaos", () => {
     sim.daemonSet("agent");
     sim.start(async ({ provider, clock, signal }) => {
       for (; ; await clock.sleep(MINUTE_MS)) {
-        const [{ target = 4 } = {}] = await provider.observe(signal).catch(() => []);
-        if (target < 4) await provider.grow("g", { from: target, to: 4 }, signal);
+        const [group] = await provider.observe(signal).catch(() => []);
+        if (group?.target < 4) await provider.grow("g", { from: group.target, to: 4 }, signal);
       }
     });
     const calm = sim.unleash();
