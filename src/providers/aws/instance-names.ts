@@ -4,17 +4,15 @@ import type { InstanceSpec } from "./specs.ts";
 
 const NAME = /^(([a-z]+)\d+([a-z-]*))\.(?:(nano|micro|small|medium|large)|(\d*)xlarge|metal-(\d+)xl)$/;
 
-/** The first match counts. A family that none matches follows no rule, and gets no size. */
+/** The first match counts. A family with 0, or with no match, follows no rule and gets no size. */
 const GIB_PER_VCPU: readonly [RegExp, number][] = [
-  [/^[cmr][12]\b|^m3|^i2|^[dh][12]\b/, 0],
-  [/^c[34]$/, 1.66],
+  [/^([cmrt]1|m2|[cmr]3|c4|i2)$/, 0],
   [/^c5n$/, 2.625],
   [/^(a1$|c\d|g5g$)/, 2],
   [/^(m\d|t\d|im4gn$|g4dn$|g4ad$|g5$|g6$)/, 4],
   [/^is4gen$/, 6],
-  [/^(r[34]|i3|p3)$/, 7.625],
+  [/^(r4|i3|p3)$/, 7.625],
   [/^(r\d|i\d|z1d$|g6e$|gr6$)/, 8],
-  [/^p5(e|en)?$/, 32 / 3],
   [/^p4de?$/, 12],
   [/^(x2gd|x2idn|x8g)$/, 16],
   [/^x2ie(dn|zn)$/, 32],
@@ -25,7 +23,7 @@ const SMALL_SIZES: Record<string, number> = { nano: 1 / 8, micro: 1 / 4, small: 
 
 function gpuCount(family: string, vcpus: number): number {
   if (family === "p3") return vcpus / 8;
-  if (family.startsWith("p")) return vcpus >= 96 ? 8 : 1;
+  if (family.startsWith("p")) return 8;
   if (family === "g4ad") return Math.ceil(vcpus / 16);
   if (family === "g5g") return vcpus === 64 ? 2 : 1;
   if (!family.startsWith("g")) return 0;

@@ -1,4 +1,3 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { Group, NodeTemplate } from "../../model/group.ts";
@@ -46,8 +45,7 @@ export class GroupObserver {
 
   async observe(signal: AbortSignal): Promise<readonly Group[]> {
     if (this.#parts.clock.now() >= this.#relistMs) await this.#relist(signal);
-    // A slow renewal goes on in the background, and shows in a later reading.
-    await Promise.race([this.#catalog.renew(), delay(RENEWAL_PATIENCE_MS, undefined, { ref: false })]);
+    await this.#renewBriefly();
     return mapLimited([...this.#listing], CONCURRENT_GROUPS, async ([name, asg]) =>
       asg
         ? this.#describe(asg, signal)
@@ -63,6 +61,13 @@ export class GroupObserver {
     launches.track(readings, readMs);
     const idle = writeCount === this.#writeCount && !ownWrites.any() && readings.every(isSettled);
     this.#relistMs = idle ? readMs + IDLE_LISTING_MS : 0;
+  }
+
+  /** A slow renewal goes on in the background, and shows in a later reading. */
+  async #renewBriefly(): Promise<void> {
+    const done = new AbortController();
+    await Promise.race([this.#catalog.renew(), this.#parts.clock.sleep(RENEWAL_PATIENCE_MS, done.signal)]);
+    done.abort();
   }
 
   #readingOf(asg: AutoScalingGroup): AsgReading {

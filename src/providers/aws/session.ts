@@ -57,6 +57,8 @@ export class Session {
   }
 
   static async open(context: ProviderContext, overrides: readonly ServiceOverride[]): Promise<Session> {
+    // The SDK's version is pinned, so its notice about later ones would only break up the log.
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     const session = new Session(context, await findRegion(context.env), overrides);
     session.#credentials = await session.#statedCredentials();
     // A client wraps its source, or the SDK's chain, in a cache that all the others can then use.

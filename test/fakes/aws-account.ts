@@ -1,0 +1,159 @@
+// The state of an AWS account, in the field names of its APIs, with Auto Scaling's habits.
+
+export const REGION = "eu-west-1";
+
+export class AwsError extends Error {
+  constructor(code, message, status = 400) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+export const NO_CAPACITY =
+  "We currently do not have sufficient m5.xlarge capacity in the Availability Zone you requested (eu-west-1a). " +
+  "Launching EC2 instance failed.";
+
+export const INSTANCE_TYPES = {
+  "t3.large": { vcpus: 2, gib: 8, price: 0.0912 },
+  "m5.large": { vcpus: 2, gib: 8, price: 0.107 },
+  "m5.xlarge": { vcpus: 4, gib: 16, price: 0.214, spot: 0.08 },
+  "c5.4xlarge": { vcpus: 16, gib: 32, price: 0.768, spot: 0.3 },
+  "r5.2xlarge": { vcpus: 8, gib: 64, price: 0.564, offered: false },
+  "m6g.xlarge": { vcpus: 4, gib: 16, price: 0.172, arch: "arm64" },
+  "mac2.metal": { vcpus: 8, gib: 16, price: 0.7, arch: "arm64_mac" },
+  "g5.12xlarge": { vcpus: 48, gib: 192, price: 6.3, gpus: 4 },
+};
+
+const counts = ({ LifecycleState }) => /^(Pending|InService)/.test(LifecycleState);
+const weightOf = (item) => Number(item?.WeightedCapacity ?? 1);
+const firstOverride = (group) => group.MixedInstancesPolicy?.LaunchTemplate.Overrides?.[0];
+
+export class AwsAccount {
+  groups = new Map();
+  /** By name: the versions, oldest first, of which the first is the default. */
+  launchTemplates = new Map();
+  launchConfigurations = new Map();
+  images = new Map();
+  nodegroups = new Map();
+  /** By group, newest first. */
+  activities = new Map();
+  /** By group: the message with which its launches fail. */
+  failures = new Map();
+  /** Instances that AWS itself chose to end because a size was lowered. */
+  victims = [];
+  #frozen;
+  #serial = 0;
+  #now;
+
+  constructor(now = Date.now) {
+    this.#now = now;
+  }
+
+  /** `launch` is the data of a launch template made for the group, or null for none. */
+  addGroup(name, { min = 0, max = 10, size = 0, zone = `${REGION}a`, tags = {}, launch = {}, ...fields } = {}) {
+    if (launch) this.launchTemplates.set(name, [{ instanceType: "m5.xlarge", ...launch }]);
+    const group = {
+      AutoScalingGroupName: name,
+      MinSize: min,
+      MaxSize: max,
+      DesiredCapacity: size,
+      AvailabilityZones: [zone],
+      VPCZoneIdentifier: `subnet-${zone}`,
+      Instances: [],
+      Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value, PropagateAtLaunch: true })),
+      ...(launch && !fields.MixedInstancesPolicy && { LaunchTemplate: { LaunchTemplateName: name } }),
+      ...fields,
+    };
+    this.groups.set(name, group);
+    this.#converge(group);
+    return group;
+  }
+
+  group(name) {
+    const group = this.groups.get(name);
+    if (!group) throw new AwsError("ValidationError", `AutoScalingGroup name not found - ${name}`);
+    return group;
+  }
+
+  machines(name) {
+    return this.group(name).Instances.filter(counts);
+  }
+
+  /** What reads show. */
+  visibleGroups() {
+    return this.#frozen ?? [...this.groups.values()];
+  }
+
+  freezeReads() {
+    this.#frozen = structuredClone([...this.groups.values()]);
+  }
+
+  thaw() {
+    this.#frozen = undefined;
+  }
+
+  setDesired(name, desired) {
+    const group = this.group(name);
+    if (desired < group.MinSize || desired > group.MaxSize) {
+      throw new AwsError("ValidationError", `New SetDesiredCapacity value ${desired} is outside the group's bounds.`);
+    }
+    group.DesiredCapacity = desired;
+    for (const oldest of this.machines(name)) {
+      if (this.#units(group) - weightOf(oldest) < desired) break;
+      oldest.LifecycleState = "Terminating";
+      this.victims.push(oldest.InstanceId);
+    }
+  }
+
+  /** A second call for an instance that is still listed lowers the size again. */
+  terminate(id, decrement) {
+    const group = [...this.groups.values()].find(({ Instances }) => Instances.some((each) => each.InstanceId === id));
+    if (!group) throw new AwsError("ValidationError", "Instance Id not found - No managed instance found");
+    const instance = group.Instances.find((each) => each.InstanceId === id);
+    const desired = group.DesiredCapacity - (decrement ? weightOf(instance) : 0);
+    if (desired < group.MinSize) throw new AwsError("ValidationError", "This would violate the group's min size.");
+    group.DesiredCapacity = desired;
+    instance.LifecycleState = "Terminating:Wait";
+  }
+
+  logLaunch(name, StatusCode, { instanceId, message, atMs = this.#now() } = {}) {
+    const subject = instanceId ? `: ${instanceId}` : message ? `.  Status Reason: ${message}` : "";
+    const activity = {
+      ActivityId: `activity-${++this.#serial}`,
+      AutoScalingGroupName: name,
+      Description: `Launching a new EC2 instance${subject}`,
+      StartTime: new Date(atMs).toISOString(),
+      StatusCode,
+      StatusMessage: message,
+    };
+    this.activities.set(name, [activity, ...(this.activities.get(name) ?? [])]);
+  }
+
+  /** Terminated instances go, and the missing ones launch or fail to. */
+  settle() {
+    for (const group of this.groups.values()) this.#converge(group);
+  }
+
+  #units(group) {
+    return group.Instances.filter(counts).reduce((units, instance) => units + weightOf(instance), 0);
+  }
+
+  #converge(group) {
+    const name = group.AutoScalingGroupName;
+    group.Instances = group.Instances.filter(({ LifecycleState }) => !LifecycleState.startsWith("Terminating"));
+    for (const instance of group.Instances.filter(counts)) instance.LifecycleState = "InService";
+    while (this.#units(group) < group.DesiredCapacity) {
+      if (this.failures.has(name)) return this.logLaunch(name, "Failed", { message: this.failures.get(name) });
+      const instanceId = `i-${(++this.#serial).toString(16).padStart(17, "0")}`;
+      group.Instances.push({
+        InstanceId: instanceId,
+        InstanceType: firstOverride(group)?.InstanceType ?? this.launchTemplates.get(name)?.[0].instanceType,
+        WeightedCapacity: firstOverride(group)?.WeightedCapacity,
+        AvailabilityZone: group.AvailabilityZones[0],
+        LifecycleState: "InService",
+      });
+      this.logLaunch(name, "Successful", { instanceId });
+    }
+  }
+}

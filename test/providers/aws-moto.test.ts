@@ -1,0 +1,95 @@
+// moto is an independent implementation of AWS's wire formats, and carries EC2's real table of instance types.
+import assert from "node:assert/strict";
+import path from "node:path";
+import { test } from "node:test";
+import { AutoScaling } from "@aws-sdk/client-auto-scaling";
+import { EC2 } from "@aws-sdk/client-ec2";
+import { GIB, MIB } from "../../src/model/quantity.ts";
+import { gpuCountOf } from "../../src/model/resources.ts";
+import { createProvider } from "../../src/providers/aws/index.ts";
+import { instanceFromName } from "../../src/providers/aws/instance-names.ts";
+import { awsEnvironment } from "../fakes/aws.ts";
+import { REGION } from "../fakes/aws-account.ts";
+import { launch, reservePort, temporaryFolder } from "../support/processes.ts";
+import { providerContext } from "../support/provider-context.ts";
+import { toolOrSkip } from "../support/tools.ts";
+import { until } from "../support/wait.ts";
+
+const signal = new AbortController().signal;
+
+test("against moto", async (t) => {
+  const program = await toolOrSkip(t, "moto_server");
+  if (!program) return;
+  const [{ dir, remove }, port] = [temporaryFolder("moto"), await reservePort()];
+  const endpoint = `http://127.0.0.1:${port}`;
+  const env = awsEnvironment(endpoint);
+  const moto = launch(program, ["-H", "127.0.0.1", "-p", String(port)], {
+    logFile: path.join(dir, "log"),
+    env: { PATH: process.env.PATH, HOME: dir, MOTO_EC2_LOAD_DEFAULT_AMIS: "false", ...env },
+  });
+  t.after(() => moto.stop().then(remove));
+  await until("moto to listen", () => moto.assertAlive() ?? moto.log().includes("Running on"));
+
+  const settings = { endpoint, region: REGION, credentials: { accessKeyId: "test", secretAccessKey: "throwaway" } };
+  const [ec2, autoScaling] = [new EC2(settings), new AutoScaling(settings)];
+
+  await t.test("a tagged group is found, sized, grown, shrunk by name and copied", async () => {
+    const { ImageId } = await ec2.registerImage({ Name: "node" });
+    const BlockDeviceMappings = [{ DeviceName: "/dev/sda1", Ebs: { VolumeSize: 80 } }];
+    const LaunchTemplateData = { ImageId, InstanceType: "m6g.xlarge", BlockDeviceMappings };
+    await ec2.createLaunchTemplate({ LaunchTemplateName: "nodes", LaunchTemplateData });
+    for (const name of ["ours", "theirs"]) {
+      await autoScaling.createAutoScalingGroup({
+        AutoScalingGroupName: name,
+        MinSize: 0,
+        MaxSize: 5,
+        AvailabilityZones: [`${REGION}b`],
+        LaunchTemplate: { LaunchTemplateName: "nodes", Version: "1" },
+        Tags: [{ Key: "cluster", Value: name }],
+      });
+    }
+    const flags = { nodeGroupAutoDiscovery: ["asg:tag=cluster=ours"], nodeAutoprovisioningEnabled: true };
+    const provider = await createProvider(providerContext({ flags, env }));
+    t.after(() => provider.close());
+
+    const [empty, ...others] = await provider.observe(signal);
+    assert.deepEqual([empty.id, empty.max, empty.warnings, others], ["ours", 5, [], []]);
+    assert.deepEqual(empty.template.capacity, {
+      cpu: 4000,
+      memory: 16 * GIB,
+      "ephemeral-storage": 80 * GIB,
+      pods: 110,
+    });
+    assert.equal(empty.template.labels["kubernetes.io/arch"], "arm64");
+
+    assert.deepEqual(await provider.grow("ours", { from: 0, to: 2 }, signal), { kind: "accepted" });
+    const [victim, survivor] = (await provider.observe(signal))[0].instances;
+    assert.deepEqual(await provider.remove("ours", [victim.id], signal), { kind: "accepted" });
+    const [left] = (await autoScaling.describeAutoScalingGroups({ AutoScalingGroupNames: ["ours"] })).AutoScalingGroups;
+    assert.deepEqual([left.DesiredCapacity, left.Instances.map(({ InstanceId }) => InstanceId)], [1, [survivor.id]]);
+
+    assert.deepEqual(await provider.factory.create("ours", "c6g.2xlarge", signal), { kind: "accepted" });
+    const copy = (await provider.observe(signal)).find(({ autoprovisioned }) => autoprovisioned);
+    assert.equal(copy.template.capacity.cpu, 8000);
+    assert.deepEqual(await provider.factory.delete(copy.id, signal), { kind: "accepted" });
+  });
+
+  await t.test("a size derived from a type's name is EC2's own, within a tenth of the memory", async (t) => {
+    const { InstanceTypes: types } = await ec2.describeInstanceTypes({});
+    const derived = types.filter(({ InstanceType }) => instanceFromName(InstanceType));
+    const wrong = derived.flatMap(({ InstanceType, VCpuInfo, MemoryInfo, GpuInfo, ProcessorInfo }) => {
+      const { arch, resources } = instanceFromName(InstanceType);
+      const memoryRatio = resources.memory / MIB / MemoryInfo.SizeInMiB;
+      const right =
+        resources.cpu === VCpuInfo.DefaultVCpus * 1000 &&
+        gpuCountOf(resources) === (GpuInfo?.Gpus[0]?.Count ?? 0) &&
+        (arch === "arm64") === ProcessorInfo.SupportedArchitectures.includes("arm64") &&
+        memoryRatio >= 0.9 &&
+        memoryRatio <= 1.01;
+      return right ? [] : [`${InstanceType}: ${VCpuInfo.DefaultVCpus} vCPUs, memory ratio ${memoryRatio}`];
+    });
+    t.diagnostic(`${derived.length} of ${types.length} types follow from their names`);
+    assert.deepEqual(wrong, []);
+    assert.ok(derived.length > 0.8 * types.length);
+  });
+});
