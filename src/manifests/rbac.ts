@@ -63,8 +63,6 @@ export const RULES = {
 export const EXTRA_RULES = {
   /** Sizing a CapacityBuffer by another workload's replicas, and keeping it within quotas. */
   capacityBuffers: [rule(CORE, ["resourcequotas"], ["list", "watch"]), rule("*", ["*/scale"], ["get"])],
-  /** Scaling MachineSets that no MachineDeployment owns. */
-  machineSets: [rule("cluster.x-k8s.io", ["machinesets/scale"], ["get", "patch", "update"])],
   /** Learning the size of an empty group's machines from its infrastructure template. */
   machineTemplates: [rule("infrastructure.cluster.x-k8s.io", ["*"], READ)],
 } as const satisfies Record<string, readonly PolicyRule[]>;

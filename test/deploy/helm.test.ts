@@ -121,11 +121,11 @@ const behaviours = {
       ...CLUSTER_API,
       clusterAPIMode: "kubeconfig-incluster",
       clusterAPIKubeconfigSecret: "workload",
-      rbac: { clusterScoped: false, extras: ["machineSets"] },
+      rbac: { clusterScoped: false, extras: ["machineTemplates"] },
     },
     (objects) => {
       assert.equal(objectOf(objects, "ClusterRole"), undefined);
-      const want = [...RULES.status, ...RULES.lease, ...RULES.clusterApi, ...EXTRA_RULES.machineSets];
+      const want = [...RULES.status, ...RULES.lease, ...RULES.clusterApi, ...EXTRA_RULES.machineTemplates];
       assert.deepEqual(objectOf(objects, "Role").rules, want);
       const flags = parseFlags(containerOf(objects).command.slice(1));
       assert.deepEqual([flags.namespace, flags.kubeconfig], ["kube-system", "/etc/kubernetes/value"]);

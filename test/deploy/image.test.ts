@@ -38,9 +38,17 @@ function placeProductionPackages(target) {
   }
 }
 
+/** The running Node, with any libraries of its own: it may be installed where the image's user cannot look. */
+function placeNode(target) {
+  const prefix = path.resolve(process.execPath, "../..");
+  const libraries = process.report.getReport().sharedObjects.filter((file) => file.startsWith(`${prefix}/`));
+  place(process.execPath, path.join(target, "bin/node"));
+  for (const file of libraries) place(fs.realpathSync(file), path.join(target, path.relative(prefix, file)));
+}
+
 before(() => {
   fs.chmodSync(root, 0o755);
-  place(fs.realpathSync(process.execPath), path.join(root, "usr/local/bin/node"));
+  placeNode(path.join(root, "usr/local"));
   for (const words of instructionsIn(LAST_STAGE, "COPY")) {
     const [source, target] = [words.at(-2).replace("/build/", ""), path.join(root, words.at(-1))];
     if (source === "node_modules") placeProductionPackages(target);

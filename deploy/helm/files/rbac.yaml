@@ -230,15 +230,6 @@ extras:
         - "*/scale"
       verbs:
         - get
-  machineSets:
-    - apiGroups:
-        - cluster.x-k8s.io
-      resources:
-        - machinesets/scale
-      verbs:
-        - get
-        - patch
-        - update
   machineTemplates:
     - apiGroups:
         - infrastructure.cluster.x-k8s.io
