@@ -109,7 +109,8 @@ export class Controller {
     };
     this.#expanderChoice = undefined;
 
-    const [before, settings, nowMs] = [this.#memory.current, this.#options.settings(), clock.now()];
+    const nowMs = clock.now();
+    const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
     const decided = plan(snapshot, before, settings, nowMs);
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;

@@ -6,7 +6,6 @@ import { belongsToNode, type Pod, podPath } from "../model/pod.ts";
 import type { DrainSettings } from "../model/settings.ts";
 import type { DrainFailure } from "../planner/outcomes.ts";
 import { objectionToDrain } from "../planner/shrink/drain-plan.ts";
-import { isOverdue } from "../planner/shrink/drain-rules.ts";
 import { childOf } from "./alarm.ts";
 import { markForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -14,6 +13,7 @@ import type { ControllerOptions } from "./options.ts";
 export type DrainOrder = Extract<Action, { kind: "drain" }>;
 
 const POLL_MS = 200;
+const REREAD_MS = 2 * SECOND_MS;
 const FIRST_RETRY_MS = SECOND_MS;
 const LONGEST_RETRY_MS = 10 * SECOND_MS;
 /** How long after its grace period a pod may take to be gone. */
@@ -83,11 +83,19 @@ export class Drain {
     return pods.toSorted((a, b) => (planned.get(a.key) ?? 0) - (planned.get(b.key) ?? 0));
   }
 
+  /**
+   * Pods that something else is deleting keep the grace period that they were given. It is counted from here,
+   * since this machine's clock may not agree with the API server's.
+   */
   async #confirmEmpty(): Promise<void> {
-    const { clock } = this.#options;
-    const isStopping = (pod: Pod): boolean =>
-      !belongsToNode(pod) && pod.phase !== "finished" && !isOverdue(pod, clock.now());
-    while ((await this.#readPods([])).some(isStopping)) await clock.sleep(LONGEST_RETRY_MS, this.#signal);
+    const isStopping = (pod: Pod): boolean => !belongsToNode(pod) && pod.phase !== "finished";
+    let stopping = (await this.#readPods([])).filter(isStopping);
+    const graceMs = Math.max(0, ...stopping.map(({ traits }) => traits.graceSeconds)) * SECOND_MS;
+    const longestMs = this.#order.cause === "unready" ? 0 : graceMs + EXIT_MARGIN_MS;
+    for (let waitedMs = 0; stopping.length > 0 && waitedMs < longestMs; waitedMs += REREAD_MS) {
+      await this.#options.clock.sleep(REREAD_MS, this.#signal);
+      stopping = (await this.#readPods([])).filter(isStopping);
+    }
   }
 
   async #evictApplications(pods: readonly Pod[]): Promise<void> {
@@ -101,8 +109,6 @@ export class Drain {
       const stuck = await this.#waitForExit(batch);
       if (stuck) throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
     }
-    // Pods that something else was deleting keep the grace period that they were given.
-    await this.#waitUntil(() => pods.every((pod) => this.#isGone(pod)), Infinity);
   }
 
   async #evict(pod: Pod, signal: AbortSignal): Promise<void> {
@@ -151,9 +157,8 @@ export class Drain {
   }
 
   #isGone({ key }: Pod): boolean {
-    const { cluster, clock } = this.#options;
-    const pod = cluster.state.get("pods", key);
-    return !pod || pod.phase === "finished" || isOverdue(pod, clock.now());
+    const pod = this.#options.cluster.state.get("pods", key);
+    return !pod || pod.phase === "finished";
   }
 
   #isDeletionDelayed(): boolean {

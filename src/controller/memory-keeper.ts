@@ -1,7 +1,7 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { InputError, messageOf } from "../model/errors.ts";
 import { labelOf } from "../model/labels.ts";
-import { EMPTY_MEMORY, type GroupMemory, type Memory } from "../model/memory.ts";
+import { afterGap, EMPTY_MEMORY, type GroupMemory, hasTimers, type Memory } from "../model/memory.ts";
 import { encodeMemory, inheritMemory, MEMORY_KEY } from "../model/memory-format.ts";
 import { childOf } from "./alarm.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -39,6 +39,7 @@ function fitted(memory: Memory): Memory {
 export class MemoryKeeper {
   current: Memory = EMPTY_MEMORY;
   readonly #options: ControllerOptions;
+  #recalledMs: number | undefined;
   #saved = { content: "", atMs: -Infinity };
 
   constructor(options: ControllerOptions) {
@@ -63,6 +64,13 @@ export class MemoryKeeper {
     }
   }
 
+  /** The memory for a pass at this moment. */
+  recall(nowMs: number): Memory {
+    const gapMs = nowMs - (this.#recalledMs ?? nowMs);
+    this.#recalledMs = nowMs;
+    return afterGap(this.current, gapMs > 0 ? Math.max(0, gapMs - this.#options.scanIntervalMs) : gapMs);
+  }
+
   /** Saves what has changed, now and then, until aborted. */
   async run(signal: AbortSignal, untilChanged: () => Promise<void>): Promise<never> {
     for (;;) {
@@ -84,7 +92,7 @@ export class MemoryKeeper {
     if (!keepsMemory) return;
     const memory = fitted(this.current);
     const [content, atMs] = [encodeMemory(memory, 0), clock.now()];
-    const heartbeatDue = memory.unneededSinceMs.size > 0 && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
+    const heartbeatDue = hasTimers(memory) && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
     if (content === this.#saved.content && !heartbeatDue) return;
     const outcome = await cluster.writeStatus(
       { annotations: {}, data: { [MEMORY_KEY]: encodeMemory(memory, atMs) } },

@@ -1,13 +1,10 @@
-import { MINUTE_MS } from "./duration.ts";
 import { InputError, messageOf } from "./errors.ts";
-import { EMPTY_MEMORY, type GroupMemory, type Memory } from "./memory.ts";
+import { EMPTY_MEMORY, afterGap, type GroupMemory, type Memory } from "./memory.ts";
 
 /** The key of the status ConfigMap that holds the memory. */
 export const MEMORY_KEY = "bellows-memory";
 
 const VERSION = 1;
-/** After a longer gap nobody knows whether a node stayed unneeded all the while. */
-const LONGEST_UNWATCHED_MS = 5 * MINUTE_MS;
 
 type Field = keyof Memory;
 const FIELDS = Object.keys(EMPTY_MEMORY) as Field[];
@@ -51,10 +48,6 @@ export function inheritMemory(text: string, nowMs: number): Memory {
     group.write?.state === "sent"
       ? { ...group, write: { ...group.write, state: "unknown", atMs: nowMs, inherited: true } }
       : group;
-  return {
-    ...memory,
-    groups: new Map([...memory.groups].map(([id, group]) => [id, inherit(group)])),
-    removals: new Map(),
-    ...(nowMs - savedMs > LONGEST_UNWATCHED_MS && { unneededSinceMs: new Map(), disputes: new Map() }),
-  };
+  const groups = new Map([...memory.groups].map(([id, group]) => [id, inherit(group)]));
+  return afterGap({ ...memory, groups, removals: new Map() }, nowMs - savedMs);
 }

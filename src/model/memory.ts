@@ -1,3 +1,4 @@
+import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure, NodeTemplate } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
 import type { NodeReason, RemovalCause } from "./reasons.ts";
@@ -113,3 +114,23 @@ export const EMPTY_MEMORY: Memory = {
   drainFailures: new Map(),
   crowded: new Map(),
 };
+
+const LONGEST_UNWATCHED_MS = 5 * MINUTE_MS;
+
+/** Whether any timer runs that ends in a removal or a purchase. */
+export function hasTimers({ unneededSinceMs, unregisteredSinceMs, disputes, groups }: Memory): boolean {
+  const counting = unneededSinceMs.size + unregisteredSinceMs.size + disputes.size > 0;
+  return counting || [...groups.values()].some(({ missing }) => missing);
+}
+
+/** Only time that was watched counts: after an outage or a jump of the clock, those timers start again. */
+export function afterGap(memory: Memory, gapMs: number): Memory {
+  if (Math.abs(gapMs) <= LONGEST_UNWATCHED_MS) return memory;
+  return {
+    ...memory,
+    groups: new Map([...memory.groups].map(([id, group]) => [id, { ...group, missing: undefined }])),
+    unneededSinceMs: new Map(),
+    unregisteredSinceMs: new Map(),
+    disputes: new Map([...memory.disputes].filter(([, { probedAt }]) => probedAt !== undefined)),
+  };
+}
