@@ -13,6 +13,8 @@ import { counted, failureText, sentence, span } from "./wording/phrases.ts";
 import { explainPod } from "./wording/pod.ts";
 
 const VERBS = { grow: "grow", trim: "lower the size of", remove: "delete machines of" };
+// Every ordinary scale-up and scale-down passes through these.
+const ROUTINE_KEEPS = new Set(["at-min", "reserved", "group-held"]);
 
 /** Logs each action with its reason, and each standing condition once. An idle cluster logs nothing. */
 export class DecisionLog implements Observer {
@@ -129,7 +131,7 @@ export class DecisionLog implements Observer {
       this.#log.info(`No node for ${podsText(pods)}: ${sentence(explainPod(reason, nowMs))}`, fields);
     }
     for (const { node, reason, topic } of keptNodesIn(plan)) {
-      if (reason.kind === "at-min" || !this.#isNew(`kept ${node} ${topic}`, nowMs)) continue;
+      if (ROUTINE_KEEPS.has(reason.kind) || !this.#isNew(`kept ${node} ${topic}`, nowMs)) continue;
       this.#log.info(`Keeping ${node}: ${sentence(explainNode(reason, nowMs))}`, { node, reason: topic });
     }
   }

@@ -51,7 +51,7 @@ async function get(bellows, route) {
 const leasePath = (name, lease) => `/apis/coordination.k8s.io/v1/namespaces/${name}/leases/${lease}`;
 
 describe("the process", { concurrency: true }, () => {
-  test("says why a pod waits and a node stays, does without an optional right, and is then quiet", async (t) => {
+  test("says why a pod waits and a node stays, does without an optional right, is quiet and follows its policy", async (t) => {
     const { api } = plane;
     await cloud.addGroup({ name: "a", size: 2, max: 2, labels: { pool: "a" } });
     for (const name of ["b", "c", "d"]) await cloud.addGroup({ name, labels: { pool: name } });
@@ -67,21 +67,24 @@ describe("the process", { concurrency: true }, () => {
       conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }],
     });
 
-    const flags = ["-v=4", "--logging-format=json", "--max-nodes-per-scaleup=5"];
+    const policy = path.join(plane.dir, "policy.yaml");
+    const setPrice = (perHour) => fs.writeFileSync(policy, `version: 1\nprices: [{group: /a$, perHour: ${perHour}}]\n`);
+    setPrice(1);
+    const flags = ["-v=4", "--logging-format=json", "--max-nodes-per-scaleup=5", `--policy-file=${policy}`];
     const bellows = await start(t, "explaining", { flags, without: "volumeattachments" });
-    const eventOn = (name) =>
-      bellows.until(`an event on ${name}`, async () =>
-        (await api.list("/api/v1/events")).find(({ involvedObject }) => involvedObject.name === name),
+    // The processes of the other tests see the same pod, and have their own things to say about it.
+    const hears = (name, words) =>
+      bellows.until(`${name} to hear ${words}`, async () =>
+        (await api.list("/api/v1/events")).some(
+          (event) => event.involvedObject.name === name && words.test(event.message),
+        ),
       );
-    assert.match(
-      (await eventOn("waiting")).message,
-      /^pod didn't trigger scale-up: \S+\/a fits but is at its maximum of 2;/,
+    await hears(
+      "waiting",
+      /^pod didn't trigger scale-up: \S+\/a fits but is at its maximum of 2;.* 2 more groups fail/,
     );
-    assert.match(
-      (await eventOn(held)).message,
-      /pod default\/api-1 is protected by PodDisruptionBudget (default\/)?api,/,
-    );
-    assert.equal((await eventOn("cluster-autoscaler")).reason, "LeaderElection");
+    await hears(held, /pod default\/api-1 is protected by PodDisruptionBudget (default\/)?api,/);
+    await hears("cluster-autoscaler", /became leader/);
     assert.deepEqual(await get(bellows, "/health-check"), { status: 200, text: "OK" });
 
     const lines = bellows.log();
@@ -98,19 +101,32 @@ describe("the process", { concurrency: true }, () => {
     assert.equal(warnings.filter((text) => text.includes("list volumeattachments")).length, 1, lines);
     assert.equal(warnings.filter((text) => text.startsWith("--max-nodes-per-scaleup has no effect")).length, 1);
 
+    const cost = async () => /^bellows_cost_dollars_per_hour (.*)/m.exec((await get(bellows, "/metrics")).text)[1];
+    assert.equal(Number(await cost()).toFixed(2), "2.00");
+    setPrice(3);
+    await bellows.until("the new price to count", async () => Number(await cost()).toFixed(2) === "6.00");
+
     assert.deepEqual(await bellows.stop("SIGTERM"), { code: 0, signal: null });
     assert.match(await bellows.status(), /autoscalerStatus: Running/);
     assert.ok(!(await api.get(leasePath("explaining", "cluster-autoscaler"))).spec.holderIdentity);
   });
 
-  for (const resource of ["pods", "leases"]) {
+  for (const [resource, election] of [
+    ["pods", "--leader-elect=false"],
+    ["leases", "--leader-elect"],
+  ]) {
     test(`fails its health check when ${resource} are forbidden, and says so`, async (t) => {
-      const bellows = await start(t, `without-${resource}`, { flags: [NO_GROUPS], without: resource, wait: false });
+      const bellows = await start(t, `without-${resource}`, {
+        flags: [NO_GROUPS, election],
+        without: resource,
+        wait: false,
+      });
       await bellows.until("the check to fail", async () => (await get(bellows, "/health-check")).status === 500);
       assert.match(
         (await get(bellows, "/health-check")).text,
         new RegExp(`missing: .*cannot \\w+ resource "${resource}"`),
       );
+      assert.equal(await plane.api.find(leasePath(`without-${resource}`, "cluster-autoscaler")), undefined);
       assert.deepEqual(await bellows.stop("SIGINT"), { code: 0, signal: null });
     });
   }
@@ -136,27 +152,6 @@ describe("the process", { concurrency: true }, () => {
     const lease = await plane.api.patch(leasePath("leading", "ours"), { spec: { holderIdentity: "usurper" } });
     assert.equal(lease.spec.leaseDurationSeconds, 40);
     assert.deepEqual(await second.exited(), { code: 1, signal: null });
-  });
-
-  test("runs without a lease, and follows its policy file", async (t) => {
-    const file = path.join(plane.dir, "policy.yaml");
-    const priced = (perHour) => fs.writeFileSync(file, `version: 1\nprices: [{group: own, perHour: ${perHour}}]\n`);
-    priced(1);
-    const own = await startClusterApi(plane, { kubelets, namespace: "priced" });
-    await own.addGroup({ name: "own" });
-    const flags = [
-      "--node-group-auto-discovery=clusterapi:namespace=priced",
-      "--leader-elect=false",
-      "--emit-per-nodegroup-metrics",
-      `--policy-file=${file}`,
-    ];
-    const bellows = await start(t, "priced", { flags });
-    const costs = (perHour) => async () =>
-      (await get(bellows, "/metrics")).text.includes(`source="override"} ${perHour}\n`);
-    await bellows.until("the first price", costs(1));
-    priced(2);
-    await bellows.until("the second price", costs(2));
-    assert.equal(await plane.api.find(leasePath("priced", "cluster-autoscaler")), undefined);
   });
 
   test("refuses to autoprovision with a provider that cannot", async (t) => {

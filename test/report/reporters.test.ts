@@ -350,7 +350,7 @@ describe("the decision log", () => {
     const w = await start(t);
     await w.wait(5, () => {
       w.happen({ kind: "read-cloud", tookMs: 5 });
-      w.pass({ nodes: { n1: BUSY, n2: { kind: "at-min", min: 1 }, n3: { kind: "unmanaged" } } });
+      w.pass({ nodes: { n1: BUSY, n2: { kind: "at-min", min: 1 }, n3: { kind: "group-held", why: "it is growing" } } });
     });
     assert.deepEqual(w.lines, []);
   });
@@ -489,6 +489,9 @@ describe("metrics", () => {
     w.pass({ ...plan, nodes: { ...plan.nodes, n3: { kind: "removing", cause: "empty" } } });
     w.happen({ kind: "wrote-group", write: grow("a", 1, 3), outcome: ACCEPTED, reactionMs: 200 });
     w.happen({ kind: "wrote-group", write: grow(AWKWARD_ID, 0, 1), outcome: ACCEPTED });
+    for (const why of ["quota", "stale"]) {
+      w.happen({ kind: "wrote-group", write: grow("a", 3, 4), outcome: { kind: "refused", why, message: "m" } });
+    }
     w.happen({ kind: "evicted", node: "n3", pod: pod("p") });
     w.happen(removed("n3", "empty"));
     w.happen({ ...removed("g1", "consolidated"), group: AWKWARD_ID });
@@ -515,6 +518,7 @@ describe("metrics", () => {
       'cluster_autoscaler_scaled_up_gpu_nodes_total{gpu_resource_name="nvidia.com/gpu",gpu_name="t4"}': 1,
       [`cluster_autoscaler_scaled_down_nodes_total{reason="empty",${PLAIN}}`]: 1,
       [`cluster_autoscaler_failed_scale_ups_total{reason="timeout",${PLAIN}}`]: 0,
+      [`cluster_autoscaler_failed_scale_ups_total{reason="cloudProviderError",${PLAIN}}`]: 1,
       'cluster_autoscaler_failed_node_creations_total{reason="OutOfStock"}': 2,
       'cluster_autoscaler_evicted_pods_total{eviction_result="succeeded"}': 1,
       'cluster_autoscaler_errors_total{type="apiCallError"}': 1,

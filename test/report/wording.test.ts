@@ -28,7 +28,7 @@ const PODS = [
   [obstacle("busy"), /^g is still being resized\.$/],
   [obstacle("not-chosen"), /passed it over.*--expander/],
   [obstacle("mispredicted", { misfit: tooSmall }), /bought from g .* it has 3.8 CPU free/],
-  [obstacle("no-template", { hint: "the tag x" }), /does not say what its nodes would offer.*\(the tag x\)/],
+  [obstacle("no-template", { hint: "the tag x" }), /does not say what its nodes would offer.*set the tag x/],
   [obstacle("misfit", { misfit: { ...tooSmall, resource: "ephemeral-storage", needed: 10 * GIB, free: 0 }, hint: "the tag x" }), /no ephemeral-storage and the pod needs 10Gi.*the tag x/],
   [misfit("resource", { resource: "pods", needed: 1, free: 0 }), /no pod slot left.*maxPods/],
   [misfit("cordoned"), /g is cordoned.*uncordon/],

@@ -120,8 +120,7 @@ export class ActionCounters implements Observer {
     for (const notice of pass.plan.notices) {
       if (notice.kind !== "scale-up-failed") continue;
       const reason = isTimeout(notice.failure) ? "timeout" : notice.failure.code;
-      this.#failedScaleUps.add(devicesOf(pass, notice.group), { reason });
-      this.#failedNodes.add({ reason }, notice.nodes);
+      this.#countFailure(notice.group, reason, notice.nodes);
     }
     const minimums = new Set<string>();
     for (const { reason } of pass.plan.nodes.values()) if (reason.kind === "cluster-min") minimums.add(reason.limit);
@@ -156,8 +155,17 @@ export class ActionCounters implements Observer {
     }
   }
 
+  #countFailure(group: string, reason: string, nodes: number): void {
+    this.#failedScaleUps.add(devicesOf(this.#pass, group), { reason });
+    this.#failedNodes.add({ reason }, nodes);
+  }
+
   #countWrite(write: GroupWrite, outcome: Outcome, reactionMs: number | undefined): void {
     if (isFailure(outcome)) this.#errors.add({ type: ERROR_TYPES.cloud });
+    // The planner gives notice only of machines that fail later. A call with an unknown outcome may yet deliver.
+    if (write.kind === "grow" && outcome.kind === "refused" && isFailure(outcome)) {
+      this.#countFailure(write.group, ERROR_TYPES.cloud, write.to - write.from);
+    }
     if (outcome.kind !== "accepted") return;
     if (write.kind === "remove" && write.why === "unregistered") this.#unregistered.add({}, write.instances.length);
     if (write.kind !== "grow") return;

@@ -52,7 +52,7 @@ export function explainMiss({ group, obstacle }: GroupMiss, nowMs: number): Expl
   }
 }
 
-const declare = (hint: string): string => `declare what the group's nodes offer (${hint})`;
+const declare = (hint: string): string => `declare what the group's nodes offer: set ${hint}`;
 
 type MissKind = Exclude<GroupObstacle["kind"], "misfit"> | Misfit["rule"];
 
