@@ -119,7 +119,7 @@ export class KubeClient {
         await this.#clock.sleep(waitMs, deadline.signal);
       }
     } finally {
-      deadline.close();
+      await this.#finish(deadline);
     }
   }
 
@@ -143,14 +143,22 @@ export class KubeClient {
       };
       return await consume(chunks(response), response.headers["content-type"] ?? "");
     } finally {
-      deadline.close();
       if (!response?.complete) response?.destroy();
+      await this.#finish(deadline);
     }
   }
 
   /** Drops all connections. Idle ones never keep the process alive, so this is optional. */
   async close(): Promise<void> {
     (await this.#pool?.agent.catch(() => undefined))?.destroy();
+  }
+
+  // What silenced one connection has likely silenced the idle ones, and each would cost another timeout.
+  async #finish(deadline: Deadline): Promise<void> {
+    deadline.close();
+    if (!deadline.expired) return;
+    const agent = await this.#pool?.agent.catch(() => undefined);
+    for (const socket of Object.values(agent?.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
   async #pace({ pace, signal }: Pick<RequestOptions, "signal" | "pace">): Promise<void> {

@@ -26,6 +26,10 @@ export class Deadline {
     return this.#controller.signal;
   }
 
+  get expired(): boolean {
+    return this.signal.aborted && !this.#parent.aborted;
+  }
+
   /** Starts the time anew. */
   extend(): void {
     this.#timer.refresh();
@@ -70,7 +74,7 @@ export function exchange(
     request.on("error", (error: NodeJS.ErrnoException) => {
       // The server may close an idle connection just as it is used again. Only a read is safe to repeat.
       const stale = !response && request.reusedSocket && error.code === "ECONNRESET" && options.method === "GET";
-      if (stale) resolve(exchange(url, options, body, signal));
+      if (stale && !signal.aborted) resolve(exchange(url, options, body, signal));
       else reject(error.message ? error : new Error(error.code));
     });
     request.end(body);

@@ -1,9 +1,9 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../model/cluster.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import type { Change } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import { RESOURCES, type Resource, read } from "./project/resources.ts";
+import { isSame } from "./project/share.ts";
 import type { WatchFault, WatchSink } from "./watch.ts";
 import type { ApiObject } from "./wire/format.ts";
 
@@ -118,7 +118,7 @@ export class Feed implements WatchSink {
   #replace(key: string, after: Facts[Kind] | undefined): void {
     const { state, changed } = this.#context;
     const before = state.get(this.kind, key);
-    if (isDeepStrictEqual(before, after)) return;
+    if (isSame(before, after)) return;
     if (after) state.put(this.kind, after);
     else state.delete(this.kind, key);
     changed({ kind: this.kind, before, after } as Change);

@@ -148,7 +148,7 @@ test("a kubeconfig saved on Windows reads the same", async (t) => {
 });
 
 const local = { server: "https://127.0.0.1" };
-for (const [name, content, message] of [
+const faultyConfigs: [name: string, content: string | object, message: RegExp][] = [
   ["broken YAML", "users:\n- token: [s3cret\nx: {", /line \d is not valid YAML/],
   ["no context", "", /sets no current-context/],
   ["no server", configOf({}, {}), /cluster "k": server is missing/],
@@ -165,7 +165,8 @@ for (const [name, content, message] of [
     configOf({ ...local, "proxy-url": "socks5://u:s3cret@127.0.0.1" }, {}),
     /proxy-url must be an http/,
   ],
-]) {
+];
+for (const [name, content, message] of faultyConfigs) {
   test(`a kubeconfig with ${name} is refused by place and cause, without its secrets`, async () => {
     const error = await open(write("config", typeof content === "string" ? content : stringify(content))).catch(
       (e) => e,
@@ -249,4 +250,30 @@ test("a call ends at its timeout or its signal, even within the body", async (t)
   const client = createTokenClient({ server: url }, { env: {} });
   await assert.rejects(client.request("GET", "/", { signal, timeoutMs: 100 }), /no answer for 0.1s/);
   await assert.rejects(client.request("GET", "/abort", { signal: stopping.signal }), /stopped/);
+});
+
+test("after a timeout, no call waits on another connection that died with the first", async (t) => {
+  const dead = new Set();
+  const { url } = await serve(t, ({ socket, url: path }, response) => {
+    if (!dead.has(socket)) answer(response, 200, {});
+    if (path === "/last-words") dead.add(socket);
+  });
+  const client = createTokenClient({ server: url }, { env: {} });
+  await Promise.all([1, 2, 3].map(() => client.request("GET", "/last-words", { signal })));
+  await assert.rejects(client.request("GET", "/", { signal, timeoutMs: 100 }), /no answer/);
+  assert.equal((await client.request("GET", "/", { signal })).status, 200);
+});
+
+test("a read on a connection that the server has closed is repeated, unless it was aborted", async (t) => {
+  const [stopping, used] = [new AbortController(), new Set()];
+  const { url } = await serve(t, ({ socket, url: path }, response) => {
+    if (path === "/abort") stopping.abort(new Error("stopped"));
+    else if (used.has(socket)) socket.destroy();
+    else answer(response, 200, { connections: used.add(socket).size });
+  });
+  const client = createTokenClient({ server: url }, { env: {} });
+  assert.deepEqual([await get(client), await get(client)], [{ connections: 1 }, { connections: 2 }]);
+  await assert.rejects(client.request("GET", "/abort", { signal: stopping.signal }), /stopped/);
+  await client.close();
+  assert.deepEqual(await get(client), { connections: 3 });
 });

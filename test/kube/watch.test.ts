@@ -54,7 +54,12 @@ function inChunks(bytes, size, push) {
 }
 
 for (const [encoding, { format, list, event }] of Object.entries(ENCODINGS)) {
-  const names = fc.string({ unit: fc.constantFrom(...'a"\\{}[]\nü✓'), minLength: 1, maxLength: 150, size: "max" });
+  const names = fc.string({
+    unit: fc.constantFrom(...'a"\\{}[]\nü✓'.split("")),
+    minLength: 1,
+    maxLength: 150,
+    size: "max",
+  });
   const objects = fc.array(
     names.map((name) => ({ metadata: { name } })),
     { maxLength: 5 },

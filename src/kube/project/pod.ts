@@ -6,7 +6,7 @@ import type { ApiPod, ApiPodVolume } from "./api.ts";
 import { conditionOf, controllerOf, holds, labelsIn, nameOf, namespaceOf, oneOf, pathOf, timeOf } from "./metadata.ts";
 import { effectiveRequests } from "./requests.ts";
 import { projectShape } from "./shape.ts";
-import { NO_LABELS, NONE, orNone, share, shareText } from "./share.ts";
+import { likeTheLast, NO_LABELS, NONE, orNone, share, shareText } from "./share.ts";
 
 const PREFIX = "cluster-autoscaler.kubernetes.io/";
 const SAFE_TO_EVICT = `${PREFIX}safe-to-evict`;
@@ -23,6 +23,11 @@ const HIGHEST_USER_PRIORITY = 1_000_000_000;
 /** Labels that controllers give a different value on every pod. */
 const UNIQUE_LABELS = ["statefulset.kubernetes.io/pod-name", "batch.kubernetes.io/job-completion-index"];
 
+const shareTraits = likeTheLast(share<PodTraits>);
+const shareLabels = likeTheLast((labels: Labels) =>
+  UNIQUE_LABELS.some((key) => key in labels) ? labels : share(labels),
+);
+
 /** Manifests need not have a UID. */
 export const podKey = (pod: ApiPod): string => pod.metadata?.uid || pathOf(pod);
 
@@ -38,7 +43,7 @@ function traitsOf(pod: ApiPod): PodTraits {
   const safeVolumes = annotations[SAFE_VOLUMES]?.split(",").map((name) => name.trim());
   const local = pod.spec?.volumes?.filter(isLocal).map(({ name = "" }) => name);
   const [evictDaemon, delay] = [wordIn(annotations[EVICT_DAEMON]), annotations[SCALE_UP_DELAY]];
-  return share({
+  return shareTraits({
     owner: owner && { kind: owner.kind ?? "", name: owner.name ?? "" },
     mirror: annotations[MIRROR] !== undefined,
     daemon: owner?.kind === "DaemonSet" || wordIn(annotations[DAEMON]) === "true",
@@ -86,8 +91,6 @@ function phaseOf({ status }: ApiPod): Pod["phase"] {
   if (status?.phase === "Succeeded" || status?.phase === "Failed") return "finished";
   return !status?.phase || status.phase === "Pending" ? "pending" : "running";
 }
-
-const shareLabels = (labels: Labels): Labels => (UNIQUE_LABELS.some((key) => key in labels) ? labels : share(labels));
 
 export function projectPod(pod: ApiPod): Pod {
   const { metadata, spec, status } = pod;

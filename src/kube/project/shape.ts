@@ -14,7 +14,7 @@ import type {
 import { labelsIn, oneOf } from "./metadata.ts";
 import { effectiveRequests, isSidecar } from "./requests.ts";
 import { labelSelector, nodeSelector, nodeSelectorTerm } from "./selectors.ts";
-import { NONE, orNone, sorted } from "./share.ts";
+import { likeTheLast, NONE, orNone, sorted } from "./share.ts";
 
 export interface ShapeContext {
   readonly namespace: string;
@@ -33,6 +33,8 @@ const BUILT_IN_PRIORITIES = new Map([
   ["system-cluster-critical", 2_000_000_000],
   ["system-node-critical", 2_000_001_000],
 ]);
+
+const shareShape = likeTheLast(internShape);
 
 /** Narrows a selector by the pod's own value for each of `keys` that it has. */
 function withOwnLabels(
@@ -121,7 +123,7 @@ function inlineDisk(volume: ApiPodVolume): InlineDisk | readonly never[] {
 export function projectShape(spec: ApiPodSpec, context: ShapeContext): PodShape {
   const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const { requests, scoringRequests } = effectiveRequests(spec, context.status);
-  return internShape({
+  return shareShape({
     namespace: context.namespace,
     schedulerName: spec.schedulerName || PLAIN_SHAPE.schedulerName,
     priority: spec.priority ?? BUILT_IN_PRIORITIES.get(spec.priorityClassName ?? "") ?? 0,

@@ -37,3 +37,29 @@ export function sorted<Value>(record: Readonly<Record<string, Value>>): Readonly
   if (keys.every((key, index) => (keys[index - 1] ?? "") <= key)) return record;
   return Object.fromEntries(keys.sort().map((key) => [key, record[key] as Value]));
 }
+
+/** Equality of plain data, several times faster than the general test of `node:util`. */
+export function isSame(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return false;
+  if (Array.isArray(a) || Array.isArray(b)) {
+    return Array.isArray(a) && Array.isArray(b) && a.length === b.length && a.every((item, i) => isSame(item, b[i]));
+  }
+  const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
+  let surplus = 0;
+  for (const key in left) {
+    if (!(key in right) || !isSame(left[key], right[key])) return false;
+    surplus++;
+  }
+  for (const _ in right) surplus--;
+  return surplus === 0;
+}
+
+/** A list is in the order of names, so a pod is mostly like the one before it, and comparing beats interning. */
+export function likeTheLast<Input, Output>(intern: (input: Input) => Output): (input: Input) => Output {
+  let last: { readonly input: Input; readonly output: Output } | undefined;
+  return (input) => {
+    if (!last || !isSame(input, last.input)) last = { input, output: intern(input) };
+    return last.output;
+  };
+}
