@@ -89,7 +89,7 @@ test("externalgrpc: the group that the gRPC expander picks goes from zero up and
       nodeAffinity: [{ labels: wanted, fields: [] }],
       tolerations: [tolerated],
     };
-    const bytes = withImage(encodePod(pod("web", { ...shape, labels: { app: "web" } })));
+    const bytes = withImage(encodePod(pod("web", { ...shape, owner: undefined, labels: { app: "web" } })));
     const { metadata, spec } = await createFromBytes(plane, "/api/v1/namespaces/default/pods", "Pod", bytes);
     assert.deepEqual(
       [metadata.labels, spec.nodeSelector, spec.tolerations[0]],

@@ -175,7 +175,6 @@ function providerHandlers(cloud) {
   const holds = (group, { providerID }) => group.instances.find(({ id }) => id === providerID);
   return {
     Refresh() {},
-    Cleanup() {},
     GPULabel: () => ({ label: "example.com/gpu-type" }),
     NodeGroups: () => ({ nodeGroups: [...cloud.groups.values()].map(describe) }),
     NodeGroupForNode: ({ node }) => ({

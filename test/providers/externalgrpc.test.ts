@@ -193,17 +193,22 @@ describe("its connection", () => {
     assert.equal((await (await setUp(t, { server: { identity, client }, config: mutual })).observe()).id, "a");
   });
 
-  const refusals = [
-    ["the server's CA is another", { identity, client }, { ...mutual, cacert: client.cert }],
-    [
-      "the server's certificate is for another name",
+  const refusals = {
+    "the server's CA is another": [
+      { identity, client },
+      { ...mutual, cacert: client.cert },
+    ],
+    "the server's certificate is for another name": [
       { identity: misnamed, client },
       { ...mutual, cacert: misnamed.cert },
     ],
-    ["the server does not know the client", { identity, client }, { ...mutual, ...misnamed }],
-    ["the server speaks plain text", {}, mutual],
-  ];
-  for (const [why, server, config] of refusals) {
+    "the server does not know the client": [
+      { identity, client },
+      { ...mutual, ...misnamed },
+    ],
+    "the server speaks plain text": [{}, mutual],
+  };
+  for (const [why, [server, config]] of Object.entries(refusals)) {
     test(`carries no call when ${why}`, async (t) => {
       const { observe, faults } = await setUp(t, { server, config });
       await assert.rejects(observe(), /UNAVAILABLE/);

@@ -75,9 +75,9 @@ export class Channel {
     this.#timeoutMs = timeoutMs;
   }
 
-  call<Reply>(path: string, request: Uint8Array, replyType: protobuf.Type, signal?: AbortSignal): Promise<Reply> {
+  call<Reply>(path: string, request: Uint8Array, replyType: protobuf.Type, signal: AbortSignal): Promise<Reply> {
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
+      signal.throwIfAborted();
       const cancel = (): void => call.cancel();
       const call = this.#client.makeUnaryRequest(
         path,
@@ -86,12 +86,12 @@ export class Channel {
         request,
         { deadline: Date.now() + this.#timeoutMs },
         (error, reply) => {
-          signal?.removeEventListener("abort", cancel);
+          signal.removeEventListener("abort", cancel);
           if (error) reject(error);
           else resolve(reply as Reply);
         },
       );
-      signal?.addEventListener("abort", cancel);
+      signal.addEventListener("abort", cancel);
     });
   }
 

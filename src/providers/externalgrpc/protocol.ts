@@ -46,7 +46,6 @@ export const { root: MESSAGES } = protobuf.parse(
 /** Each method's request and reply. */
 export const METHODS = {
   Refresh: ["Empty", "Empty"],
-  Cleanup: ["Empty", "Empty"],
   GPULabel: ["Empty", "Label"],
   NodeGroups: ["Empty", "Groups"],
   NodeGroupForNode: ["OneNode", "OneGroup"],

@@ -37,7 +37,6 @@ export class GrpcProvider implements Provider {
     resourceHint: "it in the node that the server's NodeGroupTemplateNodeInfo returns",
   };
   #knowsGpuLabel = false;
-  #hasObserved = false;
 
   constructor(channel: Channel, context: ProviderContext) {
     this.#channel = channel;
@@ -54,7 +53,6 @@ export class GrpcProvider implements Provider {
 
   async observe(signal: AbortSignal): Promise<readonly Group[]> {
     const groups = await this.#list(signal);
-    this.#hasObserved = true;
     if (!this.#knowsGpuLabel) await this.#readGpuLabel(signal);
     this.#details.retain([...groups.keys()]);
     return mapLimited([...groups], CONCURRENT_CALLS, async ([id, listed]) => {
@@ -102,11 +100,9 @@ export class GrpcProvider implements Provider {
     });
   }
 
+  /** `Cleanup` is not sent: the next leader carries on with the same server. */
   close(): void {
-    const close = (): void => this.#channel.close();
-    // A standby must not make the server drop what the leader is using.
-    if (this.#hasObserved) this.#server.call("Cleanup", {}).then(close, close);
-    else close();
+    this.#channel.close();
   }
 
   async #list(signal: AbortSignal): Promise<Map<string, WireGroup>> {

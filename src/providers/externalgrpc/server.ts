@@ -22,7 +22,7 @@ export class ProviderServer {
     this.#gate = new ThrottleGate(context.clock, throttleOf);
   }
 
-  call<Name extends Method>(name: Name, request: RequestOf<Name>, signal?: AbortSignal): Promise<ReplyOf<Name>> {
+  call<Name extends Method>(name: Name, request: RequestOf<Name>, signal: AbortSignal): Promise<ReplyOf<Name>> {
     const [requestType, replyType] = METHODS[name];
     const bytes = MESSAGES.lookupType(requestType).encode(request).finish();
     const send = () =>
