@@ -1,0 +1,130 @@
+/** OKE node pools. */
+import type { models } from "oci-containerengine";
+import type { ListWorkRequestsRequest } from "oci-containerengine/lib/request/list-work-requests-request.js";
+import { digest } from "../../model/digest.ts";
+import type { LaunchFailure } from "../../model/group.ts";
+import { launchFailure } from "../shared/outcome.ts";
+import type { OciApi } from "./api.ts";
+import { type Blueprint, isGone, liveMembers, type Member, type PoolKind, type Scope, type Shortfall } from "./pool.ts";
+import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
+
+const LAUNCHES = /^NODEPOOL_(CREATE|UPDATE|RECONCILE|CYCLING)$/;
+const RECENT_WORK_REQUESTS = 20;
+
+function failureOf({ lifecycleState, lifecycleDetails, nodeError }: models.Node): LaunchFailure | undefined {
+  const state = String(lifecycleState);
+  if (nodeError && state !== "ACTIVE") return launchFailure(nodeError.code, nodeError.message);
+  return state === "FAILING" ? launchFailure(state, lifecycleDetails ?? "OKE gives no reason") : undefined;
+}
+
+function memberOf(node: models.Node, compartmentId: string): Member[] {
+  const [id, state] = [node.id, String(node.lifecycleState)];
+  if (!id || state === "DELETED") return [];
+  if (state === "DELETING") return [{ id, compartmentId, state: "deleting" }];
+  // A stopped machine is INACTIVE, and still part of the size.
+  const started = state === "ACTIVE" || state === "INACTIVE";
+  return [{ id, compartmentId, state: started ? "running" : "creating", failure: failureOf(node) }];
+}
+
+/** OKE lists a node before it has a machine, and keeps it with no id when the launch fails. */
+function shortfallOfNodes(nodes: readonly models.Node[]): Shortfall | undefined {
+  const failures = nodes.filter((node) => !node.id && !isGone(node.lifecycleState)).map(failureOf);
+  if (failures.length === 0) return undefined;
+  return { launching: failures.includes(undefined), failure: failures.find((failure) => failure) };
+}
+
+function blueprintOf(pool: models.NodePool): Blueprint | undefined {
+  if (!pool.nodeShape) return undefined;
+  const { placementConfigs: placements = [], nodePoolPodNetworkOptionDetails: network } = pool.nodeConfigDetails ?? {};
+  const [placement] = placements ?? [];
+  const labels = (pool.initialNodeLabels ?? []).flatMap(({ key, value }) => (key ? [[key, value ?? ""]] : []));
+  return {
+    shape: pool.nodeShape,
+    ocpus: pool.nodeShapeConfig?.ocpus,
+    memoryGib: pool.nodeShapeConfig?.memoryInGBs,
+    bootVolumeGib: pool.nodeSourceDetails?.bootVolumeSizeInGBs,
+    preemptible: Boolean(placement?.preemptibleNodeConfig),
+    availabilityDomain: placement?.availabilityDomain,
+    faultDomain: placement?.faultDomains?.[0],
+    labels: Object.fromEntries(labels),
+    maxPods: network && "maxPodsPerNode" in network ? network.maxPodsPerNode : undefined,
+    kubeletArguments: pool.nodeMetadata?.["kubelet-extra-args"],
+  };
+}
+
+export function nodePools(api: OciApi): PoolKind {
+  const workRequestsOf = (resourceId: string, { compartmentId }: Scope, signal: AbortSignal): WorkRequestSource => ({
+    async launches() {
+      const newestFirst = { sortBy: "TIME_ACCEPTED", sortOrder: "DESC" } as Partial<ListWorkRequestsRequest>;
+      const { items } = await api.call("containerEngine", "ListWorkRequests", signal, (client) =>
+        client.listWorkRequests({ ...newestFirst, compartmentId, resourceId, limit: RECENT_WORK_REQUESTS }),
+      );
+      return items.filter(({ operationType }) => LAUNCHES.test(operationType ?? ""));
+    },
+    errors: (workRequestId) =>
+      api.call("containerEngine", "ListWorkRequestErrors", signal, async (client) => {
+        return (await client.listWorkRequestErrors({ compartmentId, workRequestId })).items;
+      }),
+  });
+
+  return {
+    async list({ compartmentId, clusterId }, signal) {
+      const pools = await api.list("containerEngine", "ListNodePools", signal, (client, paging) =>
+        client.listNodePools({ compartmentId, ...(clusterId && { clusterId }), ...paging }),
+      );
+      return pools
+        .filter((pool) => !isGone(pool.lifecycleState))
+        .map((pool) => ({
+          id: pool.id ?? "",
+          freeformTags: pool.freeformTags ?? {},
+          definedTags: pool.definedTags ?? {},
+          fingerprint: digest(JSON.stringify(pool)),
+        }));
+    },
+
+    async read(id, signal) {
+      const { nodePool: pool, etag } = await api.call("containerEngine", "GetNodePool", signal, (client) =>
+        client.getNodePool({ nodePoolId: id }),
+      );
+      if (isGone(pool.lifecycleState)) throw new Error(`the node pool is ${pool.lifecycleState}`);
+      const size = pool.nodeConfigDetails?.size;
+      if (typeof size !== "number") {
+        throw new Error("the node pool has no nodeConfigDetails.size; one sized by quantityPerSubnet cannot be scaled");
+      }
+      const scope: Scope = { kind: "nodepool", compartmentId: pool.compartmentId ?? "", clusterId: pool.clusterId };
+      const nodes = pool.nodes ?? [];
+      const members = nodes.flatMap((node) => memberOf(node, scope.compartmentId));
+      const warnings: string[] = [];
+      let shortfall: Shortfall | undefined;
+      if (liveMembers(members).length < size) {
+        shortfall = shortfallOfNodes(nodes) ?? (await explainShortfall(workRequestsOf(id, scope, signal), warnings));
+        shortfall ??= { launching: String(pool.lifecycleState).endsWith("ING") };
+      }
+      const freeformTags = pool.freeformTags ?? {};
+      return { id, scope, etag, size, members, shortfall, freeformTags, blueprint: blueprintOf(pool), warnings };
+    },
+
+    async resize({ id, etag }, size, signal) {
+      await api.call("containerEngine", "UpdateNodePool", signal, (client) =>
+        client.updateNodePool({
+          nodePoolId: id,
+          updateNodePoolDetails: { nodeConfigDetails: { size } },
+          ...(etag && { ifMatch: etag }),
+        }),
+      );
+    },
+
+    async remove({ id }, nodeId, signal) {
+      await api.call("containerEngine", "DeleteNode", signal, (client) =>
+        client.deleteNode({
+          nodePoolId: id,
+          nodeId,
+          isDecrementSize: true,
+          // The node is drained already.
+          overrideEvictionGraceDuration: "PT0M",
+          isForceDeletionAfterOverrideGraceDuration: true,
+        }),
+      );
+    },
+  };
+}
