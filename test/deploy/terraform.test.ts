@@ -5,7 +5,10 @@ import { tofuOrSkip } from "../support/tofu.ts";
 
 test("the two node pool resources differ only in ignoring the size", () => {
   const [fixed, autoscaled] = ["fixed", "autoscaled"].map((name) => {
-    const text = fs.readFileSync(new URL(`../../deploy/terraform/oke/modules/pools/${name}.tf`, import.meta.url), "utf8");
+    const text = fs.readFileSync(
+      new URL(`../../deploy/terraform/oke/modules/pools/${name}.tf`, import.meta.url),
+      "utf8",
+    );
     return text.slice(text.indexOf("\n\n"));
   });
   assert.equal(autoscaled.replace("      node_config_details[0].size,\n", ""), fixed);
