@@ -14,6 +14,7 @@ export function watchInvariants(sim, { maxNodes }) {
   const expect = (holds, invariant) =>
     holds || faults.push(`${invariant}, at ${new Date(sim.clock.now()).toISOString()}`);
   const unobserved = new Set();
+  const dead = new Set();
   let meddledMs = -Infinity;
   let victims = [];
 
@@ -44,11 +45,12 @@ export function watchInvariants(sim, { maxNodes }) {
     }
     if (entry.kind === "machine-ending" && entry.why === "victim") victims.push(entry.node);
     if (entry.kind === "machine-ending" && entry.why === "removed") {
-      const alive = sim.kubelets.failedNodes.includes(entry.node) ? [] : entry.pods;
+      const alive = sim.kubelets.failedNodes.includes(entry.node) ? [] : entry.pods.filter(({ key }) => !dead.has(key));
       expect(alive.length === 0, `2: ${entry.node} was removed while it ran ${alive[0]?.name}`);
     }
     if (entry.kind === "pod-lost")
       expect(entry.why !== "removed" || entry.pod.deletionMs, `2: ${entry.pod.name} died with no eviction`);
+    if (entry.kind === "pod-lost") dead.add(entry.pod.key);
     if (entry.kind === "evict") {
       const { name, nodeName } = entry.pod;
       expect(!isProtected(entry.pod), `3: ${name} may not be evicted`);
@@ -69,7 +71,10 @@ export function unrestOf(sim, bellows) {
   if (marked) return `6: ${marked.key} is still marked for deletion`;
   const { pods, nodes, groups } = bellows.plan;
   const isAtBound = ({ obstacle }) => ["limit", "at-max", "misfit", "unreadable"].includes(obstacle.kind);
-  const waiting = pods.find(({ reason }) => reason.kind !== "no-group" || !reason.misses.every(isAtBound));
+  // A daemon that lost the race for room on its own node is helped by no other.
+  const isPastHelp = (reason) =>
+    reason.kind === "daemon" || (reason.kind === "no-group" && reason.misses.every(isAtBound));
+  const waiting = pods.find(({ reason }) => !isPastHelp(reason));
   if (waiting) return `5: ${waiting.pods[0].name} still waits: ${JSON.stringify(waiting.reason)}`;
   const passing = [
     "unneeded",
