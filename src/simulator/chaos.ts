@@ -3,7 +3,7 @@ import type { Cloud } from "./cloud.ts";
 import type { ControlPlane } from "./cluster-port.ts";
 import type { FaultRates } from "./faults.ts";
 import { type CloudGroup, STOCK_OUTS } from "./group.ts";
-import type { Random } from "./random.ts";
+import type { Random } from "../model/random.ts";
 
 interface Scene extends ControlPlane {
   readonly random: Random;

@@ -1,6 +1,6 @@
 import { SECOND_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
-import type { Random } from "./random.ts";
+import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
 export interface Call {

@@ -4,7 +4,7 @@ import { declaredTemplate, type GroupSpec } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { Machine } from "./machine.ts";
-import type { Random } from "./random.ts";
+import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
 const LAUNCH_MS = 2 * SECOND_MS;

@@ -8,7 +8,7 @@ import { pickHost } from "../scheduling/scoring.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
 import { bindClaims } from "./provisioner.ts";
-import type { Random } from "./random.ts";
+import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
 const CYCLE_DELAY_MS = 100;

@@ -15,7 +15,7 @@ import type { GroupSpec, MachineTypeSpec } from "./group-spec.ts";
 import type { Journal } from "./journal.ts";
 import { Kubelets, type PodTimes } from "./kubelets.ts";
 import { type Ports, Process } from "./process.ts";
-import type { Random } from "./random.ts";
+import type { Random } from "../model/random.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Workload, type WorkloadSpec } from "./workloads.ts";
 import { World } from "./world.ts";

@@ -1,6 +1,6 @@
 // Seeded API objects that use every scheduling rule. Values come from small sets, so that rules collide.
 import { HOSTNAME_LABEL as HOST, ZONE_LABEL as ZONE } from "../../src/model/labels.ts";
-import { Random } from "../../src/simulator/random.ts";
+import { Random } from "../../src/model/random.ts";
 import { node } from "../support/objects.ts";
 
 const STORAGE = "storage.k8s.io/v1";

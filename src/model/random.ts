@@ -1,4 +1,4 @@
-import { digest } from "../model/digest.ts";
+import { digest } from "./digest.ts";
 
 /** A seeded stream of numbers. Each `purpose` has its own, so that a draw for one does not shift the others. */
 export class Random {
