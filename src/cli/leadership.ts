@@ -37,7 +37,7 @@ export async function asLeader(
   stop: AbortSignal,
   work: (leading: AbortSignal) => Promise<void>,
 ): Promise<"stopped" | "lost"> {
-  if (!flags["leader-elect"]) return work(stop).then(() => "stopped");
+  if (!flags["leader-elect"] || flags["dry-run"]) return work(stop).then(() => "stopped");
   const [namespace, name] = [flags.namespace, flags["leader-elect-resource-name"]];
   const identity = await claimIdentity(`${client.server} ${namespace}/${name}`);
   const timing = {

@@ -3,6 +3,7 @@ import type { ClusterPort } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import type { Observer } from "../ports/observer.ts";
 import { DecisionLog } from "../report/decisions.ts";
+import { DryRunReport } from "../report/dry-run.ts";
 import { EventReporter } from "../report/events/reporter.ts";
 import { Health } from "../report/health.ts";
 import { probeRoutes, type Routes } from "../report/http.ts";
@@ -32,7 +33,8 @@ export async function createReporters(
   flags: Flags,
   { cluster, clock, log, problem }: ReporterContext,
 ): Promise<Reporters> {
-  const status = flags["write-status-configmap"] ? new StatusWriter(cluster, clock, log) : undefined;
+  const dryRun = flags["dry-run"] ? new DryRunReport(log) : undefined;
+  const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log) : undefined;
   const events = new EventReporter({
     cluster,
     clock,
@@ -57,11 +59,12 @@ export async function createReporters(
   });
   const profiling = flags.profiling ? (await import("../report/profiling.ts")).profilingRoutes() : [];
   return {
-    observer: allOf([health, new DecisionLog(log, clock), metrics, events, ...(status ? [status] : [])], log),
+    observer: allOf([health, new DecisionLog(log, clock), metrics, dryRun ?? events, ...(status ? [status] : [])], log),
     metrics,
     routes: new Map([...probeRoutes(health, metrics), ...profiling]),
     async lead(signal) {
       health.lead();
+      if (dryRun) signal.addEventListener("abort", () => log.info(dryRun.summary), { once: true });
       await status?.run(signal);
     },
   };

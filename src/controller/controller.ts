@@ -11,6 +11,7 @@ import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
 import type { ControllerOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
+import { Rehearsal } from "./rehearsal.ts";
 import type { Shell } from "./shell.ts";
 
 /** The loop: observe, plan, act, report. It decides nothing by itself. */
@@ -20,6 +21,7 @@ export class Controller {
   readonly #cloud: CloudReader;
   readonly #memory: MemoryKeeper;
   readonly #unsaved: Alarm;
+  readonly #rehearsal: Rehearsal | undefined;
   readonly #work = new Set<Promise<void>>();
   #expanderChoice: readonly string[] | undefined;
   #askingExpander = false;
@@ -30,6 +32,7 @@ export class Controller {
     this.#cloud = new CloudReader(options);
     this.#memory = new MemoryKeeper(options);
     this.#unsaved = new Alarm(options.clock);
+    this.#rehearsal = options.dryRun ? new Rehearsal() : undefined;
     options.cluster.onChange((change) => this.#pacer.notice(change));
   }
 
@@ -111,7 +114,8 @@ export class Controller {
 
     const nowMs = clock.now();
     const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
-    const decided = plan(snapshot, before, settings, nowMs);
+    const planned = plan(snapshot, before, settings, nowMs);
+    const decided = this.#rehearsal?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;
     this.#unsaved.ringBy(nowMs);
@@ -119,7 +123,8 @@ export class Controller {
     nodes.stopDrainsBut(decided.memory.removals);
     this.#act(shell, nodes, decided);
     this.#reportRemovals(before, decided, nowMs);
-    observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs });
+    const withheld = this.#rehearsal && planned.actions;
+    observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs, withheld });
     return decided.wakeAtMs;
   }
 

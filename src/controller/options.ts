@@ -18,4 +18,6 @@ export interface ControllerOptions {
   readonly scanIntervalMs: number;
   /** Whether memory is kept in the status ConfigMap. */
   readonly keepsMemory: boolean;
+  /** Plans are reported and not carried out. */
+  readonly dryRun?: boolean | undefined;
 }

@@ -52,7 +52,8 @@ export function bodyOf<Body>(response: KubeResponse<Body>): Body {
   return response.body;
 }
 
-export interface ClientOptions extends Partial<Pick<KubeConnection, "rateLimit" | "protobuf" | "userAgent">> {
+export interface ClientOptions
+  extends Partial<Pick<KubeConnection, "rateLimit" | "protobuf" | "userAgent" | "readOnly">> {
   readonly env?: Environment | undefined;
   readonly clock?: Clock | undefined;
 }
@@ -67,6 +68,7 @@ const JSON_TYPE = "application/json";
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MOST_RETRIES = 3;
 const LONGEST_RETRY_WAIT_MS = 5000;
+const READ_ONLY: KubeFailure = { ok: false, status: 403, message: "this run only reads", retryAfterMs: undefined };
 
 async function failureOf(response: IncomingMessage): Promise<KubeFailure> {
   const status = response.statusCode ?? 0;
@@ -103,6 +105,7 @@ export class KubeClient {
 
   /** Any answer is a value. It throws when none came, and a write may then have landed. */
   async request<Body>(method: Method, path: string, options: RequestOptions): Promise<KubeResponse<Body>> {
+    if (this.#options.readOnly && method !== "GET") return READ_ONLY;
     await this.#pace(options);
     const deadline = new Deadline(options.signal, options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     try {

@@ -8,4 +8,6 @@ export interface KubeConnection {
   /** Whether pods and nodes are asked for as protobuf. */
   readonly protobuf: boolean;
   readonly userAgent: string;
+  /** Every call but a GET is refused before it is sent. */
+  readonly readOnly?: boolean | undefined;
 }

@@ -10,6 +10,8 @@ export interface Pass {
   readonly plan: Plan;
   readonly nowMs: number;
   readonly planningMs: number;
+  /** In a dry run: the actions that were taken out of the plan. */
+  readonly withheld?: readonly Action[] | undefined;
 }
 
 /** Something that the controller did, or that stopped it. */

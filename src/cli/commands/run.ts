@@ -1,6 +1,7 @@
 /** `bellows [flags]`: puts the parts together and runs the autoscaler. */
 
 import { Controller } from "../../controller/controller.ts";
+import { readOnly } from "../../controller/rehearsal.ts";
 import { createClient } from "../../kube/client.ts";
 import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";
@@ -54,7 +55,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     applyPolicy(currentPolicy());
   }
 
-  const kube = connectionFrom(flags);
+  const dryRun = flags["dry-run"];
+  const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
   const cluster = new KubeCluster({ client, namespace: flags.namespace, statusName, log, clock });
@@ -83,14 +85,15 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     await cluster.start(leading);
     controller = new Controller({
       cluster,
-      provider,
+      provider: dryRun ? readOnly(provider) : provider,
       expander,
       clock,
       log,
       observer: reporters.observer,
       settings: () => settings,
       scanIntervalMs: flags["scan-interval"],
-      keepsMemory: flags["write-status-configmap"],
+      keepsMemory: flags["write-status-configmap"] && !dryRun,
+      dryRun,
     });
     await controller.run(leading);
   }
@@ -113,6 +116,7 @@ export async function runAutoscaler(flags: Flags): Promise<number> {
   const log = createLogger(flags);
   const stop = stopSignal(log);
   log.info(`Bellows ${VERSION} is starting with the ${providerName} provider.`, { version: VERSION });
+  if (flags["dry-run"]) log.info("This is a dry run: it takes no lease and writes nothing.");
   for (const notice of noticesAbout(flags)) log.warn(notice);
   try {
     return (await autoscale(flags, log, stop)) === "lost" ? 1 : 0;

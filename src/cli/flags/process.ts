@@ -17,6 +17,7 @@ export const KUBERNETES = {
   "kube-client-burst": ops(count, "10", "How many requests may go at once under that limit."),
   "kube-api-content-type": ops(contentType, PROTOBUF, "How pods and nodes are asked for: as protobuf, or as application/json."),
   "user-agent": ops(string, "cluster-autoscaler", "The User-Agent of calls to the API server and the cloud."),
+  "dry-run": own(bool, "false", "Take no lease and write nothing. Log what would be done, and where that differs from what happens."),
   "leader-elect": ops(bool, "true", "Act only while holding the lease, so that replicas can stand by."),
   "leader-elect-resource-name": ops(string, "cluster-autoscaler", "The name of the lease."),
   "leader-elect-resource-lock": ops(oneOf("leases"), "leases", "The kind of lock. Only a Lease is possible."),
