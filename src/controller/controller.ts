@@ -59,7 +59,10 @@ export class Controller {
     return {
       signal,
       spawn: (work) => {
-        const done: Promise<void> = work()
+        // The pause lets the lease's timer fire first, in case a long plan has outlasted it.
+        const done: Promise<void> = this.#options.clock
+          .sleep(0, signal)
+          .then(work)
           .then(() => undefined)
           .catch((error: unknown) => (signal.aborted ? undefined : this.#reportBug(error)))
           .finally(() => this.#work.delete(done));

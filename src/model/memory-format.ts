@@ -19,6 +19,8 @@ export function memoryToEntries(memory: Memory): MemoryEntries {
 
 /** A field that an older release did not write is empty. */
 export function memoryFromEntries(entries: MemoryEntries): Memory {
+  const hollow = FIELDS.find((field) => entries[field]?.some(([, value]) => value == null));
+  if (hollow) throw new Error(`${hollow} has an entry with no value`);
   return Object.fromEntries(FIELDS.map((field) => [field, new Map(entries[field] ?? [])])) as unknown as Memory;
 }
 
