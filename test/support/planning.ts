@@ -1,0 +1,53 @@
+import { HOUR_MS } from "../../src/model/duration.ts";
+import { EMPTY_MEMORY } from "../../src/model/memory.ts";
+import { plan } from "../../src/planner/plan.ts";
+import { cluster, machine, node, taint } from "./facts.ts";
+import { settings } from "./settings.ts";
+
+export const NOW_MS = 1000 * HOUR_MS;
+
+const CLOUD = { name: "test", gpuLabel: "accelerator", balancingIgnoredLabels: [] };
+
+/**
+ * One pass over a small world. A group has `size` nodes named `NAME-0`, `NAME-1`..., changed by `node(i)` if given.
+ * `strays` are tainted nodes of no group. Any other key is a kind of fact, such as `pods`.
+ */
+export function planFor({
+  groups,
+  flags = [],
+  memory = EMPTY_MEMORY,
+  nowMs = NOW_MS,
+  strays = 0,
+  expanderChoice,
+  ...facts
+}) {
+  const nodes = Array.from({ length: strays }, (_, i) => node(`stray-${i}`, { taints: [taint("stray")] }));
+  const readings = groups.map((spec) => {
+    const { name, min = 0, max = 100, size = min, target = size, pricePerHour, options = {} } = spec;
+    const members = Array.from({ length: size }, (_, i) => node(`${name}-${i}`, { ...spec, ...spec.node?.(i) }));
+    nodes.push(...members);
+    const instances = members.map(({ key, providerId }) => ({ id: key, providerId, state: "running" }));
+    return {
+      id: name,
+      min,
+      max,
+      target,
+      instances,
+      template: machine(spec),
+      pricePerHour,
+      options,
+      warnings: [],
+      ...spec.reading,
+    };
+  });
+  const replicasets = ["default", "kube-system"].map((namespace) => ({ key: `${namespace}/app`, replicas: 3 }));
+  const state = cluster({ nodes, replicasets, ...facts });
+  return plan({ cluster: state, cloud: CLOUD, groups: readings, expanderChoice }, memory, settings(...flags), nowMs);
+}
+
+/** How many nodes the plan buys from each group. */
+export const bought = ({ actions }) =>
+  Object.fromEntries(actions.filter(({ kind }) => kind === "grow").map(({ group, from, to }) => [group, to - from]));
+
+export const reasonOf = ({ pods }, name) =>
+  pods.find((verdict) => verdict.pods.some((pod) => pod.name === name))?.reason;
