@@ -10,14 +10,15 @@ test("pods take a scale set from zero and back, past a cheaper one that is sold 
   const tags = { cluster: "prod", min: "0", max: "5" };
   const spot = azure.addGroup("spot", { tags, profile: { priority: "Spot" } });
   spot.launchError = STOCK_OUT;
-  azure.addGroup("regular", { tags });
+  // Dearer by the estimate too, so the order holds before the prices have arrived.
+  azure.addGroup("regular", { tags, sku: "Standard_E4s_v5" });
 
   const { bellows } = await scaleFromZeroAndBack(t, () => ({
     flags: ["--cloud-provider=azure", "--node-group-auto-discovery=label:cluster=prod"],
     env: azure.env,
     settle() {
       azure.settle();
-      return azure.nodes();
+      return azure.nodes().map((node) => ({ ...node, resources: { memory: "32Gi" } }));
     },
     target: () => azure.target("spot") + azure.target("regular"),
   }));

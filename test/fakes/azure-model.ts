@@ -82,6 +82,7 @@ export const SKUS = [
   sku("Standard_D4ps_v5", { vCPUs: 4, MemoryGB: 16, CpuArchitectureType: "Arm64" }),
   sku("Standard_D1_v2", { vCPUs: 1, MemoryGB: 3.5 }),
   sku("Standard_D2_v3", { vCPUs: 2, MemoryGB: 8 }),
+  sku("Standard_E4s_v5", { vCPUs: 4, MemoryGB: 32 }),
   sku("Standard_E8-2s_v5", { vCPUs: 8, vCPUsAvailable: 2, MemoryGB: 64 }),
   sku("Standard_NC6s_v3", { vCPUs: 6, MemoryGB: 112, GPUs: 1 }),
   sku("Standard_NP10s", { vCPUs: 10, MemoryGB: 168, GPUs: 1 }),

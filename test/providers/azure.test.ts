@@ -31,7 +31,7 @@ async function setUp(t, sets = {}) {
     const provider = await createProvider(
       providerContext({ flags, env: { ...azure.env, ...env }, clock, log, nodes: () => nodes }),
     );
-    t.after(provider.close);
+    t.after(() => provider.close());
     const all = () => provider.observe(signal);
     return {
       provider,
@@ -47,9 +47,9 @@ async function setUp(t, sets = {}) {
 
 const describeSet = async (t, spec, env) => (await (await setUp(t, { a: spec })).start(env)).one();
 
-for (const [mode, flexible, launchError] of [
-  ["Uniform", false, STOCK_OUT],
-  ["Flexible", true, { ...STOCK_OUT, at: "machine" }],
+for (const { mode, flexible, launchError } of [
+  { mode: "Uniform", flexible: false, launchError: STOCK_OUT },
+  { mode: "Flexible", flexible: true, launchError: { ...STOCK_OUT, at: "machine" } },
 ]) {
   providerContract(`azure, ${mode}`, async (groups, clock) => {
     const azure = await FakeAzure.start();

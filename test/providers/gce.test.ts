@@ -26,7 +26,7 @@ async function setUp(t, groups = {}) {
     const provider = await createProvider(
       providerContext({ flags, env: { ...gce.env, ...env }, clock, log, nodes: () => nodes }),
     );
-    t.after(provider.close);
+    t.after(() => provider.close());
     const all = () => provider.observe(signal);
     return { provider, all, one: async (name = "pool-a") => (await all()).find(({ id }) => id.endsWith(`/${name}`)) };
   }

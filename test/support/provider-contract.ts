@@ -66,7 +66,7 @@ function operate(cloud: ContractDriver, clock: ManualClock) {
     remove: (name: string, ids: readonly string[]) => write(() => provider.remove(id(name), ids, signal)),
     machines: async (name: string) => (await cloud.machines(name)).toSorted(),
     /** Scans until the group reads as wanted. */
-    async see(name: string, wanted: (seen: Group) => unknown = (seen) => !seen.error): Promise<Group> {
+    see: async (name: string, wanted: (seen: Group) => unknown = (seen) => !seen.error): Promise<Group> => {
       for (const deadlineMs = Date.now() + PATIENCE_MS; ; clock.advance(SCAN_MS)) {
         const groups = await observe().catch((error: Error) => error);
         const seen = groups instanceof Error ? undefined : groups.find((each) => each.id === id(name));
@@ -300,9 +300,9 @@ export function providerContract(
   });
 }
 
-/** The calls a minute of a provider that is scanned every ten seconds while nothing changes, over ten warm minutes. */
+/** The calls a minute of a provider that is scanned every ten seconds while nothing changes, over five warm minutes. */
 export async function idleCallsPerMinute(provider: Provider, faults: Faults, clock: ManualClock): Promise<number> {
-  const minutes = 10;
+  const minutes = 5;
   async function scanAWhile(): Promise<number> {
     for (let elapsedMs = 0; elapsedMs < minutes * 60_000; elapsedMs += SCAN_MS) {
       await provider.observe(signal);

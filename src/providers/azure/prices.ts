@@ -8,7 +8,7 @@ import { MINUTE_MS } from "../../model/duration.ts";
 import type { ProviderContext } from "../context.ts";
 import { BackgroundPrices } from "../shared/background.ts";
 import { allPages, type Page } from "../shared/batch.ts";
-import { recorded } from "../shared/calls.ts";
+import { recorded, withDeadline } from "../shared/calls.ts";
 import type { ScaleSet } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
 import { ArmError, faultOf } from "./errors.ts";
@@ -61,14 +61,15 @@ export class PriceList {
     this.#meters.close();
   }
 
-  #page(url: string, abortSignal: AbortSignal): Promise<Page<Meter>> {
-    const read = async (): Promise<Page<Meter>> => {
-      const request = createPipelineRequest({ url, abortSignal, timeout: MINUTE_MS });
+  #page(url: string, signal: AbortSignal): Promise<Page<Meter>> {
+    const read = async (abortSignal: AbortSignal): Promise<Page<Meter>> => {
+      const request = createPipelineRequest({ url, abortSignal });
       const { status, bodyAsText } = await this.#pipeline.sendRequest(this.#http, request);
       if (status !== 200) throw new ArmError(status, bodyAsText ?? "", undefined);
       const page = JSON.parse(bodyAsText ?? "") as { Items?: Meter[]; NextPageLink?: string | null };
       return { items: page.Items, next: page.NextPageLink };
     };
-    return recorded(this.#context, "GET prices", read, (error) => faultOf(error).status);
+    const bounded = () => withDeadline(signal, MINUTE_MS, read);
+    return recorded(this.#context, "GET prices", bounded, (error) => faultOf(error).status);
   }
 }

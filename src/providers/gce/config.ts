@@ -81,7 +81,9 @@ export async function readConfig({ flags, env }: ProviderContext): Promise<GceCo
     try {
       return global.get(key) || lastSegment(await readGceMetadata(env, path));
     } catch (error) {
-      throw new Error(`--cloud-config sets no ${key}, and the metadata server cannot tell it: ${messageOf(error)}`);
+      throw new InputError(
+        `--cloud-config sets no ${key}, and the metadata server cannot tell it: ${messageOf(error)}`,
+      );
     }
   }
   const project = await locate("project-id", "project/project-id");
