@@ -59,6 +59,16 @@ export const listenAddress = where(
   "has a port above 65535",
 );
 
+/** For what must stay private unless its owner says otherwise: no host means loopback, and no text means off. */
+export const privateAddress: FlagType<ListenAddress | undefined> = {
+  name: "[host:]port",
+  read(text) {
+    if (text === "") return undefined;
+    const { host = "127.0.0.1", port } = listenAddress.read(/^\d+$/.test(text) ? `:${text}` : text);
+    return { host, port };
+  },
+};
+
 export const cidr = where(
   parts("cidr", /^([^/]+)\/(\d{1,3})$/, (address, bits) => ({ address, bits: Number(bits) })),
   ({ address, bits }) => isIP(address) !== 0 && bits <= (isIP(address) === 4 ? 32 : 128),

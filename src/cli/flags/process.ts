@@ -1,7 +1,7 @@
 /** The flags that run the process. */
 
 import { inert, ops, own, tuning } from "./flag.ts";
-import { fileVerbosity, listenAddress, severity, sourceLine } from "./formats.ts";
+import { fileVerbosity, listenAddress, privateAddress, severity, sourceLine } from "./formats.ts";
 import { bool, bytes, count, duration, float, int, listOf, oneOf, positiveDuration, string } from "./types.ts";
 
 export const PROTOBUF = "application/vnd.kubernetes.protobuf";
@@ -30,6 +30,7 @@ export const KUBERNETES = {
 // biome-ignore format: one flag a line
 export const REPORTING = {
   "address": ops(listenAddress, ":8085", "Where /metrics and /health-check are served."),
+  "dashboard-address": own(privateAddress, "", "Where the dashboard is served. It shows pod names, so it is off unless given, and a port alone means loopback."),
   "max-inactivity": ops(duration, "10m", "The health check fails when the loop has been silent for this long."),
   "max-failing-time": ops(duration, "15m", "The health check fails when no pass has succeeded for this long."),
   "max-startup-time": ops(duration, "20m", "The time allowed for the first pass. It is never less than those two."),
