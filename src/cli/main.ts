@@ -12,6 +12,7 @@ interface Command {
 }
 
 const COMMANDS = new Map<string, Command>([
+  ["demo", { summary: "Watch Bellows scale a simulated cluster for a day", load: () => import("./commands/demo.ts") }],
   [
     "manifest",
     { summary: "Render a deployment from another tool's configuration", load: () => import("./commands/manifest.ts") },
