@@ -179,6 +179,7 @@ describe("an invalid model is refused with its JSON path", () => {
   // biome-ignore format: one case a line
   const cases: [object, string, ...string[]][] = [
     [{ apiVersion: "2017-07-01" }, "$.apiVersion: must be vlabs"],
+    [{ addon: { name: null } }, `${ADDON}.name: is missing`],
     [{ addon: { mode: "Always" } }, `${ADDON}.mode: must be EnsureExists or Reconcile`],
     [{ addon: { enabled: "maybe" } }, `${ADDON}.enabled: must be true or false`],
     [{ addon: { enabld: true } }, `${ADDON}.enabld: unknown field`],

@@ -24,7 +24,7 @@ describe("an API key", () => {
   const passphrase = 'p#ss; "word"';
   const locked = API_KEY.export({ type: "pkcs8", format: "pem", cipher: "aes-128-cbc", passphrase }).toString();
   const config = (phrase = passphrase) =>
-    `# ops\n[OTHER]\nuser=x\n[DEFAULT]\nuser = ${USER} \nTenancy=${TENANCY}\nfingerprint=${FINGERPRINT}\n` +
+    `# ops\n[OTHER]\nuser=x\n[DEFAULT]\nuser = ${USER}  # ours\nTenancy="${TENANCY}"\nfingerprint=${FINGERPRINT}\n` +
     `key_file=~/.oci/locked.pem\npass_phrase=${phrase}\n`;
   const savings = {
     "as it is": (text) => text,

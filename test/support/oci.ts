@@ -22,7 +22,8 @@ export async function startOci(t, options) {
     const context = providerContext({ flags, env: { ...cloud.env, ...env }, clock, log, nodes: () => nodes });
     const provider = await createProvider(context);
     t.after(() => provider.close());
-    const write = (name) => (pool, argument) => clock.skipSleeps(() => provider[name](pool.id, argument, signal));
+    const write = (name) => (pool, argument) =>
+      clock.skipSleeps(() => provider[name](pool.id, argument, new AbortController().signal));
     const scan = (afterMs = 10_000) => {
       clock.advance(afterMs);
       return provider.observe(signal);

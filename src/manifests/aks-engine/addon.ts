@@ -28,7 +28,8 @@ export function findEnabledAddon(model: JsonPlace): JsonPlace | undefined {
   if (!model.field("apiVersion").oneOf(["vlabs"])) model.field("apiVersion").fail("must be vlabs");
   if (!model.field("properties").present) model.field("properties").fail("is missing");
   const addons = kubernetesConfigOf(model).field("addons").items();
-  const [entry, second] = addons.filter((each) => each.field("name").text().toLowerCase() === ADDON_NAME);
+  const nameOf = (addon: JsonPlace): string => addon.field("name").text() || addon.field("name").fail("is missing");
+  const [entry, second] = addons.filter((addon) => nameOf(addon).toLowerCase() === ADDON_NAME);
   second?.fail(`${ADDON_NAME} is listed twice`);
   entry?.allowOnly(["name", "enabled", "mode", "pools", "config", "containers", "data"]);
   return entry?.field("enabled").boolean() ? entry : undefined;

@@ -44,7 +44,13 @@ export async function readApiKey(env: Env): Promise<SigningKey> {
   };
 }
 
-// Not the INI of --cloud-config: here quotes and "#" are part of a value, as they may be of a pass phrase.
+const withoutDecoration = (value: string): string =>
+  value
+    .replace(/\s[#;].*/, "")
+    .trim()
+    .replace(/^(["'])(.*)\1$/, "$2");
+
+// Not the INI of --cloud-config: here quotes and "#" may be part of a pass phrase.
 function defaultProfile(text: string, path: string): Map<string, string> {
   const values = new Map<string, string>();
   let section = "";
@@ -55,7 +61,8 @@ function defaultProfile(text: string, path: string): Map<string, string> {
     if (title !== undefined || section !== "DEFAULT") continue;
     const [key, value] = splitOnce(line, "=");
     if (value === undefined) throw new InputError(`${path}, line ${index + 1}: expected key=value`);
-    values.set(key.toLowerCase().replace("passphrase", "pass_phrase"), value);
+    if (/^pass_?phrase$/i.test(key)) values.set("pass_phrase", value);
+    else values.set(key.toLowerCase(), withoutDecoration(value));
   }
   return values;
 }
