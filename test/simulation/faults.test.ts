@@ -45,7 +45,7 @@ const SABOTAGE = [
 
 for (const { safeguard, file, edit, caught } of SABOTAGE) {
   test(`it is caught unless ${safeguard}`, async () => {
-    const copy = temporaryFolder("sabotage");
+    const copy = temporaryFolder("sabotage").dir;
     for (const part of ["src", "test/simulation", "test/support", "package.json"]) {
       fs.cpSync(part, path.join(copy, part), { recursive: true });
     }
