@@ -1,8 +1,10 @@
 import type { Cluster } from "../model/cluster.ts";
 import type { NodeTemplate } from "../model/group.ts";
-import { HOSTNAME_LABEL } from "../model/labels.ts";
+import { internShape } from "../model/intern.ts";
+import { HOSTNAME_LABEL, selectorOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
+import { amountOf } from "../model/resources.ts";
 import { daemonPodsFor } from "../scheduling/daemons.ts";
 import type { PlannedNode } from "../scheduling/placement.ts";
 import type { Pool } from "./survey/fleet.ts";
@@ -24,23 +26,32 @@ function nodeFrom({ labels, taints, capacity, allocatable }: NodeTemplate, name:
   };
 }
 
-const daemonKey = ({ shape, traits }: Pod): string => `${shape.namespace}/${traits.owner?.name}`;
+/** Admission may add to what a DaemonSet's template asks for, through a LimitRange or a sidecar. Its pods show it. */
+function asAdmitted(cluster: Cluster, pod: Pod): Pod {
+  for (const { shape, traits } of cluster.boundPodsMatching(selectorOf(pod.labels))) {
+    if (!traits.daemon || traits.owner?.name !== pod.traits.owner?.name || shape.namespace !== pod.shape.namespace)
+      continue;
+    const raised = Object.entries(shape.requests).filter(
+      ([name, amount]) => amount > amountOf(pod.shape.requests, name),
+    );
+    if (raised.length === 0) break;
+    return {
+      ...pod,
+      shape: internShape({ ...pod.shape, requests: { ...pod.shape.requests, ...Object.fromEntries(raised) } }),
+    };
+  }
+  return pod;
+}
 
-/** Admission may add to what a DaemonSet's template asks for, and some daemons have other controllers. */
+/** Daemons of other controllers are known only from a node that runs them. */
 function daemonsOf(cluster: Cluster, pool: Pool, template: NodeTemplate): Pod[] {
+  const declared = daemonPodsFor(cluster, nodeFrom(template, `${pool.id}#next`)).map((pod) => asAdmitted(cluster, pod));
   const sample = pool.members.findLast(({ state }) => state === "ready")?.node.key ?? "";
-  const running = [...cluster.loadOf(sample).pods].filter((pod) => pod.traits.daemon && pod.deletionMs === undefined);
-  const byOwner = new Map(running.map((pod) => [daemonKey(pod), pod]));
-  const declared = daemonPodsFor(cluster, nodeFrom(template, `${pool.id}#next`)).map((pod) => {
-    const seen = Object.entries(byOwner.get(daemonKey(pod))?.shape.requests ?? {});
-    const raised = seen.filter(([name, amount]) => amount > (pod.shape.requests[name] ?? 0));
-    if (raised.length === 0) return pod;
-    return { ...pod, shape: { ...pod.shape, requests: { ...pod.shape.requests, ...Object.fromEntries(raised) } } };
-  });
-  const undeclared = running.filter(
-    ({ traits }) => traits.owner?.kind !== "DaemonSet" || cluster.unread.has("daemonsets"),
-  );
-  return [...declared, ...undeclared];
+  const isUndeclared = ({ traits, deletionMs }: Pod): boolean =>
+    traits.daemon &&
+    deletionMs === undefined &&
+    (traits.owner?.kind !== "DaemonSet" || cluster.unread.has("daemonsets"));
+  return [...declared, ...[...cluster.loadOf(sample).pods].filter(isUndeclared)];
 }
 
 /** Makes the nodes that groups would deliver, each under a name that no real node can have. */

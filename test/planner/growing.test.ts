@@ -65,6 +65,13 @@ describe("which pods buy nodes", () => {
 });
 
 describe("what a node holds", () => {
+  test("a daemon takes what its running pods show, in any group, where that is more than its template says", () => {
+    const owner = { kind: "DaemonSet", name: "agent" };
+    const admitted = pod("agent-x", { cpu: 1.5, node: "stray-0", daemon: true, owner, labels: { app: "agent" } });
+    const world = { groups: [small, large], strays: 1, daemonsets: [daemonSet("agent")], pods: [admitted, ...web(1)] };
+    assert.deepEqual(bought(planFor(world)), { large: 1 });
+  });
+
   table([
     [
       "DaemonSets take their share",
