@@ -142,6 +142,7 @@ export class Controller {
           saved ??= shell.spawn(() => this.#memory.saveFirst(shell.signal));
           return shell.spawn(() => this.#write(shell, action, saved, this.#longestStuckSinceMs(decided, action)));
         case "drain":
+        case "fence":
         case "release":
         case "mark-candidate":
           return nodes.take(action);

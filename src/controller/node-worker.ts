@@ -3,11 +3,11 @@ import type { Action } from "../model/plan.ts";
 import { afterDrainFailure, afterDrainStep } from "../planner/outcomes.ts";
 import { childOf } from "./alarm.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
-import { markCandidate, unmarkForDeletion } from "./node-marks.ts";
+import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
 import type { Shell } from "./shell.ts";
 
-export type NodeAction = Extract<Action, { kind: "drain" | "release" | "mark-candidate" }>;
+export type NodeAction = Extract<Action, { kind: "drain" | "fence" | "release" | "mark-candidate" }>;
 
 interface Job {
   readonly kind: NodeAction["kind"];
@@ -55,15 +55,12 @@ export class NodeWorker {
   }
 
   async #perform(action: NodeAction, signal: AbortSignal): Promise<void> {
-    const { cluster, observer, settings, log } = this.#options;
+    const { cluster, observer, log } = this.#options;
     if (action.kind === "drain") return this.#drain(action, signal);
 
     let changed = false;
     const edit = (node: Node): NodeEdit | undefined => {
-      const change =
-        action.kind === "release"
-          ? unmarkForDeletion(node, settings().drain.cordon)
-          : markCandidate(node, action.sinceMs);
+      const change = this.#editFor(action, node);
       changed = change !== undefined;
       return change;
     };
@@ -72,6 +69,18 @@ export class NodeWorker {
       log.debug(`The taints of node ${action.node} could not be changed: ${outcome.message}`);
     if (outcome.kind === "done" && changed && action.kind === "release") {
       observer.happened({ kind: "released", node: action.node, why: action.why });
+    }
+  }
+
+  #editFor(action: Exclude<NodeAction, DrainOrder>, node: Node): NodeEdit | undefined {
+    const { settings, clock } = this.#options;
+    switch (action.kind) {
+      case "fence":
+        return markForDeletion(node, settings().drain.cordon, clock.now());
+      case "release":
+        return unmarkForDeletion(node, settings().drain.cordon);
+      case "mark-candidate":
+        return markCandidate(node, action.sinceMs);
     }
   }
 

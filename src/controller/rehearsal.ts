@@ -1,6 +1,12 @@
 import { EMPTY_MEMORY, type GroupMemory } from "../model/memory.ts";
+import type { ConsolidationMemory } from "../model/move.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Provider } from "../ports/provider.ts";
+
+const onlyProposed = ({ move, search }: ConsolidationMemory): ConsolidationMemory => ({
+  move: move && { ...move, phase: "proposed", buy: move.buy.map(({ group, count }) => ({ group, count })) },
+  search,
+});
 
 /** Turns each plan of a dry run into one that does nothing, and that remembers nothing as begun. */
 export class Rehearsal {
@@ -28,6 +34,8 @@ export class Rehearsal {
         arrivals,
         unneededSinceMs,
         crowded,
+        wastefulSinceMs: plan.memory.wastefulSinceMs,
+        consolidation: new Map([...plan.memory.consolidation].map(([key, each]) => [key, onlyProposed(each)])),
       },
     };
   }

@@ -1,6 +1,7 @@
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure, NodeTemplate } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
+import type { ConsolidationMemory } from "./move.ts";
 import type { NodeReason, RemovalCause } from "./reasons.ts";
 
 /** The latest write to a group. Until a reading agrees with it, the group's size is in doubt. */
@@ -95,9 +96,12 @@ export interface Memory {
   readonly unregisteredSinceMs: ReadonlyMap<string, number>;
   /** By shape id. */
   readonly disputes: ReadonlyMap<string, Dispute>;
+  readonly consolidation: ReadonlyMap<string, ConsolidationMemory>;
   /** This and the rest are by node. */
   readonly arrivals: ReadonlyMap<string, Arrival>;
   readonly unneededSinceMs: ReadonlyMap<string, number>;
+  /** The nodes that consolidation means to retire, by this move or a later one. */
+  readonly wastefulSinceMs: ReadonlyMap<string, number>;
   readonly removals: ReadonlyMap<string, Removal>;
   readonly drainFailures: ReadonlyMap<string, { readonly message: string; readonly untilMs: number }>;
   /** The last search for room that failed, so that a pass with little effort left turns to other nodes first. */
@@ -108,8 +112,10 @@ export const EMPTY_MEMORY: Memory = {
   groups: new Map(),
   unregisteredSinceMs: new Map(),
   disputes: new Map(),
+  consolidation: new Map(),
   arrivals: new Map(),
   unneededSinceMs: new Map(),
+  wastefulSinceMs: new Map(),
   removals: new Map(),
   drainFailures: new Map(),
   crowded: new Map(),
@@ -118,8 +124,14 @@ export const EMPTY_MEMORY: Memory = {
 const LONGEST_UNWATCHED_MS = 5 * MINUTE_MS;
 
 /** Whether any timer runs that ends in a removal or a purchase. */
-export function hasTimers({ unneededSinceMs, unregisteredSinceMs, disputes, groups }: Memory): boolean {
-  const counting = unneededSinceMs.size + unregisteredSinceMs.size + disputes.size > 0;
+export function hasTimers({
+  unneededSinceMs,
+  wastefulSinceMs,
+  unregisteredSinceMs,
+  disputes,
+  groups,
+}: Memory): boolean {
+  const counting = unneededSinceMs.size + wastefulSinceMs.size + unregisteredSinceMs.size + disputes.size > 0;
   return counting || [...groups.values()].some(({ missing }) => missing);
 }
 
@@ -130,6 +142,7 @@ export function afterGap(memory: Memory, gapMs: number): Memory {
     ...memory,
     groups: new Map([...memory.groups].map(([id, group]) => [id, { ...group, missing: undefined }])),
     unneededSinceMs: new Map(),
+    wastefulSinceMs: new Map([...memory.wastefulSinceMs].map(([node, sinceMs]) => [node, sinceMs + gapMs])),
     unregisteredSinceMs: new Map(),
     disputes: new Map([...memory.disputes].filter(([, { probedAt }]) => probedAt !== undefined)),
   };

@@ -55,6 +55,8 @@ export type Action =
       readonly cause: RemovalCause;
       readonly pods: readonly Pod[];
     }
+  /** Sets the deletion taint ahead of a drain, so that pods evicted from other nodes do not land here. */
+  | { readonly kind: "fence"; readonly node: string }
   /** Lifts the deletion taint and the cordon that came with it. */
   | { readonly kind: "release"; readonly node: string; readonly why: string }
   /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
@@ -112,6 +114,7 @@ export type Notice =
       readonly failure: LaunchFailure;
       readonly untilMs: number;
     }
+  | { readonly kind: "move-dropped"; readonly nodes: readonly string[]; readonly why: string }
   /** A standing fault, repeated in every plan while it lasts. `reason` is an event's reason. */
   | {
       readonly kind: "warning";

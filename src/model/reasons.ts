@@ -64,6 +64,17 @@ export type DrainBlock =
 
 export type RemovalCause = "empty" | "underutilized" | "unready" | "consolidated";
 
+/** Why consolidation has not retired a node. */
+export type ConsolidationHold =
+  | { readonly why: "too-young"; readonly untilMs: number }
+  | { readonly why: "outside-window"; readonly untilMs: number }
+  | { readonly why: "resting"; readonly untilMs: number; readonly after: string }
+  | { readonly why: "small-saving"; readonly minSaving: number }
+  /** Other nodes come first. */
+  | { readonly why: "in-line" }
+  | { readonly why: "awaits-replacement"; readonly groups: readonly string[] }
+  | { readonly why: "receiving"; readonly from: readonly string[] };
+
 /** Why a node stays, or how it goes. Pods are named `namespace/name`. */
 export type NodeReason =
   | { readonly kind: "removing"; readonly cause: RemovalCause }
@@ -88,6 +99,7 @@ export type NodeReason =
     }
   /** `holder` is what its room is kept for, such as "headroom web" or "pod shop/api-1". */
   | { readonly kind: "reserved"; readonly holder: string }
+  | { readonly kind: "consolidation"; readonly hold: ConsolidationHold }
   | { readonly kind: "group-held"; readonly why: string }
   | { readonly kind: "drain-failed"; readonly message: string; readonly untilMs: number }
   | { readonly kind: "cluster-unhealthy" }

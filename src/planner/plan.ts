@@ -3,10 +3,11 @@ import type { Bill, GroupStatus, NodeVerdict, Plan, Snapshot } from "../model/pl
 import type { NodeReason } from "../model/reasons.ts";
 import type { Settings } from "../model/settings.ts";
 import { activeBackoff } from "./backoff.ts";
+import { consolidate } from "./consolidate/consolidate.ts";
 import { Draft } from "./draft.ts";
 import { grow } from "./grow/grow.ts";
 import { cooldownOf } from "./shrink/cooldown.ts";
-import { forgetEndedRemovals } from "./shrink/removals.ts";
+import { followRemovals, forgetEndedRemovals } from "./shrink/removals.ts";
 import { shrink } from "./shrink/shrink.ts";
 import { Shrinking } from "./shrink/shrinking.ts";
 import { markCandidates } from "./shrink/soft-taints.ts";
@@ -28,7 +29,8 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
   const stage = new Stage(draft, fleet);
   const growth = grow(draft, fleet, stage);
   const shrinking = new Shrinking(draft, fleet, stage);
-  shrink(shrinking, growth.hungry);
+  followRemovals(shrinking);
+  consolidate(shrinking, growth.priorityOf, () => shrink(shrinking, growth.hungry));
   markCandidates(draft, fleet);
 
   const nodes = nodeVerdicts(fleet, shrinking.reasons);

@@ -31,6 +31,8 @@ export class DecisionLog implements Observer {
   passed(pass: Pass): void {
     this.#followStall(() => this.#stalls.passed(pass));
     for (const notice of pass.plan.notices) {
+      if (notice.kind === "move-dropped")
+        this.#log.info(`Not consolidating ${notice.nodes.join(", ")} after all: ${notice.why}.`);
       if (notice.kind !== "scale-up-failed") continue;
       const { group, nodes, failure, untilMs } = notice;
       this.#log.warn(
@@ -117,6 +119,7 @@ export class DecisionLog implements Observer {
       case "delete-group":
         return log.info(`Deleting group ${action.group}, which Bellows created and no longer needs.`, fields);
       case "drain":
+      case "fence":
       case "release":
         return;
     }

@@ -22,6 +22,7 @@ export interface GrowResult {
   readonly lowerBoundPerHour: number;
   /** Some pod still needs a node that is not there yet. */
   readonly hungry: boolean;
+  readonly priorityOf: (groupId: string) => number;
 }
 
 /** The pods for which a node is sought. The others get their reason, and a nominee its room. */
@@ -127,6 +128,7 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   return {
     pods: verdicts.list(),
     lowerBoundPerHour: boundOfPurchase(growth.shop, bought, growth.seats),
+    priorityOf: growth.shop.priorityOf,
     hungry: [...podSeats.values()].some(({ planned }) => planned),
   };
 }

@@ -41,14 +41,30 @@ export function standingReason(draft: Draft, fleet: Fleet, member: Managed): Nod
   return undefined;
 }
 
+interface Left {
+  all: number;
+  ready: number;
+}
+
 /** The groups' and the cluster's minimums, and how much of what lies above them a pass has given up. */
 export class Floors {
   readonly #totals: Totals;
-  readonly #left = new Map<Pool, { all: number; ready: number }>();
+  readonly #left = new Map<Pool, Left>();
 
-  constructor(draft: Draft, fleet: Fleet) {
-    this.#totals = Totals.registered(draft, fleet);
-    for (const pool of fleet.pools) this.#left.set(pool, { all: pool.target, ready: countIn(pool.members, "ready") });
+  constructor(totals: Totals, left: Iterable<readonly [Pool, Left]>) {
+    this.#totals = totals;
+    for (const [pool, counts] of left) this.#left.set(pool, { ...counts });
+  }
+
+  static of(draft: Draft, fleet: Fleet): Floors {
+    return new Floors(
+      Totals.registered(draft, fleet),
+      fleet.pools.map((pool) => [pool, { all: pool.target, ready: countIn(pool.members, "ready") }]),
+    );
+  }
+
+  copy(): Floors {
+    return new Floors(this.#totals.copy(), this.#left);
   }
 
   /** A working node never goes so that a dead or absent one can make up the minimum. */

@@ -60,6 +60,11 @@ export class Relocation {
     return undefined;
   }
 
+  exclude(host: Host): void {
+    this.#rooms.close(host);
+    this.#vacated.add(host);
+  }
+
   /** Expendable pods hold no node, so they give way where the scheduler would make them. */
   #preempt(pod: Pod, from: Host): Host | undefined {
     const { placement } = this.#stage;

@@ -1,5 +1,6 @@
 /** Removals that have begun: each is carried on, called off, or ended by giving the machine back. */
 import type { Removal } from "../../model/memory.ts";
+import { moveOf } from "../../model/move.ts";
 import { podPath } from "../../model/pod.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import { obtain } from "../../scheduling/memo.ts";
@@ -46,7 +47,9 @@ function reasonToCallOff(
   const host = stage.placement.host(node.key);
   const crowded = host && relocation.vacate(host, drain.moved);
   // Once evictions have begun, stopping would have moved pods for nothing.
-  if (crowded && removal.phase === "tainting") return "its pods no longer fit elsewhere";
+  // A move of consolidation was rehearsed, and may be packed more tightly than first fit finds.
+  if (crowded && removal.phase === "tainting" && removal.cause !== "consolidated")
+    return "its pods no longer fit elsewhere";
   context.budgets.spend(drain.evicted);
   return undefined;
 }
@@ -61,12 +64,14 @@ function giveBack(draft: Draft, pool: Pool, drained: readonly Managed[]): void {
 export function followRemovals(shrinking: Shrinking): void {
   const { draft, fleet, floors, reasons } = shrinking;
   const drained = new Map<Pool, Managed[]>();
+  const move = moveOf(draft.memory);
+  const fenced = move?.phase === "draining" ? move.retire : [];
   for (const member of fleet.members.values()) {
     const name = member.node.key;
     const removal = draft.memory.removals.get(name);
     if (!isManaged(member) || member.state === "deleting") continue;
     if (!removal) {
-      if (!hasTaint(member.node.taints, DELETION_TAINT)) continue;
+      if (!hasTaint(member.node.taints, DELETION_TAINT) || fenced.includes(name)) continue;
       // The taint is of a drain that failed, or of a leader that died. Its timer still runs, should it be unneeded.
       if (!mayBeShrinking(member.pool)) release(draft, name, "no removal of it is under way");
       reasons.set(name, { kind: "deferred" });

@@ -4,7 +4,6 @@ import type { Pool } from "../survey/fleet.ts";
 import { type Cooldown, cooldownOf } from "./cooldown.ts";
 import { type DrainPlan, planDrain } from "./drain-plan.ts";
 import { isManaged, type Managed, standingReason } from "./eligibility.ts";
-import { followRemovals } from "./removals.ts";
 import type { Shrinking } from "./shrinking.ts";
 import { markedSinceMs } from "./soft-taints.ts";
 import { usageOf, utilizationOf } from "./utilization.ts";
@@ -85,7 +84,8 @@ function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cool
 
   if (draft.isBefore(untilMs)) reasons.set(node.key, { kind: "unneeded", sinceMs, untilMs, unready });
   else if (cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
-  else if (pool.busy || !shrinking.mayStart(empty)) reasons.set(node.key, { kind: "queued" });
+  else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && !unready))
+    reasons.set(node.key, { kind: "queued" });
   else shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
 }
 
@@ -100,7 +100,6 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
   for (const pool of fleet.pools)
     cooldowns.set(pool, draft.settings.shrink.delaysPerGroup ? cooldownOf(draft, [pool]) : clusterWide);
 
-  followRemovals(shrinking);
   let effortEnds = stage.placement.checks + (hurried ? HURRIED_EFFORT : EFFORT);
   for (const { member } of candidatesOf(shrinking)) {
     const name = member.node.key;

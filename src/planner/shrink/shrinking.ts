@@ -17,6 +17,8 @@ export class Shrinking {
   readonly context: DrainContext;
   readonly floors: Floors;
   readonly reasons = new Map<string, NodeReason>();
+  /** A move of consolidation is under way, and other drains would take the room that it counts on. */
+  drainsHeld = false;
   #relocation: Relocation | undefined;
 
   constructor(draft: Draft, fleet: Fleet, stage: Stage) {
@@ -25,7 +27,7 @@ export class Shrinking {
     this.fleet = fleet;
     this.stage = stage;
     this.context = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
-    this.floors = new Floors(draft, fleet);
+    this.floors = Floors.of(draft, fleet);
   }
 
   /** Pods move only to nodes that are Ready now: the fullest first, and the unneeded last. */
@@ -40,6 +42,12 @@ export class Shrinking {
         .sort((a, b) => a.rank - b.rank)
         .map(({ host }) => host);
     return (this.#relocation ??= new Relocation(this.draft, this.stage, inOrder()));
+  }
+
+  /** No pod of a node that goes is given room on this one. */
+  withhold(name: string): void {
+    const host = this.stage.placement.host(name);
+    if (host) this.relocation.exclude(host);
   }
 
   /** Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none. */

@@ -23,6 +23,7 @@ const UNREMOVABLE: Record<NodeReason["kind"], string> = {
   "held-by-pod": "BlockedByPod",
   "no-room": "NoPlaceToMovePods",
   reserved: "NoPlaceToMovePods",
+  consolidation: "NotUnneededOtherReason",
   "group-held": "NotUnneededOtherReason",
   "drain-failed": "RecentlyUnremovable",
   "cluster-unhealthy": "NotUnneededOtherReason",

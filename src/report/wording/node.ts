@@ -1,6 +1,7 @@
 import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import { CPU, MEMORY } from "../../model/resources.ts";
+import { explainHold } from "./consolidation.ts";
 import { explainBlock } from "./drain.ts";
 import { explainMisfit } from "./misfit.ts";
 import { type Explanation, LIMIT_FLAGS, limitText, percent, span } from "./phrases.ts";
@@ -84,6 +85,8 @@ export function explainNode(reason: NodeReason, nowMs: number): Explanation {
       return explainNoRoom(reason);
     case "reserved":
       return { cause: `its room is kept for ${reason.holder}` };
+    case "consolidation":
+      return explainHold(reason.hold, nowMs);
     case "group-held":
       return { cause: `its group may lose no node now: ${reason.why}` };
     case "drain-failed":

@@ -1,0 +1,33 @@
+import type { ConsolidationHold } from "../../model/reasons.ts";
+import { type Explanation, percent, span } from "./phrases.ts";
+
+/** "It" is the node. */
+export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation {
+  switch (hold.why) {
+    case "too-young":
+      return {
+        cause: `it is too young to be consolidated for another ${span(hold.untilMs - nowMs)}`,
+        cure: "lower --consolidate-min-node-age",
+      };
+    case "outside-window":
+      return {
+        cause: `consolidation waits for its next time window, in ${span(hold.untilMs - nowMs)}`,
+        cure: "widen the disruption windows in the policy file",
+      };
+    case "resting":
+      return {
+        cause: `consolidation rests for ${span(hold.untilMs - nowMs)} after several moves were dropped, the last because ${hold.after}`,
+      };
+    case "small-saving":
+      return {
+        cause: `its pods do not surely fit elsewhere, and no replacement that can be bought now saves ${percent(hold.minSaving)} of its price`,
+        cure: "lower --consolidate-min-saving, or add a cheaper group",
+      };
+    case "in-line":
+      return { cause: "consolidation takes up other nodes first" };
+    case "awaits-replacement":
+      return { cause: `it is drained once its replacement from ${hold.groups.join(" and ")} is Ready` };
+    case "receiving":
+      return { cause: `its room is kept for the pods of ${hold.from.join(", ")}` };
+  }
+}
