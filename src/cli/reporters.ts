@@ -2,6 +2,7 @@ import type { Clock } from "../ports/clock.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import type { Observer } from "../ports/observer.ts";
+import type { Board } from "../report/dashboard/board.ts";
 import { DecisionLog } from "../report/decisions.ts";
 import { DryRunReport } from "../report/dry-run.ts";
 import { EventReporter } from "../report/events/reporter.ts";
@@ -25,15 +26,25 @@ export interface Reporters {
   readonly observer: Observer;
   readonly metrics: MetricsReporter;
   readonly routes: Routes;
+  /** Does nothing without --dashboard-address. */
+  serveDashboard(signal: AbortSignal): Promise<void>;
   /** Reports as the leader until the signal aborts. */
   lead(signal: AbortSignal): Promise<void>;
+}
+
+async function boardFor(flags: Flags, clock: Clock): Promise<Board | undefined> {
+  if (!flags["dashboard-address"]) return undefined;
+  const { Board } = await import("../report/dashboard/board.ts");
+  return new Board(clock, `${flags["dry-run"] ? "Dry run on " : ""}${flags["cloud-provider"]} · v${VERSION}`);
 }
 
 export async function createReporters(
   flags: Flags,
   { cluster, clock, log, problem }: ReporterContext,
 ): Promise<Reporters> {
-  const dryRun = flags["dry-run"] ? new DryRunReport(log) : undefined;
+  const board = await boardFor(flags, clock);
+  const decisions = board?.tap(log) ?? log;
+  const dryRun = flags["dry-run"] ? new DryRunReport(decisions) : undefined;
   const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log) : undefined;
   const events = new EventReporter({
     cluster,
@@ -58,10 +69,20 @@ export async function createReporters(
     maxStartupMs: flags["max-startup-time"],
   });
   const profiling = flags.profiling ? (await import("../report/profiling.ts")).profilingRoutes() : [];
+  const observers = [health, new DecisionLog(decisions, clock), metrics, dryRun ?? events, status, board];
   return {
-    observer: allOf([health, new DecisionLog(log, clock), metrics, dryRun ?? events, ...(status ? [status] : [])], log),
+    observer: allOf(
+      observers.filter((observer) => observer !== undefined),
+      log,
+    ),
     metrics,
     routes: new Map([...probeRoutes(health, metrics), ...profiling]),
+    async serveDashboard(signal) {
+      const address = flags["dashboard-address"];
+      if (!board || !address) return;
+      const { serveDashboard } = await import("../report/dashboard/server.ts");
+      log.info(`The dashboard is at ${await serveDashboard(board, { address }, signal)}`);
+    },
     async lead(signal) {
       health.lead();
       if (dryRun) signal.addEventListener("abort", () => log.info(dryRun.summary), { once: true });

@@ -1,6 +1,8 @@
 import { styleText } from "node:util";
 import type { Clock } from "../ports/clock.ts";
-import type { Log } from "../ports/log.ts";
+import type { Log, LogFields } from "../ports/log.ts";
+
+const CLEAR_LINE = "\r\u001B[K";
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -8,6 +10,7 @@ type Style = Parameters<typeof styleText>[0];
 export class Transcript implements Log {
   readonly #clock: Clock;
   readonly #output: NodeJS.WriteStream;
+  #footer = "";
   #ended = false;
 
   constructor(clock: Clock, output: NodeJS.WriteStream) {
@@ -17,8 +20,9 @@ export class Transcript implements Log {
 
   debug(): void {}
 
-  info(message: string): void {
-    this.#entry(message);
+  info(message: string, fields?: LogFields): void {
+    // The end of a removal only repeats the decision.
+    if (fields?.action !== "removed") this.#entry(message);
   }
 
   warn(message: string): void {
@@ -35,12 +39,22 @@ export class Transcript implements Log {
   }
 
   say(text: string): void {
-    if (!this.#ended) this.#output.write(`${text}\n`);
+    if (this.#ended) return;
+    this.#output.write(this.#footer ? `${CLEAR_LINE}${text}\n${this.#footer}` : `${text}\n`);
+  }
+
+  /** Says a line, and on a terminal repeats it below all that follows. */
+  keepInSight(line: string): void {
+    const styled = this.#styled("bold", line);
+    if (this.#output.isTTY && process.env.TERM !== "dumb" && line.length < this.#output.columns) this.#footer = styled;
+    this.say(`${styled}\n`);
   }
 
   /** Nothing is printed after the summary, so that it stays on the screen. */
   end(rows: readonly (readonly [label: string, value: string])[], farewell: string): void {
     const width = Math.max(...rows.map(([label]) => label.length));
+    if (this.#footer) this.#output.write(CLEAR_LINE);
+    this.#footer = "";
     this.say(`\n${this.#styled("bold", "Summary")}, as measured in the simulator`);
     for (const [label, value] of rows) this.say(`  ${label.padEnd(width)}  ${value}`);
     this.say(`\n${farewell}`);

@@ -45,21 +45,26 @@ function send(
   response.writeHead(status, { "Content-Type": contentType, "X-Content-Type-Options": "nosniff" }).end(body);
 }
 
-/** Resolves once it listens, and closes when the signal aborts. */
-export async function serve(
-  address: { readonly host: string | undefined; readonly port: number },
-  routes: Routes,
-  signal: AbortSignal,
-): Promise<Server> {
-  const server = createServer(
-    (request, response) => void replyTo(request, routes).then((reply) => send(response, reply)),
-  );
+export interface Address {
+  readonly host: string | undefined;
+  readonly port: number;
+}
+
+/** Resolves once it listens, and closes when the signal aborts. `flag` is the one to blame for a bad address. */
+export async function listen(server: Server, flag: string, address: Address, signal: AbortSignal): Promise<void> {
   server.listen({ ...address, signal });
   try {
     await once(server, "listening", { signal });
   } catch (error) {
-    throw new InputError(`--address: ${messageOf(error)}`);
+    throw new InputError(`${flag}: ${messageOf(error)}`);
   }
   signal.addEventListener("abort", () => server.closeAllConnections(), { once: true });
+}
+
+export async function serve(address: Address, routes: Routes, signal: AbortSignal): Promise<Server> {
+  const server = createServer(
+    (request, response) => void replyTo(request, routes).then((reply) => send(response, reply)),
+  );
+  await listen(server, "--address", address, signal);
   return server;
 }

@@ -66,6 +66,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   let problem = (): string | undefined => leaseProblem;
   const reporters = await createReporters(flags, { cluster, clock, log, problem: () => problem() });
   await serve(flags.address, reporters.routes, stop);
+  await reporters.serveDashboard(stop);
 
   const context: ProviderContext = {
     flags: providerFlagsFrom(flags),

@@ -1,0 +1,89 @@
+import { HOUR_MS } from "../model/duration.ts";
+import type { Settings } from "../model/settings.ts";
+import { Board } from "../report/dashboard/board.ts";
+import { type Button, serveDashboard } from "../report/dashboard/server.ts";
+import { DecisionLog } from "../report/decisions.ts";
+import type { Address } from "../report/http.ts";
+import { allOf } from "../report/observers.ts";
+import { startController } from "./autopilot.ts";
+import { DAY_MS, Day } from "./day.ts";
+import { Playback } from "./playback.ts";
+import { openShop } from "./shop.ts";
+import { Tally } from "./tally.ts";
+import { Transcript } from "./transcript.ts";
+
+const INTRODUCTION = "Bellows scales a simulated shop for a day. No real cluster or cloud is touched.";
+const NEXT_STEP = "For a real cluster, see `bellows --help`.";
+const REFRESH_MS = 250;
+
+export interface DemoOptions {
+  readonly settings: Settings;
+  readonly scanIntervalMs: number;
+  readonly output: NodeJS.WriteStream;
+}
+
+/** A day in a simulated cluster, told on the output and on a board. */
+export class Demo {
+  readonly #shop = openShop();
+  readonly #tally = new Tally(this.#shop.sim);
+  readonly #playback = new Playback(this.#shop.sim);
+  readonly #board = new Board(this.#shop.sim.clock, "Demo on a simulated cluster");
+  readonly #day = new Day(this.#shop, (story) => this.#tell(story));
+  readonly #transcript: Transcript;
+
+  constructor({ settings, scanIntervalMs, output }: DemoOptions) {
+    const { sim } = this.#shop;
+    this.#transcript = new Transcript(sim.clock, output);
+    const log = this.#board.tap(this.#transcript);
+    const observer = allOf([new DecisionLog(log, sim.clock), this.#board], log);
+    startController(sim, { log, observer, settings: () => settings, scanIntervalMs });
+  }
+
+  /** As fast as it goes, with no page. */
+  async runThrough(): Promise<void> {
+    this.#transcript.say(`${INTRODUCTION}\n`);
+    await this.#shop.sim.run(DAY_MS);
+    this.#transcript.end(this.#tally.rows(), `On a terminal, this plays slowly and serves a dashboard. ${NEXT_STEP}`);
+  }
+
+  /** At a pace that one can watch, with the page, until the signal aborts. */
+  async show(address: Address, stop: AbortSignal): Promise<void> {
+    const url = await serveDashboard(this.#board, { address, buttons: this.#buttons(), refreshMs: REFRESH_MS }, stop);
+    const invitation = `Dashboard: ${url}  (Ctrl-C stops)`;
+    this.#transcript.say(INTRODUCTION);
+    this.#transcript.keepInSight(invitation);
+    await this.#playback.play(DAY_MS, stop);
+    this.#transcript.end(
+      this.#tally.rows(),
+      stop.aborted ? NEXT_STEP : `${NEXT_STEP} The page plays on.\n${invitation}`,
+    );
+    while (!stop.aborted) {
+      // The tally has had its say, and the journal would grow for ever.
+      this.#shop.sim.journal.entries.length = 0;
+      await this.#playback.play(HOUR_MS, stop);
+    }
+  }
+
+  #tell(story: string): void {
+    this.#transcript.story(story);
+    this.#board.note("story", story);
+    this.#playback.slowDown();
+  }
+
+  #buttons(): Button[] {
+    const playback = this.#playback;
+    const cause = (incident: () => void) => (): void => {
+      playback.paused = false;
+      this.#shop.sim.clock.after(0, incident);
+    };
+    return [
+      { name: "spike", label: () => "Cause a spike", press: cause(() => this.#day.spike()) },
+      { name: "stock-out", label: () => "Cause a stock-out", press: cause(() => this.#day.stockOut()) },
+      {
+        name: "pause",
+        label: () => (playback.paused ? "Resume" : "Pause"),
+        press: () => void (playback.paused = !playback.paused),
+      },
+    ];
+  }
+}

@@ -1,0 +1,107 @@
+/** A pass as the page shows it. */
+
+import type { GroupStatus } from "../../model/plan.ts";
+import { GIB } from "../../model/quantity.ts";
+import { accumulate, amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
+import type { Pass } from "../../ports/observer.ts";
+import { priceText } from "../wording/action.ts";
+import { explainMiss } from "../wording/group.ts";
+import { counted } from "../wording/phrases.ts";
+import { type Cause, nodeCauses, podCauses } from "./causes.ts";
+import type { Sample } from "./history.ts";
+
+/** Whole percentages of what is allocatable that pods request. */
+interface Use {
+  readonly cpu: number;
+  readonly memory: number;
+  readonly gpu: number | undefined;
+}
+
+interface Tile extends Use {
+  readonly name: string;
+  readonly pods: number;
+}
+
+interface GroupView {
+  /** Absent for the nodes that are in no group. */
+  readonly id?: string;
+  readonly size?: { readonly min: number; readonly max: number; readonly target: number } | undefined;
+  readonly machine?: string;
+  readonly trouble?: string | undefined;
+  /** Asked for, and not yet nodes. */
+  readonly awaited: number;
+  readonly tiles: Tile[];
+}
+
+export interface ClusterView {
+  readonly latest: Sample;
+  readonly releasingPerHour: number;
+  readonly use: Use;
+  readonly groups: readonly GroupView[];
+  readonly podCauses: readonly Cause[];
+  readonly nodeCauses: readonly Cause[];
+}
+
+export function sampleOf({ plan, nowMs }: Pass): Sample {
+  const pending = plan.pods.reduce((total, { pods }) => total + pods.length, 0);
+  return { atMs: nowMs, nodes: plan.nodes.size, pending, perHour: plan.bill.current };
+}
+
+function useOf(requested: Resources, allocatable: Resources): Use {
+  const share = (name: string): number =>
+    Math.round((100 * amountOf(requested, name)) / (amountOf(allocatable, name) || Infinity));
+  const gpu = gpuResourceOf(allocatable);
+  return { cpu: share(CPU), memory: share(MEMORY), gpu: gpu === undefined ? undefined : share(gpu) };
+}
+
+function machineText({ template, price }: GroupStatus): string {
+  const { capacity = {} } = template ?? {};
+  const gpus = gpuCountOf(capacity);
+  const parts = [
+    template && `${amountOf(capacity, CPU) / 1000} CPU`,
+    template && `${Math.round(amountOf(capacity, MEMORY) / GIB)} GiB`,
+    gpus > 0 && counted(gpus, "GPU"),
+    price && priceText(price),
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function troubleOf({ group: { id: group, error }, backoff, healthy }: GroupStatus, nowMs: number): string | undefined {
+  if (error) return explainMiss({ group, obstacle: { kind: "unreadable", error } }, nowMs).cause;
+  if (backoff) return explainMiss({ group, obstacle: { kind: "backed-off", ...backoff } }, nowMs).cause;
+  return healthy ? undefined : explainMiss({ group, obstacle: { kind: "unhealthy" } }, nowMs).cause;
+}
+
+function groupView(status: GroupStatus, nowMs: number): GroupView {
+  const { id, min, max, target, error } = status.group;
+  return {
+    id,
+    size: error ? undefined : { min, max, target },
+    machine: machineText(status),
+    trouble: troubleOf(status, nowMs),
+    awaited: Math.max(0, status.upcoming - status.counts.starting),
+    tiles: [],
+  };
+}
+
+export function clusterView(pass: Pass): ClusterView {
+  const { plan, snapshot, nowMs } = pass;
+  const groups = new Map(plan.groups.map((status) => [status.group.id, groupView(status, nowMs)]));
+  const ungrouped: GroupView = { awaited: 0, tiles: [] };
+  const total = { requested: {}, allocatable: {} };
+  for (const [name, { group = "" }] of plan.nodes) {
+    const { allocatable = {} } = snapshot.cluster.get("nodes", name) ?? {};
+    const { requested, pods } = snapshot.cluster.loadOf(name);
+    accumulate(total.requested, requested);
+    accumulate(total.allocatable, allocatable);
+    (groups.get(group) ?? ungrouped).tiles.push({ name, pods: pods.size, ...useOf(requested, allocatable) });
+  }
+  return {
+    latest: sampleOf(pass),
+    releasingPerHour: plan.bill.released,
+    use: useOf(total.requested, total.allocatable),
+    groups: [...groups.values(), ...(ungrouped.tiles.length > 0 ? [ungrouped] : [])],
+    podCauses: podCauses(plan, nowMs),
+    nodeCauses: nodeCauses(plan, nowMs),
+  };
+}
