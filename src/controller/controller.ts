@@ -4,6 +4,7 @@ import type { Action, GroupWrite, Plan, Snapshot } from "../model/plan.ts";
 import { afterWrite } from "../planner/outcomes.ts";
 import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/writes.ts";
+import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
 import { Alarm, childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
@@ -89,6 +90,7 @@ export class Controller {
     const nodes = new NodeWorker(this.#options, shell);
     for (;;) {
       await this.#pacer.untilNextPass(scanIntervalMs, signal);
+      if (awaitsCel(cluster.state)) await loadCel();
       const startedMs = clock.now();
       const problem = cluster.problem();
       let wakeAtMs = Infinity;

@@ -1,3 +1,4 @@
+import type { DeviceClass, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
 import type { Claim, CsiDriver, CsiNode, StorageCapacity, StorageClass, Volume, VolumeAttachment } from "./storage.ts";
@@ -25,6 +26,9 @@ export interface Facts {
   csidrivers: CsiDriver;
   csistoragecapacities: StorageCapacity;
   volumeattachments: VolumeAttachment;
+  deviceclasses: DeviceClass;
+  resourceslices: ResourceSlice;
+  resourceclaims: ResourceClaim;
 }
 
 export type Kind = keyof Facts;

@@ -1,3 +1,4 @@
+import type { DeclaredDevices } from "./devices.ts";
 import type { Labels } from "./labels.ts";
 import type { Resources } from "./resources.ts";
 import type { Taint } from "./taints.ts";
@@ -15,12 +16,6 @@ export interface NodeTemplate {
   readonly attachLimits?: Readonly<Record<string, number>> | undefined;
   /** Devices that a node will publish for Dynamic Resource Allocation. */
   readonly devices?: readonly DeclaredDevices[] | undefined;
-}
-
-export interface DeclaredDevices {
-  readonly driver: string;
-  readonly count: number;
-  readonly attributes: Readonly<Record<string, string | number | boolean>>;
 }
 
 /** Why the cloud cannot deliver a machine. */

@@ -42,6 +42,7 @@ export const PLAIN_SHAPE: Omit<PodShape, "id"> = {
   preferredAffinity: [],
   spread: [],
   inlineDisks: [],
+  claimTemplates: undefined,
 };
 
 /** The one object for these fields. Those left out are those of a pod that asks for nothing. */

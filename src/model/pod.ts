@@ -62,6 +62,8 @@ export interface PodShape {
   readonly preferredAffinity: readonly Weighted<PodAffinityTerm>[];
   readonly spread: readonly SpreadConstraint[];
   readonly inlineDisks: readonly InlineDisk[];
+  /** The template of each of its device claims, or "" for a claim that it names. Absent when it has none. */
+  readonly claimTemplates?: readonly string[] | undefined;
 }
 
 export interface Owner {

@@ -1,3 +1,4 @@
+import type { DeclaredDevices } from "./devices.ts";
 import type { Labels } from "./labels.ts";
 import type { Resources } from "./resources.ts";
 import type { Toleration } from "./taints.ts";
@@ -45,10 +46,17 @@ export interface PriceRule {
   readonly discount?: number | undefined;
 }
 
+export interface DeviceRule {
+  /** An unanchored RE2 pattern on the group's id. Every rule that matches adds its devices. */
+  readonly group: string;
+  readonly kind: DeclaredDevices;
+}
+
 /** The settings that outgrow a flag. They come from the policy file, and change while Bellows runs. */
 export interface Policy {
   readonly headroom: readonly Headroom[];
   readonly prices: readonly PriceRule[];
+  readonly devices: readonly DeviceRule[];
   readonly disruption: {
     /** No node is drained or removed. */
     readonly paused: boolean;
@@ -57,4 +65,9 @@ export interface Policy {
   };
 }
 
-export const EMPTY_POLICY: Policy = { headroom: [], prices: [], disruption: { paused: false, windows: [] } };
+export const EMPTY_POLICY: Policy = {
+  headroom: [],
+  prices: [],
+  devices: [],
+  disruption: { paused: false, windows: [] },
+};

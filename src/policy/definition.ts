@@ -1,6 +1,7 @@
 /** The one definition of the policy file. The parser and schema/policy.schema.json both come from it. */
 import { z } from "zod";
 import type { Headroom, HeadroomAmount, Policy } from "../model/policy.ts";
+import { deviceRule } from "./devices.ts";
 import { count, list, pattern, refuse, resources, section, timeWindows } from "./fields.ts";
 
 const linear = section({
@@ -69,12 +70,13 @@ export const policyFile = section({
   version: z.literal(1, "must be 1, the only version that this Bellows reads"),
   headroom: list(headroom, 100).describe("Spare capacity, kept ahead of demand."),
   prices: list(price, 2000).describe("Prices of node groups. The first rule that matches decides."),
+  devices: list(deviceRule, 500).describe("The devices that groups' nodes will publish, for scaling from zero."),
   disruption: disruption.nullish(),
-}).transform(({ headroom, prices, disruption }, context): Policy => {
+}).transform(({ headroom, prices, devices, disruption }, context): Policy => {
   const names = headroom.map(({ name }) => name);
   const repeat = names.findIndex((name, index) => names.indexOf(name) < index);
   if (repeat >= 0) return refuse(context, "is taken by an earlier rule", "headroom", repeat, "name");
-  return { headroom, prices, disruption: disruption ?? { paused: false, windows: [] } };
+  return { headroom, prices, devices, disruption: disruption ?? { paused: false, windows: [] } };
 });
 
 export const policyJsonSchema = (): object => ({

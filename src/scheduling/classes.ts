@@ -2,6 +2,7 @@ import type { Cluster } from "../model/cluster.ts";
 import { type Labels, labelOf } from "../model/labels.ts";
 import type { Pod, PodShape } from "../model/pod.ts";
 import { type ClaimNeed, claimKeyOf, claimNeeds } from "./claims.ts";
+import { deviceReader } from "./devices/needs.ts";
 import { obtain, textOf } from "./memo.ts";
 import { Tally } from "./tally.ts";
 import { VolumeStock } from "./volume-stock.ts";
@@ -12,6 +13,7 @@ export function classify(cluster: Cluster, pods: Iterable<Pod>): Pod[][] {
   const all = [...pods];
   const labelTraits = labelReader(cluster, all);
   const claimTraits = claimReader(cluster, all);
+  const deviceTraits = deviceReader(cluster, all);
   const classes = new Map<string, Pod[]>();
   for (const pod of all) {
     const id = `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
@@ -65,7 +67,3 @@ function claimReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => stri
   };
   return (pod) => (pod.volumes.length === 0 ? "" : JSON.stringify(claimNeeds(cluster, pod).map(describe)));
 }
-
-/** Claims from one template are alike. */
-const deviceTraits = (pod: Pod): string =>
-  pod.devices.map(({ claim, template }) => (template === undefined ? `claim ${claim}` : template)).join();

@@ -3,6 +3,7 @@ import type { Misfit } from "../model/misfit.ts";
 import type { Pod } from "../model/pod.ts";
 import { AttachLimits } from "./attach-limits.ts";
 import { Census } from "./census.ts";
+import { Devices } from "./devices/devices.ts";
 import { Domains } from "./domains.ts";
 import type { ClaimRule, HostState, Hosts, Reservation, Sign } from "./host.ts";
 import { takenPort } from "./host-ports.ts";
@@ -17,6 +18,7 @@ import { Volumes } from "./volumes.ts";
 export class Filters {
   readonly census: Census;
   readonly domains: Domains;
+  readonly devices: Devices;
   readonly #claimRules: readonly ClaimRule[];
   readonly #attachLimits: AttachLimits;
   readonly #spread: Spread;
@@ -25,7 +27,8 @@ export class Filters {
   constructor(cluster: Cluster, hosts: Hosts) {
     this.census = new Census(cluster, hosts);
     this.domains = new Domains(hosts);
-    this.#claimRules = [new Volumes(cluster, hosts)];
+    this.devices = new Devices(cluster, hosts);
+    this.#claimRules = [new Volumes(cluster, hosts), this.devices];
     this.#attachLimits = new AttachLimits(cluster);
     this.#spread = new Spread(this.census, this.domains);
     this.#podAffinity = new PodAffinity(cluster, this.census);

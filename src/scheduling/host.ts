@@ -1,5 +1,5 @@
 import type { NodeLoad } from "../model/cluster.ts";
-import type { DeclaredDevices } from "../model/group.ts";
+import type { DeclaredDevices } from "../model/devices.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
@@ -136,6 +136,7 @@ export function perRevision<Value>(derive: (host: HostState) => Value): (host: H
 /** The hosts of a placement, as its rules see them. */
 export interface Hosts {
   all(): Iterable<HostState>;
+  named(name: string): HostState | undefined;
   /** The host on which a pod of the cluster still is. */
   keeping(pod: Pod): HostState | undefined;
 }

@@ -3,6 +3,7 @@ import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Taint } from "../model/taints.ts";
+import type { Grant } from "./devices/devices.ts";
 import { Filters } from "./filters.ts";
 import { type Host, HostState, type PlannedNode, type Reservation, type Seat, type Sign } from "./host.ts";
 import { Preferences } from "./preferences.ts";
@@ -33,7 +34,11 @@ export class Placement {
       const host = this.#nominatedHost(pod);
       if (host) host.nominees = [...(host.nominees ?? []), pod];
     }
-    this.#filters = new Filters(cluster, { all: () => this.#live(), keeping: (pod) => this.#keeping(pod) });
+    this.#filters = new Filters(cluster, {
+      all: () => this.#live(),
+      named: (name) => this.#byName.get(name),
+      keeping: (pod) => this.#keeping(pod),
+    });
     this.preferences = new Preferences(cluster, this.#filters.census);
   }
 
@@ -133,6 +138,12 @@ export class Placement {
     const state = stateOf(host);
     this.#checks++;
     return this.#filters.fits(pod, state) && !this.#checkWithNominees(pod, state, false);
+  }
+
+  /** The devices that the pod's claims would get on the host; none if they cannot be met there. */
+  grantsFor(pod: Pod, host: Host): readonly Grant[] {
+    const grants = this.#filters.devices.grantsFor(pod, stateOf(host));
+    return Array.isArray(grants) ? grants : [];
   }
 
   mark(): number {

@@ -1,4 +1,5 @@
 /** Terse builders of facts. `cpu` is in cores and `memory` in GiB; all else is as in the model. */
+import type { DeclaredDevices } from "../model/devices.ts";
 import { internShape, PLAIN_SHAPE } from "../model/intern.ts";
 import { HOSTNAME_LABEL, type Labels, ZONE_LABEL } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
@@ -27,6 +28,7 @@ export interface MachineSpec extends Size {
   readonly zone?: string;
   readonly labels?: Labels;
   readonly taints?: readonly Taint[];
+  readonly devices?: readonly DeclaredDevices[];
 }
 
 /** 4 cores, 4 GiB a core and 110 pods, unless told otherwise. */
@@ -72,12 +74,13 @@ function overridden<Fields extends object>(defaults: Fields, spec: object): Fiel
   return { ...defaults, ...Object.fromEntries(Object.entries(spec).filter(([name]) => name in defaults)) };
 }
 
-export type ShapeSpec = Size & Partial<PodShape>;
+export type ShapeSpec = Size & Partial<PodShape> & Partial<Pick<Pod, "devices">>;
 
 export function shape(spec: ShapeSpec = {}): PodShape {
   const requests = { ...resourcesOf(spec), ...spec.requests };
   const scoringRequests = { [CPU]: requests[CPU] ?? 100, [MEMORY]: requests[MEMORY] ?? 200 * MIB };
-  return internShape({ ...overridden({ ...PLAIN_SHAPE, scoringRequests }, spec), requests });
+  const claimTemplates = spec.devices?.map(({ template = "" }) => template);
+  return internShape({ ...overridden({ ...PLAIN_SHAPE, scoringRequests, claimTemplates }, spec), requests });
 }
 
 /** The fields of the pod, of its shape and of its traits, side by side. */

@@ -15,6 +15,8 @@ export interface RealNodeSpec extends MachineSpec {
   readonly attachLimits?: Readonly<Record<string, number>>;
   /** The GPUs appear this long after the node is ready. */
   readonly lateGpuMs?: number;
+  /** The slices of its devices appear this long after the node is ready: 5 s unless given. */
+  readonly lateDevicesMs?: number;
   /** An undeclared taint that lasts this long after the node is ready. */
   readonly passingTaint?: { readonly taint: Taint; readonly ms: number };
 }
@@ -38,7 +40,8 @@ export interface GroupSpec extends MachineTypeSpec {
 
 export function declaredTemplate(spec: MachineSpec): NodeTemplate {
   const labels = { [OS_LABEL]: "linux", [ARCH_LABEL]: "amd64", ...(spec.gpu && { [GPU_LABEL]: "gpu" }) };
-  return machine({ ...spec, labels: { ...labels, ...spec.labels } });
+  const { devices } = spec;
+  return { ...machine({ ...spec, labels: { ...labels, ...spec.labels } }), ...(devices && { devices }) };
 }
 
 export function realTemplate({ real = {}, ...declared }: GroupSpec): NodeTemplate {

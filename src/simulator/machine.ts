@@ -3,12 +3,14 @@ import type { Instance, LaunchFailure } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
 import { NVIDIA_GPU } from "../model/resources.ts";
 import { node as buildNode, taint } from "./builders.ts";
+import { slicesOf } from "./devices.ts";
 import { type GroupSpec, realTemplate } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import { type Kubelets, NOT_READY_TAINT } from "./kubelets.ts";
 import type { World } from "./world.ts";
 
 const REGISTERED_BEFORE_READY_MS = 5 * SECOND_MS;
+const DRIVER_START_MS = 5 * SECOND_MS;
 const SHUTDOWN_MS = 30 * SECOND_MS;
 
 /** One instance in the cloud. Its id is also the name of its node. */
@@ -44,6 +46,7 @@ export class Machine {
   preexist(): void {
     this.#instance = { ...this.#instance, state: "running" };
     this.#register(buildNode(this.id, { ...realTemplate(this.#spec), createdMs: this.#launchedMs - HOUR_MS }));
+    this.#publishDevices();
   }
 
   failToLaunch(failure: LaunchFailure, hasProviderId: boolean): void {
@@ -73,7 +76,7 @@ export class Machine {
   }
 
   #join(unreadyMs: number): void {
-    const { lateGpuMs, passingTaint } = this.#spec.real ?? {};
+    const { lateGpuMs, lateDevicesMs = DRIVER_START_MS, passingTaint } = this.#spec.real ?? {};
     const template = realTemplate(this.#spec);
     const { [NVIDIA_GPU]: _, ...withoutGpu } = template.allocatable;
     this.#register(
@@ -86,6 +89,7 @@ export class Machine {
       }),
     );
     this.#unlessEnded(unreadyMs, () => this.#kubelets.becomeReady(this.id));
+    if (template.devices) this.#unlessEnded(unreadyMs + lateDevicesMs, () => this.#publishDevices());
     if (lateGpuMs !== undefined) {
       const { capacity, allocatable } = template;
       this.#unlessEnded(unreadyMs + lateGpuMs, () => this.#world.patch("nodes", this.id, { capacity, allocatable }));
@@ -100,6 +104,11 @@ export class Machine {
     const attachLimits = this.#spec.real?.attachLimits;
     this.#world.put("nodes", node);
     if (attachLimits) this.#world.put("csinodes", { key: this.id, attachLimits });
+  }
+
+  #publishDevices(): void {
+    for (const slice of slicesOf(this.id, realTemplate(this.#spec).devices ?? []))
+      this.#world.put("resourceslices", slice);
   }
 
   #unlessEnded(ms: number, step: () => void): void {

@@ -3,8 +3,10 @@ import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Change } from "../ports/cluster.ts";
 import { classify } from "../scheduling/classes.ts";
+import type { Grant } from "../scheduling/devices/devices.ts";
 import { type Host, Placement } from "../scheduling/placement.ts";
 import { pickHost } from "../scheduling/scoring.ts";
+import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
 import { bindClaims } from "./provisioner.ts";
@@ -17,7 +19,7 @@ const CYCLE_DELAY_MS = 100;
 export type Extender = (pod: Pod, node: Node) => boolean;
 
 type Decision =
-  | { readonly kind: "bind"; readonly host: Host }
+  | { readonly kind: "bind"; readonly host: Host; readonly grants: readonly Grant[] }
   | ({ readonly kind: "preempt" } & Preemption)
   | { readonly kind: "wait"; readonly keepsNomination: boolean };
 
@@ -28,21 +30,27 @@ function matters(change: Change): boolean {
   if (!before || !after) return true;
   const freed = after.phase === "finished" || before.deletionMs !== after.deletionMs;
   const unnominated = before.nominatedNodeName !== undefined && before.nominatedNodeName !== after.nominatedNodeName;
-  return freed || unnominated || before.nodeName !== after.nodeName || before.scheduling === "gated";
+  const claimed = before.devices !== after.devices;
+  return freed || unnominated || claimed || before.nodeName !== after.nodeName || before.scheduling === "gated";
 }
 
 const isQueued = (pod: Pod): boolean =>
-  pod.scheduling !== "gated" && pod.deletionMs === undefined && pod.shape.schedulerName === PLAIN_SHAPE.schedulerName;
+  pod.scheduling !== "gated" &&
+  pod.deletionMs === undefined &&
+  pod.devices.every(({ claim }) => claim !== undefined) &&
+  pod.shape.schedulerName === PLAIN_SHAPE.schedulerName;
 
 /** kube-scheduler: the highest priority first, each pod on the node that scores best. */
 export class Scheduler {
   readonly #world: World;
   readonly #kubelets: Kubelets;
+  readonly #devices: DeviceClaims;
   readonly #random: Random;
   readonly #cycleSoon: () => void;
   #extender: Extender | undefined;
 
-  constructor(world: World, kubelets: Kubelets) {
+  constructor(world: World, kubelets: Kubelets, devices: DeviceClaims) {
+    this.#devices = devices;
     this.#world = world;
     this.#kubelets = kubelets;
     this.#random = world.random("scheduler");
@@ -60,6 +68,8 @@ export class Scheduler {
   // A placement needs a cluster that stands still, so all is decided before anything is written.
   #cycle(): void {
     const { state } = this.#world;
+    // The allocator takes the devices of pods that have ended as free, so they must be.
+    this.#devices.reconcile();
     const queue = [...state.unboundPods].filter(isQueued);
     if (queue.length === 0) return;
     queue.sort((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
@@ -85,7 +95,7 @@ export class Scheduler {
     const nominated = hosts.find(({ name }) => name === pod.nominatedNodeName);
     const host =
       nominated && placement.fits(pod, nominated) ? nominated : pickHost(placement, pod, hosts, this.#random.next);
-    if (host) return { kind: "bind", host };
+    if (host) return { kind: "bind", host, grants: placement.grantsFor(pod, host) };
     if (!pod.shape.preempts || awaitsVictims(placement, pod)) return { kind: "wait", keepsNomination: true };
     const preemption = findPreemption(placement, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };
@@ -99,6 +109,7 @@ export class Scheduler {
     } else if (decision.kind === "bind") {
       const { name, node } = decision.host;
       bindClaims(world, pod, node);
+      this.#devices.reserve(pod, decision.grants);
       world.patch("pods", pod.key, { nodeName: name, nominatedNodeName: undefined, scheduling: "other" });
       world.journal.record({ kind: "pod-bound", pod, node: name, waitedMs: world.clock.now() - pod.createdMs });
     } else {

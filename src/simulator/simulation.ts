@@ -9,6 +9,7 @@ import type { VirtualClock } from "./clock.ts";
 import { Cloud } from "./cloud.ts";
 import type { ControlPlane } from "./cluster-port.ts";
 import { DaemonSets } from "./daemon-sets.ts";
+import { DeviceClaims } from "./devices.ts";
 import { Faults } from "./faults.ts";
 import type { CloudGroup } from "./group.ts";
 import type { GroupSpec, MachineTypeSpec } from "./group-spec.ts";
@@ -42,6 +43,7 @@ export class Simulation {
   readonly cloud: Cloud;
   readonly kubelets: Kubelets;
   readonly scheduler: Scheduler;
+  readonly devices: DeviceClaims;
   readonly faults: Faults;
   readonly #plane: ControlPlane;
   readonly #daemonSets: DaemonSets;
@@ -58,7 +60,8 @@ export class Simulation {
     this.journal = world.journal;
     this.kubelets = kubelets;
     this.cloud = new Cloud(world, kubelets, machineTypes);
-    this.scheduler = new Scheduler(world, kubelets);
+    this.devices = new DeviceClaims(world);
+    this.scheduler = new Scheduler(world, kubelets, this.devices);
     this.faults = new Faults(world);
     this.#plane = { world, kubelets, faults: this.faults, budgets: new Budgets(world, kubelets) };
     this.#daemonSets = new DaemonSets(world, kubelets);

@@ -3,6 +3,7 @@ import type { Facts, Kind } from "../../model/facts.ts";
 import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiPod } from "./api.ts";
+import * as devices from "./devices.ts";
 import { nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
 import { podKey, projectPod, unreadablePod } from "./pod.ts";
@@ -46,6 +47,7 @@ const scoped =
   });
 const [byName, byPath, byUid] = [scoped(nameOf), scoped(pathOf), scoped(podKey)];
 
+const DEVICES = "resource.k8s.io/v1";
 const STORAGE = "storage.k8s.io/v1";
 
 /** Every kind that is watched. A new kind needs its entry in `Facts` and here, and nothing else. */
@@ -72,6 +74,9 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   csidrivers: byName(STORAGE, "CSIDriver", storage.projectCsiDriver),
   csistoragecapacities: byPath(STORAGE, "CSIStorageCapacity", storage.projectStorageCapacity, { mayBeAbsent: true }),
   volumeattachments: byName(STORAGE, "VolumeAttachment", storage.projectVolumeAttachment),
+  deviceclasses: byName(DEVICES, "DeviceClass", devices.projectDeviceClass, { mayBeAbsent: true }),
+  resourceslices: byName(DEVICES, "ResourceSlice", devices.projectResourceSlice, { mayBeAbsent: true }),
+  resourceclaims: byPath(DEVICES, "ResourceClaim", devices.projectResourceClaim, { mayBeAbsent: true }),
 };
 
 export const KINDS = Object.keys(RESOURCES) as readonly Kind[];

@@ -142,6 +142,9 @@ export function projectShape(spec: ApiPodSpec, context: ShapeContext): PodShape 
     ),
     tolerations: tolerationsOf(spec.tolerations),
     hostPorts: hostPortsOf(spec),
+    claimTemplates: spec.resourceClaims?.length
+      ? spec.resourceClaims.map((claim) => claim.resourceClaimTemplateName ?? "")
+      : undefined,
     affinity: requiredTerms(podAffinity, context),
     antiAffinity: requiredTerms(podAntiAffinity, context),
     preferredAffinity: orNone([

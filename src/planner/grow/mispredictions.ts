@@ -3,6 +3,7 @@ import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
+import { lacksDevices } from "../survey/devices.ts";
 import type { Member, Pool } from "../survey/fleet.ts";
 import type { Demand } from "./demand.ts";
 
@@ -10,9 +11,10 @@ export const mispredictionOf = ({ memory }: Pool, { shape }: Pod): Misfit | unde
   memory.mispredictions?.find((known) => known.shape === shape.id)?.misfit;
 
 /** What keeps the pod off a new node for good, as opposed to what came after its start. */
-function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state }: Member): Misfit | undefined {
+function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state, pool }: Member): Misfit | undefined {
   const host = stage.placement.host(node.key);
   const misfit = host && state === "ready" ? stage.placement.checkAlone(pod, host) : undefined;
+  if (misfit?.rule === "devices" && pool && lacksDevices(draft, pool, node)) return misfit;
   switch (misfit?.rule) {
     case undefined:
     case "cordoned":

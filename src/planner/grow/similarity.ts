@@ -1,6 +1,6 @@
-import type { CloudTraits } from "../../model/group.ts";
+import type { CloudTraits, NodeTemplate } from "../../model/group.ts";
 import { HOSTNAME_LABEL, type Labels, labelOf, REGION_LABEL, ZONE_LABEL } from "../../model/labels.ts";
-import { amountOf, MEMORY, type Resources } from "../../model/resources.ts";
+import { amountOf, MEMORY, type Resources, sumResources } from "../../model/resources.ts";
 import type { Balancing } from "../../model/settings.ts";
 import type { Offer } from "./market.ts";
 
@@ -23,6 +23,10 @@ function areNear(a: Resources, b: Resources, ratioOf: (resource: string) => numb
 const shareLabel = (a: Labels, b: Labels, key: string): boolean =>
   labelOf(a, key) !== undefined && labelOf(a, key) === labelOf(b, key);
 
+function deviceCounts({ devices = [] }: NodeTemplate): Resources {
+  return sumResources(devices.map(({ driver, count }) => ({ [driver]: count })));
+}
+
 /** Whether a scale-up may be shared between two groups. */
 export function areSimilar(first: Offer, second: Offer, balancing: Balancing, cloud: CloudTraits): boolean {
   const [a, b] = [first.template, second.template];
@@ -34,6 +38,7 @@ export function areSimilar(first: Offer, second: Offer, balancing: Balancing, cl
   const isIgnored = (key: string): boolean => ignored.has(key) || key.endsWith("/zone");
   return (
     areNear(a.capacity, b.capacity, (name) => (name === MEMORY ? balancing.memoryRatio : 0)) &&
+    areNear(deviceCounts(a), deviceCounts(b), () => 0) &&
     areNear(a.allocatable, b.allocatable, () => balancing.allocatableRatio) &&
     first.capacity.every((free, r) => isNear(free, second.capacity[r] ?? 0, balancing.freeRatio)) &&
     Object.keys({ ...a.labels, ...b.labels }).every((key) => isIgnored(key) || shareLabel(a.labels, b.labels, key))

@@ -3,6 +3,7 @@ import type { GroupOptions } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import { accumulate, amountOf, CPU, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
 import type { Draft } from "../draft.ts";
+import { deviceUseOf } from "./device-use.ts";
 import { overdueAtMs } from "./drain-rules.ts";
 
 /** A node's requests by the kind of pod. Expendable pods and those stuck terminating are left out. */
@@ -63,7 +64,7 @@ export function usageOf({ cluster, settings, nowMs }: Draft, nodeName: string): 
   return usage;
 }
 
-/** The larger of the CPU and memory shares; on a GPU node, the GPU share alone. */
+/** The larger of the CPU and memory shares; on a node with GPUs or other devices, their share alone. */
 export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): Utilization {
   const { workload, daemons, mirrors } = usageOf(draft, node.key);
   const shareOf = (resource: string): number => {
@@ -75,6 +76,8 @@ export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): 
   };
   const gpu = gpuResourceOf(node.allocatable);
   if (gpu) return { resource: gpu, utilization: shareOf(gpu), threshold: options.gpuUtilizationThreshold };
+  const devices = deviceUseOf(draft, node, options);
+  if (devices) return { ...devices, threshold: options.gpuUtilizationThreshold };
   const [cpu, memory] = [shareOf(CPU), shareOf(MEMORY)];
   return {
     resource: cpu >= memory ? CPU : MEMORY,

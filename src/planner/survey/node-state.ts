@@ -4,6 +4,7 @@ import type { Node } from "../../model/node.ts";
 import { amountOf, gpuCountOf } from "../../model/resources.ts";
 import { failScaleUp } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
+import { lacksDevices } from "./devices.ts";
 import type { Member, Pool } from "./fleet.ts";
 import { includesTaint, lastingTaints, meansUnready } from "./taints.ts";
 
@@ -47,7 +48,10 @@ export function judgeNode(draft: Draft, member: Member): void {
   if (arrival?.state === "started") return;
 
   const promise = pool?.memory.learned?.template ?? pool?.group.template;
-  const starting = member.state !== "ready" || (promise !== undefined && differsFromPromise(draft, node, promise));
+  const starting =
+    member.state !== "ready" ||
+    (promise !== undefined && differsFromPromise(draft, node, promise)) ||
+    (pool !== undefined && lacksDevices(draft, pool, node));
   if (starting && draft.isBefore(deadlineMs)) member.state = "starting";
   if (!pool || (starting && arrival)) return;
   draft.memory.arrivals.set(node.key, { state: starting ? "starting" : "started", sinceMs: draft.nowMs });

@@ -1,4 +1,5 @@
 import { type Draft, retain } from "../draft.ts";
+import { withDevices } from "./devices.ts";
 import type { Fleet, Member, Pool } from "./fleet.ts";
 import { countNodes, isHealthy } from "./health.ts";
 import { dropLosses, instanceKey, reviewLaunches } from "./launches.ts";
@@ -27,7 +28,7 @@ export function survey(draft: Draft): Fleet {
   for (const member of members.values()) judgeNode(draft, member);
 
   const losses = pools.map((pool) => {
-    pool.template = predictTemplate(draft, pool);
+    pool.template = withDevices(draft, pool, predictTemplate(draft, pool));
     pool.price = priceOf(pool, settings.policy.prices);
     pool.healthy = isHealthy(countNodes(pool.members, []), settings.health);
     return [pool, reviewLaunches(draft, pool)] as const;

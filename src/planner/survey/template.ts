@@ -5,6 +5,7 @@ import { HOSTNAME_LABEL, INSTANCE_TYPE_LABEL, type Labels, labelOf } from "../..
 import type { Node } from "../../model/node.ts";
 import { amountOf, type Resources, sumResources } from "../../model/resources.ts";
 import type { Draft } from "../draft.ts";
+import { learnDevices } from "./devices.ts";
 import type { Pool } from "./fleet.ts";
 import { includesTaint, lastingTaints } from "./taints.ts";
 import { withUsualLabels } from "./usual-labels.ts";
@@ -89,7 +90,6 @@ function learn(draft: Draft, newest: Node, samples: readonly Node[], declared: N
     ),
     staticRequests: sumResources(staticPods.map(({ shape }) => shape.requests)),
     attachLimits: leastOf(limits, declared?.attachLimits),
-    devices: declared?.devices,
   };
 }
 
@@ -98,7 +98,8 @@ export function predictTemplate(draft: Draft, pool: Pool): NodeTemplate | undefi
   const declared = pool.group.template;
   const samples = samplesOf(draft, pool);
   if (samples[0]) {
-    memory.learned = { template: learn(draft, samples[0], samples, declared) };
+    const devices = learnDevices(draft, pool, samples);
+    memory.learned = { template: { ...learn(draft, samples[0], samples, declared), ...(devices && { devices }) } };
   } else if (memory.learned) {
     const orphanedMs = memory.learned.orphanedMs ?? draft.nowMs;
     const alive = draft.isBefore(orphanedMs + draft.settings.grow.templateLifeMs);

@@ -105,7 +105,7 @@ export function explainMisfit(misfit: Misfit, place: Place): Explanation {
     case "devices":
       return {
         cause: `on ${name}, claim ${misfit.claim} ${misfit.detail}`,
-        cure: "check the claim, or add a group with such devices",
+        cure: "check the claim, or add a group with such devices; declare those of a group at zero in the policy file",
       };
   }
 }

@@ -1,0 +1,55 @@
+import type { Cluster } from "../../model/cluster.ts";
+import type { ResourceClaim } from "../../model/devices.ts";
+import type { DeviceUse, Pod } from "../../model/pod.ts";
+import { textOf } from "../memo.ts";
+import { Tally } from "../tally.ts";
+
+/** One of a pod's claims. A claim made from a template goes by the template's name, as its like do. */
+export type DeviceNeed = { readonly name: string } & (
+  | { readonly kind: "claim"; readonly claim: ResourceClaim }
+  /** The pod's alone and yet to be allocated, so only what it asks for matters. */
+  | { readonly kind: "fresh"; readonly claim: ResourceClaim }
+  | { readonly kind: "blocked"; readonly detail: string }
+);
+
+const KINDS = ["resourceclaims", "resourceslices", "deviceclasses"] as const;
+
+function needOf(cluster: Cluster, pod: Pod, use: DeviceUse): DeviceNeed {
+  const name = use.template ?? use.claim ?? "";
+  const blocked = (detail: string): DeviceNeed => ({ kind: "blocked", name, detail });
+  const unread = KINDS.find((kind) => cluster.unread.has(kind));
+  if (unread) return blocked(`cannot be evaluated, since Bellows cannot list ${unread}`);
+  if (use.claim === undefined) return blocked("has yet to be made from its template");
+  const claim = cluster.get("resourceclaims", `${pod.shape.namespace}/${use.claim}`);
+  if (!claim) return blocked("does not exist");
+
+  // A bound pod stands for its replacement, whose claim will be like the one that the template gave this pod.
+  const isReplaced = pod.nodeName !== undefined || claim.ownerUid !== pod.key;
+  if (use.template !== undefined && isReplaced) return { kind: "fresh", name, claim };
+  if (claim.deleting) return blocked("is being deleted");
+  return { kind: use.template === undefined || claim.allocation ? "claim" : "fresh", name, claim };
+}
+
+export function deviceNeeds(cluster: Cluster, pod: Pod): DeviceNeed[] {
+  const distinct = new Map(pod.devices.map((use) => [use.claim, use]));
+  return [...distinct.values()].map((use) => needOf(cluster, pod, use));
+}
+
+/** Describes a pod's claims by what they ask for. One that is allocated, or that others use too, is like no other. */
+export function deviceReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => string {
+  let users: Tally | undefined;
+  const countUsers = (): Tally => {
+    const tally = new Tally();
+    for (const { shape, devices } of new Set([...pods, ...cluster.unboundPods])) {
+      for (const { claim } of devices) tally.add(`${shape.namespace}/${claim}`, 1);
+    }
+    return tally;
+  };
+  const describe = (need: DeviceNeed): string => {
+    if (need.kind === "blocked") return `${need.name} ${need.detail}`;
+    const { key, spec, allocation } = need.claim;
+    const isUnique = need.kind === "claim" && (allocation || (users ??= countUsers()).of(key) > 1);
+    return isUnique ? key : textOf(spec);
+  };
+  return (pod) => (pod.devices.length === 0 ? "" : deviceNeeds(cluster, pod).map(describe).join());
+}
