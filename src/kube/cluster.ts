@@ -1,12 +1,15 @@
 import { setMaxListeners } from "node:events";
+import type { Condition, Conditioned, ConditionedKind } from "../model/batch.ts";
 import { Cluster } from "../model/cluster.ts";
 import { messageOf } from "../model/errors.ts";
+import type { Kind } from "../model/facts.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Change, ClusterEvent, ClusterPort, StatusDocument, WriteOutcome } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import { bodyOf, type KubeClient } from "./client.ts";
+import { updateStatus } from "./conditions.ts";
 import { EventQueue } from "./events.ts";
 import { unlessAborted } from "./exchange.ts";
 import { Feed } from "./feed.ts";
@@ -31,6 +34,8 @@ export interface KubeClusterOptions {
   /** Holds the status and priority ConfigMaps. */
   readonly namespace: string;
   readonly statusName: string;
+  /** Those of the optional kinds that are to be watched. */
+  readonly optionalKinds?: readonly Kind[];
   readonly log: Log;
   readonly clock: Clock;
 }
@@ -79,7 +84,8 @@ export class KubeCluster implements ClusterPort {
         if (this.problem() === undefined) this.#started?.();
       },
     };
-    this.#feeds = KINDS.map((kind) => new Feed(kind, context));
+    const watched = KINDS.filter((kind) => !RESOURCES[kind].optional || options.optionalKinds?.includes(kind));
+    this.#feeds = watched.map((kind) => new Feed(kind, context));
   }
 
   /** Rejects with the signal's reason when it aborts first. */
@@ -140,6 +146,16 @@ export class KubeCluster implements ClusterPort {
 
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
     return nominate(this.#options.client, pod, nodeName, signal).catch(failure);
+  }
+
+  setConditions(
+    kind: ConditionedKind,
+    object: Conditioned,
+    conditions: readonly Condition[],
+    signal: AbortSignal,
+  ): Promise<WriteOutcome> {
+    const { client, clock } = this.#options;
+    return updateStatus(client, kind, object, { conditions }, clock.now(), signal).catch(failure);
   }
 
   async readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {

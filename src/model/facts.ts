@@ -1,3 +1,4 @@
+import type { CapacityBuffer, PodTemplate, ProvisioningRequest } from "./batch.ts";
 import type { DeviceClass, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
@@ -29,6 +30,9 @@ export interface Facts {
   deviceclasses: DeviceClass;
   resourceslices: ResourceSlice;
   resourceclaims: ResourceClaim;
+  podtemplates: PodTemplate;
+  provisioningrequests: ProvisioningRequest;
+  capacitybuffers: CapacityBuffer;
 }
 
 export type Kind = keyof Facts;

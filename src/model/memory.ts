@@ -1,3 +1,4 @@
+import type { Creation, RequestMemory } from "./batch.ts";
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure, NodeTemplate } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
@@ -58,6 +59,12 @@ export interface GroupMemory {
     | readonly { readonly shape: string; readonly misfit: Misfit; readonly atMs: number }[]
     | undefined;
 
+  /** The nodes that joined since `sinceMs` were bought for a gang that did not get the rest. */
+  readonly surplus?: { readonly sinceMs: number; readonly untilMs: number } | undefined;
+  /** For a group that Bellows created: since when it has been empty, and until when its deletion is awaited. */
+  readonly idleSinceMs?: number | undefined;
+  readonly closedUntilMs?: number | undefined;
+
   readonly fills?: readonly Fill[] | undefined;
   /** The shapes that nodes were bought for and that still wait, and the times of the first and last such purchase. */
   readonly purchase?:
@@ -97,6 +104,10 @@ export interface Memory {
   /** By shape id. */
   readonly disputes: ReadonlyMap<string, Dispute>;
   readonly consolidation: ReadonlyMap<string, ConsolidationMemory>;
+  /** By the ProvisioningRequest's UID. */
+  readonly requests: ReadonlyMap<string, RequestMemory>;
+  /** By machine type. */
+  readonly creations: ReadonlyMap<string, Creation>;
   /** This and the rest are by node. */
   readonly arrivals: ReadonlyMap<string, Arrival>;
   readonly unneededSinceMs: ReadonlyMap<string, number>;
@@ -113,6 +124,8 @@ export const EMPTY_MEMORY: Memory = {
   unregisteredSinceMs: new Map(),
   disputes: new Map(),
   consolidation: new Map(),
+  requests: new Map(),
+  creations: new Map(),
   arrivals: new Map(),
   unneededSinceMs: new Map(),
   wastefulSinceMs: new Map(),

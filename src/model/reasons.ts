@@ -1,3 +1,4 @@
+import type { RequestState } from "./batch.ts";
 import type { LaunchFailure } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
 
@@ -28,6 +29,7 @@ export interface GroupMiss {
 export type PodReason =
   | { readonly kind: "buying"; readonly group: string }
   | { readonly kind: "node-coming"; readonly group: string }
+  | { readonly kind: "group-coming"; readonly machineType: string }
   | { readonly kind: "fits-existing"; readonly node: string }
   /** It fits by Bellows's rules, yet the scheduler has refused it for minutes. */
   | { readonly kind: "scheduler-disagrees"; readonly node: string; readonly sinceMs: number }
@@ -40,7 +42,8 @@ export type PodReason =
   | { readonly kind: "untried" }
   | { readonly kind: "daemon" }
   | { readonly kind: "other-scheduler"; readonly scheduler: string }
-  | { readonly kind: "provisioning-request"; readonly request: string }
+  /** With no `state`, there is no such request. */
+  | { readonly kind: "provisioning-request"; readonly request: string; readonly state?: RequestState | undefined }
   | { readonly kind: "cluster-unhealthy" }
   /** The pass ran out of effort, or waits for an answer; the next one takes it up. */
   | { readonly kind: "deferred" };

@@ -1,3 +1,4 @@
+import type { Condition, Conditioned, ConditionedKind } from "../model/batch.ts";
 import type { Cluster } from "../model/cluster.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import type { Labels } from "../model/labels.ts";
@@ -62,6 +63,14 @@ export interface ClusterPort extends ClusterView {
 
   /** Sets `status.nominatedNodeName` on a pod that is still unbound. */
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome>;
+
+  /** Sets these conditions in the status of this very object, and leaves its others. */
+  setConditions(
+    kind: ConditionedKind,
+    object: Conditioned,
+    conditions: readonly Condition[],
+    signal: AbortSignal,
+  ): Promise<WriteOutcome>;
 
   /** The status ConfigMap, if there is one. Throws when it cannot be read. */
   readStatus(signal: AbortSignal): Promise<StatusDocument | undefined>;

@@ -1,4 +1,5 @@
 import type { Group, Outcome } from "../model/group.ts";
+import { INSTANCE_TYPE_LABEL } from "../model/labels.ts";
 import type { Resize } from "../ports/provider.ts";
 import { CloudGroup } from "./group.ts";
 import type { GroupSpec, MachineTypeSpec } from "./group-spec.ts";
@@ -101,7 +102,8 @@ export class Cloud {
 /** An empty, marked copy of a group: the same place, labels and taints on another kind of machine. */
 export function withMachineType(model: GroupSpec, type: MachineTypeSpec): GroupSpec {
   const { cpu: _cpu, memory: _memory, gpu: _gpu, pricePerHour: _price, real: _real, ...kept } = model;
-  return { ...kept, ...type, labels: { ...model.labels, ...type.labels }, min: 0, size: 0, autoprovisioned: true };
+  const labels = { ...model.labels, ...type.labels, [INSTANCE_TYPE_LABEL]: type.name };
+  return { ...kept, ...type, labels, min: 0, size: 0, autoprovisioned: true };
 }
 
 function objectToGrowth({ max, stockOut, failure }: CloudGroup, { from, to }: Resize): Outcome | undefined {

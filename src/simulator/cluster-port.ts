@@ -1,3 +1,4 @@
+import type { Condition, Conditioned, ConditionedKind } from "../model/batch.ts";
 import { SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
@@ -79,6 +80,27 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
       if (!truePod || truePod.nodeName !== undefined) return GONE;
       world.patch("pods", pod.key, { nominatedNodeName: nodeName });
       world.journal.record({ kind: "nominate", pod: truePod, node: nodeName });
+      return DONE;
+    });
+  }
+
+  setConditions(
+    kind: ConditionedKind,
+    { key, uid }: Conditioned,
+    conditions: readonly Condition[],
+    signal: AbortSignal,
+  ): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    return this.#write("setConditions", signal, () => {
+      const current = world.state.get(kind, key);
+      if (current?.uid !== uid) return GONE;
+      const byType = new Map(current.conditions.map((condition) => [condition.type, condition]));
+      for (const condition of conditions) {
+        const before = byType.get(condition.type);
+        const sinceMs = before?.holds === condition.holds ? before.sinceMs : world.clock.now();
+        byType.set(condition.type, { ...condition, sinceMs });
+      }
+      world.patch(kind, key, { conditions: [...byType.values()] });
       return DONE;
     });
   }

@@ -5,6 +5,7 @@ import { readOnly } from "../../controller/rehearsal.ts";
 import { createClient } from "../../kube/client.ts";
 import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";
+import { batchKinds } from "../../model/batch.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Policy } from "../../model/policy.ts";
 import { watchPolicy } from "../../policy/watch.ts";
@@ -59,7 +60,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
-  const cluster = new KubeCluster({ client, namespace: flags.namespace, statusName, log, clock });
+  const optionalKinds = batchKinds(settings.batch);
+  const cluster = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
 
   // A standby watches nothing: the lists of a new leader must be younger than the last writes of the old one.
   let leaseProblem: string | undefined;
@@ -99,11 +101,19 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     await controller.run(leading);
   }
 
+  async function keepBuffers(leading: AbortSignal): Promise<void> {
+    if (!settings.batch.buffers.controller || dryRun) return;
+    const { runBufferController } = await import("../../kube/buffers/controller.ts");
+    await runBufferController({ client, cluster, clock, log }, leading);
+  }
+
   const onProblem = (found: string | undefined): void => void (leaseProblem = found);
   try {
     return await asLeader(flags, { client, cluster, log, onProblem }, stop, async (leading) => {
-      // The lease is given up after this, so both must have ended, not only the first.
-      await Promise.all([control(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)));
+      // The lease is given up after this, so all must have ended, not only the first.
+      await Promise.all(
+        [control(leading), keepBuffers(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)),
+      );
     });
   } finally {
     expander?.close();

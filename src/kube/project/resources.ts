@@ -1,8 +1,10 @@
+import { BATCH_API_GROUP } from "../../model/batch.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Facts, Kind } from "../../model/facts.ts";
 import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiPod } from "./api.ts";
+import * as batch from "./batch.ts";
 import * as devices from "./devices.ts";
 import { nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
@@ -24,6 +26,8 @@ export interface Resource<Fact> {
   readonly essential?: boolean;
   /** A cluster may not serve it. */
   readonly mayBeAbsent?: boolean;
+  /** It is watched only when a feature that needs it is on. */
+  readonly optional?: boolean;
   readonly fieldSelector?: string;
   /** Only the object of this name is read, from Bellows's own namespace. */
   readonly only?: string;
@@ -48,6 +52,7 @@ const scoped =
 const [byName, byPath, byUid] = [scoped(nameOf), scoped(pathOf), scoped(podKey)];
 
 const DEVICES = "resource.k8s.io/v1";
+const ADD_ON = { optional: true, mayBeAbsent: true };
 const STORAGE = "storage.k8s.io/v1";
 
 /** Every kind that is watched. A new kind needs its entry in `Facts` and here, and nothing else. */
@@ -77,6 +82,9 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   deviceclasses: byName(DEVICES, "DeviceClass", devices.projectDeviceClass, { mayBeAbsent: true }),
   resourceslices: byName(DEVICES, "ResourceSlice", devices.projectResourceSlice, { mayBeAbsent: true }),
   resourceclaims: byPath(DEVICES, "ResourceClaim", devices.projectResourceClaim, { mayBeAbsent: true }),
+  podtemplates: byPath("v1", "PodTemplate", batch.projectPodTemplate, { optional: true }),
+  provisioningrequests: byPath(`${BATCH_API_GROUP}/v1`, "ProvisioningRequest", batch.projectRequest, ADD_ON),
+  capacitybuffers: byPath(`${BATCH_API_GROUP}/v1beta1`, "CapacityBuffer", batch.projectBuffer, ADD_ON),
 };
 
 export const KINDS = Object.keys(RESOURCES) as readonly Kind[];

@@ -1,4 +1,5 @@
 import type { PodReason } from "../../model/reasons.ts";
+import { explainConsumer } from "./batch.ts";
 import { explainMisses } from "./group.ts";
 import { type Explanation, span } from "./phrases.ts";
 
@@ -14,6 +15,8 @@ export function explainPod(reason: PodReason, nowMs: number): Explanation {
       return { cause: `a node is being bought for it from ${reason.group}` };
     case "node-coming":
       return { cause: `a node of ${reason.group} is on its way` };
+    case "group-coming":
+      return { cause: `a group of machine type ${reason.machineType} is being created for it` };
     case "fits-existing":
       return { cause: `it fits on ${reason.node} and waits for the scheduler` };
     case "scheduler-disagrees":
@@ -50,7 +53,7 @@ export function explainPod(reason: PodReason, nowMs: number): Explanation {
         cure: `add ${reason.scheduler} to --allowed-scheduler-names`,
       };
     case "provisioning-request":
-      return { cause: `it waits for the room of ProvisioningRequest ${reason.request}` };
+      return explainConsumer(reason.request, reason.state, nowMs);
     case "cluster-unhealthy":
       return UNHEALTHY_CLUSTER;
     case "deferred":
