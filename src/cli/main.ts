@@ -12,6 +12,16 @@ interface Command {
 }
 
 const COMMANDS = new Map<string, Command>([
+  ["explain", { summary: "Say why a pod waits or a node stays", load: () => import("./commands/explain.ts") }],
+  [
+    "plan",
+    { summary: "Show what would be bought and removed, and the bill", load: () => import("./commands/plan.ts") },
+  ],
+  [
+    "snapshot",
+    { summary: "Save the cluster to a file that reproduces the plan", load: () => import("./commands/snapshot.ts") },
+  ],
+  ["doctor", { summary: "Check rights, cloud access and node templates", load: () => import("./commands/doctor.ts") }],
   ["demo", { summary: "Watch Bellows scale a simulated cluster for a day", load: () => import("./commands/demo.ts") }],
   [
     "manifest",

@@ -1,3 +1,4 @@
+import type { SnapshotRoute } from "../inspect/snapshot-route.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
@@ -10,8 +11,10 @@ import { Health } from "../report/health.ts";
 import { probeRoutes, type Routes } from "../report/http.ts";
 import { MetricsReporter } from "../report/metrics/reporter.ts";
 import { allOf } from "../report/observers.ts";
+import { SetupEncoder } from "../report/status/setup.ts";
 import { StatusWriter } from "../report/status/writer.ts";
 import type { Flags } from "./flags/parse.ts";
+import { plannerFlagsOf } from "./planner-flags.ts";
 import { VERSION } from "./version.ts";
 
 export interface ReporterContext {
@@ -38,6 +41,12 @@ async function boardFor(flags: Flags, clock: Clock): Promise<Board | undefined> 
   return new Board(clock, `${flags["dry-run"] ? "Dry run on " : ""}${flags["cloud-provider"]} · v${VERSION}`);
 }
 
+async function snapshotsFor(flags: Flags, clock: Clock): Promise<SnapshotRoute | undefined> {
+  if (!flags["debugging-snapshot-enabled"]) return undefined;
+  const { SnapshotRoute } = await import("../inspect/snapshot-route.ts");
+  return new SnapshotRoute(plannerFlagsOf(flags), clock, VERSION);
+}
+
 export async function createReporters(
   flags: Flags,
   { cluster, clock, log, problem }: ReporterContext,
@@ -45,7 +54,8 @@ export async function createReporters(
   const board = await boardFor(flags, clock);
   const decisions = board?.tap(log) ?? log;
   const dryRun = flags["dry-run"] ? new DryRunReport(decisions) : undefined;
-  const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log) : undefined;
+  const setup = new SetupEncoder(plannerFlagsOf(flags));
+  const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log, setup) : undefined;
   const events = new EventReporter({
     cluster,
     clock,
@@ -69,14 +79,15 @@ export async function createReporters(
     maxStartupMs: flags["max-startup-time"],
   });
   const profiling = flags.profiling ? (await import("../report/profiling.ts")).profilingRoutes() : [];
-  const observers = [health, new DecisionLog(decisions, clock), metrics, dryRun ?? events, status, board];
+  const snapshots = await snapshotsFor(flags, clock);
+  const observers = [health, new DecisionLog(decisions, clock), metrics, dryRun ?? events, status, board, snapshots];
   return {
     observer: allOf(
       observers.filter((observer) => observer !== undefined),
       log,
     ),
     metrics,
-    routes: new Map([...probeRoutes(health, metrics), ...profiling]),
+    routes: new Map([...probeRoutes(health, metrics), ...profiling, ...(snapshots?.routes ?? [])]),
     async serveDashboard(signal) {
       const address = flags["dashboard-address"];
       if (!board || !address) return;

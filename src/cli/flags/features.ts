@@ -16,6 +16,7 @@ export const FEATURES = {
   "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
+  "debugging-snapshot-enabled": feature(bool, "false", "Serve a snapshot, as `bellows snapshot` writes it, at /snapshotz on --address. It shows the names of pods."),
 
   "enable-dynamic-resource-allocation": inert(feature(bool, "true", "Device claims are always taken into account where the cluster serves them.")),
   "enable-csi-node-aware-scheduling": inert(feature(bool, "false", "Volume attach limits always apply to planned nodes.")),
@@ -27,5 +28,4 @@ export const FEATURES = {
   "enable-proactive-scaleup": lacking(feature(bool, "false", "Bellows buys no nodes for pods that do not exist yet. Headroom in --policy-file keeps room ahead of demand.")),
   "capacity-quotas-enabled": lacking(feature(bool, "false", "Bellows does not enforce CapacityQuota objects. Use group maximums, --cores-total, --memory-total and --gpu-total.")),
   "scheduler-config-file": lacking(feature(string, "", "Bellows follows the filters of the default scheduler profile and reads no other.")),
-  "debugging-snapshot-enabled": lacking(feature(bool, "false", "Bellows does not serve /snapshotz.")),
 };

@@ -4,9 +4,9 @@ import { counted, truncate } from "../wording/phrases.ts";
 import type { Conditions, Summary } from "./summary.ts";
 import { type Mapping, toYaml } from "./yaml.ts";
 
-const LAST_UPDATED_ANNOTATION = "cluster-autoscaler.kubernetes.io/last-updated";
-// A ConfigMap holds 1 MiB, and the controller's memory shares this one.
-const MOST_GROUP_BYTES = MIB / 2;
+export const LAST_UPDATED_ANNOTATION = "cluster-autoscaler.kubernetes.io/last-updated";
+// A ConfigMap holds 1 MiB, and the controller's memory and the setup share this one.
+const MOST_GROUP_BYTES = (3 * MIB) / 8;
 const LONGEST_MESSAGE_BYTES = 2000;
 
 export interface Status {

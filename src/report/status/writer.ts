@@ -1,10 +1,11 @@
 import { SECOND_MS } from "../../model/duration.ts";
 import type { Clock } from "../../ports/clock.ts";
-import type { ClusterPort } from "../../ports/cluster.ts";
+import type { ClusterPort, StatusDocument } from "../../ports/cluster.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { describeStall, StallTracker } from "../stall.ts";
 import { StatusRenderer } from "./document.ts";
+import { ALIVE_ANNOTATION, SETUP_KEY, type SetupEncoder } from "./setup.ts";
 import { summarize } from "./summary.ts";
 
 const SHORTEST_GAP_MS = SECOND_MS;
@@ -12,11 +13,20 @@ const RETRY_MS = 10 * SECOND_MS;
 // Short of a minute, so that a slow write still lands within one.
 const LONGEST_GAP_MS = 50 * SECOND_MS;
 
+function withSetup(document: StatusDocument, setup: string | undefined, nowMs: number): StatusDocument {
+  if (setup === undefined) return document;
+  return {
+    annotations: { ...document.annotations, [ALIVE_ANNOTATION]: new Date(nowMs).toISOString() },
+    data: { ...document.data, [SETUP_KEY]: setup },
+  };
+}
+
 /** Keeps the status ConfigMap. A pass only leaves its plan here; the work is done at most once a second. */
 export class StatusWriter implements Observer {
   readonly #cluster: Pick<ClusterPort, "writeStatus" | "problem">;
   readonly #clock: Clock;
   readonly #log: Log;
+  readonly #setup: SetupEncoder | undefined;
   readonly #renderer = new StatusRenderer();
   readonly #stalls = new StallTracker();
   #pass: Pass | undefined;
@@ -24,10 +34,11 @@ export class StatusWriter implements Observer {
   #written = { content: "", atMs: -Infinity };
   #failing = false;
 
-  constructor(cluster: Pick<ClusterPort, "writeStatus" | "problem">, clock: Clock, log: Log) {
+  constructor(cluster: Pick<ClusterPort, "writeStatus" | "problem">, clock: Clock, log: Log, setup?: SetupEncoder) {
     this.#cluster = cluster;
     this.#clock = clock;
     this.#log = log;
+    this.#setup = setup;
   }
 
   passed(pass: Pass): void {
@@ -61,12 +72,13 @@ export class StatusWriter implements Observer {
     const summary = this.#pass && summarize(this.#pass.plan);
     const stall = this.#stalls.current;
     const message = stall ? describeStall(stall) : summary ? undefined : this.#cluster.problem();
-    const content = JSON.stringify([summary, message]);
+    const setup = this.#pass && this.#setup?.encode(this.#pass);
+    const content = JSON.stringify([summary, message, setup]);
     const fresh = Math.abs(nowMs - this.#written.atMs) < LONGEST_GAP_MS;
     if (content === this.#written.content && fresh && !this.#failing) return;
 
     const document = this.#renderer.render({ summary, message, probedMs: this.#pass?.nowMs ?? nowMs }, nowMs);
-    const outcome = await this.#cluster.writeStatus(document, signal);
+    const outcome = await this.#cluster.writeStatus(withSetup(document, setup, nowMs), signal);
     if (outcome.kind === "failed" && !this.#failing && !signal.aborted) {
       this.#log.warn(`The status ConfigMap cannot be written: ${outcome.message}`);
     }

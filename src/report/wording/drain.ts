@@ -1,7 +1,7 @@
 import type { DrainBlock } from "../../model/reasons.ts";
 import { counted, type Explanation, someOf, span } from "./phrases.ts";
 
-const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const CONSENT = `annotate the pod with ${SAFE_TO_EVICT}=true`;
 
 /** Why the pod `namespace/name` may not be evicted. */

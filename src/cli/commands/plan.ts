@@ -1,0 +1,30 @@
+import { withManifests } from "../../inspect/additions.ts";
+import { outlookOf, showOutlook } from "../../inspect/outlook.ts";
+import { own } from "../flags/flag.ts";
+import { repeated, string } from "../flags/types.ts";
+import { loadSituation } from "../inspection/load.ts";
+import { OUTPUT_OPTION, parseCommand } from "../inspection/options.ts";
+import { type Answer, print, withProgress } from "../inspection/terminal.ts";
+
+const COMMAND = {
+  usage: "bellows plan [--add FILE] [--consolidate] [options]",
+  about: "Shows what Bellows would buy and remove now, and the bill that the cluster would settle at.",
+  options: {
+    add: own(repeated(string), "", "Plan as if these manifests (- for standard input) had been applied."),
+    ...OUTPUT_OPTION,
+  },
+};
+
+export async function run(args: string[]): Promise<number> {
+  const flags = parseCommand(COMMAND, args);
+  if (!flags) return 0;
+  const answer = await withProgress(async (progress): Promise<Answer> => {
+    const before = await loadSituation(flags, progress);
+    const { situation, additions } =
+      flags.add.length > 0 ? await withManifests(before, flags.add, progress) : { situation: before, additions: [] };
+    const value = outlookOf(situation, { additions, before }, progress);
+    return { value, origin: situation.origin, show: (page) => showOutlook(page, value) };
+  });
+  print(flags.output, answer);
+  return 0;
+}

@@ -1,0 +1,101 @@
+/** Reads `--from`: a snapshot, or what `kubectl get` printed. */
+import type { ApiNode } from "../kube/project/api.ts";
+import { KINDS, projectObject } from "../kube/project/resources.ts";
+import type { ApiConfigMap } from "../kube/writes.ts";
+import { Cluster } from "../model/cluster.ts";
+import { InputError } from "../model/errors.ts";
+import type { Kind } from "../model/facts.ts";
+import type { StatusDocument } from "../ports/cluster.ts";
+import { LAST_UPDATED_ANNOTATION } from "../report/status/document.ts";
+import { faultNotes } from "./faults.ts";
+import { type FileObject, readObjects } from "./files/objects.ts";
+import type { Progress, Sighting } from "./situation.ts";
+import { type SavedSituation, SNAPSHOT_KIND, SnapshotReader } from "./snapshot-file.ts";
+
+export const DUMP_COMMAND = "kubectl get nodes,pods,ds,rs,sts,jobs,pdb,pvc,pv,sc,csinodes,ns -A -o json";
+
+/** kubectl lists no objects of a kind that has none, and most clusters have none of these. */
+const NONE_IF_ABSENT = new Set<Kind>(["poddisruptionbudgets", "configmaps"]);
+
+class DumpReader {
+  readonly #cluster = new Cluster();
+  readonly #faults: string[] = [];
+  readonly #statusName: string;
+  #status: StatusDocument | undefined;
+  /** A dump bears no date, so the latest time in it stands for the present. */
+  #latestMs = 0;
+
+  constructor(statusName: string) {
+    this.#statusName = statusName;
+  }
+
+  take(object: FileObject): void {
+    const { kind, metadata, data = {}, status } = object as ApiConfigMap & ApiNode;
+    if (kind === "ConfigMap" && metadata?.name === this.#statusName) {
+      this.#status = { annotations: metadata.annotations ?? {}, data };
+      this.#noteTime(metadata.annotations?.[LAST_UPDATED_ANNOTATION]?.replace(/ UTC$/, ""));
+    }
+    const projection = projectObject(object);
+    if (!projection) return;
+    if (projection.fault) this.#faults.push(projection.fault);
+    if (!projection.fact) return;
+    this.#cluster.put(projection.kind, projection.fact);
+    this.#noteTime(metadata?.creationTimestamp);
+    if (kind === "Node") this.#noteTime((status?.conditions?.[0] as FileObject | undefined)?.lastHeartbeatTime);
+  }
+
+  finish(source: string): Sighting {
+    const cluster = this.#cluster;
+    const absent = KINDS.filter((kind) => cluster.all(kind).size === 0);
+    // Without pods every node would look empty, and the saving splendid.
+    const essential = absent.find((kind) => kind === "nodes" || kind === "pods");
+    if (essential) {
+      const [fault] = faultNotes(this.#faults);
+      throw new InputError(`--from ${source}: there are no ${essential} in it. ${fault ?? `Use: ${DUMP_COMMAND}`}`);
+    }
+    for (const kind of absent) if (!NONE_IF_ABSENT.has(kind)) cluster.unread.add(kind);
+    const notes = [...faultNotes(this.#faults), ...gapsIn(cluster)];
+    return { cluster, status: this.#status, nowMs: this.#latestMs, notes };
+  }
+
+  #noteTime(text: unknown): void {
+    if (typeof text === "string") this.#latestMs = Math.max(this.#latestMs, Date.parse(text) || 0);
+  }
+}
+
+function* gapsIn(cluster: Cluster): Generator<string> {
+  const pods = [...cluster.all("pods").values()];
+  const [namespace, other] = new Set(pods.map(({ shape }) => shape.namespace));
+  if (other === undefined) {
+    yield `All the pods are of namespace ${namespace}. If kubectl ran without -A, the nodes look emptier than they are.`;
+  }
+  if (cluster.all("poddisruptionbudgets").size === 0) {
+    yield "There is no PodDisruptionBudget in the dump, so none is taken to exist.";
+  }
+  const unread = cluster.unread.has("persistentvolumeclaims") || cluster.unread.has("persistentvolumes");
+  if (unread && pods.some(({ volumes }) => volumes.length > 0)) {
+    yield "Pods with volumes are taken to be immovable, as the dump lacks pvc or pv.";
+  }
+}
+
+/** Several files of kubectl's output are read as one. */
+export async function readFiles(
+  paths: readonly string[],
+  statusName: string,
+  progress: Progress,
+): Promise<Sighting | SavedSituation> {
+  const dump = new DumpReader(statusName);
+  let snapshot: SnapshotReader | undefined;
+  for (const path of paths) {
+    await readObjects("--from", path, progress, (object) => {
+      if (snapshot) snapshot.take(object);
+      else if (object.kind !== SNAPSHOT_KIND) dump.take(object);
+      else if (paths.length === 1) snapshot = new SnapshotReader(object);
+      else throw new Error("a snapshot is whole, and cannot be combined with other files");
+    });
+  }
+  if (!snapshot) return dump.finish(paths.join(", "));
+  const { situation } = snapshot;
+  if (!situation) throw new InputError(`--from ${paths[0]}: the snapshot has no end mark; it was cut short`);
+  return situation;
+}

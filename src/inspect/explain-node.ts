@@ -1,0 +1,88 @@
+import { InputError } from "../model/errors.ts";
+import type { NodeState, Plan } from "../model/plan.ts";
+import { belongsToNode } from "../model/pod.ts";
+import type { NodeReason } from "../model/reasons.ts";
+import { Budgets } from "../planner/shrink/budgets.ts";
+import { planDrain } from "../planner/shrink/drain-plan.ts";
+import { explainNode } from "../report/wording/node.ts";
+import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
+import { remedyFor } from "../report/wording/remedy.ts";
+import { nodeTopic } from "../report/wording/topics.ts";
+import { planFor, type Situation } from "./situation.ts";
+import { capitalized, type Page } from "./views/page.ts";
+
+const MOST_HOLDS_SHOWN = 10;
+
+export interface Hold extends Explanation {
+  readonly topic: string;
+  /** The cure as a command, where it is one. */
+  readonly command?: string | undefined;
+  readonly reason: NodeReason;
+}
+
+export interface NodeAnswer extends Hold {
+  readonly node: string;
+  readonly group: string | undefined;
+  readonly state: NodeState;
+  readonly pricePerHour: number;
+  /** Not counting daemon and static pods. */
+  readonly pods: number;
+  /** What would hold it next, once the cause is cured or the timer has run. */
+  readonly also: readonly Hold[];
+}
+
+export const holdOf = (node: string, reason: NodeReason, nowMs: number): Hold => ({
+  topic: nodeTopic(reason).id,
+  ...explainNode(reason, nowMs),
+  command: remedyFor(node, reason),
+  reason,
+});
+
+/** The planner stops at the first obstacle, and a cure should not merely uncover the next. */
+function laterReasons(situation: Situation, plan: Plan, name: string, first: NodeReason): NodeReason[] {
+  const { snapshot, settings, nowMs } = situation;
+  if (first.kind === "unneeded") {
+    const memory = { ...situation.memory, unneededSinceMs: plan.memory.unneededSinceMs };
+    const then = planFor({ ...situation, memory, nowMs: first.untilMs }).nodes.get(name)?.reason;
+    return then?.kind === "cooling-down" ? [then] : [];
+  }
+  if (["removing", "deleting", "unmanaged", "starting"].includes(first.kind)) return [];
+  const { cluster } = snapshot;
+  const context = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
+  return [...cluster.loadOf(name).pods]
+    .map((pod) => planDrain(context, [pod]))
+    .filter((drain) => drain.kind === "held-by-pod")
+    .filter(({ pod }) => first.kind !== "held-by-pod" || pod !== first.pod);
+}
+
+export function answerNode(situation: Situation, plan: Plan, name: string): NodeAnswer {
+  const verdict = plan.nodes.get(name);
+  if (!verdict) {
+    const alike = [...plan.nodes.keys()].filter((other) => other.includes(name));
+    throw new InputError(`there is no node ${name}${alike.length > 0 ? `; there are ${someOf(alike)}` : ""}`);
+  }
+  const { group, state, pricePerHour, reason } = verdict;
+  const pods = [...situation.snapshot.cluster.loadOf(name).pods].filter((pod) => !belongsToNode(pod)).length;
+  const also = laterReasons(situation, plan, name, reason).map((later) => holdOf(name, later, situation.nowMs));
+  return { node: name, group, state, pricePerHour, pods, ...holdOf(name, reason, situation.nowMs), also };
+}
+
+function showHold(page: Page, indent: string, { cause, cure, command }: Hold): void {
+  page.item(indent, `${capitalized(cause)}.`).item(`${indent}Cure: `, cure && `${cure}.`, "green");
+  if (command) page.verbatim(`${indent}      ${command}`);
+}
+
+export function showNode(page: Page, answer: NodeAnswer): void {
+  const { node, group, state, pricePerHour, pods, reason, also } = answer;
+  const going = ["unneeded", "cooling-down", "queued", "removing", "deleting"].includes(reason.kind);
+  page.heading(`Node ${node} ${going ? "is on its way out" : "stays"}.`);
+  const place = group === undefined ? "" : ` in group ${group}`;
+  page.line(
+    `It is ${state}${place}, runs ${counted(pods, "workload pod")} and costs ${dollars(pricePerHour)} an hour.`,
+  );
+  showHold(page.blank(), "", answer);
+  if (also.length === 0) return;
+  page.blank().line("This would hold it too:");
+  for (const hold of also.slice(0, MOST_HOLDS_SHOWN)) showHold(page, "  ", hold);
+  if (also.length > MOST_HOLDS_SHOWN) page.line(`  And ${also.length - MOST_HOLDS_SHOWN} more, which -o json lists.`);
+}

@@ -1,0 +1,77 @@
+import { InputError } from "../model/errors.ts";
+import type { Plan } from "../model/plan.ts";
+import { type Pod, podPath } from "../model/pod.ts";
+import { formatAmount } from "../model/quantity.ts";
+import type { PodReason } from "../model/reasons.ts";
+import type { Resources } from "../model/resources.ts";
+import { explainMiss } from "../report/wording/group.ts";
+import { type Explanation, someOf, span } from "../report/wording/phrases.ts";
+import { explainPod } from "../report/wording/pod.ts";
+import { podTopic } from "../report/wording/topics.ts";
+import type { Situation } from "./situation.ts";
+import { capitalized, type Page } from "./views/page.ts";
+
+const MOST_GROUPS_SHOWN = 15;
+
+export interface PodAnswer extends Explanation {
+  readonly pod: string;
+  readonly topic: string;
+  readonly requests: Resources;
+  /** Absent unless it waits. */
+  readonly ageMs?: number | undefined;
+  readonly reason?: PodReason | undefined;
+  /** Nearest miss first. */
+  readonly groups: readonly (Explanation & { readonly group: string })[];
+}
+
+/** `path` is `namespace/name`, or a name that only one namespace has. */
+function findPod({ snapshot: { cluster } }: Situation, path: string): Pod {
+  const all = [...cluster.all("pods").values()];
+  const [found, ...others] = all.filter((pod) => (path.includes("/") ? podPath(pod) : pod.name) === path);
+  if (found && others.every((other) => podPath(other) === podPath(found))) return found;
+  if (found) throw new InputError(`pod ${path} is ambiguous: there are ${someOf([found, ...others].map(podPath))}`);
+  const name = path.slice(path.indexOf("/") + 1);
+  const alike = [...new Set([...cluster.unboundPods, ...all])].filter((pod) => pod.name.startsWith(name)).map(podPath);
+  throw new InputError(
+    `there is no pod ${path}, or it has finished${alike.length > 0 ? `; there are ${someOf(alike)}` : ""}`,
+  );
+}
+
+function withoutVerdict({ nodeName, phase, deletionMs }: Pod): Explanation & { topic: string } {
+  if (phase === "finished") return { topic: "finished", cause: "it has finished" };
+  if (deletionMs !== undefined) return { topic: "terminating", cause: "it is being deleted" };
+  if (phase === "running") return { topic: "scheduled", cause: `it runs on ${nodeName}` };
+  const cause = `it has its node, ${nodeName}, and has yet to start there`;
+  return { topic: "scheduled", cause, cure: "read its events for trouble with images, volumes or init containers" };
+}
+
+export function answerPod(situation: Situation, plan: Plan, path: string): PodAnswer {
+  const { nowMs } = situation;
+  const pod = findPod(situation, path);
+  const about = { pod: podPath(pod), requests: pod.shape.requests };
+  const reason = plan.pods.find(({ pods }) => pods.includes(pod))?.reason;
+  if (!reason) return { ...about, ...withoutVerdict(pod), groups: [] };
+  const misses = reason.kind === "no-group" ? reason.misses : [];
+  const groups = misses.map((miss) => ({ group: miss.group, ...explainMiss(miss, nowMs) }));
+  const ageMs = Math.max(0, nowMs - pod.createdMs);
+  return { ...about, topic: podTopic(reason).id, ...explainPod(reason, nowMs), ageMs, groups, reason };
+}
+
+export function showPod(page: Page, { pod, requests, ageMs, cause, cure, groups }: PodAnswer): void {
+  const needs = Object.entries(requests).map(([resource, amount]) => formatAmount(resource, amount));
+  page.heading(ageMs === undefined ? `Pod ${pod} does not wait for a node.` : `Pod ${pod} has waited ${span(ageMs)}.`);
+  page.line(`It requests ${needs.join(", ") || "no resources"}.`).blank();
+  if (groups.length === 0) {
+    page.line(`${capitalized(cause)}.`).item("Cure: ", cure && `${cure}.`, "green");
+    return;
+  }
+  page.line("No group can take it. Nearest miss first:").blank();
+  const cured = new Set<string | undefined>();
+  for (const [index, miss] of groups.slice(0, MOST_GROUPS_SHOWN).entries()) {
+    page.item(`${String(index + 1).padStart(3)}. `, `${miss.cause}.`);
+    if (!cured.has(miss.cure)) page.item("     Cure: ", miss.cure && `${miss.cure}.`, "green");
+    cured.add(miss.cure);
+  }
+  const more = groups.length - MOST_GROUPS_SHOWN;
+  if (more > 0) page.line(`     And ${more} more, which -o json lists.`);
+}

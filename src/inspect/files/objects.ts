@@ -1,0 +1,77 @@
+/** Streams the objects of a JSON or YAML file, however it was saved. */
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { InputError, messageOf } from "../../model/errors.ts";
+import { isRecord } from "../../model/json.ts";
+import { GIB, MIB } from "../../model/quantity.ts";
+import { encodingOf } from "../../model/text.ts";
+import type { Progress } from "../situation.ts";
+import { JsonSplitter } from "./json.ts";
+import { type Parsed, type Splitter, SyntaxFault } from "./values.ts";
+
+export const LARGEST_FILE_BYTES = 8 * GIB;
+export const STANDARD_INPUT = "-";
+
+export type FileObject = Record<string, unknown>;
+
+async function* textOf(path: string, progress: Progress): AsyncGenerator<string> {
+  const size = path === STANDARD_INPUT ? 0 : (await stat(path)).size;
+  const chunks: AsyncIterable<Buffer> = path === STANDARD_INPUT ? process.stdin : createReadStream(path);
+  const refuseOver = (bytes: number): void => {
+    if (bytes > LARGEST_FILE_BYTES) throw new Error(`it is over the limit of ${LARGEST_FILE_BYTES / GIB} GiB`);
+  };
+  refuseOver(size);
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let [bytesRead, held] = [0, ""];
+  for await (const chunk of chunks) {
+    bytesRead += chunk.length;
+    refuseOver(bytesRead);
+    progress(() => `Reading ${path}: ${Math.round(bytesRead / MIB)}${size ? ` of ${Math.ceil(size / MIB)}` : ""} MiB`);
+    decoder ??= new TextDecoder(encodingOf(chunk));
+    const text = held + decoder.decode(chunk, { stream: true });
+    // The two halves of a CRLF may lie in different chunks.
+    held = text.endsWith("\r") ? "\r" : "";
+    yield text.slice(0, text.length - held.length).replace(/\r\n?/g, "\n");
+  }
+}
+
+async function splitterFor(start: string): Promise<Splitter> {
+  return /^\s*[{[]/.test(start) ? new JsonSplitter() : new (await import("./yaml.ts")).YamlSplitter();
+}
+
+function* objectsIn({ value, line, impliedKind }: Parsed): Generator<FileObject> {
+  if (value === null) return;
+  if (Array.isArray(value)) {
+    for (const item of value) yield* objectsIn({ value: item, line, impliedKind });
+  } else if (!isRecord(value)) {
+    throw new SyntaxFault(line, "this is not a Kubernetes object; kubectl writes them with -o json or -o yaml");
+  } else if (Array.isArray(value.items) || (typeof value.kind === "string" && value.kind.endsWith("List"))) {
+    yield* objectsIn({ value: value.items ?? null, line, impliedKind: /^(\w+)List$/.exec(String(value.kind))?.[1] });
+  } else {
+    yield impliedKind && value.kind === undefined ? { ...value, kind: impliedKind } : value;
+  }
+}
+
+/** Calls `onObject` for each object, those in lists included. `flag` names the file in complaints. */
+export async function readObjects(
+  flag: string,
+  path: string,
+  progress: Progress,
+  onObject: (object: FileObject) => void,
+): Promise<void> {
+  const take = (values: Iterable<Parsed>): void => {
+    for (const parsed of values) for (const object of objectsIn(parsed)) onObject(object);
+  };
+  try {
+    let splitter: Splitter | undefined;
+    for await (const text of textOf(path, progress)) {
+      if (!splitter && text.trim() === "") continue;
+      splitter ??= await splitterFor(text);
+      take(splitter.push(text));
+    }
+    if (!splitter) throw new Error("it is empty");
+    take(splitter.end());
+  } catch (error) {
+    throw new InputError(`${flag} ${path}: ${messageOf(error)}`);
+  }
+}

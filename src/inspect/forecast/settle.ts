@@ -1,0 +1,56 @@
+/** Runs the planner forward, past its timers, until it has nothing left to do. */
+import { HOUR_MS, SECOND_MS } from "../../model/duration.ts";
+import type { Plan } from "../../model/plan.ts";
+import type { Settings } from "../../model/settings.ts";
+import type { Progress, Situation } from "../situation.ts";
+import { World } from "./world.ts";
+
+/** A timer that ends later than this after the last change is not waited for. */
+const LONGEST_QUIET_MS = 25 * HOUR_MS;
+const MOST_PASSES = 5000;
+/** Passes times nodes: the bound on the work is a count, so that the same file always gives the same answer. */
+const MOST_NODE_VISITS = 2_000_000;
+const NODES_PER_DRAIN = 25;
+
+export interface Forecast {
+  /** The last plan, which describes the cluster as it ends. */
+  readonly plan: Plan;
+  readonly nowMs: number;
+  readonly evictions: number;
+  /** False when the bound on the work ended it. */
+  readonly settled: boolean;
+}
+
+/** These decide when the cluster gets there and not where, and a large cluster would take thousands of passes. */
+function hurried(settings: Settings, nodeCount: number): Settings {
+  const { shrink, policy } = settings;
+  const maxDrains = Math.max(shrink.maxDrains, Math.floor(nodeCount / NODES_PER_DRAIN));
+  const maxSoftTaints = shrink.maxSoftTaints > 0 ? Infinity : 0;
+  return {
+    ...settings,
+    shrink: { ...shrink, maxDrains, maxRemovals: Infinity, maxSoftTaints },
+    policy: { ...policy, disruption: { ...policy.disruption, windows: [] } },
+  };
+}
+
+export function settle(situation: Situation, progress: Progress): Forecast {
+  const nodeCount = situation.snapshot.cluster.all("nodes").size;
+  const world = new World({ ...situation, settings: hurried(situation.settings, nodeCount) });
+  let [changedMs, visits, idlePasses] = [world.nowMs, 0, 0];
+  for (let passes = 1; ; passes++) {
+    const { plan, busy } = world.step();
+    progress(() => `Looking ahead: ${plan.nodes.size} nodes after ${passes} passes`);
+    if (busy) changedMs = world.nowMs;
+    idlePasses = busy ? 0 : idlePasses + 1;
+    visits += plan.nodes.size;
+
+    // A pass with too much to do leaves some nodes to the next.
+    const unfinished =
+      busy || idlePasses < 2 || [...plan.nodes.values()].some(({ reason }) => reason.kind === "deferred");
+    const settled = !unfinished && plan.wakeAtMs > changedMs + LONGEST_QUIET_MS;
+    if (settled || passes >= MOST_PASSES || visits >= MOST_NODE_VISITS) {
+      return { plan, nowMs: world.nowMs, evictions: world.evictions, settled };
+    }
+    world.nowMs = Math.max(world.nowMs + SECOND_MS, unfinished ? 0 : plan.wakeAtMs);
+  }
+}

@@ -1,0 +1,87 @@
+/** Everything that waits or stays, by cause, dearest first. */
+import type { Plan } from "../model/plan.ts";
+import { podPath } from "../model/pod.ts";
+import { estimatePerHour } from "../planner/survey/price.ts";
+import { faultsIn } from "../report/findings.ts";
+import { explainNode } from "../report/wording/node.ts";
+import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
+import { explainPod } from "../report/wording/pod.ts";
+import { nodeTopic, podTopic, type Topic } from "../report/wording/topics.ts";
+import { obtain } from "../scheduling/memo.ts";
+import type { Page, Row } from "./views/page.ts";
+
+/** `cause` and `cure` are those of the first name. */
+export interface Cause extends Topic, Explanation {
+  readonly names: string[];
+  /** For nodes, their price. For pods, an estimate of what the room that they ask for would cost. */
+  perHour: number;
+}
+
+export interface Overview {
+  readonly pods: readonly Cause[];
+  readonly nodes: readonly Cause[];
+  readonly warnings: readonly string[];
+}
+
+class Causes {
+  readonly #byTopic = new Map<string, Cause>();
+
+  add(topic: Topic, explain: () => Explanation, name: string, perHour: number): void {
+    const cause = obtain(this.#byTopic, topic.id, (): Cause => ({ ...topic, perHour: 0, ...explain(), names: [] }));
+    cause.names.push(name);
+    cause.perHour += perHour;
+  }
+
+  list(): Cause[] {
+    return [...this.#byTopic.values()].sort((a, b) => Number(b.stuck) - Number(a.stuck) || b.perHour - a.perHour);
+  }
+}
+
+export function overviewOf(plan: Plan, nowMs: number): Overview {
+  const [pods, nodes] = [new Causes(), new Causes()];
+  for (const { pods: alike, reason } of plan.pods) {
+    const [topic, explain] = [podTopic(reason), () => explainPod(reason, nowMs)];
+    for (const pod of alike) pods.add(topic, explain, podPath(pod), estimatePerHour(pod.shape.requests));
+  }
+  for (const [name, { reason, pricePerHour }] of plan.nodes) {
+    nodes.add(nodeTopic(reason), () => explainNode(reason, nowMs), name, pricePerHour);
+  }
+  return { pods: pods.list(), nodes: nodes.list(), warnings: faultsIn(plan).map(({ message }) => message) };
+}
+
+const rowOf = ({ title, names, perHour, stuck, cause, cure }: Cause): Row => ({
+  cells: [title, names.length, dollars(perHour), someOf(names)],
+  details: stuck
+    ? [
+        ["Why:  ", `${names.length > 1 ? `for ${names[0]}, ` : ""}${cause}.`],
+        ["Cure: ", cure && `${cure}.`, "green"],
+      ]
+    : [],
+});
+
+export const stuckIn = (causes: readonly Cause[]): { count: number; perHour: number } =>
+  causes
+    .filter(({ stuck }) => stuck)
+    .reduce((sum, { names, perHour }) => ({ count: sum.count + names.length, perHour: sum.perHour + perHour }), {
+      count: 0,
+      perHour: 0,
+    });
+
+export function stuckText({ pods, nodes }: Overview): string {
+  const [waiting, held] = [stuckIn(pods), stuckIn(nodes)];
+  const podsPart = waiting.count > 0 ? `${counted(waiting.count, "pod")} stuck` : "No pod stuck";
+  const nodesPart =
+    held.count > 0 ? `${counted(held.count, "node")} held, at ${dollars(held.perHour)} an hour` : "no node held";
+  return `${podsPart}, and ${nodesPart}.`;
+}
+
+export function showOverview(page: Page, overview: Overview): void {
+  const { pods, nodes, warnings } = overview;
+  page.heading(stuckText(overview));
+  if (pods.length > 0)
+    page.heading("Waiting pods").table(["CAUSE", ">PODS", ">ROOM AN HOUR", "NAMES"], pods.map(rowOf));
+  if (nodes.length > 0) page.heading("Nodes").table(["CAUSE", ">NODES", ">AN HOUR", "NAMES"], nodes.map(rowOf));
+  page.blank();
+  for (const warning of warnings) page.item("Warning: ", warning, "yellow");
+  page.blank().line("For one of them: bellows explain pod/NAMESPACE/NAME, or bellows explain node/NAME.", "dim");
+}

@@ -1,0 +1,90 @@
+/** Short titles under which pods and nodes with the same kind of cause are counted together. */
+import type { NodeReason, PodReason } from "../../model/reasons.ts";
+import { missKindOf } from "./group.ts";
+
+export interface Topic {
+  /** Stable, for scripts. */
+  readonly id: string;
+  readonly title: string;
+  /** Whether it lasts until someone does something. */
+  readonly stuck: boolean;
+}
+
+type Titles = Readonly<Record<string, string>>;
+
+const PASSING_POD: Titles = {
+  buying: "a node is being bought",
+  "node-coming": "a node is on its way",
+  "fits-existing": "fits an existing node",
+  nominated: "room is being made",
+  "too-new": "too new",
+  untried: "not tried by the scheduler yet",
+  deferred: "left to the next pass",
+  busy: "group is being resized",
+};
+
+const STUCK_POD: Titles = {
+  "at-max": "group at its maximum",
+  limit: "cluster limit reached",
+  "backed-off": "group backed off",
+  unhealthy: "group unhealthy",
+  unreadable: "group cannot be read",
+  "not-chosen": "passed over by the expander",
+  mispredicted: "template differs from real nodes",
+  "no-template": "group has no template",
+  "no-group": "no node group",
+  resource: "too large for any node",
+  taint: "taint not tolerated",
+  "node-selector": "no group has its labels",
+  spread: "topology spread",
+  volume: "volume out of reach",
+  expendable: "priority below the cutoff",
+  gated: "scheduling gate",
+  daemon: "DaemonSet pod without room",
+};
+
+const PASSING_NODE: Titles = {
+  utilized: "in use",
+  unneeded: "unneeded, going soon",
+  "cooling-down": "unneeded, going after a pause",
+  queued: "due to go",
+  removing: "being removed",
+  deleting: "being deleted",
+  starting: "starting",
+  unmanaged: "in no managed group",
+  deferred: "left to a later pass",
+  reserved: "room kept for pods or headroom",
+  consolidation: "waiting for consolidation",
+};
+
+const STUCK_NODE: Titles = {
+  "no-controller": "pod without a controller",
+  "custom-controller": "pod of an unknown controller",
+  "opted-out": "pod not safe to evict",
+  "until-completion": "pod must run to its end",
+  "local-storage": "pod with local storage",
+  budget: "disruption budget",
+  "no-room": "pods fit nowhere else",
+  "at-min": "group at its minimum",
+  "cluster-min": "cluster at its minimum",
+  "disabled-annotation": "scale-down disabled on the node",
+  "disabled-flag": "scale-down switched off",
+  "disabled-pause": "disruption paused",
+};
+
+/** A cause with no title of its own is told by its id. */
+const topicOf = (id: string, passing: Titles, stuck: Titles): Topic => ({
+  id,
+  title: passing[id] ?? stuck[id] ?? id.replaceAll("-", " "),
+  stuck: !(id in passing),
+});
+
+export function podTopic(reason: PodReason): Topic {
+  const nearest = reason.kind === "no-group" ? reason.misses[0] : undefined;
+  return topicOf(nearest ? missKindOf(nearest) : reason.kind, PASSING_POD, STUCK_POD);
+}
+
+export function nodeTopic(reason: NodeReason): Topic {
+  if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
+  return topicOf(reason.kind === "disabled" ? `disabled-${reason.by}` : reason.kind, PASSING_NODE, STUCK_NODE);
+}
