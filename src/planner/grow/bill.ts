@@ -1,22 +1,51 @@
-import type { Pod } from "../../model/pod.ts";
-import { amountOf, PODS } from "../../model/resources.ts";
+import { internShape } from "../../model/intern.ts";
+import type { Pod, PodShape } from "../../model/pod.ts";
+import { accumulate, amountOf, PODS } from "../../model/resources.ts";
+import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Pool } from "../survey/fleet.ts";
-import { lowerBoundPerHour } from "./mix.ts";
+import { lowerBoundPerHour } from "./best-mix.ts";
+import { demandsOf } from "./demand.ts";
+import { Market } from "./market.ts";
+import { resourceBound } from "./mixing/rates.ts";
 import type { Shop } from "./purchase.ts";
 import type { Seats } from "./seating.ts";
 
+/** With more shapes than this, only the sum of their requests is priced. */
+const MOST_SHAPES = 40;
+
 /** The least that new nodes for the pods on the bought ones could cost, in dollars an hour. */
-export function boundOfPurchase({ stage, pools }: Shop, bought: ReadonlyMap<Host, Pool>, seats: Seats): number {
-  const pods: Pod[] = [...seats].filter(([, host]) => bought.has(host)).map(([pod]) => pod);
+export function boundOfPurchase(shop: Shop, bought: ReadonlyMap<Host, Pool>, seats: Seats): number {
+  const pods = [...seats].filter(([, host]) => bought.has(host)).map(([pod]) => pod);
   if (pods.length === 0) return 0;
-  const resources = [...new Set([PODS, ...pods.flatMap(({ shape }) => Object.keys(shape.requests))])];
-  const size = resources.map((name) =>
-    pods.reduce((total, { shape }) => total + (name === PODS ? 1 : amountOf(shape.requests, name)), 0),
+  if (new Set(pods.map(({ shape }) => shape)).size > MOST_SHAPES) return boundByResources(shop, pods);
+
+  const market = new Market(shop.stage, shop.pools, demandsOf(shop.draft.cluster, unfettered(pods)));
+  return lowerBoundPerHour(
+    market.items(),
+    market.offers.map((offer) => ({ ...offer, available: Infinity })),
   );
+}
+
+/** The pods without the rules that depend on where the others went, since another mix would put those elsewhere. */
+function unfettered(pods: readonly Pod[]): Pod[] {
+  const shapes = new Map<PodShape, PodShape>();
+  return pods.map((pod) => {
+    const shape = obtain(shapes, pod.shape, () => internShape({ ...pod.shape, spread: [], affinity: [] }));
+    return { ...pod, shape, volumes: [], devices: [] };
+  });
+}
+
+function boundByResources({ stage, pools }: Shop, pods: readonly Pod[]): number {
+  const requested: Record<string, number> = { [PODS]: pods.length };
+  for (const { shape } of pods) accumulate(requested, shape.requests);
+  const resources = Object.keys(requested);
   const kinds = pools.flatMap((pool) => {
     const capacity = stage.probe(pool, (host) => resources.map((name) => stage.placement.free(host, name)));
-    return capacity && pool.price ? [{ capacity, perHour: pool.price.perHour, mostOf: [1], available: Infinity }] : [];
+    return capacity && pool.price ? [{ capacity, perHour: pool.price.perHour, mostOf: [], available: Infinity }] : [];
   });
-  return lowerBoundPerHour([{ size, count: 1 }], kinds);
+  return resourceBound(
+    resources.map((name) => amountOf(requested, name)),
+    kinds,
+  );
 }

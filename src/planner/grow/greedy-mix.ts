@@ -1,4 +1,4 @@
-import { type Item, type NodeKind, type Pattern, timesFitting } from "./mix.ts";
+import { costOf, type Item, type NodeKind, type Pattern, timesFitting } from "./mix.ts";
 
 /** After this many items in a row that do not fit, a fill skips ahead in growing strides. */
 const PATIENCE = 32;
@@ -21,9 +21,6 @@ interface Trial {
   readonly worth: number;
   readonly worthPerDollar: number;
 }
-
-// A free node still has to rank above a dear one, and below a free one that holds more.
-const costOf = ({ perHour }: NodeKind): number => Math.max(perHour, 1e-6);
 
 function stockOf({ size, count }: Item, index: number, kinds: readonly NodeKind[]): Stock {
   let [worth, bulk, kindCount] = [Infinity, Infinity, 0];

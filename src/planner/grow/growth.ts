@@ -7,6 +7,7 @@ import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
 import { Totals } from "../totals.ts";
 import { canWrite, sendWrite } from "../writes.ts";
+import { LOWEST_BILL, LOWEST_PRICE } from "./aims.ts";
 import { Cart, closureOf } from "./cart.ts";
 import { type Demand, isEntangled, isWaiting } from "./demand.ts";
 import { Expanders } from "./expanders.ts";
@@ -63,7 +64,7 @@ export class Growth {
       draft.settings.grow.enforceMinSize && pools.some((pool) => this.cart.sizeOf(pool) < pool.group.min);
     if (!underMin && !demands.some(isWaiting)) return [];
 
-    const { purchase, unmet } = order(this.shop, this.cart, demands);
+    const { purchase, unmet } = order(this.shop, this.cart, demands, motive === "pods" ? LOWEST_BILL : LOWEST_PRICE);
     for (const [pod, host] of purchase.seats) {
       this.seats.set(pod, host);
       const pool = purchase.cart.hosts.get(host);

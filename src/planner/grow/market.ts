@@ -1,6 +1,6 @@
 import type { NodeTemplate } from "../../model/group.ts";
 import type { Pod } from "../../model/pod.ts";
-import { amountOf, PODS } from "../../model/resources.ts";
+import { amountOf, CPU, MEMORY, PODS } from "../../model/resources.ts";
 import type { Host, Placement } from "../../scheduling/placement.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
@@ -15,6 +15,8 @@ export interface Offer {
   readonly perHour: number;
   /** What is free of each of the market's resources, after daemons. */
   readonly capacity: readonly number[];
+  /** The same before its DaemonSets have their pods there. */
+  readonly bareCapacity: readonly number[];
   /** How many pods of each of the market's demands it holds. */
   readonly mostOf: Uint16Array;
 }
@@ -52,7 +54,9 @@ export class Market {
 
   constructor(stage: Stage, pools: readonly Pool[], demands: readonly Demand[]) {
     this.demands = demands;
-    this.resources = [...new Set([PODS, ...demands.flatMap(({ sample }) => Object.keys(sample.shape.requests))])];
+    this.resources = [
+      ...new Set([CPU, MEMORY, PODS, ...demands.flatMap(({ sample }) => Object.keys(sample.shape.requests))]),
+    ];
     this.#sizes = demands.map(({ sample }) =>
       this.resources.map((name) => (name === PODS ? 1 : amountOf(sample.shape.requests, name))),
     );
@@ -61,7 +65,12 @@ export class Market {
 
   /** What still waits, in the order of `demands`. */
   items(): Item[] {
-    return this.demands.map(({ waiting }, i) => ({ size: this.#sizes[i] ?? [], count: waiting.length }));
+    return this.demands.map(({ waiting, sample }, i) => ({
+      size: this.#sizes[i] ?? [],
+      count: waiting.length,
+      priority: sample.shape.priority,
+      createdMs: sample.createdMs,
+    }));
   }
 
   #list(placement: Placement, pool: Pool, host: Host): void {
@@ -72,7 +81,10 @@ export class Market {
       return countFitting(placement, demand, host, byResources);
     });
     const { template, price } = pool;
-    if (template && price && mostOf.some(Boolean))
-      this.offers.push({ pool, template, perHour: price.perHour, capacity, mostOf });
+    if (!template || !price || !mostOf.some(Boolean)) return;
+    const bareCapacity = this.resources.map(
+      (name) => amountOf(template.allocatable, name) - amountOf(template.staticRequests ?? {}, name),
+    );
+    this.offers.push({ pool, template, perHour: price.perHour, capacity, bareCapacity, mostOf });
   }
 }

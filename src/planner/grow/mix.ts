@@ -1,14 +1,19 @@
 /** The cutting-stock problem behind a purchase, in numbers alone: counts of pods on kinds of node. */
 
 export interface Item {
-  /** Its request of each resource. */
+  /** Its request of each resource. CPU and memory come first. */
   readonly size: readonly number[];
   readonly count: number;
+  /** The scheduler takes the highest priority first, and then the pods that have waited longest. */
+  readonly priority?: number;
+  readonly createdMs?: number;
 }
 
 export interface NodeKind {
   /** What is free of each resource on an empty node. */
   readonly capacity: readonly number[];
+  /** What is free before its daemons have landed, if that is more. */
+  readonly bareCapacity?: readonly number[];
   readonly perHour: number;
   /** How many of each item one node can hold; 0 for those that may not run there. */
   readonly mostOf: ArrayLike<number>;
@@ -22,6 +27,54 @@ export interface Pattern {
   readonly counts: readonly (readonly [item: number, count: number])[];
 }
 
+/** How many nodes there are of each kind. */
+export type Lineup = readonly number[];
+
+/** A free node still has to rank above a dear one, and below a free one that holds more. */
+export const costOf = ({ perHour }: NodeKind): number => Math.max(perHour, 1e-6);
+
+export const costOfLineup = (lineup: Lineup, kinds: readonly NodeKind[]): number =>
+  kinds.reduce((total, kind, k) => total + (lineup[k] ?? 0) * costOf(kind), 0);
+
+export function lineupOf(mix: readonly Pattern[], kinds: readonly NodeKind[]): number[] {
+  const lineup = kinds.map(() => 0);
+  for (const { kind, nodes } of mix) lineup[kind] = (lineup[kind] ?? 0) + nodes;
+  return lineup;
+}
+
+export const countNodes = (lineup: Lineup): number => lineup.reduce((total, nodes) => total + nodes, 0);
+
+export const countPods = (items: readonly Item[]): number => items.reduce((total, { count }) => total + count, 0);
+
+/** The items, less what the mix holds. */
+export function itemsLeftBy(mix: readonly Pattern[], items: readonly Item[]): Item[] {
+  const left = items.map(({ count }) => count);
+  for (const { nodes, counts } of mix) for (const [i, count] of counts) left[i] = (left[i] ?? 0) - nodes * count;
+  return items.map((item, i) => ({ ...item, count: left[i] ?? 0 }));
+}
+
+/** The cheapest way to hold up to `count` of an item with nothing beside them: `most` on a node of `kind`. */
+export function cheapestAlone(item: number, count: number, kinds: readonly NodeKind[]) {
+  let best = { kind: -1, cost: Infinity, most: 1 };
+  kinds.forEach((candidate, kind) => {
+    const [cost, most] = [costOf(candidate), Math.min(count, candidate.mostOf[item] ?? 0)];
+    if (cost / most < best.cost / best.most) best = { kind, cost, most };
+  });
+  return best;
+}
+
+/** What one of an item costs when it shares its nodes with no other. */
+export function costAlone(item: number, kinds: readonly NodeKind[]): number {
+  const { cost, most } = cheapestAlone(item, Infinity, kinds);
+  return cost / most;
+}
+
+/** The kinds, less the nodes that the mix takes. */
+export function kindsLeftBy(mix: readonly Pattern[], kinds: readonly NodeKind[]): NodeKind[] {
+  const taken = lineupOf(mix, kinds);
+  return kinds.map((kind, k) => ({ ...kind, available: kind.available - (taken[k] ?? 0) }));
+}
+
 /** How many of an item fit in what is free. */
 export function timesFitting(size: readonly number[], free: readonly number[]): number {
   let times = Infinity;
@@ -30,14 +83,4 @@ export function timesFitting(size: readonly number[], free: readonly number[]): 
     if (need > 0) times = Math.min(times, Math.floor((free[r] as number) / need));
   }
   return Math.max(0, times);
-}
-
-/** No mix costs less: each resource has to be bought at the best rate that any kind offers. */
-export function lowerBoundPerHour(items: readonly Item[], kinds: readonly NodeKind[]): number {
-  const bounds = (items[0]?.size ?? []).map((_, r) => {
-    const needed = items.reduce((total, { size, count }) => total + (size[r] ?? 0) * count, 0);
-    const rates = kinds.map(({ capacity, perHour }) => perHour / Math.max(0, capacity[r] ?? 0));
-    return needed > 0 ? needed * Math.min(...rates.filter((rate) => !Number.isNaN(rate))) : 0;
-  });
-  return Math.max(0, ...bounds.filter(Number.isFinite));
 }

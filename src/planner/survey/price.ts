@@ -6,6 +6,8 @@ import { amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/r
 import type { Member, Pool } from "./fleet.ts";
 
 const DOLLARS_PER_HOUR = { core: 0.033, gib: 0.0045, gpu: 1 };
+/** What is taken off the estimate for spot machines: less than is usual, so that a guess seldom beats a real price. */
+const SPOT_DISCOUNT = 0.5;
 
 export function estimatePerHour(resources: Resources): number {
   return (
@@ -18,7 +20,9 @@ export function estimatePerHour(resources: Resources): number {
 /** The first that exists: the user's override, the provider's price, the estimate. */
 export function priceOf({ id, group, template }: Pool, rules: readonly PriceRule[]): Price | undefined {
   const rule = rules.find((candidate) => compilePattern(candidate.group)(id));
-  const base = rule?.perHour ?? group.pricePerHour ?? (template && estimatePerHour(template.capacity));
+  const guessedDiscount = group.spot && rule?.discount === undefined ? SPOT_DISCOUNT : 0;
+  const estimate = template && estimatePerHour(template.capacity) * (1 - guessedDiscount);
+  const base = rule?.perHour ?? group.pricePerHour ?? estimate;
   if (base === undefined) return undefined;
   const source = rule ? "override" : group.pricePerHour === undefined ? "estimate" : "provider";
   return { perHour: base * (1 - (rule?.discount ?? 0)), source };

@@ -1,0 +1,126 @@
+/** Mixes that improve on the greedy one. Their effort is counted, never timed, so the same problem gives the same mix. */
+import { greedyMix } from "./greedy-mix.ts";
+import {
+  costOf,
+  costOfLineup,
+  countNodes,
+  countPods,
+  type Item,
+  itemsLeftBy,
+  kindsLeftBy,
+  lineupOf,
+  type NodeKind,
+  type Pattern,
+} from "./mix.ts";
+import { Packer } from "./mixing/packing.ts";
+import { narrowed, sampled } from "./mixing/problem.ts";
+import { needsOf, resourceBound } from "./mixing/rates.ts";
+import { relax } from "./mixing/relaxation.ts";
+import { Search } from "./mixing/search.ts";
+
+/** Beyond any of these the greedy mix stands. */
+const MOST = { items: 250, pods: 30_000, nodes: 3000 };
+/** The linear program needs too many rounds with more items than this. */
+const MOST_PROGRAM_ITEMS = 40;
+/** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
+const SAMPLE = { pods: 400, nodes: 24 };
+const PROGRAM_EFFORT = 300_000;
+const BOUND_EFFORT = 100_000;
+const SEARCH_EFFORT = 5_000_000;
+const PAPER_SEARCH_EFFORT = 300_000;
+
+type Mix = readonly Pattern[];
+type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
+
+/** The mix with the lowest expected bill once kube-scheduler has placed the pods, in the order to ask for it. */
+export function bestMix(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, rehearse);
+}
+
+/** The mix that is cheapest on paper, for pods that the scheduler will not be left to scatter. */
+export function tightestMix(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, tighten);
+}
+
+/** No mix holds the items for less. Those that no kind takes count for nothing. */
+export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly NodeKind[]): number {
+  const { items, kinds } = narrowed(allItems, allKinds);
+  if (items.length <= MOST_PROGRAM_ITEMS) return relax(items, kinds, [], BOUND_EFFORT).lowerBound;
+  return resourceBound(needsOf(items), kinds);
+}
+
+function improved(allItems: readonly Item[], allKinds: readonly NodeKind[], improve: Improver): Pattern[] {
+  const pods = countPods(allItems);
+  if (pods <= 1 || pods > MOST.pods || allItems.filter(({ count }) => count > 0).length > MOST.items)
+    return greedyMix(allItems, allKinds);
+
+  const { items, kinds, restore } = narrowed(allItems, allKinds);
+  const greedy = greedyMix(items, kinds);
+  const nodes = countNodes(lineupOf(greedy, kinds));
+  const worthwhile = nodes > 0 && nodes <= MOST.nodes && holdsAll(greedy, items);
+  return restore(worthwhile ? improve(items, kinds, greedy) : greedy);
+}
+
+const holdsAll = (mix: Mix, items: readonly Item[]): boolean => countPods(itemsLeftBy(mix, items)) === 0;
+
+const completed = (mix: Mix, items: readonly Item[], kinds: readonly NodeKind[]): Mix => [
+  ...mix,
+  ...greedyMix(itemsLeftBy(mix, items), kindsLeftBy(mix, kinds)),
+];
+
+/** The whole nodes of the linear program's answer, and the greedy mix for the rest. */
+const rounded: Improver = (items, kinds, greedy) => {
+  if (items.length > MOST_PROGRAM_ITEMS) return greedy;
+  const whole: Pattern[] = [];
+  const available = kinds.map((kind) => kind.available);
+  for (const pattern of relax(items, kinds, greedy, PROGRAM_EFFORT).patterns) {
+    const nodes = Math.min(Math.floor(pattern.nodes + 1e-6), available[pattern.kind] ?? 0);
+    available[pattern.kind] = (available[pattern.kind] ?? 0) - nodes;
+    if (nodes > 0) whole.push({ ...pattern, nodes });
+  }
+  const mix = completed(whole, items, kinds);
+  return holdsAll(mix, items) ? mix : greedy;
+};
+
+const tighten: Improver = (items, kinds, greedy) => {
+  const starts = [greedy, rounded(items, kinds, greedy)];
+  return new Search(items, kinds, false).improve(starts, PAPER_SEARCH_EFFORT);
+};
+
+const rehearse: Improver = (items, kinds, greedy) => {
+  // The scheduler cannot spoil a mix of pods that are all alike, and without a choice of nodes nothing would help.
+  const hasChoice = items.some((_, item) => kinds.filter(({ mostOf }) => mostOf[item]).length > 1);
+  if (items.length === 1 || !hasChoice) return tighten(items, kinds, greedy);
+
+  const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(lineupOf(greedy, kinds)) / SAMPLE.nodes);
+  if (stride < 1.5) return rehearseWhole(items, kinds, greedy);
+
+  const likeness = improved(
+    sampled(items, stride),
+    kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) })),
+    rehearseWhole,
+  );
+  const lineup = lineupOf(likeness, kinds).map((nodes) => Math.round(nodes * stride));
+  const mix = completed(new Packer(items, kinds).fill(lineup), items, kinds);
+  return holdsAll(mix, items) ? mix : greedy;
+};
+
+const rehearseWhole: Improver = (items, kinds, greedy) => {
+  const starts = [
+    greedy,
+    ...(USE_LP ? [rounded(items, kinds, greedy)] : []),
+    completed(greedyMix(items, onlyLarge(kinds)), items, kinds),
+  ];
+  const whole = starts.filter((mix) => holdsAll(mix, items));
+  return new Search(items, kinds, true).improve(whole, SEARCH_EFFORT);
+};
+const USE_LP = true;
+
+/** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */
+function onlyLarge(kinds: readonly NodeKind[]): NodeKind[] {
+  const outgrows = (large: NodeKind, small: NodeKind): boolean => {
+    const times = costOf(large) / costOf(small);
+    return times > 1.1 && [0, 1].every((r) => (large.capacity[r] ?? 0) >= 0.95 * times * (small.capacity[r] ?? 0));
+  };
+  return kinds.map((kind) => (kinds.some((other) => outgrows(other, kind)) ? { ...kind, available: 0 } : kind));
+}

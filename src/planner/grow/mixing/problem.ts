@@ -1,0 +1,41 @@
+import type { Item, NodeKind, Pattern } from "../mix.ts";
+
+/** A problem without the items that no kind takes and the kinds that take no item. */
+export interface Problem {
+  readonly items: readonly Item[];
+  readonly kinds: readonly NodeKind[];
+  /** Gives a mix the indexes of the original problem. */
+  restore(mix: readonly Pattern[]): Pattern[];
+}
+
+const indexesOf = <Value>(values: readonly Value[], keep: (value: Value, index: number) => unknown): number[] =>
+  values.flatMap((value, index) => (keep(value, index) ? [index] : []));
+
+export function narrowed(items: readonly Item[], kinds: readonly NodeKind[]): Problem {
+  const open = kinds.filter(({ available }) => available > 0);
+  const itemAt = indexesOf(items, ({ count }, i) => count > 0 && open.some(({ mostOf }) => mostOf[i]));
+  const kindAt = indexesOf(kinds, ({ available, mostOf }) => available > 0 && itemAt.some((i) => mostOf[i]));
+  return {
+    items: itemAt.map((i) => items[i] as Item),
+    kinds: kindAt.map((k) => {
+      const kind = kinds[k] as NodeKind;
+      return { ...kind, mostOf: Uint16Array.from(itemAt, (i) => kind.mostOf[i] ?? 0) };
+    }),
+    restore: (mix) =>
+      mix.map(({ kind, nodes, counts }) => ({
+        kind: kindAt[kind] as number,
+        nodes,
+        counts: counts.map(([item, count]) => [itemAt[item] as number, count]),
+      })),
+  };
+}
+
+/** One pod in every `stride`, as a likeness of the whole. */
+export function sampled(items: readonly Item[], stride: number): Item[] {
+  let before = 0;
+  return items.map((item) => {
+    const count = Math.round((before + item.count) / stride) - Math.round(before / stride);
+    before += item.count;
+    return { ...item, count };
+  });
+}

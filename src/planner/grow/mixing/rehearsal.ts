@@ -1,0 +1,79 @@
+import { cheapestAlone, costAlone, type Item, type Lineup, type NodeKind } from "../mix.ts";
+import { Berths } from "./berths.ts";
+import { arrivalsOf, type Take, takeOf } from "./takes.ts";
+
+/** The default spread over nodes: its weight against the score for resources, and its `maxSkew` less one. */
+const SPREAD = { weight: 2, slack: 2 };
+const SECOND_PRICE = 1;
+
+/** Plays kube-scheduler on a lineup of nodes, to see which pods it would leave without one. */
+export class Rehearsal {
+  readonly #items: readonly Item[];
+  readonly #berths: Berths;
+  readonly #takes: Take[] = [];
+  readonly #podCosts: readonly number[];
+  readonly #nodeCosts: readonly number[];
+  /** By item: the most that any node holds, which is what the spread score is scaled by. */
+  readonly #mostHeld: Uint16Array;
+  /** A ring: a pod that finds no node goes to the back. */
+  #queue = new Int32Array();
+  #head = 0;
+  #waiting = 0;
+
+  constructor(items: readonly Item[], kinds: readonly NodeKind[]) {
+    this.#items = items;
+    this.#berths = new Berths(items, kinds);
+    this.#mostHeld = new Uint16Array(items.length);
+    this.#podCosts = items.map((_, item) => SECOND_PRICE * costAlone(item, kinds));
+    this.#nodeCosts = items.map((_, item) => cheapestAlone(item, 1, kinds).cost);
+  }
+
+  get effort(): number {
+    return this.#berths.visits;
+  }
+
+  /** About what the pods left over in one take would cost. `order` is that in which the kinds are asked for. */
+  secondPurchase(lineup: Lineup, order: readonly number[], index: number): number {
+    const take = (this.#takes[index] ??= takeOf(this.#items, index));
+    this.#land(arrivalsOf(lineup, order, take), take);
+
+    let [pods, oneNode] = [0, 0];
+    for (let i = 0; i < this.#waiting; i++) {
+      const item = this.#queue[(this.#head + i) % this.#queue.length] as number;
+      pods += this.#podCosts[item] as number;
+      oneNode = Math.max(oneNode, this.#nodeCosts[item] as number);
+    }
+    // Its last node is half empty on average.
+    return Math.max(oneNode, pods + oneNode / 2);
+  }
+
+  #land(arrivals: readonly number[], { queue, pace, beforeDaemons }: Take): void {
+    this.#berths.reset(arrivals.length);
+    this.#mostHeld.fill(0);
+    if (this.#queue.length !== queue.length) this.#queue = new Int32Array(queue.length);
+    this.#queue.set(queue);
+    this.#head = 0;
+    this.#waiting = queue.length;
+    for (let i = 0; i < arrivals.length; i++) {
+      this.#berths.add(arrivals[i] as number, beforeDaemons);
+      this.#schedule(i + 1 < arrivals.length ? Math.min(pace, this.#waiting) : this.#waiting);
+    }
+  }
+
+  #schedule(tries: number): void {
+    const [berths, queue] = [this.#berths, this.#queue];
+    const perPod = Math.log(berths.kindOf.length + 2);
+    for (let left = tries; left > 0; left--) {
+      const item = queue[this.#head] as number;
+      const most = this.#mostHeld[item] as number;
+      const node = berths.seat(item, (SPREAD.weight * perPod) / (most * perPod + SPREAD.slack), false);
+      if (node < 0) {
+        queue[(this.#head + this.#waiting) % queue.length] = item;
+      } else {
+        this.#waiting--;
+        this.#mostHeld[item] = Math.max(most, berths.held(node, item));
+      }
+      this.#head = (this.#head + 1) % queue.length;
+    }
+  }
+}
