@@ -2,13 +2,17 @@ import { InputError } from "../model/errors.ts";
 import type { NodeState, Plan } from "../model/plan.ts";
 import { belongsToNode } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
+import { Draft } from "../planner/draft.ts";
 import { Budgets } from "../planner/shrink/budgets.ts";
+import { cooldownOf } from "../planner/shrink/cooldown.ts";
 import { planDrain } from "../planner/shrink/drain-plan.ts";
+import { survey } from "../planner/survey/survey.ts";
+import { isUnneeded } from "../report/findings.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
 import { remedyFor } from "../report/wording/remedy.ts";
 import { nodeTopic } from "../report/wording/topics.ts";
-import { planFor, type Situation } from "./situation.ts";
+import type { Situation } from "./situation.ts";
 import { capitalized, type Page } from "./views/page.ts";
 
 const MOST_HOLDS_SHOWN = 10;
@@ -31,7 +35,7 @@ export interface NodeAnswer extends Hold {
   readonly also: readonly Hold[];
 }
 
-export const holdOf = (node: string, reason: NodeReason, nowMs: number): Hold => ({
+const holdOf = (node: string, reason: NodeReason, nowMs: number): Hold => ({
   topic: nodeTopic(reason).id,
   ...explainNode(reason, nowMs),
   command: remedyFor(node, reason),
@@ -42,9 +46,11 @@ export const holdOf = (node: string, reason: NodeReason, nowMs: number): Hold =>
 function laterReasons(situation: Situation, plan: Plan, name: string, first: NodeReason): NodeReason[] {
   const { snapshot, settings, nowMs } = situation;
   if (first.kind === "unneeded") {
-    const memory = { ...situation.memory, unneededSinceMs: plan.memory.unneededSinceMs };
-    const then = planFor({ ...situation, memory, nowMs: first.untilMs }).nodes.get(name)?.reason;
-    return then?.kind === "cooling-down" ? [then] : [];
+    const draft = new Draft(snapshot, plan.memory, settings, nowMs);
+    const own = plan.nodes.get(name)?.group;
+    const pools = survey(draft).pools.filter(({ id }) => id === own || !settings.shrink.delaysPerGroup);
+    const cooldown = cooldownOf(draft, pools);
+    return cooldown && cooldown.untilMs > first.untilMs ? [cooldown] : [];
   }
   if (["removing", "deleting", "unmanaged", "starting"].includes(first.kind)) return [];
   const { cluster } = snapshot;
@@ -74,7 +80,7 @@ function showHold(page: Page, indent: string, { cause, cure, command }: Hold): v
 
 export function showNode(page: Page, answer: NodeAnswer): void {
   const { node, group, state, pricePerHour, pods, reason, also } = answer;
-  const going = ["unneeded", "cooling-down", "queued", "removing", "deleting"].includes(reason.kind);
+  const going = isUnneeded(reason) || reason.kind === "deleting";
   page.heading(`Node ${node} ${going ? "is on its way out" : "stays"}.`);
   const place = group === undefined ? "" : ` in group ${group}`;
   page.line(

@@ -2,14 +2,14 @@
 import type { Action, Plan, Price } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import { isUnneeded } from "../report/findings.ts";
-import { describeWrite, podsText } from "../report/wording/action.ts";
+import { describeIntent, podsText } from "../report/wording/action.ts";
 import { explainNode, REMOVAL_CAUSES } from "../report/wording/node.ts";
-import { counted, dollars, percent } from "../report/wording/phrases.ts";
+import { counted, dollars, percent, someOf } from "../report/wording/phrases.ts";
 import type { Addition } from "./additions.ts";
 import { type Forecast, settle } from "./forecast/settle.ts";
 import { type Overview, overviewOf, stuckIn, stuckText } from "./overview.ts";
 import { type Progress, planFor, type Situation } from "./situation.ts";
-import { capitalized, type Page } from "./views/page.ts";
+import type { Page } from "./views/page.ts";
 
 const HOURS_PER_MONTH = 730;
 const MOST_ROWS = 20;
@@ -47,31 +47,17 @@ export interface Outlook {
 }
 
 function describe(action: Action, plan: Plan): Outlook["actions"] {
-  switch (action.kind) {
-    case "grow":
-    case "trim":
-    case "remove":
-      return [{ ...action, text: describeWrite(action, plan) }];
-    case "drain": {
-      const { node, group, cause, pods } = action;
-      const evicting = pods.length > 0 ? `; evicting ${podsText(pods)}` : "";
-      return [
-        {
-          ...action,
-          pods: pods.map(podPath),
-          text: `Removing ${node} of ${group} because ${REMOVAL_CAUSES[cause]}${evicting}`,
-        },
-      ];
-    }
-    case "release":
-      return [{ ...action, text: `Lifting the deletion taint of ${action.node}, as ${action.why}` }];
-    case "create-group":
-      return [{ ...action, text: `Creating a group of ${action.machineType}` }];
-    case "delete-group":
-      return [{ ...action, text: `Deleting group ${action.group}` }];
-    default:
-      return [];
+  if (action.kind === "drain") {
+    const { node, group, cause, pods } = action;
+    const evicting = pods.length > 0 ? `, evicting ${podsText(pods)}` : "";
+    const text = `remove ${node} of ${group} because ${REMOVAL_CAUSES[cause]}${evicting}`;
+    return [{ ...action, pods: pods.map(podPath), text }];
   }
+  const text =
+    action.kind === "release"
+      ? `lift the deletion taint of ${action.node}, as ${action.why}`
+      : describeIntent(action, plan);
+  return text === undefined ? [] : [{ ...action, text }];
 }
 
 function totalsOf({ nodes, groups, actions, bill }: Plan): { now: Total; afterActions: Total } {
@@ -163,9 +149,9 @@ export function showOutlook(page: Page, outlook: Outlook): void {
     }));
     page.heading("Added").table(["WORKLOAD", ">PODS", ">FIT NOW", ">NEED A NODE", ">REPLACED"], rows);
   }
-  page.heading("Now");
-  showSome(page, actions.length > 0 ? actions.map(({ text }) => text) : ["Nothing to buy or remove"]);
-  if (unneeded.length > 0) page.heading("Next");
+  page.heading("Bellows would now");
+  showSome(page, actions.length > 0 ? actions.map(({ text }) => text) : ["buy nothing and remove nothing"]);
+  if (unneeded.length > 0) page.heading("Nodes that would go next");
   showSome(
     page,
     unneeded.map(({ node, pricePerHour, cause }) => `${node} (${dollars(pricePerHour)} an hour): ${cause}`),
@@ -180,11 +166,11 @@ export function showOutlook(page: Page, outlook: Outlook): void {
     page.heading(`Left at the end: ${stuckText(remaining).replace(/^No/, "no")}`);
     for (const { names, stuck, cause, cure } of remaining.pods) {
       if (!stuck) continue;
-      page.item("  ", `${capitalized(counted(names.length, "pod"))} like ${names[0]}: ${cause}.`);
+      page.item("  ", `${someOf(names)}: ${cause}.`);
       page.item("    Cure: ", cure && `${cure}.`, "green");
     }
     for (const { names, stuck, title, perHour } of remaining.nodes) {
-      if (stuck) page.item("  ", `${counted(names.length, "node")} (${dollars(perHour)} an hour): ${title}.`);
+      if (stuck) page.item("  ", `${someOf(names)} (${dollars(perHour)} an hour): ${title}.`);
     }
   }
 }

@@ -27,7 +27,8 @@ export class SnapshotRoute implements Observer {
   /** Made in one go, so that the cluster stands still meanwhile. */
   #reply(): Reply {
     if (!this.#pass) return { status: 503, body: "There has been no pass yet, or this replica is a standby.\n" };
-    const { snapshot, settings, plan } = this.#pass;
+    const { settings, plan } = this.#pass;
+    const snapshot = { ...this.#pass.snapshot, expanderChoice: undefined };
     const origin = { groups: "provider", running: true, notes: [] } as const;
     const situation = { snapshot, settings, memory: plan.memory, nowMs: this.#clock.now(), flags: this.#flags, origin };
     return { contentType: "application/x-ndjson", body: [...snapshotLines(situation, this.#release)].join("") };

@@ -1,9 +1,9 @@
 import { MINUTE_MS } from "../model/duration.ts";
-import type { Action, GroupStatus, GroupWrite, NodeVerdict } from "../model/plan.ts";
+import type { GroupStatus, GroupWrite, NodeVerdict } from "../model/plan.ts";
 import { DELETION_TAINT, hasTaint } from "../model/taints.ts";
 import type { Log } from "../ports/log.ts";
 import type { Observer, Pass } from "../ports/observer.ts";
-import { describeWrite, priceText } from "./wording/action.ts";
+import { describeIntent, priceText } from "./wording/action.ts";
 import { explainNode, REMOVAL_CAUSES } from "./wording/node.ts";
 import { counted, span } from "./wording/phrases.ts";
 
@@ -23,23 +23,6 @@ interface Wish {
 }
 
 const isDue = ({ reason }: NodeVerdict): boolean => reason.kind === "removing" || reason.kind === "queued";
-
-const INFINITIVES: Record<string, string> = { Growing: "grow", Lowering: "lower", Deleting: "delete" };
-
-function wishText(action: Action, { plan }: Pass): string | undefined {
-  switch (action.kind) {
-    case "grow":
-    case "trim":
-    case "remove":
-      return describeWrite(action, plan).replace(/^\w+/, (verb) => INFINITIVES[verb] ?? verb);
-    case "create-group":
-      return `create a group of ${action.machineType}`;
-    case "delete-group":
-      return `delete group ${action.group}`;
-    default:
-      return undefined;
-  }
-}
 
 /** Logs, once each, what a dry run would do, and whether the cluster's own autoscaler did the same. */
 export class DryRunReport implements Observer {
@@ -65,7 +48,7 @@ export class DryRunReport implements Observer {
     this.#compareSizes(pass);
     this.#compareNodes(pass);
     for (const action of pass.withheld ?? []) {
-      const text = wishText(action, pass);
+      const text = describeIntent(action, pass.plan);
       if (text === undefined) continue;
       const key = "group" in action ? `${action.kind} ${action.group}` : text;
       this.#wish(key, text, pass.nowMs, action.kind === "grow" ? action : undefined);

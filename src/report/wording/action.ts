@@ -1,5 +1,5 @@
 import type { Outcome } from "../../model/group.ts";
-import type { GroupWrite, Plan, Price } from "../../model/plan.ts";
+import type { Action, GroupWrite, Plan, Price } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import { counted, dollars, someOf, span } from "./phrases.ts";
 
@@ -50,6 +50,24 @@ export function describeWrite(write: GroupWrite, plan: Plan): string {
       const fate = write.why === "failed" ? "failed to launch" : "never joined the cluster";
       return `Deleting ${counted(write.instances.length, "machine")} of ${write.group} that ${fate} (${someOf(write.instances)})`;
     }
+  }
+}
+
+const INFINITIVES: Record<string, string> = { Growing: "grow", Lowering: "lower", Deleting: "delete" };
+
+/** Completes "Bellows would ...". Undefined for an action that changes no group. */
+export function describeIntent(action: Action, plan: Plan): string | undefined {
+  switch (action.kind) {
+    case "grow":
+    case "trim":
+    case "remove":
+      return describeWrite(action, plan).replace(/^\w+/, (verb) => INFINITIVES[verb] ?? verb);
+    case "create-group":
+      return `create a group of ${action.machineType}`;
+    case "delete-group":
+      return `delete group ${action.group}`;
+    default:
+      return undefined;
   }
 }
 

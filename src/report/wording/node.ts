@@ -47,10 +47,11 @@ export function explainNode(reason: NodeReason, nowMs: number): Explanation {
       return { cause: `it is being removed because ${REMOVAL_CAUSES[reason.cause]}` };
     case "deleting":
       return { cause: "its machine is being deleted" };
-    case "unneeded":
-      return {
-        cause: `it has been ${reason.unready ? "unready and " : ""}unneeded for ${span(nowMs - reason.sinceMs)}, and goes in ${span(reason.untilMs - nowMs)} unless it is needed again`,
-      };
+    case "unneeded": {
+      const state = reason.unready ? "unready and unneeded" : "unneeded";
+      const since = nowMs > reason.sinceMs ? `has been ${state} for ${span(nowMs - reason.sinceMs)}` : `is ${state}`;
+      return { cause: `it ${since}, and goes in ${span(reason.untilMs - nowMs)} unless it is needed again` };
+    }
     case "cooling-down":
       return {
         cause: `it is unneeded, but removals pause for another ${span(reason.untilMs - nowMs)} after ${COOLDOWNS[reason.after]}`,

@@ -20,6 +20,7 @@ const PASSING_POD: Titles = {
   "too-new": "too new",
   untried: "not tried by the scheduler yet",
   deferred: "left to the next pass",
+  "group-coming": "a group is being created",
   busy: "group is being resized",
 };
 
@@ -55,6 +56,7 @@ const PASSING_NODE: Titles = {
   deferred: "left to a later pass",
   reserved: "room kept for pods or headroom",
   consolidation: "waiting for consolidation",
+  "small-saving": "in use, with no cheaper home",
 };
 
 const STUCK_NODE: Titles = {
@@ -86,5 +88,7 @@ export function podTopic(reason: PodReason): Topic {
 
 export function nodeTopic(reason: NodeReason): Topic {
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
+  const settled = reason.kind === "consolidation" && reason.hold.why === "small-saving";
+  if (settled) return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   return topicOf(reason.kind === "disabled" ? `disabled-${reason.by}` : reason.kind, PASSING_NODE, STUCK_NODE);
 }
