@@ -4,9 +4,8 @@ import type { GroupStatus } from "../../model/plan.ts";
 import { GIB } from "../../model/quantity.ts";
 import { accumulate, amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
 import type { Pass } from "../../ports/observer.ts";
-import { priceText } from "../wording/action.ts";
 import { explainMiss } from "../wording/group.ts";
-import { counted } from "../wording/phrases.ts";
+import { counted, dollars } from "../wording/phrases.ts";
 import { type Cause, nodeCauses, podCauses } from "./causes.ts";
 import type { Sample } from "./history.ts";
 
@@ -61,7 +60,7 @@ function machineText({ template, price }: GroupStatus): string {
     template && `${amountOf(capacity, CPU) / 1000} CPU`,
     template && `${Math.round(amountOf(capacity, MEMORY) / GIB)} GiB`,
     gpus > 0 && counted(gpus, "GPU"),
-    price && priceText(price),
+    price && `${dollars(price.perHour)}/h (${price.source})`,
   ];
   return parts.filter(Boolean).join(" · ");
 }

@@ -14,7 +14,7 @@ function pendingNote({ podCauses, latest }) {
   if (latest.pending === 0) return "Every pod has a node";
   const parts = [
     ["stuck", "stuck"],
-    ["held", "held back"],
+    ["held", "blocked"],
     ["coming", "with room coming"],
   ].map(([tone, words]) => [countOf(podCauses, tone), words]);
   return parts.flatMap(([count, words]) => (count > 0 ? [`${number(count)} ${words}`] : [])).join(" · ");
@@ -30,7 +30,7 @@ const FIGURES = [
     field: "nodes",
     title: "Nodes",
     format: number,
-    note: ({ use }) => `Requested: ${useText(use)}`,
+    note: ({ use }) => useText(use),
     unit: (value) => counted(value, "node"),
   },
   {

@@ -48,7 +48,7 @@ export function moreButton(first, step, redraw) {
   });
   const show = (total) => {
     element.hidden = total <= limit;
-    setText(element, `${(total - limit).toLocaleString("en")} more`);
+    setText(element, `+${(total - limit).toLocaleString("en")} more`);
     return limit;
   };
   return { element, show };

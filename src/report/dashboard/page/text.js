@@ -13,7 +13,7 @@ export const useText = ({ cpu, memory, gpu }) =>
 export const TONE_NAMES = new Map([
   ["busy", "Busy"],
   ["resting", "Kept"],
-  ["held", "Held"],
+  ["held", "Blocked"],
   ["coming", "Coming"],
   ["leaving", "Leaving"],
   ["unready", "Unready"],

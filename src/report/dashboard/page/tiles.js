@@ -86,7 +86,7 @@ function groupRow(select) {
 }
 
 function detailIn(parent) {
-  const [name, use, why] = [html("strong"), html("span", { class: "quiet" }), html("p", { class: "sentence" })];
+  const [name, use, why] = [html("strong"), html("span", { class: "quiet" }), html("p")];
   parent.append(name, use, why);
   return ({ node, cause } = {}) => {
     setText(name, node?.name);
