@@ -62,7 +62,6 @@ const growFrom = (flags: Flags): GrowSettings => ({
     resetMs: flags["node-group-backoff-reset-timeout"],
   },
   templateLifeMs: flags["node-info-cache-expire-time"],
-  nominate: flags["nominate-nodes"],
 });
 
 const shrinkFrom = (flags: Flags): ShrinkSettings => ({

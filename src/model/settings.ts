@@ -39,8 +39,6 @@ export interface GrowSettings {
   readonly backoff: { readonly initialMs: number; readonly maxMs: number; readonly resetMs: number };
   /** How long what was learned from a group's nodes outlives them. */
   readonly templateLifeMs: number;
-  /** Write `status.nominatedNodeName` to tell the scheduler where the plan put a pod. */
-  readonly nominate: boolean;
 }
 
 export interface DrainBand {

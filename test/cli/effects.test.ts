@@ -61,7 +61,6 @@ const EFFECTS = {
   "--initial-node-group-backoff-duration=7s": { "grow.backoff.initialMs": 7000 },
   "--max-node-group-backoff-duration=7s": { "grow.backoff.maxMs": 7000 },
   "--node-group-backoff-reset-timeout=7s": { "grow.backoff.resetMs": 7000 },
-  "--nominate-nodes": { "grow.nominate": true },
   "--balance-similar-node-groups": { "grow.balancing.enabled": true },
   "--balancing-label=a --balance-label=b": { "grow.balancing.labels": ["a", "b"] },
   "--balancing-ignore-label=a": { "grow.balancing.ignoredLabels": ["a"] },

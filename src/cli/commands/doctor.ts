@@ -37,7 +37,6 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     namespace,
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,
     statusName: flags["write-status-configmap"] ? flags["status-config-map-name"] : undefined,
-    nominates: flags["nominate-nodes"],
   });
 }
 

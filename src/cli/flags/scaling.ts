@@ -57,7 +57,6 @@ export const GROWING = {
   "initial-node-group-backoff-duration": core(duration, "5m", "How long a group is passed over after its first failed scale-up."),
   "max-node-group-backoff-duration": core(duration, "30m", "The longest that a group is passed over; the time doubles with each failure."),
   "node-group-backoff-reset-timeout": core(duration, "3h", "After this long without a failure, a group's back-off starts from the beginning."),
-  "nominate-nodes": own(bool, "false", "Tell the scheduler which new node each pod was planned for, through status.nominatedNodeName."),
 };
 
 // biome-ignore format: one flag a line

@@ -27,7 +27,6 @@ export interface RightsOptions {
   /** Each is absent when it is not used. */
   readonly leaseName: string | undefined;
   readonly statusName: string | undefined;
-  readonly nominates: boolean;
 }
 
 async function readNeeds({ client, signal, namespace }: RightsOptions): Promise<Need[]> {
@@ -43,7 +42,7 @@ async function readNeeds({ client, signal, namespace }: RightsOptions): Promise<
   return (await Promise.all(needs)).flat();
 }
 
-function* writeNeeds({ namespace, leaseName, statusName, nominates }: RightsOptions): Generator<Need> {
+function* writeNeeds({ namespace, leaseName, statusName }: RightsOptions): Generator<Need> {
   const need = (verbs: string[], resource: string, loss: string, essential = true): Need => ({
     verbs,
     group: "",
@@ -54,7 +53,6 @@ function* writeNeeds({ namespace, leaseName, statusName, nominates }: RightsOpti
   yield need(["get", "update"], "nodes", "no node is removed");
   yield need(["create"], "pods/eviction", "no node is drained");
   yield need(["create", "patch"], "events", "pods and nodes get no events", false);
-  if (nominates) yield need(["update"], "pods/status", "no pod is nominated", false);
   if (leaseName !== undefined) {
     const lease = { ...need(["create"], "leases", "Bellows never leads"), group: "coordination.k8s.io", namespace };
     yield* [lease, { ...lease, verbs: ["get", "update"], name: leaseName }];
