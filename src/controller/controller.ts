@@ -6,8 +6,10 @@ import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
 import { Alarm, childOf } from "./alarm.ts";
+import { BatchStatus } from "./batch-status.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
+import { GroupManager } from "./group-manager.ts";
 import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -20,6 +22,7 @@ export class Controller {
   readonly #options: ControllerOptions;
   readonly #pacer: Pacer;
   readonly #cloud: CloudReader;
+  readonly #groups: GroupManager;
   readonly #memory: MemoryKeeper;
   readonly #unsaved: Alarm;
   readonly #rehearsal: Rehearsal | undefined;
@@ -31,6 +34,7 @@ export class Controller {
     this.#options = options;
     this.#pacer = new Pacer(options.clock);
     this.#cloud = new CloudReader(options);
+    this.#groups = new GroupManager(options);
     this.#memory = new MemoryKeeper(options);
     this.#unsaved = new Alarm(options.clock);
     this.#rehearsal = options.dryRun ? new Rehearsal() : undefined;
@@ -84,10 +88,11 @@ export class Controller {
     const isEager = (): boolean => awaitsReading(this.#memory.current);
     const onReading = (pressing: boolean): void =>
       pressing || isEager() ? this.#pacer.promptly() : this.#pacer.routinely();
+    await this.#groups.start(shell);
     void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
     void shell.spawn(() => this.#memory.run(signal, () => this.#unsaved.wait(scanIntervalMs, signal)));
 
-    const nodes = new NodeWorker(this.#options, shell);
+    const [nodes, batch] = [new NodeWorker(this.#options, shell), new BatchStatus(this.#options, shell)];
     for (;;) {
       await this.#pacer.untilNextPass(scanIntervalMs, signal);
       if (awaitsCel(cluster.state)) await loadCel();
@@ -95,7 +100,7 @@ export class Controller {
       const problem = cluster.problem();
       let wakeAtMs = Infinity;
       try {
-        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes);
+        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes, batch);
         else observer.happened({ kind: "stalled", source: "cluster", message: problem });
       } catch (error) {
         this.#reportBug(error);
@@ -105,7 +110,7 @@ export class Controller {
   }
 
   /** Returns when the next pass is due by time alone. */
-  #pass(shell: Shell, nodes: NodeWorker): number {
+  #pass(shell: Shell, nodes: NodeWorker, batch: BatchStatus): number {
     const { cluster, provider, clock, observer } = this.#options;
     const { reading } = this.#cloud;
     if (!reading) return Infinity;
@@ -113,6 +118,7 @@ export class Controller {
       cluster: cluster.state,
       cloud: provider.traits,
       ...reading,
+      machineTypes: this.#groups.machineTypes,
       expanderChoice: this.#expanderChoice,
     };
     this.#expanderChoice = undefined;
@@ -127,6 +133,7 @@ export class Controller {
 
     nodes.stopDrainsBut(decided.memory.removals);
     this.#act(shell, nodes, decided);
+    batch.follow(decided.batch, nowMs);
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#rehearsal && planned.actions;
     observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs, withheld });
@@ -134,7 +141,7 @@ export class Controller {
   }
 
   #act(shell: Shell, nodes: NodeWorker, decided: Plan): void {
-    const { cluster, provider, observer } = this.#options;
+    const { cluster } = this.#options;
     let saved: Promise<void> | undefined;
     const start = (action: Action): unknown => {
       switch (action.kind) {
@@ -154,12 +161,10 @@ export class Controller {
           return this.#askingExpander || shell.spawn(() => this.#askExpander(action, shell.signal));
         case "create-group":
         case "delete-group":
+          saved ??= shell.spawn(() => this.#memory.saveFirst(shell.signal));
           return shell.spawn(async () => {
-            observer.happened({
-              kind: "managed-group",
-              action,
-              outcome: await writeToCloud(provider, action, shell.signal),
-            });
+            await saved;
+            await this.#groups.perform(action, shell);
             this.#cloud.readSoon();
           });
       }

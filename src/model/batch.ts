@@ -77,6 +77,8 @@ export interface Shortage {
   readonly short: number;
   /** Absent when only the existing nodes were asked. */
   readonly misses?: readonly GroupMiss[] | undefined;
+  /** No group could grow, because the cluster is unhealthy. */
+  readonly halted?: boolean | undefined;
 }
 
 export type RequestFailure =

@@ -1,3 +1,4 @@
+import type { BatchVerdicts } from "./batch.ts";
 import type { Cluster } from "./cluster.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
 import type { Memory } from "./memory.ts";
@@ -140,6 +141,7 @@ export interface Plan {
   readonly pods: readonly PodVerdict[];
   readonly nodes: ReadonlyMap<string, NodeVerdict>;
   readonly groups: readonly GroupStatus[];
+  readonly batch: BatchVerdicts;
   readonly counts: NodeCounts;
   readonly healthy: boolean;
   /** A delay holds scale-down in the whole cluster. */

@@ -38,6 +38,7 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
   return {
     actions: draft.actions,
     pods: growth.pods,
+    batch: growth.batch,
     nodes,
     groups,
     counts: fleet.counts,

@@ -5,7 +5,7 @@ import type { Plan, PodVerdict } from "../model/plan.ts";
 import type { GroupObstacle, LimitName, NodeReason } from "../model/reasons.ts";
 import { missKindOf } from "./wording/group.ts";
 import { sentence } from "./wording/phrases.ts";
-import { UNHEALTHY_CLUSTER } from "./wording/pod.ts";
+import { UNHEALTHY_CLUSTER } from "./wording/group.ts";
 
 export interface Fault {
   /** The same for as long as the fault lasts, even if its message varies. */

@@ -17,7 +17,8 @@ const refusal = (why: "capacity" | "quota" | "stale" | "invalid", message: strin
 /** The cloud's side of each call. A write is checked against the truth at the moment it lands, and journalled. */
 export class Cloud {
   readonly groups = new Map<string, CloudGroup>();
-  readonly machineTypes: readonly MachineTypeSpec[];
+  /** With any, the provider of the next process can create groups. */
+  machineTypes: readonly MachineTypeSpec[];
   readonly #world: World;
   readonly #kubelets: Kubelets;
   #lastReading: readonly Group[] | undefined;

@@ -26,11 +26,15 @@ import { settingsFrom } from "../settings.ts";
 import { stopSignal, untilStopped } from "../signals.ts";
 import { VERSION } from "../version.ts";
 
-async function openProvider(context: ProviderContext): Promise<Provider> {
+async function openProvider(flags: Flags, context: ProviderContext): Promise<Provider> {
   const provider = await loadProvider(context);
-  if (provider.factory || !context.flags.nodeAutoprovisioningEnabled) return provider;
+  if (!flags["node-autoprovisioning-enabled"] || (provider.factory && flags["autoprovisioning-model-group"]))
+    return provider;
   provider.close?.();
-  throw new InputError(`--node-autoprovisioning-enabled: the ${provider.traits.name} provider cannot create groups`);
+  const lack = provider.factory
+    ? "name the group that new ones copy in --autoprovisioning-model-group"
+    : `the ${provider.traits.name} provider cannot create groups`;
+  throw new InputError(`--node-autoprovisioning-enabled: ${lack}`);
 }
 
 async function openExpander(flags: Flags, { log, recordCall }: ProviderContext): Promise<RemoteExpander | undefined> {
@@ -81,7 +85,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     recordCall: (call) => reporters.metrics.recordCall(call),
   };
   const expander = await openExpander(flags, context);
-  const provider = await unlessAborted(openProvider(context), stop);
+  const provider = await unlessAborted(openProvider(flags, context), stop);
 
   async function control(leading: AbortSignal): Promise<void> {
     problem = () => cluster.problem();

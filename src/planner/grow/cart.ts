@@ -8,6 +8,7 @@ import type { Totals } from "../totals.ts";
 /** Why a group may not grow at all, whatever its size. */
 export function closureOf(draft: Draft, pool: Pool): GroupObstacle | undefined {
   if (pool.group.error !== undefined) return { kind: "unreadable", error: pool.group.error };
+  if (draft.isBefore(pool.memory.closedUntilMs ?? -Infinity)) return { kind: "busy" };
   const backoff = activeBackoff(draft, pool);
   if (backoff) return { kind: "backed-off", untilMs: backoff.untilMs, failure: backoff.failure };
   return pool.healthy ? undefined : { kind: "unhealthy" };
@@ -34,7 +35,9 @@ export class Cart {
     return pool.target + (this.counts.get(pool) ?? 0);
   }
 
+  /** How many single nodes may be added. A zero-or-max group sells none. */
   roomIn(pool: Pool): number {
+    if (pool.options.zeroOrMax) return 0;
     return Math.max(0, Math.min(pool.group.max - this.sizeOf(pool), this.#totals.roomFor(pool.template).count));
   }
 
@@ -42,7 +45,8 @@ export class Cart {
   boundOf(pool: Pool): GroupObstacle | undefined {
     if (this.sizeOf(pool) >= pool.group.max) return { kind: "at-max", max: pool.group.max };
     const { count, limit, max } = this.#totals.roomFor(pool.template);
-    return count > 0 ? undefined : { kind: "limit", limit, max };
+    const step = pool.options.zeroOrMax ? pool.group.max - this.sizeOf(pool) : 1;
+    return count >= step ? undefined : { kind: "limit", limit, max };
   }
 
   add(pool: Pool, host: Host | undefined): void {

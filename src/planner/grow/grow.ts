@@ -1,24 +1,27 @@
+import type { BatchVerdicts } from "../../model/batch.ts";
 import type { PodVerdict } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { GroupMiss, PodReason } from "../../model/reasons.ts";
 import type { Host } from "../../scheduling/placement.ts";
+import { Requests } from "../batch/requests.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
 import { awaitedPoolOf, rememberPurchases } from "./arrivals.ts";
 import { boundOfPurchase } from "./bill.ts";
-import { countWaiting, type Demand, demandsOf, isWaiting } from "./demand.ts";
+import { type Demand, demandsOf, isWaiting } from "./demand.ts";
 import { followDisputes, needsProbe, ripeDispute } from "./disputes.ts";
 import { rememberFills } from "./fills.ts";
 import { Growth } from "./growth.ts";
-import { headroomReserves } from "./headroom.ts";
 import { noteMispredictions } from "./mispredictions.ts";
 import { missesOf } from "./misses.ts";
+import { Reserves } from "./reserves.ts";
 import { reasonToIgnore } from "./triage.ts";
 import { PodVerdicts } from "./verdicts.ts";
 
 export interface GrowResult {
   readonly pods: readonly PodVerdict[];
+  readonly batch: BatchVerdicts;
   readonly lowerBoundPerHour: number;
   /** Some pod still needs a node that is not there yet. */
   readonly hungry: boolean;
@@ -26,12 +29,13 @@ export interface GrowResult {
 }
 
 /** The pods for which a node is sought. The others get their reason, and a nominee its room. */
-function pendingDemands(draft: Draft, stage: Stage, verdicts: PodVerdicts): Demand[] {
+function pendingDemands(draft: Draft, stage: Stage, verdicts: PodVerdicts, requests: Requests): Demand[] {
   const [sought, probing]: [Pod[], Pod[]] = [[], []];
   for (const pod of draft.cluster.unboundPods) {
     if (pod.deletionMs !== undefined) continue;
     const reason = reasonToIgnore(draft, pod);
-    if (reason) verdicts.add(pod, reason);
+    if (reason?.kind === "provisioning-request") requests.admit(pod, reason.request);
+    else if (reason) verdicts.add(pod, reason);
     else (needsProbe(draft, pod) ? probing : sought).push(pod);
 
     const host = reason?.kind === "nominated" ? stage.placement.host(reason.node) : undefined;
@@ -57,6 +61,14 @@ function holdForArrivals(
   }
 }
 
+/** Takes out of the demands the pods that should wait for a group that is being created. */
+function holdForNewGroup(demands: readonly Demand[], growth: Growth, verdicts: PodVerdicts): void {
+  const choice = growth.foundry.withhold(demands, growth.cart);
+  if (!choice) return;
+  const pods = choice.demands.flatMap(({ waiting }) => waiting.splice(0));
+  verdicts.addClass(pods, { kind: "group-coming", machineType: choice.machineType });
+}
+
 function reasonOfSeat(draft: Draft, stage: Stage, bought: ReadonlyMap<Host, Pool>, pod: Pod, host: Host): PodReason {
   const pool = stage.upcoming.get(host);
   if (pool) return { kind: bought.has(host) ? "buying" : "node-coming", group: pool.id };
@@ -70,20 +82,18 @@ function reasonOfSeat(draft: Draft, stage: Stage, bought: ReadonlyMap<Host, Pool
 const isAtClusterLimit = (misses: readonly GroupMiss[]): boolean =>
   misses.some(({ obstacle }) => obstacle.kind === "limit");
 
-/** Finds every pending pod a place, buying what that takes, and then does the same for headroom. */
+/** Finds every pending pod a place, buying what that takes, and then does the same for gangs and for spare room. */
 export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   const verdicts = new PodVerdicts();
-  const demands = pendingDemands(draft, stage, verdicts);
-  const reserves = headroomReserves(draft, fleet).map((reserve) => ({
-    ...reserve,
-    demands: demandsOf(draft.cluster, reserve.pods),
-  }));
-  const everything = [...demands, ...reserves.flatMap((reserve) => reserve.demands)];
+  const [requests, reserves] = [new Requests(draft, fleet), new Reserves(draft, fleet)];
+  const demands = pendingDemands(draft, stage, verdicts, requests);
+  const everything = [...demands, ...requests.demands, ...reserves.demands];
   noteMispredictions(draft, stage, fleet.pools, everything);
   const growth = new Growth(draft, fleet, stage, everything);
 
   growth.seat(demands);
   holdForArrivals(demands, awaitedPoolOf(draft, stage, fleet.pools, growth.seats), verdicts);
+  holdForNewGroup(demands, growth, verdicts);
   const leftOver = growth.buy(demands, "pods");
   // A disputed pod for which nothing can be bought still fits where it did.
   growth.seat(
@@ -99,19 +109,13 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   );
   const podSeats = new Map(growth.seats);
 
-  // At a cluster limit headroom yields: the nodes that it held go, and make way for those that pods need.
-  for (const reserve of misses.some(isAtClusterLimit) ? [] : reserves) {
-    growth.seat(reserve.demands);
-    const short = countWaiting(growth.buy(reserve.demands, "headroom"));
-    for (const pod of reserve.pods) stage.holders.set(pod, reserve.holder);
-    if (short > 0)
-      draft.warn(
-        "HeadroomShort",
-        `No group can take ${short} of the ${reserve.pods.length} slots of ${reserve.holder}`,
-      );
-  }
+  requests.provide(growth);
+  const atLimit = misses.find(isAtClusterLimit);
+  if (atLimit) reserves.yieldTo(atLimit.filter(({ obstacle }) => obstacle.kind === "limit"));
+  else reserves.keep(growth);
 
   const bought = growth.checkOut();
+  growth.foundry.retire();
   followDisputes(draft, stage, podSeats);
   rememberFills(fleet.pools, stage.upcoming, growth.seats);
   rememberPurchases(draft, fleet.pools, bought, growth.seats, new Set(everything.map(({ sample }) => sample.shape.id)));
@@ -126,7 +130,8 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
     else verdicts.addClass(waiting, { kind: "no-group", misses: misses[i] ?? [] });
   });
   return {
-    pods: verdicts.list(),
+    pods: [...verdicts.list(), ...requests.podVerdicts],
+    batch: { requests: requests.verdicts, buffers: reserves.bufferVerdicts(bought, growth.seats) },
     lowerBoundPerHour: boundOfPurchase(growth.shop, bought, growth.seats),
     priorityOf: growth.shop.priorityOf,
     hungry: [...podSeats.values()].some(({ planned }) => planned),

@@ -1,6 +1,10 @@
+import type { Shortage } from "../../model/batch.ts";
 import type { Fill } from "../../model/memory.ts";
 import type { GroupWrite } from "../../model/plan.ts";
+import type { Pod } from "../../model/pod.ts";
 import type { Host } from "../../scheduling/placement.ts";
+import { Foundry } from "../batch/foundry.ts";
+import { buyWhole } from "../batch/whole-growth.ts";
 import type { Draft } from "../draft.ts";
 import { Rooms } from "../rooms.ts";
 import type { Stage } from "../stage.ts";
@@ -9,9 +13,10 @@ import { Totals } from "../totals.ts";
 import { canWrite, sendWrite } from "../writes.ts";
 import { LOWEST_BILL, LOWEST_PRICE } from "./aims.ts";
 import { Cart, closureOf } from "./cart.ts";
-import { type Demand, isEntangled, isWaiting } from "./demand.ts";
+import { copyDemands, countWaiting, type Demand, isEntangled, isWaiting } from "./demand.ts";
 import { Expanders } from "./expanders.ts";
 import { bookingsOf, recallFills } from "./fills.ts";
+import { missesOf } from "./misses.ts";
 import { priorityReader } from "./priorities.ts";
 import type { Shop } from "./purchase.ts";
 import { type Seats, seatBookings, seatInRooms, whilePlacing } from "./seating.ts";
@@ -19,11 +24,19 @@ import { order } from "./strategy.ts";
 
 export type Motive = Extract<GroupWrite, { kind: "grow" }>["why"];
 
+const MOST_MISSES_TOLD = 5;
+
+function keepFirst<Key>(map: Map<Key, unknown>, count: number): void {
+  for (const key of [...map.keys()].slice(count)) map.delete(key);
+}
+
 /** One pass's growth: pods are given places, most urgent first, and all new nodes are asked for together at the end. */
 export class Growth {
   readonly seats: Seats = new Map();
   readonly shop: Shop;
+  readonly foundry: Foundry;
   cart: Cart;
+  readonly #fleet: Fleet;
   readonly #fills: ReadonlyMap<Host, Fill["pods"]>;
   readonly #motives = new Map<Pool, Motive>();
 
@@ -33,6 +46,8 @@ export class Growth {
     const mayGrow = fleet.healthy && (draft.settings.grow.withoutReadyNodes || fleet.counts.ready > 0);
     const pools = mayGrow ? fleet.pools.filter((pool) => !closureOf(draft, pool)) : [];
     this.shop = { draft, stage, pools, priorityOf, expanders: new Expanders(draft, priorityOf) };
+    this.foundry = new Foundry(draft, fleet, stage, mayGrow);
+    this.#fleet = fleet;
     this.cart = new Cart(Totals.committed(draft, fleet));
     this.#fills = recallFills(stage, expected);
   }
@@ -40,15 +55,21 @@ export class Growth {
   /** Places what fits on nodes that exist or are on their way. */
   seat(demands: readonly Demand[]): void {
     if (demands.length === 0) return;
-    const { placement, existing, upcoming } = this.shop.stage;
+    const { placement, upcoming } = this.shop.stage;
     seatBookings(placement, bookingsOf(this.#fills, demands), this.seats);
+    this.seatOnExisting(demands, upcoming.keys());
+  }
 
+  /** Places what fits on nodes that exist, and then on `others`. */
+  seatOnExisting(demands: readonly Demand[], others: Iterable<Host> = []): void {
+    if (!demands.some(isWaiting)) return;
+    const { placement, existing } = this.shop.stage;
     // The fullest nodes come first, so that emptier ones stay free to go.
     const fullestFirst = existing
       .map((host) => ({ host, free: placement.free(host, "cpu") / (host.node.allocatable.cpu ?? 1) }))
       .sort((a, b) => a.free - b.free)
       .map(({ host }) => host);
-    const rooms = new Rooms(placement, [...fullestFirst, ...upcoming.keys()]);
+    const rooms = new Rooms(placement, [...fullestFirst, ...others]);
     let open = demands.filter(({ needsNewNode }) => !needsNewNode);
     whilePlacing(this.seats, () => {
       for (const demand of open)
@@ -64,14 +85,81 @@ export class Growth {
       draft.settings.grow.enforceMinSize && pools.some((pool) => this.cart.sizeOf(pool) < pool.group.min);
     if (!underMin && !demands.some(isWaiting)) return [];
 
-    const { purchase, unmet } = order(this.shop, this.cart, demands, motive === "pods" ? LOWEST_BILL : LOWEST_PRICE);
-    for (const [pod, host] of purchase.seats) {
+    const whole = pools.filter(({ options }) => options.zeroOrMax);
+    const unmet = whole.length > 0 ? this.#buyWithWhole(whole, demands, motive) : this.#buyMix(demands, motive);
+    this.foundry.noteUnmet(unmet);
+    return unmet;
+  }
+
+  /** Returns the function that undoes all seating and buying from here on. It leaves demands as they are then. */
+  savepoint(): () => void {
+    const { placement } = this.shop.stage;
+    const [mark, cart, seated, motives] = [placement.mark(), this.cart.copy(), this.seats.size, this.#motives.size];
+    return () => {
+      placement.rollback(mark);
+      this.cart = cart;
+      keepFirst(this.seats, seated);
+      keepFirst(this.#motives, motives);
+    };
+  }
+
+  /** Tells of `pods` pods, of which `unmet` got no room, as the cart stands. */
+  shortageOf(pods: number, unmet: readonly Demand[]): Shortage {
+    const { draft, stage } = this.shop;
+    const samples = unmet.slice(0, 1).map(({ sample }) => sample);
+    const [misses = []] = missesOf(draft, stage, this.#fleet.pools, this.cart, samples);
+    const halted = !this.#fleet.healthy;
+    return { pods, short: countWaiting(unmet), misses: misses.slice(0, MOST_MISSES_TOLD), halted };
+  }
+
+  /** The ids of the groups whose new nodes these pods are seated on. */
+  groupsAwaitedBy(pods: readonly Pod[]): string[] {
+    const hosts = new Set(pods.flatMap((pod) => this.seats.get(pod) ?? []));
+    const ids = [...hosts].flatMap(
+      (host) => (this.shop.stage.upcoming.get(host) ?? this.cart.hosts.get(host))?.id ?? [],
+    );
+    return [...new Set(ids)].sort();
+  }
+
+  /** A whole group is a large step, so it is taken when it outranks all others or when they do not suffice. */
+  #buyWithWhole(whole: readonly Pool[], demands: readonly Demand[], motive: Motive): readonly Demand[] {
+    const { pools, priorityOf, expanders } = this.shop;
+    const startWith = (first: readonly Pool[]): readonly Demand[] => {
+      const rest = copyDemands(demands);
+      this.#record(buyWhole(this.shop, this.cart, first, rest), motive);
+      return this.#buyMix(rest, motive);
+    };
+    const topPriority = Math.max(...pools.filter((pool) => !whole.includes(pool)).map(({ id }) => priorityOf(id)));
+    const [before, undo] = [this.cart.copy(), this.savepoint()];
+    const unmet = startWith(whole.filter(({ id }) => priorityOf(id) > topPriority));
+    if (expanders.question) return unmet;
+    this.#record(buyWhole(this.shop, this.cart, whole, unmet), motive);
+
+    // Those that had to be bought anyway may have room for pods that the mix bought for.
+    const taken = whole.filter((pool) => this.cart.sizeOf(pool) > before.sizeOf(pool));
+    if (taken.length === 0) return unmet;
+    undo();
+    return startWith(taken);
+  }
+
+  #buyMix(demands: readonly Demand[], motive: Motive): readonly Demand[] {
+    const { purchase, unmet } = order(
+      this.shop,
+      this.cart,
+      demands,
+      motive === "headroom" ? LOWEST_PRICE : LOWEST_BILL,
+    );
+    this.cart = purchase.cart;
+    this.#record(purchase.seats, motive);
+    return unmet;
+  }
+
+  #record(seats: Seats, motive: Motive): void {
+    for (const [pod, host] of seats) {
       this.seats.set(pod, host);
-      const pool = purchase.cart.hosts.get(host);
+      const pool = this.cart.hosts.get(host);
       if (pool && !this.#motives.has(pool)) this.#motives.set(pool, motive);
     }
-    this.cart = purchase.cart;
-    return unmet;
   }
 
   /**

@@ -4,6 +4,7 @@ import { moveOf } from "../../model/move.ts";
 import { podPath } from "../../model/pod.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import { obtain } from "../../scheduling/memo.ts";
+import { awaitsRestOfGroup, splitsGroup } from "../batch/whole-removal.ts";
 import { type Draft, retain } from "../draft.ts";
 import { type Fleet, machinesOf, type Pool } from "../survey/fleet.ts";
 import { canWrite, sendWrite } from "../writes.ts";
@@ -36,6 +37,7 @@ function reasonToCallOff(
   // Its machine may be going at this moment, and pods must not return to it.
   if (pool.memory.write?.instances.includes(member.instance?.id ?? "")) return undefined;
   if (removal.phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
+  if (splitsGroup(draft, pool)) return "another node of its group stays, and they can only go together";
   if (vetoOf(draft, member)) return "scale-down was switched off for it";
   if (pool.group.error === undefined && !pool.busy && floors.holding(member)) return "a minimum now needs it";
 
@@ -55,7 +57,7 @@ function reasonToCallOff(
 }
 
 function giveBack(draft: Draft, pool: Pool, drained: readonly Managed[]): void {
-  if (!canWrite(pool) || pool.group.removalHold !== undefined) return;
+  if (!canWrite(pool) || pool.group.removalHold !== undefined || awaitsRestOfGroup(pool, drained)) return;
   const instances = drained.map(({ instance }) => instance?.id ?? "");
   const nodes = drained.map(({ node }) => node.key);
   sendWrite(draft, pool, { kind: "remove", group: pool.id, from: pool.target, why: "drained", instances, nodes });

@@ -1,4 +1,6 @@
 import type { NodeReason } from "../../model/reasons.ts";
+import { isSurplus } from "../batch/surplus.ts";
+import { shrinkWhole } from "../batch/whole-removal.ts";
 import { retain } from "../draft.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { type Cooldown, cooldownOf } from "./cooldown.ts";
@@ -81,9 +83,10 @@ function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cool
   const unready = member.state === "unready";
   const untilMs = sinceMs + (unready ? pool.options.unreadyMs : pool.options.unneededMs);
   const empty = drain.evicted.length === 0;
+  const waits = !isSurplus(draft, member);
 
-  if (draft.isBefore(untilMs)) reasons.set(node.key, { kind: "unneeded", sinceMs, untilMs, unready });
-  else if (cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
+  if (waits && draft.isBefore(untilMs)) reasons.set(node.key, { kind: "unneeded", sinceMs, untilMs, unready });
+  else if (waits && cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
   else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && !unready))
     reasons.set(node.key, { kind: "queued" });
   else shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
@@ -99,6 +102,8 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
   const clusterWide = cooldownOf(draft, fleet.pools);
   for (const pool of fleet.pools)
     cooldowns.set(pool, draft.settings.shrink.delaysPerGroup ? cooldownOf(draft, [pool]) : clusterWide);
+
+  for (const pool of fleet.pools) if (pool.options.zeroOrMax) shrinkWhole(shrinking, pool, cooldowns.get(pool));
 
   let effortEnds = stage.placement.checks + (hurried ? HURRIED_EFFORT : EFFORT);
   for (const { member } of candidatesOf(shrinking)) {

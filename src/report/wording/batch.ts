@@ -5,13 +5,13 @@ import {
   type RequestState,
   type Shortage,
 } from "../../model/batch.ts";
-import { explainMisses } from "./group.ts";
+import { explainMisses, UNHEALTHY_CLUSTER } from "./group.ts";
 import { counted, type Explanation, someOf } from "./phrases.ts";
 
-function explainShortage({ pods, short, misses }: Shortage, noun: string, nowMs: number): Explanation {
+function explainShortage({ pods, short, misses, halted }: Shortage, noun: string, nowMs: number): Explanation {
   const lack = `${short} of its ${counted(pods, noun)}`;
   if (!misses) return { cause: `the existing nodes have no room for ${lack}` };
-  const { cause, cure } = explainMisses(misses, nowMs);
+  const { cause, cure } = halted ? UNHEALTHY_CLUSTER : explainMisses(misses, nowMs);
   return { cause: `no room can be had for ${lack}: ${cause}`, cure };
 }
 

@@ -3,6 +3,11 @@ import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
 import { explainMisfit } from "./misfit.ts";
 import { counted, type Explanation, failureText, LIMIT_FLAGS, limitText, span } from "./phrases.ts";
 
+export const UNHEALTHY_CLUSTER: Explanation = {
+  cause: "scaling has stopped because too many nodes are unready",
+  cure: "repair them, or raise --max-total-unready-percentage or --ok-total-unready-count",
+};
+
 const FAILURE_CURES = {
   capacity: "add a group with another machine type or zone",
   quota: "raise the cloud's quota",

@@ -5,7 +5,7 @@ import { explainHold } from "./consolidation.ts";
 import { explainBlock } from "./drain.ts";
 import { explainMisfit } from "./misfit.ts";
 import { type Explanation, LIMIT_FLAGS, limitText, percent, span } from "./phrases.ts";
-import { UNHEALTHY_CLUSTER } from "./pod.ts";
+import { UNHEALTHY_CLUSTER } from "./group.ts";
 
 /** Completes "because ...". */
 export const REMOVAL_CAUSES: Record<RemovalCause, string> = {

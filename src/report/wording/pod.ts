@@ -1,12 +1,7 @@
 import type { PodReason } from "../../model/reasons.ts";
 import { explainConsumer } from "./batch.ts";
-import { explainMisses } from "./group.ts";
+import { explainMisses, UNHEALTHY_CLUSTER } from "./group.ts";
 import { type Explanation, span } from "./phrases.ts";
-
-export const UNHEALTHY_CLUSTER: Explanation = {
-  cause: "scaling has stopped because too many nodes are unready",
-  cure: "repair them, or raise --max-total-unready-percentage or --ok-total-unready-count",
-};
 
 /** What becomes of a pod that has no node. "It" is the pod. */
 export function explainPod(reason: PodReason, nowMs: number): Explanation {

@@ -1,0 +1,55 @@
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { messageOf } from "../model/errors.ts";
+import type { MachineType } from "../model/group.ts";
+import { afterCreation } from "../planner/batch/foundry.ts";
+import { Alarm } from "./alarm.ts";
+import { type GroupManagement, writeToCloud } from "./cloud-writer.ts";
+import type { ControllerOptions } from "./options.ts";
+import type { Shell } from "./shell.ts";
+
+/** Prices load in the background, so the first answers are soon out of date. */
+const FIRST_REFRESH_MS = 15 * SECOND_MS;
+const LONGEST_REFRESH_MS = HOUR_MS;
+const PATIENCE_MS = 5 * SECOND_MS;
+const RETRY_MS = MINUTE_MS;
+
+/** The controller's side of node auto-provisioning: it knows the machine types, and creates and deletes groups. */
+export class GroupManager {
+  machineTypes: readonly MachineType[] | undefined;
+  readonly #options: ControllerOptions;
+
+  constructor(options: ControllerOptions) {
+    this.#options = options;
+  }
+
+  /** Keeps `machineTypes` fresh from now on. It waits a moment for the first answer, which pending pods may need. */
+  async start({ spawn, signal }: Shell): Promise<void> {
+    const { provider, settings, clock, log } = this.#options;
+    const { enabled, modelGroup } = settings().batch.autoprovisioning;
+    const { factory } = provider;
+    if (!enabled || !factory) return;
+    const answered = new Alarm(clock);
+    void spawn(async () => {
+      for (let refreshMs = FIRST_REFRESH_MS; ; refreshMs = Math.min(2 * refreshMs, LONGEST_REFRESH_MS)) {
+        try {
+          this.machineTypes = await factory.machineTypes(modelGroup, signal);
+        } catch (error) {
+          signal.throwIfAborted();
+          log.warn(`Cannot list the machine types for copies of ${modelGroup}: ${messageOf(error)}`);
+          refreshMs = Math.min(refreshMs, RETRY_MS);
+        }
+        answered.ringBy(clock.now());
+        await clock.sleep(refreshMs, signal);
+      }
+    });
+    await answered.wait(PATIENCE_MS, signal);
+  }
+
+  async perform(action: GroupManagement, shell: Shell): Promise<void> {
+    const { provider, clock, observer } = this.#options;
+    const outcome = await writeToCloud(provider, action, shell.signal);
+    if (action.kind === "create-group")
+      shell.remember((memory) => afterCreation(memory, action.machineType, outcome, clock.now()));
+    observer.happened({ kind: "managed-group", action, outcome });
+  }
+}

@@ -1,0 +1,111 @@
+// The features of batch clusters, for the fault simulation. Each works on groups of its own, fenced off by a taint.
+import assert from "node:assert/strict";
+import { putBuffer, putRequest } from "../support/batch.ts";
+import { taint, toleration } from "../support/facts.ts";
+
+/** Adds a group, and returns what a pod needs to run there and nowhere else. */
+function fencedGroup(sim, name, spec) {
+  sim.cloud.add({ name, labels: { pool: name }, taints: [taint(name)], ...spec });
+  return { nodeSelector: { pool: name }, tolerations: [toleration(name)] };
+}
+
+/** Collects what goes wrong inside a happening, and throws it once the step is over. */
+function watch(sim, check) {
+  let fault;
+  sim.journal.onEntry((entry) => (fault ||= entry.outcome?.kind === "accepted" && check(entry)));
+  sim.afterEachStep(() => assert.ok(!fault, fault));
+}
+
+export function gangs(sim, random) {
+  const places = ["left", "right"].map((name) => fencedGroup(sim, name, { max: 3 }));
+  const requests = [];
+  const ask = () => {
+    // One in four asks for more than a group may have, and must never cost a node.
+    const counts = [random.between(1, 2), random.between(1, 4)];
+    const sets = places.map((place, i) => ({ count: counts[i], cpu: 3, ...place }));
+    requests.push({ counts, ...putRequest(sim, `gang${sim.clock.now()}`, sets) });
+  };
+  let everPossible = false;
+  watch(sim, ({ kind, group }) => {
+    return kind === "grow" && ["left", "right"].includes(group) && !everPossible && "Gangs: part of one was bought";
+  });
+  return {
+    flags: ["--enable-provisioning-requests", "--provisioning-request-max-backoff-time=2m"],
+    stir() {
+      if (requests.length > 0 && random.chance(0.3)) requests.shift().delete();
+      else ask();
+      everPossible ||= requests.some(({ counts }) => counts[1] <= 3);
+    },
+    atRest({ plan }) {
+      const booked = requests.filter((request) => request.is("Provisioned") && !request.is("BookingExpired"));
+      const wanted = places.map((_, i) => booked.reduce((total, { counts }) => total + counts[i], 0));
+      const atLimit = plan.batch.requests.some(({ state }) => state.shortage?.misses[0]?.obstacle.kind === "limit");
+      const sizes = [sim.targets.left, sim.targets.right];
+      const lately = ({ sinceMs }) => sim.clock.now() - sinceMs < 3 * 60_000;
+      const moving = requests.some((request) => request.read().conditions.some(lately));
+      if (!moving) assert.deepEqual(sizes, wanted, "Gangs: the nodes are not those of the bookings");
+      for (const request of requests) {
+        assert.ok(request.counts[1] <= 3 || !request.is("Provisioned"), "Gangs: one that cannot fit was provisioned");
+        const excused = request.counts[1] > 3 || booked.length > 0 || atLimit || moving;
+        assert.ok(excused || request.is("Provisioned"), "Gangs: one that fits still waits");
+      }
+    },
+  };
+}
+
+export function wholeGroup(sim, random) {
+  const size = random.between(2, 4);
+  const place = fencedGroup(sim, "slice", { max: size, options: { zeroOrMax: true } });
+  const job = sim.deploy("sliced", { replicas: random.between(0, 1), cpu: 3, ...place });
+  let disturbed = false;
+  sim.journal.onEntry(({ kind, what }) => (disturbed ||= kind === "fault" && /slice/.test(what)));
+  watch(sim, ({ kind, group, to }) => {
+    if (group !== "slice") return false;
+    if (kind === "grow") return to !== size && `Whole group: it grew to ${to} of ${size}`;
+    return !disturbed && sim.targets.slice > 0 && `Whole group: ${sim.targets.slice} of its nodes were left`;
+  });
+  return {
+    stir: () => job.scale(random.between(0, size)),
+    atRest: () => assert.ok(job.ready > 0 || sim.targets.slice === 0, "Whole group: it is kept for nothing"),
+  };
+}
+
+export function buffers(sim, random) {
+  const place = fencedGroup(sim, "warm", { max: 8 });
+  const web = sim.deploy("warmed", { replicas: 0, cpu: 3, ...place });
+  let [replicas, buffer] = [0, undefined];
+  return {
+    flags: ["--capacity-buffer-pod-injection-enabled"],
+    stir() {
+      replicas = random.between(1, 3);
+      buffer = putBuffer(sim, "spare", { replicas, cpu: 3, ...place });
+      web.scale(random.between(0, 3));
+    },
+    atRest({ plan }) {
+      assert.ok(buffer.is("Provisioning"), "Buffers: the status does not say that room is kept");
+      if (!plan.batch.buffers[0].state.shortage)
+        assert.equal(sim.targets.warm, web.replicas + replicas, "Buffers: wrong size");
+    },
+  };
+}
+
+export function autoProvisioning(sim, random) {
+  const place = fencedGroup(sim, "model", { max: 3 });
+  sim.cloud.machineTypes = [16, 32, 64].map((cpu) => ({ name: `c${cpu}`, cpu }));
+  const jobs = [12, 24, 48].map((cpu) => sim.deploy(`wide${cpu}`, { replicas: 0, cpu, ...place }));
+  const created = () => [...sim.cloud.groups.values()].filter(({ spec }) => spec.autoprovisioned);
+  watch(sim, ({ kind }) => kind === "create-group" && created().length > 2 && "Auto-provisioning: past the cap");
+  sim.journal.onEntry(({ kind, group }) => assert.ok(kind !== "delete-group" || group.includes("-auto-")));
+  return {
+    flags: [
+      "--node-autoprovisioning-enabled",
+      "--autoprovisioning-model-group=model",
+      "--max-autoprovisioned-node-group-count=2",
+    ],
+    stir: () => random.pick(jobs).scale(random.between(0, 2)),
+    atRest() {
+      const waiting = jobs.some(({ pending }) => pending > 0);
+      assert.ok(waiting || created().every(({ target }) => target > 0), "Auto-provisioning: an empty group is left");
+    },
+  };
+}
