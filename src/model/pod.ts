@@ -122,6 +122,8 @@ export interface Pod {
   readonly ready: boolean;
   /** The scheduler's word on an unbound pod. `untried` is no condition, or one with no reason. */
   readonly scheduling: "unschedulable" | "gated" | "untried" | "other";
+  /** The resourceVersion of an unschedulable pod. It hints at the order of the scheduler's queue, and at nothing else. */
+  readonly triedRevision?: number | undefined;
 }
 
 /** `namespace/name`, as people know a pod. */

@@ -98,7 +98,7 @@ export function projectPod(pod: ApiPod): Pod {
   const labels = shareLabels(labelsIn("labels", metadata?.labels));
   const traits = traitsOf(pod);
   const pinned = Boolean(spec.nodeName) && traits.owner?.kind === "DaemonSet";
-  return {
+  const fact: Pod = {
     key: podKey(pod),
     name: nameOf(pod),
     shape: projectShape(spec, { namespace: namespaceOf(pod), labels, status, pinned }),
@@ -114,6 +114,8 @@ export function projectPod(pod: ApiPod): Pod {
     ready: holds(status?.conditions, "Ready"),
     scheduling: schedulingOf(pod),
   };
+  const triedRevision = fact.scheduling === "unschedulable" ? Number(metadata?.resourceVersion) : 0;
+  return triedRevision > 0 ? { ...fact, triedRevision } : fact;
 }
 
 function requestsIfReadable({ spec = {}, status }: ApiPod): Partial<PodShape> {

@@ -19,14 +19,17 @@ import { relax } from "./mixing/relaxation.ts";
 import { Search } from "./mixing/search.ts";
 
 /** Beyond any of these the greedy mix stands. */
-const MOST = { items: 250, pods: 30_000, nodes: 3000 };
+export const MOST_ITEMS = 250;
+const MOST_PODS = 30_000;
+const MOST_NODES = 3000;
 /** The linear program needs too many rounds with more items than this. */
 const MOST_PROGRAM_ITEMS = 40;
 /** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
 const SAMPLE = { pods: 400, nodes: 24 };
 const PROGRAM_EFFORT = 300_000;
 const BOUND_EFFORT = 100_000;
-const SEARCH_EFFORT = 5_000_000;
+const LARGE_EFFORT = 2_000_000;
+const SEARCH_EFFORT = 3_000_000;
 const PAPER_SEARCH_EFFORT = 300_000;
 
 type Mix = readonly Pattern[];
@@ -51,13 +54,13 @@ export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly 
 
 function improved(allItems: readonly Item[], allKinds: readonly NodeKind[], improve: Improver): Pattern[] {
   const pods = countPods(allItems);
-  if (pods <= 1 || pods > MOST.pods || allItems.filter(({ count }) => count > 0).length > MOST.items)
+  if (pods <= 1 || pods > MOST_PODS || allItems.filter(({ count }) => count > 0).length > MOST_ITEMS)
     return greedyMix(allItems, allKinds);
 
   const { items, kinds, restore } = narrowed(allItems, allKinds);
   const greedy = greedyMix(items, kinds);
   const nodes = countNodes(lineupOf(greedy, kinds));
-  const worthwhile = nodes > 0 && nodes <= MOST.nodes && holdsAll(greedy, items);
+  const worthwhile = nodes > 0 && nodes <= MOST_NODES && holdsAll(greedy, items);
   return restore(worthwhile ? improve(items, kinds, greedy) : greedy);
 }
 
@@ -105,16 +108,14 @@ const rehearse: Improver = (items, kinds, greedy) => {
   return holdsAll(mix, items) ? mix : greedy;
 };
 
+/** Large nodes get a search of their own first: from a mix of small ones, no single step leads to them. */
 const rehearseWhole: Improver = (items, kinds, greedy) => {
-  const starts = [
-    greedy,
-    ...(USE_LP ? [rounded(items, kinds, greedy)] : []),
-    completed(greedyMix(items, onlyLarge(kinds)), items, kinds),
-  ];
-  const whole = starts.filter((mix) => holdsAll(mix, items));
-  return new Search(items, kinds, true).improve(whole, SEARCH_EFFORT);
+  const starts = [greedy, rounded(items, kinds, greedy)];
+  const large = onlyLarge(kinds);
+  const ofLarge = greedyMix(items, large);
+  if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, true).improve([ofLarge], LARGE_EFFORT));
+  return new Search(items, kinds, true).improve(starts, SEARCH_EFFORT);
 };
-const USE_LP = true;
 
 /** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */
 function onlyLarge(kinds: readonly NodeKind[]): NodeKind[] {

@@ -1,10 +1,12 @@
 /** Buying for pods that counts on kinds of node can describe. */
 import type { Pod } from "../../model/pod.ts";
 import { obtain } from "../../scheduling/memo.ts";
-import { type Demand, isEntangled } from "./demand.ts";
+import { MOST_ITEMS } from "./best-mix.ts";
+import { type Demand, isEntangled, isWaiting } from "./demand.ts";
 import type { Offer } from "./market.ts";
-import type { NodeKind, Pattern } from "./mix.ts";
+import type { Item, NodeKind, Pattern } from "./mix.ts";
 import type { Deal } from "./purchase.ts";
+import { turnsOf } from "./queue-order.ts";
 import { type Booking, seatBookings } from "./seating.ts";
 
 /** The best liked nodes count as cheaper by this share, which is enough to break a tie and no more. */
@@ -18,11 +20,10 @@ interface Family extends NodeKind {
 
 /** Chooses a mix on paper, then replays it through the exact filters and keeps the nodes that got a pod. */
 export function buyMix(deal: Deal, tier: readonly Offer[]): void {
-  const { stage, cart, market, seats, newRooms, aim } = deal;
+  const { stage, cart, seats, newRooms, aim } = deal;
   const families = favoured(deal, familiesOf(deal, tier));
-  const items = market.items().map((item, i) => (isEntangled(sampleOf(deal, i).shape) ? { ...item, count: 0 } : item));
   const bookings = aim
-    .mix(items, families)
+    .mix(itemsOf(deal), families)
     .flatMap((pattern) => book(deal, pattern, families[pattern.kind]?.offers ?? []));
   seatBookings(stage.placement, bookings, seats);
 
@@ -38,6 +39,14 @@ export function buyMix(deal: Deal, tier: readonly Offer[]): void {
 }
 
 const sampleOf = ({ market }: Deal, item: number): Pod => (market.demands[item] as Demand).sample;
+
+function itemsOf(deal: Deal): Item[] {
+  const { market } = deal;
+  const turns = market.demands.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(market.demands) : [];
+  return market
+    .items()
+    .map((item, i) => (isEntangled(sampleOf(deal, i).shape) ? { ...item, count: 0 } : { ...item, turns: turns[i] }));
+}
 
 function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {
   const alike = new Map<string, Family[]>();

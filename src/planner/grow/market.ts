@@ -65,12 +65,7 @@ export class Market {
 
   /** What still waits, in the order of `demands`. */
   items(): Item[] {
-    return this.demands.map(({ waiting, sample }, i) => ({
-      size: this.#sizes[i] ?? [],
-      count: waiting.length,
-      priority: sample.shape.priority,
-      createdMs: sample.createdMs,
-    }));
+    return this.demands.map(({ waiting }, i) => ({ size: this.#sizes[i] ?? [], count: waiting.length }));
   }
 
   #list(placement: Placement, pool: Pool, host: Host): void {

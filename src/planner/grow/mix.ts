@@ -1,12 +1,17 @@
 /** The cutting-stock problem behind a purchase, in numbers alone: counts of pods on kinds of node. */
 
+/** Somewhere between two points of the queue, which runs from 0 to 1. */
+export interface Turn {
+  readonly from: number;
+  readonly to: number;
+}
+
 export interface Item {
   /** Its request of each resource. CPU and memory come first. */
   readonly size: readonly number[];
   readonly count: number;
-  /** The scheduler takes the highest priority first, and then the pods that have waited longest. */
-  readonly priority?: number;
-  readonly createdMs?: number;
+  /** Where its pods stand in the scheduler's queue. Absent means anywhere. */
+  readonly turns?: readonly Turn[] | undefined;
 }
 
 export interface NodeKind {

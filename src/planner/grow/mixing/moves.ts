@@ -20,11 +20,13 @@ const FAVOURITE_CHANCE = 0.5;
 export class Moves {
   readonly #random = new Random(0, "moves");
   readonly #costs: readonly number[];
+  readonly #onSale: readonly number[];
   readonly #favourites: readonly number[];
 
   /** The `favourites` are kinds that are put in more often than the others. */
   constructor(kinds: readonly NodeKind[], favourites: readonly number[]) {
     this.#costs = kinds.map(costOf);
+    this.#onSale = kindsIn(kinds.map(({ available }) => available));
     this.#favourites = favourites;
   }
 
@@ -60,7 +62,7 @@ export class Moves {
   #putIn(lineup: number[], countOf: (cost: number) => number): number {
     const random = this.#random;
     const favourite = random.chance(FAVOURITE_CHANCE) ? random.pick(this.#favourites) : undefined;
-    const kind = favourite ?? random.between(0, lineup.length - 1);
+    const kind = favourite ?? random.pick(this.#onSale) ?? 0;
     return this.#change(lineup, kind, countOf(this.#costs[kind] ?? 1));
   }
 

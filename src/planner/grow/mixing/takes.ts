@@ -1,13 +1,13 @@
 /** Nobody knows beforehand how a landing will go, so a rehearsal has several takes. */
-import { SECOND_MS } from "../../../model/duration.ts";
 import { Random } from "../../../model/random.ts";
-import type { Item, Lineup } from "../mix.ts";
+import type { Item, Lineup, Turn } from "../mix.ts";
 
 /** Pods that the scheduler tries between one node's arrival and the next: from all together to one by one. */
 const PACES = [0, 3, 1, Infinity];
-/** Creation times are whole seconds, and controllers make their pods side by side. */
-const WORKLOAD_JITTER_MS = 2 * SECOND_MS;
-const POD_JITTER_MS = 0.3 * SECOND_MS;
+/** How far retries may move a whole workload, and a single pod, as shares of the queue. */
+const WORKLOAD_DRIFT = 0.1;
+const POD_DRIFT = 0.15;
+const ANYWHERE: Turn = { from: 0, to: 1 };
 /** How often nodes arrive in no order at all, rather than in that of the requests. */
 const DISORDER = 0.3;
 const DELAYS = 61;
@@ -24,11 +24,15 @@ export interface Take {
 
 export function takeOf(items: readonly Item[], index: number): Take {
   const { next } = new Random(index, "take");
-  const pods = items.flatMap(({ count, priority = 0, createdMs = 0 }, item) => {
-    const startMs = createdMs + next() * WORKLOAD_JITTER_MS;
-    return Array.from({ length: count }, () => ({ item, priority, atMs: startMs + next() * POD_JITTER_MS }));
+  const pods = items.flatMap(({ count, turns = [] }, item) => {
+    // A controller makes its pods in a row, so they stay together wherever they are.
+    const [luck, drift] = [next(), next() * WORKLOAD_DRIFT];
+    return Array.from({ length: count }, (_, i) => {
+      const { from, to } = turns[Math.floor((i * turns.length) / count)] ?? ANYWHERE;
+      return { item, at: from + luck * (to - from) + drift + next() * POD_DRIFT };
+    });
   });
-  pods.sort((a, b) => b.priority - a.priority || a.atMs - b.atMs);
+  pods.sort((a, b) => a.at - b.at);
   return {
     queue: new Int32Array(pods.map(({ item }) => item)),
     pace: PACES[index % PACES.length] ?? 0,
