@@ -5,6 +5,10 @@ import { decodeText } from "../model/text.ts";
 
 /** Reads a file that a user wrote. `what` names it in errors, such as "--cloud-config". */
 export async function readUserFile(what: string, path: string, limitBytes = MIB): Promise<string> {
+  return decodeText(await readUserBytes(what, path, limitBytes));
+}
+
+export async function readUserBytes(what: string, path: string, limitBytes = MIB): Promise<Buffer> {
   let bytes: Buffer;
   try {
     // One byte past the limit is enough to tell, also for a pipe, which has no size.
@@ -13,5 +17,5 @@ export async function readUserFile(what: string, path: string, limitBytes = MIB)
     throw new InputError(`${what}: cannot read ${path}: ${messageOf(error)}`);
   }
   if (bytes.length > limitBytes) throw new InputError(`${what}: ${path} is over the limit of ${limitBytes / MIB} MiB`);
-  return decodeText(bytes);
+  return bytes;
 }

@@ -1,4 +1,4 @@
-// One loopback endpoint for Auto Scaling and STS (Query), EC2 (its own XML), EKS and Pricing (JSON), and pod identity.
+// One loopback endpoint for Auto Scaling and STS (Query), EC2 (its own XML), EKS and Pricing (JSON), and credentials.
 import { FakeServer, pageOf } from "../support/fake-server.ts";
 import { AwsAccount, AwsError, INSTANCE_TYPES, REGION } from "./aws-account.ts";
 
@@ -158,6 +158,15 @@ function refusal(kind, request) {
   return errorReply(new AwsError(...errors[kind]), request);
 }
 
+/** The second version of the instance metadata service. */
+function metadata({ url, headers }, issue) {
+  if (url.pathname === "/latest/api/token") return "metadata-session";
+  if (headers["x-aws-ec2-metadata-token"] !== "metadata-session") throw new Error("no session token");
+  if (url.pathname === "/latest/meta-data/placement/region") return REGION;
+  const role = url.pathname.replace("/latest/meta-data/iam/security-credentials/", "");
+  return role ? issue(role) : "node-role";
+}
+
 function route(account, fake, request) {
   const { url, headers, body } = request;
   const answer = (operation, run, more) => ({
@@ -180,6 +189,7 @@ function route(account, fake, request) {
   };
   if (url.pathname === "/v1/credentials")
     return answer("PodIdentity", () => issue(headers.authorization), { exempt: true });
+  if (url.pathname.startsWith("/latest/")) return answer("Metadata", () => metadata(request, issue), { exempt: true });
   const form = parseForm(body);
   const { Action } = form;
   const query = (result) => xml({ [`${Action}Response`]: { [`${Action}Result`]: result ?? {} } }, "member");

@@ -24,8 +24,10 @@ export class FakePool {
   conflicts = 0;
   /** Machines that the cloud chose to end by itself, to meet a lower size. */
   victims = [];
+  #now;
 
-  constructor(kind, { name, size = 0, compartmentId = COMPARTMENT, ...definition }) {
+  constructor(kind, { name, size = 0, compartmentId = COMPARTMENT, now = Date.now, ...definition }) {
+    this.#now = now;
     this.kind = kind;
     this.id = `ocid1.${kind}.oc1.phx.${name}`;
     this.name = name;
@@ -50,9 +52,9 @@ export class FakePool {
 
   #begin(operation) {
     this.version++;
-    const timeAccepted = new Date(Date.UTC(2025, 0, 1) + ++serial * 1000).toISOString();
+    const timeAccepted = new Date(this.#now() + this.workRequests.length).toISOString();
     this.workRequests.push({
-      id: `ocid1.workrequest.oc1.phx.${serial}`,
+      id: `ocid1.workrequest.oc1.phx.${++serial}`,
       operation,
       status: "IN_PROGRESS",
       timeAccepted,

@@ -28,9 +28,11 @@ export class FakeOci {
   #frozen;
   #replays = new Map();
   #pageSize;
+  #now;
 
   constructor({ pageSize = 3, now = Date.now } = {}) {
     this.#pageSize = pageSize;
+    this.#now = now;
     this.identity = new FakeIdentity(now);
     this.server = new FakeServer({ route: (request) => this.#route(request), refusal: (kind) => REFUSALS[kind] });
     this.faults = this.server.faults;
@@ -60,7 +62,7 @@ export class FakeOci {
   }
 
   add(kind, definition) {
-    this.pools.push(new FakePool(kind, definition));
+    this.pools.push(new FakePool(kind, { ...definition, now: this.#now }));
     return this.pools.at(-1);
   }
 

@@ -1,25 +1,15 @@
 import assert from "node:assert/strict";
-import fs from "node:fs";
-import path from "node:path";
-import { after, describe, test } from "node:test";
+import { describe, test } from "node:test";
 import { GIB } from "../../src/model/quantity.ts";
 import { createProvider } from "../../src/providers/aws/index.ts";
 import { startAws } from "../fakes/aws.ts";
-import { NO_CAPACITY } from "../fakes/aws-account.ts";
+import { NO_CAPACITY, REGION } from "../fakes/aws-account.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
-import { temporaryFolder } from "../support/processes.ts";
-import { ManualClock, providerContext } from "../support/provider-context.ts";
+import { ManualClock, providerContext, scratchFile } from "../support/provider-context.ts";
 import { providerContract } from "../support/provider-contract.ts";
 
 const T = "k8s.io/cluster-autoscaler/node-template/";
 const signal = new AbortController().signal;
-const folder = temporaryFolder("aws");
-after(folder.remove);
-
-function file(name, content) {
-  fs.writeFileSync(path.join(folder.dir, name), content);
-  return path.join(folder.dir, name);
-}
 
 providerContract("aws", async (groups, clock) => {
   const aws = await startAws({ clock, pageSize: 3 });
@@ -324,6 +314,18 @@ describe("failed launches", () => {
     assert.equal((await observe()).a.shortfallFailure, undefined);
   });
 
+  test("a failure that AWS makes up for in another zone is no stock-out", async (t) => {
+    const { account, open } = await setUp(t, { a: {}, b: {} });
+    const { observe, grow } = await open();
+    await Promise.all([grow("a", 0, 1), grow("b", 0, 2)]);
+    for (const name of ["a", "b"]) {
+      account.logLaunch(name, "Failed", { message: NO_CAPACITY });
+      account.logLaunch(name, "PreInService", { instanceId: "i-0abc" });
+    }
+    const { a, b } = await observe();
+    assert.deepEqual([a.shortfallFailure, b.shortfallFailure.kind], [undefined, "capacity"]);
+  });
+
   test("a launch that succeeds just after the group was read stops the trim", async (t) => {
     const { aws, account, open } = await setUp(t, { a: { size: 6 } });
     const { trim } = await open();
@@ -481,7 +483,7 @@ describe("configuration", () => {
     const { aws, open } = await setUp(t, { a: {} });
     const irsa = {
       AWS_ROLE_ARN: "arn:aws:iam::123456789012:role/ca",
-      AWS_WEB_IDENTITY_TOKEN_FILE: file("irsa", "jwt"),
+      AWS_WEB_IDENTITY_TOKEN_FILE: scratchFile("irsa", "jwt"),
     };
     await (await open({}, { ...NO_KEYS, ...irsa })).observe();
     assert.deepEqual([aws.tokens, keysUsed(aws), aws.signatures.size], [["jwt"], ["KEY-FOR-jwt"], 3]);
@@ -491,17 +493,56 @@ describe("configuration", () => {
     const { aws, open } = await setUp(t, { a: {} });
     const agent = {
       AWS_CONTAINER_CREDENTIALS_FULL_URI: `${aws.url}/v1/credentials`,
-      AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: file("pod", "projected"),
+      AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: scratchFile("pod", "projected"),
     };
     await (await open({}, { ...NO_KEYS, ...agent })).observe();
     assert.deepEqual(keysUsed(aws), ["KEY-FOR-projected"]);
+  });
+
+  /** The SDK reads these from the process. Each place that it could look in is a scratch file or the fake. */
+  function confineSdk(t, aws, { config = "", credentials = "", ...variables }) {
+    const former = process.env;
+    t.after(() => void (process.env = former));
+    process.env = {
+      AWS_EC2_METADATA_SERVICE_ENDPOINT: aws.url,
+      AWS_CONFIG_FILE: scratchFile(`config-${config.length}`, config),
+      AWS_SHARED_CREDENTIALS_FILE: scratchFile(`credentials-${credentials.length}`, credentials),
+      ...variables,
+    };
+  }
+  const signedAs = (aws, key) =>
+    assert.ok(aws.signatures.has(`${key} ${REGION} autoscaling`), [...aws.signatures].join());
+
+  test("a profile gives the keys and the region", async (t) => {
+    const { aws, open } = await setUp(t, { a: {} });
+    confineSdk(t, aws, {
+      AWS_PROFILE: "scaler",
+      config: `[profile scaler]\r\nregion = ${REGION}\r\n`,
+      credentials: "[scaler]\r\naws_access_key_id = from-profile\r\naws_secret_access_key = throwaway\r\n",
+    });
+    await (await open({}, { ...NO_KEYS, AWS_REGION: "" })).observe();
+    signedAs(aws, "from-profile");
+  });
+
+  test("with nothing set, instance metadata gives the role's keys and the region", async (t) => {
+    const { aws, open } = await setUp(t, { a: {} });
+    confineSdk(t, aws, {});
+    await (await open({}, { ...NO_KEYS, AWS_REGION: "" })).observe();
+    signedAs(aws, "KEY-FOR-node-role");
+    assert.deepEqual(aws.tokens, ["node-role"]);
+  });
+
+  test("with no region anywhere, the variable is named", async (t) => {
+    const { aws, open } = await setUp(t, { a: {} });
+    confineSdk(t, aws, { AWS_EC2_METADATA_DISABLED: "true" });
+    await assert.rejects(open({}, { AWS_REGION: "" }), { name: "InputError", message: /^AWS_REGION is not set/ });
   });
 
   test("keys may end in a newline, and AWS_CA_BUNDLE decides whom to trust", async (t) => {
     const { aws, open } = await setUp(t, { a: {} }, { tls: loopbackCertificate() });
     await assert.rejects((await open({}, { AWS_MAX_ATTEMPTS: "1" })).observe(), /self-signed/);
     await (
-      await open({}, { AWS_CA_BUNDLE: file("ca", loopbackCertificate().cert), AWS_ACCESS_KEY_ID: "key\n" })
+      await open({}, { AWS_CA_BUNDLE: scratchFile("ca", loopbackCertificate().cert), AWS_ACCESS_KEY_ID: "key\n" })
     ).observe();
     assert.deepEqual(keysUsed(aws), ["key"]);
   });
@@ -511,7 +552,7 @@ describe("configuration", () => {
     const section = (name, region, url) =>
       `[serviceoverride "${name}"]\r\n Service = autoscaling \r\nREGION=${region}\r\nURL="${url}"\r\nSigningRegion=x-1\r\nSigningName=proxy\r\n`;
     const text = `\uFEFF[Global]\r\n${section("far", "us-east-2", usual.aws.url)}${section("ours", "eu-west-1", moved.aws.url)}`;
-    const { observe } = await usual.open({ cloudConfig: file("cloud.conf", Buffer.from(text, "utf16le")) });
+    const { observe } = await usual.open({ cloudConfig: scratchFile("cloud.conf", Buffer.from(text, "utf16le")) });
     assert.equal((await observe()).a.target, 3);
     assert.deepEqual([...moved.aws.signatures], ["test x-1 proxy"]);
   });
@@ -522,10 +563,13 @@ describe("configuration", () => {
     [{ nodeGroupAutoDiscovery: ["mig:namePrefix=a"] }, /must start with "asg:tag="/],
     [{ nodeGroupAutoDiscovery: ["asg:tag="] }, /names no tag/],
     [
-      { cloudConfig: file("short.conf", '[ServiceOverride "1"]\nService=ec2') },
+      { cloudConfig: scratchFile("short.conf", '[ServiceOverride "1"]\nService=ec2') },
       /short.conf: \[ServiceOverride "1"\] needs Region/,
     ],
-    [{ cloudConfig: file("twice.conf", override(1) + override(2)) }, /two ServiceOverride sections are for ec2 in r/],
+    [
+      { cloudConfig: scratchFile("twice.conf", override(1) + override(2)) },
+      /two ServiceOverride sections are for ec2 in r/,
+    ],
   ];
   test("bad flags and files are refused with their place and cause", async (t) => {
     const { open } = await setUp(t, {});

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { createPrivateKey } from "node:crypto";
 import { describe, test } from "node:test";
 import { GIB } from "../../src/model/quantity.ts";
 import { createProvider } from "../../src/providers/azure/index.ts";
-import { sizeFromName } from "../../src/providers/azure/sizes.ts";
+import { sizeFromName } from "../../src/providers/azure/size-names.ts";
 import { FakeAzure, STOCK_OUT } from "../fakes/azure.ts";
 import { CLIENT_ID, CLIENT_SECRET, FEDERATED_TOKEN, SUBSCRIPTION, TENANT } from "../fakes/azure-auth.ts";
 import { RESOURCE_GROUP } from "../fakes/azure-model.ts";
@@ -141,6 +142,11 @@ describe("configuration and signing in", () => {
     passphrase: "open",
   });
   const certificate = (name, pem) => ({ ARM_CLIENT_SECRET: "", ARM_CLIENT_CERT_PATH: scratchFile(name, pem) });
+  function pfx(name, password, ...options) {
+    const args = ["pkcs12", "-export", "-in", scratchFile("both.pem", key + cert), "-passout", `pass:${password}`];
+    return { ...certificate(name, execFileSync("openssl", [...args, ...options])), ARM_CLIENT_CERT_PASSWORD: password };
+  }
+  const AS_WINDOWS_DOES = ["-keypbe", "PBE-SHA1-3DES", "-certpbe", "PBE-SHA1-3DES", "-macalg", "sha1"];
   const workload = {
     ARM_USE_WORKLOAD_IDENTITY_EXTENSION: "true",
     ARM_CLIENT_ID: "overruled",
@@ -164,6 +170,8 @@ describe("configuration and signing in", () => {
       { ...certificate("locked.pem", cert + lockedKey), ARM_CLIENT_CERT_PASSWORD: "open" },
       `certificate for ${PUBLIC}`,
     ],
+    ["it may be a PFX file", pfx("aes.pfx", "open"), `certificate for ${PUBLIC}`],
+    ["or one from Windows, with no password", pfx("3des.pfx", "", ...AS_WINDOWS_DOES), `certificate for ${PUBLIC}`],
     ["a workload identity beats a secret", workload, `workload identity for ${PUBLIC}`],
     ["China has its own audience", { ARM_CLOUD: "AzureChinaCloud" }, "secret for https://management.chinacloudapi.cn"],
     [
@@ -226,7 +234,9 @@ describe("configuration and signing in", () => {
     [/^ARM_CLOUD: "AzureGermanCloud" is not one of/, { ARM_CLOUD: "AzureGermanCloud" }],
     [/cannot be on together with ARM_USE_WORKLOAD/, { ...workload, ARM_USE_MANAGED_IDENTITY_EXTENSION: "true" }],
     [/^AZURE_VMSS_CACHE_TTL: expected a whole number/, { AZURE_VMSS_CACHE_TTL: "1m" }],
-    [/convert a PFX file/, certificate("client.pfx", Buffer.from([0x30, 0x82, 0x09]))],
+    [/cannot be opened as PFX .*check the password/, { ...pfx("wrong.pfx", "open"), ARM_CLIENT_CERT_PASSWORD: "shut" }],
+    [/cut.pfx cannot be opened as PFX/, certificate("cut.pfx", Buffer.from([0x30, 0x82, 0x09]))],
+    [/must hold a certificate and its key/, certificate("keyless.pem", cert)],
     [/virtual machine pools are not supported/, {}, { nodes: ["0:1:pool/Standard_D2_v3"] }],
     [/cluster has no value/, {}, { nodeGroupAutoDiscovery: ["label:cluster"] }],
     [/it names no tag/, {}, { nodeGroupAutoDiscovery: ["label:min=1"] }],
@@ -329,7 +339,7 @@ describe("the next node", () => {
   });
 
   test("without the right to list sizes, a common one is judged by its name", async (t) => {
-    const { azure, start } = await setUp(t, { a: {}, b: { sku: "Standard_NC6s_v3" } });
+    const { azure, start } = await setUp(t, { a: {}, b: { sku: "Standard_M8ms" } });
     azure.faults.inject(/skus/, { kind: "deny" });
     const { all } = await start();
     await all();
@@ -341,14 +351,27 @@ describe("the next node", () => {
     assert.match(rare.warnings.join(), /skus\/read.*resources_cpu/);
   });
 
-  test("names of the general families tell cores, memory and architecture", () => {
-    const sizes = ["DS3_v2", "D12_v2", "D8lds_v5", "D2pds_v5", "E16-4s_v3", "F8s_v2", "D7_v2", "M8ms"].map((name) =>
-      sizeFromName(`Standard_${name}`),
-    );
-    assert.deepEqual(
-      sizes.map((size) => size && `${size.cpus} ${size.memoryGib} ${size.arch}`),
-      ["4 14 amd64", "4 28 amd64", "8 16 amd64", "2 8 arm64", "4 128 amd64", "8 16 amd64", undefined, undefined],
-    );
+  test("the name of a size tells its cores, memory, GPUs and architecture", () => {
+    const expected = {
+      DS3_v2: "4 14 0 amd64",
+      D12_v2_Promo: "4 28 0 amd64",
+      D8lds_v5: "8 16 0 amd64",
+      D2pds_v5: "2 8 0 arm64",
+      D64s_v5: "64 256 0 amd64",
+      "E16-4s_v3": "4 128 0 amd64",
+      E96s_v5: "96 672 0 amd64",
+      F8s_v2: "8 16 0 amd64",
+      B2s: "2 4 0 amd64",
+      B4ms: "4 16 0 amd64",
+      NC4as_T4_v3: "4 28 1 amd64",
+      NC48ads_A100_v4: "48 440 2 amd64",
+      D7_v2: undefined,
+      M8ms: undefined,
+    };
+    for (const [name, facts] of Object.entries(expected)) {
+      const size = sizeFromName(`Standard_${name}`);
+      assert.equal(size && `${size.cpus} ${size.memoryGib} ${size.gpus} ${size.arch}`, facts, name);
+    }
   });
 
   test("the price follows the operating system and the priority", async (t) => {
@@ -423,6 +446,16 @@ describe("writes", () => {
     const { grow, one } = await (await setUp(t, { a: {} })).start();
     assert.deepEqual([await grow(0, 1), await grow(1, 2)], ["accepted", "accepted"]);
     assert.equal((await one()).shortfallFailure, undefined);
+  });
+
+  test("an increase that failed unseen is not blamed on the next", async (t) => {
+    const { azure, start } = await setUp(t, { a: {} });
+    const { grow, one } = await start();
+    azure.group("a").launchError = STOCK_OUT;
+    await grow(0, 1);
+    azure.settle();
+    azure.group("a").launchError = undefined;
+    assert.deepEqual([await grow(1, 2), (await one()).shortfallFailure], ["accepted", undefined]);
   });
 
   test("a capacity that still counts a dying machine is corrected, and never written back", async (t) => {

@@ -6,6 +6,7 @@ import { readConfig } from "../../src/providers/clusterapi/config.ts";
 import { membershipOf, projectMachine } from "../../src/providers/clusterapi/machines.ts";
 import { Mirror } from "../../src/providers/clusterapi/mirror.ts";
 import { projectScalable } from "../../src/providers/clusterapi/scalables.ts";
+import { withNodesSpelling } from "../../src/providers/clusterapi/spelling.ts";
 import { CAPACITY_PREFIX, templateOf } from "../../src/providers/clusterapi/template.ts";
 import { remove } from "../../src/providers/clusterapi/writes.ts";
 import { providerContext } from "../support/provider-context.ts";
@@ -121,6 +122,23 @@ describe("Machines", () => {
     ["another's mark would go first", [machine("a", { mark: "foreign" }), machine("b")], 2, /Machine a would go/],
   ]) {
     test(behaviour, () => assert.match(membershipOf(machines, target).hold ?? "", hold));
+  }
+
+  const SETS = "/subscriptions/s/virtualMachineScaleSets";
+  for (const [behaviour, ofMachines, ofNodes, expected = ofMachines] of [
+    ["one whose id lacks its node's zone is still that node", ["aws:////i-1"], ["aws:///z/i-1"], ["aws:///z/i-1"]],
+    ["one never takes the node of another", ["gce://p/a/n", "gce://p/b/n"], ["gce://p/b/n"]],
+    ["a scale set's number alone is no match", [`azure://${SETS}/a/0`], [`azure://${SETS}/b/0`]],
+    ["one with no id matches no node that has none", [undefined], [""]],
+  ]) {
+    test(behaviour, () => {
+      const nodes = new Map(ofNodes.map((providerId) => [providerId, { providerId }]));
+      const [group] = withNodesSpelling([{ instances: ofMachines.map((providerId) => ({ providerId })) }], nodes);
+      assert.deepEqual(
+        group.instances.map(({ providerId }) => providerId),
+        expected,
+      );
+    });
   }
 
   test("a write outlasts a watch that lags, but not a new list", () => {

@@ -95,6 +95,19 @@ for (const kind of KINDS) {
       assert.equal((await see(pool)).shortfallFailure.kind, "capacity");
     });
 
+    test("nor is one from before a restart", async (t) => {
+      const { cloud, pool, see, grow, trim } = await onePool(t);
+      Object.assign(pool, { launchError: STOCK_OUT, failsUnlisted: true });
+      pool.resize(3);
+      cloud.settle();
+      pool.size = 2;
+      await see(pool, 60_000);
+      await grow(pool, { from: 2, to: 3 });
+      pool.workRequests.pop();
+      assert.equal((await see(pool)).shortfallFailure, undefined);
+      assert.equal((await trim(pool, { from: 3, to: 2 })).why, "stale");
+    });
+
     test("without the right to read work requests, the pool still scales", async (t) => {
       const { cloud, pool, see, grow } = await onePool(t);
       pool.failsUnlisted = true;

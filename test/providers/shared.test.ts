@@ -18,6 +18,7 @@ import { parseDiscoveryFlag, parseNodesFlags } from "../../src/providers/shared/
 import { refuseGrow, refuseRemove, refuseTrim, removable } from "../../src/providers/shared/guards.ts";
 import { iniSection, parseIni } from "../../src/providers/shared/ini.ts";
 import { attemptEach, outcomeOfFault, refused } from "../../src/providers/shared/outcome.ts";
+import { OwnWrites } from "../../src/providers/shared/own-writes.ts";
 import { parseTemplateTags } from "../../src/providers/shared/tags.ts";
 import { parseRetryAfterMs, ThrottleGate } from "../../src/providers/shared/throttle.ts";
 import { temporaryFolder } from "../support/processes.ts";
@@ -238,4 +239,35 @@ test("work is cut into batches, limited in width, and paged to the end", async (
     allPages(async () => pages.b),
     /repeated a page token/,
   );
+});
+
+test("an old size is a lagging read for a minute, but another writer's soon after the write has shown", () => {
+  const clock = new ManualClock();
+  const writes = new OwnWrites(clock);
+  const after = (seconds, group, read) => clock.advance(seconds * 1000) ?? writes.size(group, read);
+  for (const group of ["shown", "unseen"]) writes.record(group, { from: 1, to: 3 });
+  assert.deepEqual([after(1, "shown", 3), after(5, "shown", 1), after(5, "shown", 1)], [3, 3, 1]);
+  assert.deepEqual([after(40, "unseen", 1), after(0, "unseen", 7), after(10, "unseen", 1)], [3, 7, 1]);
+});
+
+test("after a write with an unknown outcome, only a repeat that the cloud applies once is sent", async () => {
+  const [grow, remove] = [
+    { from: 2, to: 4 },
+    { from: 2, to: 1, removed: ["m"] },
+  ];
+  for (const [repeatable, doubted, next, kind] of [
+    [true, grow, grow, "accepted"],
+    [true, grow, { from: 2, to: 3 }, "refused"],
+    [true, grow, { from: 4, to: 5 }, "accepted"],
+    [true, remove, remove, "accepted"],
+    [true, remove, grow, "refused"],
+    [false, grow, grow, "refused"],
+    [false, remove, remove, "refused"],
+    [false, remove, { ...remove, removed: ["other"] }, "accepted"],
+  ]) {
+    const writes = new OwnWrites(new ManualClock(), { resize: repeatable, removal: repeatable });
+    await writes.send("a", doubted, async () => ({ kind: "unknown", message: "no reply" }));
+    const outcome = await writes.send("a", next, async () => ({ kind: "accepted" }));
+    assert.equal(outcome.kind, kind, JSON.stringify([repeatable, doubted, next]));
+  }
 });

@@ -249,6 +249,17 @@ const CLAUSES = {
       assert.equal(await cloud.target("a"), 4);
     },
   },
+  lostReplyStaleRead: {
+    behaviour: "writes no other size while a lost reply and a stale read hide an increase",
+    async check({ cloud, see, grow }) {
+      await see("a");
+      await cloud.freezeReads();
+      cloud.faults.inject("writes", { kind: "lose-reply" }, 1);
+      await grow("a", 2, 5);
+      assert.equal(await grow("a", 2, 3), "stale");
+      assert.equal(await cloud.target("a"), 5);
+    },
+  },
   lostRemoveReply: {
     behaviour: "removes nothing twice when the reply to a removal is lost",
     async check({ cloud, see, remove, machines }) {

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { CloudTraits, Outcome } from "../../model/group.ts";
 import type { CreateProvider } from "../context.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
+import { guardedWrites } from "../shared/writes.ts";
 import { AutoScaling } from "./autoscaling.ts";
 import { TEMPLATE_TAG } from "./blueprint.ts";
 import { Catalog } from "./catalog.ts";
@@ -10,10 +11,10 @@ import { AwsFactory } from "./factory.ts";
 import { Inventory } from "./inventory.ts";
 import { Launches } from "./launches.ts";
 import { GroupObserver } from "./observer.ts";
-import { Resizer } from "./resizer.ts";
 import { Service } from "./service.ts";
 import { Session } from "./session.ts";
 import { EBS_ZONE_LABEL } from "./template.ts";
+import { asgWriter } from "./writer.ts";
 
 const TRAITS: CloudTraits = {
   name: "aws",
@@ -50,9 +51,10 @@ export const createProvider: CreateProvider = async (context) => {
     inventory,
     clock,
     launches: new Launches(context, api),
-    ownWrites: new OwnWrites(clock),
+    // A second termination of an instance that is still listed lowers the size again.
+    ownWrites: new OwnWrites(clock, { resize: true, removal: false }),
   };
-  const [observer, resizer] = [new GroupObserver(parts, catalog), new Resizer(parts)];
+  const [observer, writes] = [new GroupObserver(parts, catalog), guardedWrites(asgWriter(parts))];
   const changed = (): void => observer.invalidate();
   const written = (outcome: Promise<Outcome>): Promise<Outcome> => outcome.finally(changed);
   const describe = async (name: string, signal: AbortSignal) => observer.lastSeen(name) ?? inventory.read(name, signal);
@@ -60,9 +62,9 @@ export const createProvider: CreateProvider = async (context) => {
   return {
     traits: TRAITS,
     observe: (signal) => observer.observe(signal),
-    grow: (group, size, signal) => written(resizer.grow(group, size, signal)),
-    trim: (group, size, signal) => written(resizer.trim(group, size, signal)),
-    remove: (group, instanceIds, signal) => written(resizer.remove(group, instanceIds, signal)),
+    grow: (group, size, signal) => written(writes.grow(group, size, signal)),
+    trim: (group, size, signal) => written(writes.trim(group, size, signal)),
+    remove: (group, instanceIds, signal) => written(writes.remove(group, instanceIds, signal)),
     factory: new AwsFactory({ api, inventory, catalog, describe, changed }),
     close() {
       lifetime.abort();

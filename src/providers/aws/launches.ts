@@ -3,7 +3,7 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { LaunchFailure } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { TtlCache } from "../shared/cache.ts";
-import { liveInstances, type Reading } from "../shared/guards.ts";
+import { type Reading, shortfallOf } from "../shared/guards.ts";
 import { launchFailure } from "../shared/outcome.ts";
 import { READ_LAG_MS } from "../shared/own-writes.ts";
 import type { AutoScaling } from "./autoscaling.ts";
@@ -36,13 +36,13 @@ export function suspendedLaunch(asg: AutoScalingGroup): LaunchFailure | undefine
   return { kind: "other", code: "LaunchSuspended", message: "the group's Launch process is suspended" };
 }
 
-export const hasShortfall = ({ target, instances }: Reading): boolean => target > liveInstances(instances).length;
+const hasShortfall = (group: Reading): boolean => shortfallOf(group) > 0;
 
 /** A failed launch leaves no instance, so it and a launch in flight show only in the group's scaling activities. */
 export class Launches {
   readonly #context: ProviderContext;
   readonly #api: AutoScaling;
-  readonly #latestFailures: TtlCache<Activity | undefined>;
+  readonly #latest: TtlCache<readonly Activity[]>;
   /** By group: failures before this belong to an earlier shortfall. */
   #sinceMs = new Map<string, number>();
   #deniedUntilMs: number | undefined;
@@ -50,54 +50,60 @@ export class Launches {
   constructor(context: ProviderContext, api: AutoScaling) {
     this.#context = context;
     this.#api = api;
-    this.#latestFailures = new TtlCache(context.clock, { ttlMs: ACTIVITIES_TTL_MS, keepOnError: true });
+    this.#latest = new TtlCache(context.clock, { ttlMs: ACTIVITIES_TTL_MS, keepOnError: true });
   }
 
   /** Call it with each listing, made at `readMs`. */
   track(groups: readonly Reading[], readMs: number): void {
     const startOf = (group: Reading): number => (hasShortfall(group) && this.#sinceMs.get(group.id)) || readMs;
     this.#sinceMs = new Map(groups.map((group) => [group.id, startOf(group)]));
-    this.#latestFailures.retain(groups.filter(hasShortfall).map(({ id }) => id));
+    this.#latest.retain(groups.filter(hasShortfall).map(({ id }) => id));
   }
 
   grown(name: string, atMs: number): void {
     this.#sinceMs.set(name, atMs);
-    this.#latestFailures.delete(name);
+    this.#latest.delete(name);
   }
 
-  /** Why the group's shortfall is not being filled, as far as AWS says. */
-  async failure(name: string, signal: AbortSignal): Promise<LaunchFailure | undefined> {
-    const load = async () => (await this.#read(name, signal))?.filter(isLaunch).find(hasFailed);
+  /** Why the group's `shortfall` is not being filled, as far as AWS says. */
+  async failure(asg: AutoScalingGroup, shortfall: number, signal: AbortSignal): Promise<LaunchFailure | undefined> {
+    const name = asg.AutoScalingGroupName ?? "";
     // Without the activities, the provision timeout still catches the failure.
-    const failed = await this.#latestFailures.get(name, load).catch(() => undefined);
-    const recent = failed && Number(failed.StartTime) >= (this.#sinceMs.get(name) ?? Number.POSITIVE_INFINITY);
-    return recent ? failureOf(failed) : undefined;
+    const launches = await this.#latest.get(name, () => this.#read(name, signal)).catch(() => []);
+    const failed = launches.find(hasFailed);
+    if (!failed || !(Number(failed.StartTime) >= (this.#sinceMs.get(name) ?? Number.POSITIVE_INFINITY)))
+      return undefined;
+    // After a failure in one zone or of one type, AWS tries the next.
+    return this.#unlisted(asg, launches) >= shortfall ? undefined : failureOf(failed);
   }
 
-  /** Whether an instance that `asg` does not list is being launched, or just was. False when AWS may not be asked. */
+  /** False when AWS may not be asked. */
   async inFlight(asg: AutoScalingGroup, signal: AbortSignal): Promise<boolean> {
-    const listed = new Set(asg.Instances?.map(({ InstanceId }) => InstanceId));
-    const activities = (await this.#read(asg.AutoScalingGroupName ?? "", signal)) ?? [];
-    return activities.some((activity) => {
-      const instanceId = /\bi-[0-9a-f]+/.exec(activity.Description ?? "")?.[0];
-      if (!isLaunch(activity) || hasFailed(activity) || listed.has(instanceId)) return false;
-      const ageMs = this.#context.clock.now() - Number(activity.StartTime);
-      return activity.StatusCode !== "Successful" || ageMs < READ_LAG_MS;
-    });
+    return this.#unlisted(asg, await this.#read(asg.AutoScalingGroupName ?? "", signal)) > 0;
   }
 
-  async #read(name: string, signal: AbortSignal): Promise<Activity[] | undefined> {
+  /** How many instances that `asg` does not list are being launched, or just were. */
+  #unlisted(asg: AutoScalingGroup, launches: readonly Activity[]): number {
+    const listed = new Set(asg.Instances?.map(({ InstanceId }) => InstanceId));
+    return launches.filter((launch) => {
+      if (hasFailed(launch) || listed.has(/\bi-[0-9a-f]+/.exec(launch.Description ?? "")?.[0])) return false;
+      return launch.StatusCode !== "Successful" || this.#context.clock.now() - Number(launch.StartTime) < READ_LAG_MS;
+    }).length;
+  }
+
+  /** The latest launches, newest first. */
+  async #read(name: string, signal: AbortSignal): Promise<Activity[]> {
     const { clock, log } = this.#context;
-    if (clock.now() < (this.#deniedUntilMs ?? 0)) return undefined;
+    if (clock.now() < (this.#deniedUntilMs ?? 0)) return [];
     try {
-      return await this.#api.activities(name, signal);
+      return (await this.#api.activities(name, signal)).filter(isLaunch);
     } catch (error) {
       if (!isDenial(error)) throw error;
       if (this.#deniedUntilMs === undefined) {
         log.warn("autoscaling:DescribeScalingActivities is denied, so a failed launch shows only when it times out.");
       }
       this.#deniedUntilMs = clock.now() + DENIED_RETRY_MS;
-      return undefined;
+      return [];
     }
   }
 }

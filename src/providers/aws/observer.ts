@@ -3,32 +3,32 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { Group, NodeTemplate } from "../../model/group.ts";
 import { Interner } from "../../model/intern.ts";
 import { mapLimited } from "../shared/batch.ts";
-import { unreadGroup } from "../shared/guards.ts";
+import { shortfallOf, unreadGroup } from "../shared/guards.ts";
 import { readBlueprint } from "./blueprint.ts";
 import type { Catalog } from "./catalog.ts";
-import { hasShortfall, suspendedLaunch } from "./launches.ts";
+import { suspendedLaunch } from "./launches.ts";
 import { modelOf } from "./marks.ts";
 import { type AsgReading, readingOf, withOwnWrites } from "./reading.ts";
-import type { ResizerParts } from "./resizer.ts";
 import { noTemplateWarning, templateOf } from "./template.ts";
+import type { AwsParts } from "./writer.ts";
 
 const IDLE_LISTING_MS = 30 * SECOND_MS;
 const RENEWAL_PATIENCE_MS = 500;
 const CONCURRENT_GROUPS = 6;
 
 const isSettled = (reading: AsgReading): boolean =>
-  !hasShortfall(reading) && reading.instances.every(({ state }) => state === "running");
+  shortfallOf(reading) === 0 && reading.instances.every(({ state }) => state === "running");
 
 /** Reads all groups: at every call while any of them is changing, else twice a minute. */
 export class GroupObserver {
-  readonly #parts: ResizerParts;
+  readonly #parts: AwsParts;
   readonly #catalog: Catalog;
   readonly #templates = new Interner<NodeTemplate>();
   #listing = new Map<string, AutoScalingGroup | undefined>();
   #relistMs = 0;
   #writeCount = 0;
 
-  constructor(parts: ResizerParts, catalog: Catalog) {
+  constructor(parts: AwsParts, catalog: Catalog) {
     this.#parts = parts;
     this.#catalog = catalog;
   }
@@ -81,16 +81,17 @@ export class GroupObserver {
     if (error !== undefined) return unreadGroup(id, error);
     const blueprint = await readBlueprint(asg, this.#catalog);
     const { instanceType, market } = blueprint;
-    const template = templateOf(blueprint);
+    const [template, shortfall] = [templateOf(blueprint), shortfallOf(reading)];
     return {
       id,
       min,
       max,
       target,
       instances,
-      shortfallFailure: hasShortfall(reading)
-        ? (suspendedLaunch(asg) ?? (await this.#parts.launches.failure(id, signal)))
-        : undefined,
+      shortfallFailure:
+        shortfall > 0
+          ? (suspendedLaunch(asg) ?? (await this.#parts.launches.failure(asg, shortfall, signal)))
+          : undefined,
       template: template && this.#templates.intern(template),
       pricePerHour: instanceType ? (await this.#catalog.prices(market, instanceType))(instanceType) : undefined,
       spot: market.spotShare > 0,

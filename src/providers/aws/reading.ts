@@ -8,7 +8,7 @@ import type { OwnWrites } from "../shared/own-writes.ts";
 /** A group's size in nodes. AWS counts in capacity units, which differ when instance types have weights. */
 export interface AsgReading extends Reading {
   /** The desired capacity at which the group has this many nodes. */
-  desiredFor(nodes: number): number;
+  readonly desiredFor: (nodes: number) => number;
   readonly warnings: readonly string[];
 }
 

@@ -6,7 +6,7 @@ import {
   type TokenCredential,
   WorkloadIdentityCredential,
 } from "@azure/identity";
-import { readUserFile } from "../../ports/files.ts";
+import { readCertificate } from "./certificate.ts";
 import type { AzureConfig } from "./config.ts";
 import type { Settings } from "./settings.ts";
 
@@ -16,18 +16,6 @@ function managedIdentity(settings: Settings): TokenCredential {
   return id.startsWith("/")
     ? new ManagedIdentityCredential({ resourceId: id })
     : new ManagedIdentityCredential({ clientId: id });
-}
-
-async function readCertificate(settings: Settings): Promise<{ certificate: string; certificatePassword?: string }> {
-  const path = settings.text("certificatePath");
-  if (!path) throw settings.fault("clientSecret", "must be set, or a certificate, a managed or a workload identity");
-  const certificate = await readUserFile(settings.where("certificatePath"), path);
-  if (!certificate.includes("BEGIN CERTIFICATE") || !certificate.includes("PRIVATE KEY")) {
-    const cure = "convert a PFX file with: openssl pkcs12 -in FILE.pfx -out FILE.pem";
-    throw settings.fault("certificatePath", `${path} must hold a certificate and its key as PEM; ${cure}`);
-  }
-  const certificatePassword = settings.text("certificatePassword");
-  return { certificate, ...(certificatePassword && { certificatePassword }) };
 }
 
 /** The one credential that the settings name. No chain of guesses is tried. */
@@ -53,5 +41,7 @@ export async function authenticate(settings: Settings, config: AzureConfig): Pro
   }
   const secret = settings.text("clientSecret");
   if (secret) return new ClientSecretCredential(tenantId, clientId, secret, options);
-  return new ClientCertificateCredential(tenantId, clientId, await readCertificate(settings), options);
+  const path = settings.text("certificatePath");
+  if (!path) throw settings.fault("clientSecret", "must be set, or a certificate, a managed or a workload identity");
+  return new ClientCertificateCredential(tenantId, clientId, await readCertificate(settings, path), options);
 }

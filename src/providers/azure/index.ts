@@ -1,5 +1,6 @@
 import type { CloudTraits } from "../../model/group.ts";
 import type { CreateProvider } from "../context.ts";
+import { guardedWrites } from "../shared/writes.ts";
 import { ScaleSetApi } from "./api.ts";
 import { authenticate } from "./auth.ts";
 import { readConfig } from "./config.ts";
@@ -9,7 +10,7 @@ import { PriceList } from "./prices.ts";
 import { parseSelection } from "./selection.ts";
 import { Settings } from "./settings.ts";
 import { AZURE_LABEL_PREFIX, DISK_ZONE_LABEL, TAG_PREFIX } from "./template.ts";
-import { Writes } from "./writes.ts";
+import { scaleSetWriter } from "./writer.ts";
 
 const TRAITS: CloudTraits = {
   name: "azure",
@@ -35,13 +36,10 @@ export const createProvider: CreateProvider = async (context) => {
   const operations = new Operations(context, api);
   const prices = new PriceList(context, config);
   const inventory = new Inventory({ context, config, selection, api, operations, prices });
-  const writes = new Writes(api, inventory, operations);
   return {
     traits: TRAITS,
     observe: (signal) => inventory.observe(signal),
-    grow: (group, size, signal) => writes.grow(group, size, signal),
-    trim: (group, size, signal) => writes.trim(group, size, signal),
-    remove: (group, instanceIds, signal) => writes.remove(group, instanceIds, signal),
+    ...guardedWrites(scaleSetWriter(api, inventory, operations)),
     close: () => prices.close(),
   };
 };

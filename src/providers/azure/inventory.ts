@@ -3,15 +3,17 @@ import type { Group, Instance } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
 import { TtlCache } from "../shared/cache.ts";
-import { liveInstances, type Reading, unreadGroup } from "../shared/guards.ts";
+import { type Reading, shortfallOf, unreadGroup } from "../shared/guards.ts";
 import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
+import type { FreshReading } from "../shared/writes.ts";
 import type { ScaleSet, ScaleSetApi } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
 import { instancesOf } from "./instances.ts";
 import type { Operations } from "./operations.ts";
 import type { PriceList } from "./prices.ts";
 import { boundsOf, type Selection } from "./selection.ts";
-import { type Size, Sizes } from "./sizes.ts";
+import type { Size } from "./size-names.ts";
+import { Sizes } from "./sizes.ts";
 import { isSpot, locationOf, nodeTemplateOf, readTags } from "./template.ts";
 
 export interface InventoryParts {
@@ -23,7 +25,7 @@ export interface InventoryParts {
   readonly prices: PriceList;
 }
 
-export type SetReading = Reading & { readonly set: ScaleSet };
+export type SetReading = FreshReading & { readonly set: ScaleSet };
 
 const PARALLEL_READS = 8;
 const LIST = "list";
@@ -84,7 +86,7 @@ export class Inventory {
     this.#members.forget(id);
     const set = await this.#parts.api.get(id, signal);
     const reading = await this.#read(set, () => this.#listInstances(set, signal));
-    return reading && { ...reading, set };
+    return reading && this.#parts.operations.ownWrites.correct({ ...reading, set });
   }
 
   #idOf({ name = "" }: ScaleSet): string {
@@ -105,8 +107,7 @@ export class Inventory {
     if ("error" in bounds) return unreadGroup(id, bounds.error);
     if (target === undefined)
       return unreadGroup(id, "the scale set has no capacity to set, as it has no machine profile");
-    const instances = this.#sparingNodes(await members(target));
-    return this.#parts.operations.ownWrites.apply({ id, ...bounds, target, instances });
+    return { id, ...bounds, target, instances: this.#sparingNodes(await members(target)) };
   }
 
   /** A machine that became a node did not fail to launch, whatever has befallen it since. */
@@ -121,19 +122,20 @@ export class Inventory {
   }
 
   async #groupOf(set: ScaleSet, nodes: ReadonlyMap<string, string>, signal: AbortSignal): Promise<Group> {
+    const { operations } = this.#parts;
     const group = this.#idOf(set);
     const nodeDigest = nodes.get(nodeStemOf(set));
     const members = async (target: number): Promise<readonly Instance[]> => {
       const signature = JSON.stringify([target, set.provisioningState, nodeDigest]);
-      const atRest = set.provisioningState === "Succeeded" && !this.#parts.operations.isRunning(group);
+      const atRest = set.provisioningState === "Succeeded" && !operations.isRunning(group);
       const load = async () => (target === 0 && atRest && !nodeDigest ? [] : this.#listInstances(set, signal));
       return this.#members.read({ group, target, signature, load });
     };
     try {
-      const reading = await this.#read(set, members);
-      if (!reading || reading.error !== undefined) return unreadGroup(group, reading?.error ?? "it is not managed");
-      const shortfall = reading.target - liveInstances(reading.instances).length;
-      const shortfallFailure = this.#parts.operations.shortfallFailure(group, shortfall);
+      const read = await this.#read(set, members);
+      if (!read || read.error !== undefined) return unreadGroup(group, read?.error ?? "it is not managed");
+      const reading = operations.ownWrites.apply(read);
+      const shortfallFailure = operations.shortfallFailure(group, shortfallOf(reading));
       return { ...reading, shortfallFailure, ...(await this.#describe(set, signal)) };
     } catch (error) {
       return unreadGroup(group, `its machines cannot be listed: ${messageOf(error)}`);

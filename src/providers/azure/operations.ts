@@ -1,10 +1,9 @@
 import { MINUTE_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { LaunchFailure } from "../../model/group.ts";
-import type { Resize } from "../../ports/provider.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
-import { OwnWrites } from "../shared/own-writes.ts";
+import { type Change, OwnWrites } from "../shared/own-writes.ts";
 import type { OperationState, ScaleSetApi } from "./api.ts";
 import { ArmError, failureOf } from "./errors.ts";
 
@@ -32,11 +31,14 @@ export class Operations {
     this.ownWrites = new OwnWrites(context.clock);
   }
 
-  begun(group: string, url: string | undefined, size: Resize, removed: readonly string[] = []): void {
-    const deletes = removed.length > 0;
-    this.ownWrites.record(group, size, removed);
-    if (size.to > size.from) this.#failures.delete(group);
-    if (url) this.#running.add({ group, url, deletes, abandonAtMs: this.#context.clock.now() + LONGEST_OPERATION_MS });
+  begun(group: string, url: string | undefined, { from, to, removed }: Change): void {
+    if (to > from) {
+      // An earlier increase that ends now, or has ended unseen, says nothing about this one.
+      for (const each of this.#running) if (each.group === group && !each.deletes) this.#running.delete(each);
+      this.#failures.delete(group);
+    }
+    const abandonAtMs = this.#context.clock.now() + LONGEST_OPERATION_MS;
+    if (url) this.#running.add({ group, url, deletes: removed !== undefined, abandonAtMs });
   }
 
   /** In the group, or in any. */
@@ -70,8 +72,7 @@ export class Operations {
       if (deletes) this.ownWrites.prolong(group);
       return;
     }
-    this.#running.delete(operation);
-    if (/^Succeeded$/i.test(status)) return;
+    if (!this.#running.delete(operation) || /^Succeeded$/i.test(status)) return;
     const failure = failureOf(error);
     // A later write takes over from the one that it preempts, and that is no failure.
     const preempted = /^Canceled$/i.test(status) || failure.code === "OperationPreempted";

@@ -7,7 +7,7 @@ import { parseTemplateTags, type TemplateTags } from "../shared/tags.ts";
 import { buildTemplate } from "../shared/template.ts";
 import type { ScaleSet } from "./api.ts";
 import { tagOf } from "./selection.ts";
-import type { Size } from "./sizes.ts";
+import type { Size } from "./size-names.ts";
 
 export const TAG_PREFIX = "k8s.io_cluster-autoscaler_node-template_";
 export const AZURE_LABEL_PREFIX = "kubernetes.azure.com/";

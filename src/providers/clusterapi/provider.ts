@@ -22,6 +22,7 @@ import {
   selectorOf,
 } from "./scalables.ts";
 import { Scaler } from "./scaler.ts";
+import { withNodesSpelling } from "./spelling.ts";
 import { CAPACITY_PREFIX } from "./template.ts";
 import * as writes from "./writes.ts";
 
@@ -60,7 +61,7 @@ export class ClusterApiProvider implements Provider {
     }
     if (!this.#catalog) throw new Error("the provider is closed");
     await unlessAborted(this.#catalog.started, signal);
-    return this.#catalog.groups();
+    return withNodesSpelling(this.#catalog.groups(), this.#context.nodes());
   }
 
   onChange(listener: () => void): void {

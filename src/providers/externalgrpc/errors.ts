@@ -11,10 +11,6 @@ export function statusNameOf(error: unknown): string | undefined {
   return code === undefined ? undefined : status[code];
 }
 
-/** The server may still be at work on such a call. */
-export const wasCutOff = (error: unknown): boolean =>
-  [status.DEADLINE_EXCEEDED, status.UNAVAILABLE, status.CANCELLED].some((code) => code === codeOf(error));
-
 /** gRPC's counterpart of `Retry-After` is a trailer. Without it, only the words tell a rate limit from a quota. */
 export const throttleOf: ThrottleOf = (error) => {
   if (codeOf(error) !== status.RESOURCE_EXHAUSTED) return undefined;

@@ -30,7 +30,7 @@ interface CallOptions {
   readonly retry: false;
 }
 
-type Send<Data> = (compute: compute_v1.Compute, options: CallOptions) => Promise<{ data: Data }>;
+export type Send<Data> = (compute: compute_v1.Compute, options: CallOptions) => Promise<{ data: Data }>;
 
 const CALL_TIMEOUT_MS = 30 * SECOND_MS;
 const OPERATION_PATIENCE_MS = 20 * SECOND_MS;

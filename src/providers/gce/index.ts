@@ -1,5 +1,6 @@
 import type { CloudTraits } from "../../model/group.ts";
 import type { CreateProvider } from "../context.ts";
+import { guardedWrites } from "../shared/writes.ts";
 import { ComputeApi } from "./api.ts";
 import { authenticate } from "./auth.ts";
 import { Catalog } from "./catalog.ts";
@@ -8,7 +9,7 @@ import { MigFactory } from "./factory.ts";
 import { Inventory } from "./inventory.ts";
 import { PriceList } from "./prices.ts";
 import { DISK_ZONE_LABEL } from "./template.ts";
-import { Writes } from "./writes.ts";
+import { migWriter } from "./writer.ts";
 
 const TRAITS: CloudTraits = {
   name: "gce",
@@ -24,13 +25,10 @@ export const createProvider: CreateProvider = async (context) => {
   const prices = new PriceList(context, auth);
   const catalog = new Catalog(context, api, prices);
   const inventory = new Inventory(context, config, api, catalog);
-  const writes = new Writes(api, inventory);
   return {
     traits: TRAITS,
     observe: (signal) => inventory.observe(signal),
-    grow: (group, size, signal) => writes.grow(group, size, signal),
-    trim: (group, size, signal) => writes.trim(group, size, signal),
-    remove: (group, instanceIds, signal) => writes.remove(group, instanceIds, signal),
+    ...guardedWrites(migWriter(api, inventory)),
     factory: new MigFactory(context, api, catalog, inventory),
     close: () => prices.close(),
   };

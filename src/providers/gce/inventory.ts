@@ -4,9 +4,10 @@ import type { Group, Instance } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
 import type { Bounds } from "../shared/flags.ts";
-import { type Reading, unreadGroup } from "../shared/guards.ts";
+import { unreadGroup } from "../shared/guards.ts";
 import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
+import type { FreshReading } from "../shared/writes.ts";
 import type { ComputeApi, Listing, Manager, Member } from "./api.ts";
 import type { Catalog } from "./catalog.ts";
 import { boundsOf, type GceConfig } from "./config.ts";
@@ -22,7 +23,7 @@ export interface Mig extends Bounds {
   readonly autoprovisioned: boolean;
 }
 
-export type MigReading = Mig & Reading;
+export type MigReading = Mig & FreshReading;
 
 const MEMBERS_MAX_AGE_MS = 5 * MINUTE_MS;
 const PARALLEL_READS = 8;
@@ -88,7 +89,7 @@ export class Inventory {
     if (!mig) return undefined;
     this.#members.forget(id);
     const instances = await this.#listInstances(mig, signal);
-    return this.ownWrites.apply({ ...mig, target: targetOf(mig.manager), instances });
+    return this.ownWrites.correct({ ...mig, target: targetOf(mig.manager), instances });
   }
 
   async #listProjects(signal: AbortSignal): Promise<Map<string, Listing | Error>> {

@@ -42,13 +42,18 @@ export interface Blueprint {
   readonly kubeletArguments?: string | undefined;
 }
 
+export interface WorkRequestMark {
+  readonly id: string;
+  readonly acceptedMs: number;
+}
+
 /** What became of the machines that a pool's size asks for and that it does not list. */
 export interface Shortfall {
   /** A machine may still appear, so lowering the size could cost a running one. */
   readonly launching: boolean;
   readonly failure?: LaunchFailure | undefined;
   /** The work request that the failure was read from. */
-  readonly workRequestId?: string | undefined;
+  readonly workRequest?: WorkRequestMark | undefined;
 }
 
 export interface Pool {

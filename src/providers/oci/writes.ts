@@ -2,7 +2,7 @@
 import { SECOND_MS } from "../../model/duration.ts";
 import type { Outcome } from "../../model/group.ts";
 import type { Clock } from "../../ports/clock.ts";
-import type { Provider, Resize } from "../../ports/provider.ts";
+import type { Resize } from "../../ports/provider.ts";
 import {
   type Reading as Sizes,
   refuseGrow,
@@ -12,6 +12,7 @@ import {
   unknownGroup,
 } from "../shared/guards.ts";
 import { ACCEPTED, attempt, attemptEach, type CloudFault, refused } from "../shared/outcome.ts";
+import type { Writes } from "../shared/writes.ts";
 import { faultOf } from "./api.ts";
 import type { Readings } from "./readings.ts";
 import type { Reading, TrackedPool } from "./tracked-pool.ts";
@@ -29,7 +30,7 @@ function writeFaultOf(error: unknown): CloudFault {
 
 type Write = (pool: TrackedPool, reading: Reading, sizes: Sizes) => Promise<Outcome>;
 
-export function poolWrites(readings: Readings, clock: Clock): Pick<Provider, "grow" | "trim" | "remove"> {
+export function poolWrites(readings: Readings, clock: Clock): Writes {
   function fromFreshReading(id: string, signal: AbortSignal, write: Write): Promise<Outcome> {
     return attempt(async () => {
       const entry = readings.get(id);

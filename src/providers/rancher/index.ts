@@ -11,5 +11,5 @@ export const createProvider: CreateProvider = async (context) => {
     { server: config.url, token: config.token },
     { env, clock, userAgent: flags.userAgent },
   );
-  return new RancherProvider(new ManagementApi(client, context), config, clock);
+  return new RancherProvider(new ManagementApi(client, context), config, context);
 };

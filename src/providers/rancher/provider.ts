@@ -3,7 +3,6 @@ import { collectionPath, servedVersions } from "../../kube/discovery.ts";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { CloudTraits, Group, Outcome } from "../../model/group.ts";
 import type { Provider, Resize } from "../../ports/provider.ts";
-import type { Clock } from "../../ports/clock.ts";
 import { type ManagementApi, statusOf } from "../clusterapi/api.ts";
 import { DEFAULT_API_GROUP } from "../clusterapi/config.ts";
 import {
@@ -13,7 +12,9 @@ import {
   membershipOf,
   projectMachine,
 } from "../clusterapi/machines.ts";
+import { withNodesSpelling } from "../clusterapi/spelling.ts";
 import * as writes from "../clusterapi/writes.ts";
+import type { ProviderContext } from "../context.ts";
 import { unknownGroup, unreadGroup } from "../shared/guards.ts";
 import { Churn } from "./churn.ts";
 import type { RancherConfig } from "./config.ts";
@@ -48,7 +49,7 @@ export class RancherProvider implements Provider {
 
   readonly #api: ManagementApi;
   readonly #config: RancherConfig;
-  readonly #clock: Clock;
+  readonly #context: ProviderContext;
   readonly #clusterPath: string;
   #machineVersion: string | undefined;
   #churns = new Map<string, Churn>();
@@ -56,17 +57,21 @@ export class RancherProvider implements Provider {
   #atRest: { readonly version: string | undefined; readonly untilMs: number; readonly groups: Group[] } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(api: ManagementApi, config: RancherConfig, clock: Clock) {
+  constructor(api: ManagementApi, config: RancherConfig, context: ProviderContext) {
     this.#api = api;
     this.#config = config;
-    this.#clock = clock;
+    this.#context = context;
     this.#clusterPath = `${collectionPath("provisioning.cattle.io/v1", "clusters", config.clusterNamespace)}/${config.clusterName}`;
     this.#machineVersion = config.machineVersion;
   }
 
   async observe(signal: AbortSignal): Promise<readonly Group[]> {
+    return withNodesSpelling(await this.#readGroups(signal), this.#context.nodes());
+  }
+
+  async #readGroups(signal: AbortSignal): Promise<readonly Group[]> {
     const cluster = await this.#readCluster(signal);
-    const [version, nowMs] = [cluster.metadata?.resourceVersion, this.#clock.now()];
+    const [version, nowMs] = [cluster.metadata?.resourceVersion, this.#context.clock.now()];
     if (this.#atRest && this.#atRest.version === version && nowMs < this.#atRest.untilMs) return this.#atRest.groups;
 
     const pools = managedPools(cluster);
@@ -87,7 +92,7 @@ export class RancherProvider implements Provider {
 
   remove(id: string, instanceIds: readonly string[], signal: AbortSignal): Promise<Outcome> {
     const mark: writes.Marker = async (...change) =>
-      writes.marker(this.#api, await this.#machineApiVersion(signal), this.#clock.now(), signal)(...change);
+      writes.marker(this.#api, await this.#machineApiVersion(signal), this.#context.clock.now(), signal)(...change);
     return this.#inTurn(() => writes.remove(() => this.#readAll(id, signal), instanceIds, mark));
   }
 

@@ -9,6 +9,10 @@ export type Reading = Pick<Group, "id" | "min" | "max" | "target" | "instances" 
 export const liveInstances = (instances: readonly Instance[]): Instance[] =>
   instances.filter((instance) => instance.state !== "deleting");
 
+/** The part of the target that has no machine. */
+export const shortfallOf = ({ target, instances }: Pick<Reading, "target" | "instances">): number =>
+  Math.max(0, target - liveInstances(instances).length);
+
 export const unknownGroup = (id: string): Refusal => refused("invalid", `${id} is not a managed group`);
 
 function refuseUnread({ id, error }: Reading): Refusal | undefined {

@@ -72,7 +72,7 @@ export class MemberLists {
 
 /** A provider id without the part that differs between a group's machines, in lower case. */
 export const stemOf = (providerId: string): string =>
-  providerId.slice(0, Math.max(...[..."-_/"].map((mark) => providerId.lastIndexOf(mark))) + 1).toLowerCase();
+  providerId.slice(0, Math.max(...["-", "_", "/"].map((mark) => providerId.lastIndexOf(mark))) + 1).toLowerCase();
 
 /** A digest of the nodes under each stem. A node that comes or goes betrays a machine that the cloud replaced. */
 export function digestNodesByStem(nodes: ReadonlyMap<string, Node>): ReadonlyMap<string, string> {

@@ -1,4 +1,5 @@
-import { MINUTE_MS } from "../../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import type { Outcome } from "../../model/group.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Resize } from "../../ports/provider.ts";
 import type { Reading } from "./guards.ts";
@@ -6,13 +7,25 @@ import { type Refusal, refused } from "./outcome.ts";
 
 /** How long after a write a read may still show the group as it was. */
 export const READ_LAG_MS = MINUTE_MS;
+/** Once a read has shown a write, how much longer another replica may not. After that, the old size is someone's doing. */
+const REPLICA_LAG_MS = 10 * SECOND_MS;
 
-interface OwnWrite extends Resize {
+export interface Change extends Resize {
+  readonly removed?: readonly string[];
+}
+
+interface OwnWrite extends Change {
   readonly group: string;
-  readonly removed: readonly string[];
   /** When false, the outcome is unknown. */
   readonly landed: boolean;
-  readonly atMs: number;
+  expiresMs: number;
+  shownMs?: number;
+}
+
+/** Which calls the cloud applies only once, however often they are sent. */
+export interface Repeatable {
+  readonly resize: boolean;
+  readonly removal: boolean;
 }
 
 export const laggingRefusal = (group: string): Refusal =>
@@ -21,25 +34,34 @@ export const laggingRefusal = (group: string): Refusal =>
 /** Recent writes, for clouds whose reads lag and carry no version: they tell a reading that predates them. */
 export class OwnWrites {
   readonly #clock: Clock;
-  readonly #lagging = new Set<string>();
+  readonly #repeatable: Repeatable;
   #writes: OwnWrite[] = [];
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, repeatable: Repeatable = { resize: true, removal: true }) {
     this.#clock = clock;
+    this.#repeatable = repeatable;
   }
 
-  record(group: string, size: Resize, removed: readonly string[] = []): void {
-    this.#writes.push({ ...size, group, removed, landed: true, atMs: this.#clock.now() });
+  /** Makes a call that never throws and remembers it, unless it could undo or double one whose outcome is unknown. */
+  async send(group: string, change: Change, call: () => Promise<Outcome>): Promise<Outcome> {
+    if (this.#of(group).some((write) => !write.landed && this.#clashes(change, write))) return laggingRefusal(group);
+    const outcome = await call();
+    if (outcome.kind === "accepted" || outcome.kind === "unknown")
+      this.record(group, change, outcome.kind === "accepted");
+    return outcome;
   }
 
-  /** For a write that may have landed, or may yet. */
-  recordDoubt(group: string, size: Resize, removed: readonly string[] = []): void {
-    this.#writes.push({ ...size, group, removed, landed: false, atMs: this.#clock.now() });
+  record(group: string, change: Change, landed = true): void {
+    // A repeat that landed settles the doubt.
+    if (landed) this.#writes = this.#writes.filter((write) => write.group !== group || !isDoubtAbout(change, write));
+    this.#writes.push({ ...change, group, landed, expiresMs: this.#clock.now() + READ_LAG_MS });
   }
 
   /** The cloud is still working on the group's writes, so the wait for them starts anew. */
   prolong(group: string): void {
-    this.#writes = this.#writes.map((write) => (write.group === group ? { ...write, atMs: this.#clock.now() } : write));
+    for (const write of this.#writes) {
+      if (write.group === group && write.landed) write.expiresMs = this.#clock.now() + READ_LAG_MS;
+    }
   }
 
   /** The group's writes failed after all. */
@@ -48,21 +70,21 @@ export class OwnWrites {
   }
 
   any(): boolean {
-    this.#writes = this.#writes.filter(({ atMs }) => this.#clock.now() - atMs < READ_LAG_MS);
-    return this.#writes.length > 0;
+    return this.#recent().length > 0;
   }
 
-  /** The size that was read, unless a write has replaced it. */
+  /** Takes a size that was read, and gives it back unless a write has replaced it. */
   size(group: string, read: number): number {
-    const landed = this.#to(group, true);
-    const size = landed.some(({ from }) => from === read) ? (landed.at(-1)?.to ?? read) : read;
-    if (size === read) this.#lagging.delete(group);
-    else this.#lagging.add(group);
-    return size;
+    const nowMs = this.#clock.now();
+    const awaited = this.#of(group).filter(({ landed, shownMs = nowMs }) => landed && nowMs - shownMs < REPLICA_LAG_MS);
+    const written = awaited.at(-1)?.to ?? read;
+    if (awaited.some(({ from }) => from === read)) return written;
+    if (read === written) for (const write of awaited) write.shownMs ??= nowMs;
+    return read;
   }
 
   removed(group: string): ReadonlySet<string> {
-    return new Set(this.#to(group, true).flatMap(({ removed }) => removed));
+    return new Set(this.#of(group).flatMap(({ landed, removed = [] }) => (landed ? removed : [])));
   }
 
   /** The reading as it is once the writes that landed show. */
@@ -75,21 +97,26 @@ export class OwnWrites {
     };
   }
 
-  /** Refuses when the size that was last read predates a write. */
-  refuseLagging(group: string): Refusal | undefined {
-    return this.#lagging.has(group) ? laggingRefusal(group) : undefined;
+  /** As `apply`, and says whether the size that was read predates a write. */
+  correct<Group extends Pick<Reading, "id" | "target" | "instances">>(group: Group): Group & { lagging: boolean } {
+    const applied = this.apply(group);
+    return { ...applied, lagging: applied.target !== group.target };
   }
 
-  inDoubt(group: string): readonly Resize[] {
-    return this.#to(group, false);
+  #clashes(change: Change, doubt: OwnWrite): boolean {
+    if (change.removed) return !this.#repeatable.removal && change.removed.some((id) => doubt.removed?.includes(id));
+    return change.from === doubt.from && !(this.#repeatable.resize && isDoubtAbout(change, doubt));
   }
 
-  /** Whether a call in doubt removes one of these machines. A second could lower the size twice. */
-  mayHaveRemoved(group: string, machines: readonly { readonly id: string }[]): boolean {
-    return this.#to(group, false).some(({ removed }) => machines.some(({ id }) => removed.includes(id)));
+  #recent(): OwnWrite[] {
+    this.#writes = this.#writes.filter(({ expiresMs }) => this.#clock.now() < expiresMs);
+    return this.#writes;
   }
 
-  #to(group: string, landed: boolean): OwnWrite[] {
-    return this.any() ? this.#writes.filter((write) => write.group === group && write.landed === landed) : [];
+  #of(group: string): OwnWrite[] {
+    return this.#recent().filter((write) => write.group === group);
   }
 }
+
+const isDoubtAbout = ({ from, to, removed }: Change, write: OwnWrite): boolean =>
+  !write.landed && write.from === from && write.to === to && write.removed?.join() === removed?.join();
