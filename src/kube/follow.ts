@@ -29,6 +29,8 @@ export function collectionOf(client: KubeClient, kind: Kind, namespace?: string)
     path: collectionPath(apiVersion, kind, only && namespace),
     fieldSelector: only ? `metadata.name=${only}` : fieldSelector,
     format: client.protobuf ? PROTOBUF[kind] : undefined,
+    // Nodes bear the last leader's taints, so their list must be current. A node's pods are read again before it goes.
+    cached: kind === "pods",
   };
 }
 

@@ -11,6 +11,11 @@ export interface Collection {
   readonly labelSelector?: string | undefined;
   /** Asked for first. JSON is always understood. */
   readonly format?: WireFormat | undefined;
+  /**
+   * `reflect` lists it from the API server's cache, which also feeds the watch. Reading a large collection from etcd
+   * takes the server many times as long.
+   */
+  readonly cached?: boolean | undefined;
 }
 
 export interface WatchFault {
@@ -42,6 +47,7 @@ export interface ReflectOptions {
 }
 
 const PAGE_ITEMS = 2000;
+const ANY_VERSION = "0";
 const LIST_IDLE_MS = 65_000;
 const WATCH_MS = 60_000;
 const SLICE_MS = 10;
@@ -72,17 +78,26 @@ async function feed(chunks: AsyncIterable<Buffer>, push: (chunk: Buffer) => void
   }
 }
 
-/** Streams every item of a consistent list, page by page, and returns the list's resource version. */
+/**
+ * Streams every item of a list, and returns the list's resource version. The list is consistent and comes in pages,
+ * unless one that is `notOlderThan` a version will do: the server's cache sends that in one piece.
+ */
 export async function list<Item extends ApiObject>(
   client: KubeClient,
   collection: Collection,
   onItem: (object: Item) => void,
   signal: AbortSignal,
+  notOlderThan?: string,
 ): Promise<string> {
   const options = { signal, accept: acceptOf(collection), idleMs: LIST_IDLE_MS };
   let page: ListMeta = {};
   do {
-    const url = urlOf(collection, { limit: String(PAGE_ITEMS), continue: page.continue });
+    const url = urlOf(
+      collection,
+      notOlderThan && !page.continue
+        ? { resourceVersion: notOlderThan, resourceVersionMatch: "NotOlderThan" }
+        : { limit: String(PAGE_ITEMS), continue: page.continue },
+    );
     page = await client.stream(url, options, async (chunks, contentType) => {
       const reader = formatOf(collection, contentType).listReader((object) => onItem(object as Item));
       await feed(chunks, (chunk) => reader.push(chunk));
@@ -109,8 +124,24 @@ export async function reflect<Item extends ApiObject>(
 ): Promise<void> {
   /** Where the next watch resumes; undefined when a list is due. */
   let version: string | undefined;
+  /** The latest version seen, behind which the cache may not take the sink. Undefined when the cache is not to be asked. */
+  let reached = collection.cached ? ANY_VERSION : undefined;
   let openedMs: number | undefined;
   let faults = 0;
+
+  const advanceTo = (latest: string | undefined): void => {
+    version = latest ?? version;
+    if (collection.cached) reached = version;
+  };
+  const relist = async (): Promise<void> => {
+    // Should the cache fail, or be too slow for one piece, the next try reads pages.
+    const notOlderThan = reached;
+    reached = undefined;
+    sink.beginList();
+    const listed = await list<Item>(client, collection, (object) => sink.put(object), signal, notOlderThan);
+    sink.endList();
+    advanceTo(listed);
+  };
 
   const watch = (): Promise<void> => {
     const timeoutSeconds = String(Math.ceil(watchMs / 1000));
@@ -132,7 +163,7 @@ export async function reflect<Item extends ApiObject>(
         }
         if (type === "DELETED") sink.remove(object as Item);
         else if (type !== "BOOKMARK") sink.put(object as Item);
-        version = object.metadata?.resourceVersion ?? version;
+        advanceTo(object.metadata?.resourceVersion);
       });
       return feed(chunks, push);
     });
@@ -144,12 +175,7 @@ export async function reflect<Item extends ApiObject>(
     let waitMs = 0;
     openedMs = undefined;
     try {
-      if (version === undefined) {
-        sink.beginList();
-        const listed = await list<Item>(client, collection, (object) => sink.put(object), signal);
-        sink.endList();
-        version = listed;
-      }
+      if (version === undefined) await relist();
       verb = "watch";
       await watch();
       faults = 0;

@@ -139,6 +139,31 @@ test("a watch resumes after a bookmark, a drop and a silence, and lists again af
   assert.equal(heard.join(" "), "( +a list:410 ( +a +b ) -a watch:lost watch:lost watch:410 ( +c )");
 });
 
+test("a cached list is never older than what was seen, and pages from etcd replace one that fails", async (t) => {
+  const listed = (resourceVersion) => (response) => answer(response, 200, { metadata: { resourceVersion }, items: [] });
+  const expired = line("ERROR", { code: 410, message: "too old" });
+  const script = [
+    ["resourceVersion=0&resourceVersionMatch=NotOlderThan", listed("5")],
+    ["watch", (response) => response.end(line("ADDED", at("9", "a")) + expired)],
+    ["resourceVersion=9&resourceVersionMatch=NotOlderThan", (response) => answer(response, 504, {})],
+    ["limit=2000", listed("3")],
+    ["watch", (response) => response.end(expired)],
+    ["resourceVersion=3&resourceVersionMatch=NotOlderThan", () => stopping.abort()],
+  ];
+  const [stopping, calls] = [new AbortController(), []];
+  const { url } = await serve(t, (request, response) => {
+    const query = new URL(request.url, url).searchParams;
+    script[calls.push(query.has("watch") ? "watch" : query.toString()) - 1][1](response);
+  });
+  const sink = { beginList() {}, endList() {}, put() {}, remove() {}, live() {}, failed() {} };
+  const client = createTokenClient({ server: url }, { env: {} });
+  await reflect(client, { path: "/things", cached: true }, sink, { signal: stopping.signal, clock: hurried });
+  assert.deepEqual(
+    calls,
+    script.map(([call]) => call),
+  );
+});
+
 /** A cluster on a server whose lists are empty, save for those that `lists` answers by resource. */
 async function clusterOn(t, lists) {
   const [stopping, log, changes, watches] = [new AbortController(), recordingLog(), [], {}];
