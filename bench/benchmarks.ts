@@ -1,0 +1,23 @@
+import * as large from "./suites/large.ts";
+import * as small from "./suites/small.ts";
+
+const benchmark = (run, unit, sizes, summary) => ({ run, unit, sizes, summary });
+
+/** `run(command, size)` resolves to the figures. A name without a size runs each of `sizes`. */
+export const BENCHMARKS = new Map(
+  Object.entries({
+    react: benchmark(small.react, "trials", [9], "From a pod's Unschedulable mark to the request for its node"),
+    fanout: benchmark(small.fanout, "groups", [20], "The same, when every group is needed at once"),
+    cost: benchmark(small.cost, "seed", [1, 2, 3], "Price paid over price asked, for 30 services on 12 empty groups"),
+    shrink: benchmark(small.shrink, "seed", [1, 2, 3], "The same ratio, after shrinking from half-empty nodes"),
+    scale: benchmark(large.scale, "nodes", [1000], "Start, idle cost and a burst of pods, on a real API server"),
+    burst: benchmark(large.burst, "nodes", [500, 5000], "The same burst on the light API server, as are all below"),
+    distinct: benchmark(large.distinct, "pods", [2000, 20_000], "A burst of pods that all differ"),
+    constrained: benchmark(large.constrained, "nodes", [500, 5000], "Every pod has anti-affinity and spread"),
+    groups: benchmark(large.groups, "groups", [50, 500], "A burst over many groups that all differ"),
+    churn: benchmark(large.churn, "seconds", [60], "Memory under 500 pod changes a second"),
+    relist: benchmark(large.relist, "pods", [15_000, 150_000], "The watch of pods expires"),
+    drain: benchmark(large.drain, "nodes", [500, 5000], "Scale-down of half-empty nodes with budgets"),
+    consolidate: benchmark(large.consolidate, "nodes", [500, 5000], "The same with --consolidate"),
+  }),
+);
