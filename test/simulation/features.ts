@@ -2,6 +2,7 @@
 // and its random source, and gives any of: `flags`, `policy`, `stir()` to change its demand during the faults,
 // and `atRest(bellows)` to assert what must hold at the end.
 import assert from "node:assert/strict";
+import { moveOf } from "../../src/model/move.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 
 function headroom(sim, random) {
@@ -19,4 +20,13 @@ function headroom(sim, random) {
   };
 }
 
-export const FEATURES = [headroom];
+function consolidation(sim, random) {
+  const thrifty = { name: "thrifty", zone: "z0", cpu: random.pick([2, 4, 8]), max: random.between(2, 6) };
+  sim.cloud.add({ ...thrifty, pricePerHour: 0.02 * thrifty.cpu });
+  return {
+    flags: ["--consolidate", `--consolidate-max-nodes=${random.pick([1, 3, 5])}`],
+    atRest: ({ plan }) => assert.equal(moveOf(plan.memory), undefined, "Consolidation: a move is still under way"),
+  };
+}
+
+export const FEATURES = [consolidation, headroom];

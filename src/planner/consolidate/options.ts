@@ -15,6 +15,8 @@ import type { Option } from "./rehearsal.ts";
 /** A node that stays keeps its own pods running, and one new node is surer to fill as planned than several. */
 const BIAS = { kept: 0.02, perFurtherNode: 0.02 };
 const BUNDLES_PER_NODE = 2;
+/** A node that costs this much more than its group's next one is of another kind. */
+const LIKE_PRICE = 1.05;
 
 /** A bundle may be this much larger than its node, since small pods also fit in the gaps on nodes that stay. */
 const OVERFILLS = [1, 1.06, 1.15];
@@ -32,11 +34,25 @@ export const priceOf = (pools: readonly Pool[]): number => sum(pools, ({ price }
 
 /** Whether a move reaches a higher priority, or keeps its priority and saves enough. */
 export function isWorthwhile({ draft, priorityOf }: Consolidation, { sources, buy }: Option): boolean {
-  if (buy.length === 0) return true;
+  if (sources.length === 0 || buy.length === 0) return sources.length > 0;
   const rise = Math.min(...buy.map(({ id }) => priorityOf(id))) - Math.max(...sources.map(({ priority }) => priority));
   const [before, after] = [sum(sources, ({ perHour }) => perHour), priceOf(buy)];
   const saves = after < before - 1e-9 && after <= before * (1 - draft.settings.consolidation.minSaving) + 1e-9;
   return rise > 0 || (rise === 0 && saves);
+}
+
+/** Rather than retire a node and buy its like, a move keeps it: the fullest, if there are several. */
+export function keepingLikeNodes(option: Option): Option {
+  const [sources, buy, receivers] = [[...option.sources], [] as Pool[], [...option.receivers]];
+  for (const pool of option.buy) {
+    const alike = sources.filter(
+      ({ member, perHour }) => member.pool === pool && perHour <= priceOf([pool]) * LIKE_PRICE,
+    );
+    const [kept] = alike.sort((a, b) => b.worth - a.worth);
+    if (kept) receivers.push(...sources.splice(sources.indexOf(kept), 1).map(({ host }) => host));
+    else buy.push(pool);
+  }
+  return { sources, buy, receivers };
 }
 
 function countsOf(cargoes: readonly Cargo[]): Map<number, number> {
@@ -86,6 +102,7 @@ export class Options {
       return { option, priority, value: (bonus * worth) / (price || Number.MIN_VALUE) };
     };
     return [...this.#ontoWasteful(), ...this.#ontoOneNew(), ...this.#ontoMixes()]
+      .map(keepingLikeNodes)
       .filter((option) => isWorthwhile(this.#consolidation, option))
       .map(rank)
       .sort((a, b) => b.priority - a.priority || b.value - a.value)
@@ -170,7 +187,9 @@ export class Options {
       const accepts = (set: readonly Cargo[]): boolean =>
         isWorthwhile(consolidation, optionOf(sourcesOf(set))) &&
         [...countsOf(set)].every(([item, count]) => count <= (mostOf[item] ?? 0));
-      const suited = this.#cargoes.filter(({ counts }) => [...counts.keys()].every((item) => mostOf[item]));
+      const suited = this.#cargoes.filter(
+        ({ counts, source }) => source.member.pool !== pool && [...counts.keys()].every((item) => mostOf[item]),
+      );
       return this.#bundles(suited, capacity, accepts).map(optionOf);
     });
   }

@@ -24,7 +24,7 @@ function digestOf({ draft, stage, sellers, fleet }: Consolidation, candidates: r
   const { cluster, settings, memory } = draft;
   return digest(
     JSON.stringify([
-      cluster.kinds().map((kind) => cluster.revisionOf(kind)),
+      Math.max(...cluster.kinds().map((kind) => cluster.revisionOf(kind))),
       fleet.pools.map((pool) => [pool.id, pool.price, pool.group.min, pool.group.max, sellers.includes(pool)]),
       sellers.map(({ template }) => template),
       [candidates.length, stage.holders.size, memory.unneededSinceMs.size],

@@ -1,7 +1,7 @@
 /** Finds the best next move within a fixed effort. */
 import type { Source } from "./candidates.ts";
 import type { Consolidation } from "./consolidation.ts";
-import { isWorthwhile, Options } from "./options.ts";
+import { isWorthwhile, keepingLikeNodes, Options } from "./options.ts";
 import { type Option, Rehearsal } from "./rehearsal.ts";
 
 /** Filter runs that each of a search's three stages may spend on rehearsals. */
@@ -57,7 +57,7 @@ function replacement(consolidation: Consolidation, rehearsal: Rehearsal, options
     const leftOver = rehearsal.objectionTo(option);
     if (!leftOver) return option;
     const pool = repairs < MOST_REPAIRS ? options.poolFor(leftOver, option) : undefined;
-    if (pool) queue.push({ option: { ...option, buy: [...option.buy, pool] }, repairs: repairs + 1 });
+    if (pool) queue.push({ option: keepingLikeNodes({ ...option, buy: [...option.buy, pool] }), repairs: repairs + 1 });
   }
   return undefined;
 }
