@@ -26,17 +26,18 @@ function nodeFrom({ labels, taints, capacity, allocatable }: NodeTemplate, name:
   };
 }
 
-/** Admission may add to what a DaemonSet's template asks for, through a LimitRange or a sidecar. Its pods show it. */
+/** A DaemonSet's pods show what admission adds, through a LimitRange or a sidecar, and which devices they claim. */
 function asAdmitted(cluster: Cluster, pod: Pod): Pod {
-  for (const { shape, traits } of cluster.boundPodsMatching(selectorOf(pod.labels))) {
+  for (const { shape, traits, devices } of cluster.boundPodsMatching(selectorOf(pod.labels))) {
     if (!traits.daemon || traits.owner?.name !== pod.traits.owner?.name || shape.namespace !== pod.shape.namespace)
       continue;
     const raised = Object.entries(shape.requests).filter(
       ([name, amount]) => amount > amountOf(pod.shape.requests, name),
     );
-    if (raised.length === 0) break;
+    if (raised.length === 0 && devices.length === 0) break;
     return {
       ...pod,
+      devices,
       shape: internShape({ ...pod.shape, requests: { ...pod.shape.requests, ...Object.fromEntries(raised) } }),
     };
   }

@@ -28,7 +28,7 @@ export interface MachineSpec extends Size {
   readonly zone?: string;
   readonly labels?: Labels;
   readonly taints?: readonly Taint[];
-  readonly devices?: readonly DeclaredDevices[];
+  readonly devices?: readonly DeclaredDevices[] | undefined;
 }
 
 /** 4 cores, 4 GiB a core and 110 pods, unless told otherwise. */

@@ -27,6 +27,12 @@ prices:
 disruption:
   paused: true
   windows: [{ days: [Sun] }]
+devices:
+  - group: ^gpu
+    driver: gpu.example.com
+    count: 8
+    attributes: { model: H100, numa: 0, cuda: { version: 9.0.0 } }
+    capacity: { memory: 80Gi }
 `;
 
 const FULL_POLICY = {
@@ -41,6 +47,17 @@ const FULL_POLICY = {
     },
   ],
   prices: [{ group: "spot$", discount: 0.7 }],
+  devices: [
+    {
+      group: "^gpu",
+      kind: {
+        driver: "gpu.example.com",
+        count: 8,
+        attributes: { model: "H100", numa: 0, cuda: { version: "9.0.0" } },
+        capacity: { memory: "80Gi" },
+      },
+    },
+  ],
   disruption: { paused: true, windows: [{ days: [0], startMinute: 0, endMinute: 1440, timeZone: "UTC" }] },
 };
 
@@ -101,6 +118,17 @@ const faults = [
   ["a bad pattern", "version: 1\nprices:\n  - { group: '(', perHour: 1 }", /^p:3: prices\[0\].group is no RE2/],
   ["a discount in percent", "version: 1\nprices:\n  - { group: a, discount: 70 }", /^p:3: .*share below 1/],
   ["a price rule with no price", "version: 1\nprices:\n  - group: a", /^p:3: .*needs perHour or discount/],
+  ["devices with no count", "version: 1\ndevices:\n  - { group: a, driver: d }", /^p:3: devices\[0\].count is missing/],
+  [
+    "a capacity in GB",
+    "version: 1\ndevices:\n  - { group: a, driver: d, count: 1, capacity: { memory: 80GB } }",
+    /^p:3: .*memory must be a quantity/,
+  ],
+  [
+    "a version of two parts",
+    "version: 1\ndevices:\n  - { group: a, driver: d, count: 1, attributes: { v: { version: 8.0 } } }",
+    /^p:3: .*8\.0\.0/,
+  ],
   ["an alias with no anchor", "version: 1\nprices: *none", /^p:2: .*alias/],
 ];
 
