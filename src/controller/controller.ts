@@ -155,8 +155,6 @@ export class Controller {
         case "release":
         case "mark-candidate":
           return nodes.take(action);
-        case "nominate":
-          return shell.spawn(() => cluster.nominate(action.pod, action.node, shell.signal));
         case "ask-expander":
           return this.#askingExpander || shell.spawn(() => this.#askExpander(action, shell.signal));
         case "create-group":

@@ -90,15 +90,6 @@ export async function evict(
   return gone ? GONE : outcomeOf(response);
 }
 
-export function nominate(client: KubeClient, pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
-  const target = { path: objectPath("pods", pod.name, pod.shape.namespace), subresource: "/status" };
-  const change = (current: ApiPod): ApiPod | "gone" =>
-    current.metadata?.uid !== pod.key || current.spec?.nodeName
-      ? "gone"
-      : { ...current, status: { ...current.status, nominatedNodeName: nodeName } };
-  return update(client, target, change, signal);
-}
-
 /** Creates the ConfigMap, or merges the document into it. */
 export async function mergeConfigMap(
   client: KubeClient,

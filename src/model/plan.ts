@@ -62,7 +62,6 @@ export type Action =
   | { readonly kind: "release"; readonly node: string; readonly why: string }
   /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
   | { readonly kind: "mark-candidate"; readonly node: string; readonly sinceMs?: number | undefined }
-  | { readonly kind: "nominate"; readonly pod: Pod; readonly node: string }
   | { readonly kind: "ask-expander"; readonly options: readonly GrowthOption[] }
   | { readonly kind: "create-group"; readonly model: string; readonly machineType: string }
   | { readonly kind: "delete-group"; readonly group: string };

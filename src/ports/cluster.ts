@@ -61,9 +61,6 @@ export interface ClusterPort extends ClusterView {
   /** Evicts this very pod, never a namesake. A budget's refusal is a failure. */
   evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome>;
 
-  /** Sets `status.nominatedNodeName` on a pod that is still unbound. */
-  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome>;
-
   /** Sets these conditions in the status of this very object, and leaves its others. */
   setConditions(
     kind: ConditionedKind,

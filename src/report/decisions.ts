@@ -110,8 +110,6 @@ export class DecisionLog implements Observer {
         if (sinceMs === undefined || !reason || !this.#isNew(`candidate ${node}`)) return;
         return log.info(`Marking ${node}: ${explainNode(reason, nowMs).cause}.`, { ...fields, node });
       }
-      case "nominate":
-        return log.debug(`Nominating ${action.node} for ${podPath(action.pod)}.`, fields);
       case "ask-expander":
         return log.debug(`Asking the expander about ${counted(action.options.length, "group")}.`, fields);
       case "create-group":

@@ -73,17 +73,6 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
     });
   }
 
-  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
-    const { world } = this.#plane;
-    return this.#write("nominate", signal, () => {
-      const truePod = world.state.get("pods", pod.key);
-      if (!truePod || truePod.nodeName !== undefined) return GONE;
-      world.patch("pods", pod.key, { nominatedNodeName: nodeName });
-      world.journal.record({ kind: "nominate", pod: truePod, node: nodeName });
-      return DONE;
-    });
-  }
-
   setConditions(
     kind: ConditionedKind,
     { key, uid }: Conditioned,

@@ -25,7 +25,6 @@ export type Happening =
   | { readonly kind: "create-group" | "delete-group"; readonly group: string; readonly outcome: Outcome }
   | { readonly kind: "edit-node"; readonly node: string; readonly edit: NodeEdit }
   | { readonly kind: "evict"; readonly pod: Pod; readonly graceSeconds: number; readonly outcome: WriteOutcome }
-  | { readonly kind: "nominate"; readonly pod: Pod; readonly node: string }
   | { readonly kind: "write-status" }
   | { readonly kind: "event"; readonly event: ClusterEvent }
   | { readonly kind: "machine-launched"; readonly group: string; readonly node: string }

@@ -121,10 +121,6 @@ test("every write works within the rights of the upstream chart", async (t) => {
   assert.deepEqual([metadata.annotations, spec], [{ keep: "me" }, { taints: [{ key: "own", effect: "NoSchedule" }] }]);
   assert.deepEqual(await cluster.editNode("n2", () => undo, signal), { kind: "gone" });
 
-  assert.deepEqual(await cluster.nominate(podNamed("waiting"), "n1", signal), { kind: "done" });
-  await until("the nomination", () => podNamed("waiting").nominatedNodeName === "n1");
-  assert.deepEqual(await cluster.nominate(podNamed("bulk-0"), "n1", signal), { kind: "gone" });
-
   assert.equal(await cluster.readStatus(signal), undefined);
   const documents = [{ a: "1", b: "1" }, { b: "2" }, { b: "3" }].map((data) => ({ annotations: { at: data.b }, data }));
   await Promise.all(documents.map((document) => cluster.writeStatus(document, signal)));
