@@ -4,6 +4,7 @@ import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Taint } from "../model/taints.ts";
 import type { Grant } from "./devices/devices.ts";
+import { CLASS_PREFIX } from "./devices/needs.ts";
 import { Filters } from "./filters.ts";
 import { type Host, HostState, type PlannedNode, type Reservation, type Seat, type Sign } from "./host.ts";
 import { Preferences } from "./preferences.ts";
@@ -60,7 +61,8 @@ export class Placement {
   }
 
   free(host: Host, resource: string): number {
-    return stateOf(host).free(resource);
+    if (!resource.startsWith(CLASS_PREFIX)) return stateOf(host).free(resource);
+    return this.#filters.devices.freeOfClass(stateOf(host), resource.slice(CLASS_PREFIX.length));
   }
 
   add(planned: PlannedNode): Host {

@@ -80,9 +80,9 @@ export class DaemonSets {
       if (world.state.get("pods", keys.get(daemonSet) ?? "")) continue;
       const key = `${pod.key}#${this.#made++}`;
       keys.set(daemonSet, key);
-      const { traits } = this.#templates.get(daemonSet) ?? pod;
+      const { traits, devices } = this.#templates.get(daemonSet) ?? pod;
       const shape = internShape({ ...pod.shape, nodeAffinity });
-      world.put("pods", { ...pod, key, shape, traits, createdMs: world.clock.now() });
+      world.put("pods", { ...pod, key, shape, traits, devices, createdMs: world.clock.now() });
     }
   }
 }

@@ -1,5 +1,6 @@
 // Compares Bellows's "may this pod go on this node?" with the real kube-scheduler's, on seeded random clusters.
-// A round is 320 comparisons. For a long run: SCHEDULER_ROUNDS=100, and SCHEDULER_SEED for the first round's seed.
+// A round is 320 comparisons, and 160 more for pods with device claims.
+// For a long run: SCHEDULER_ROUNDS=100, and SCHEDULER_SEED for the first round's seed.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -12,6 +13,8 @@ import { KubeCluster } from "../../src/kube/cluster.ts";
 import { systemClock as clock } from "../../src/ports/clock.ts";
 import { silentLog } from "../../src/ports/log.ts";
 import { Placement } from "../../src/scheduling/placement.ts";
+import { loadCel } from "../../src/scheduling/devices/selectors.ts";
+import { DEVICE_FIXTURES, randomDevices } from "../scheduling/random-devices.ts";
 import { FIXTURES, randomObjects } from "../scheduling/random-objects.ts";
 import { startPlane } from "../support/plane.ts";
 import { launch } from "../support/processes.ts";
@@ -70,7 +73,8 @@ test("Bellows and kube-scheduler agree on where a pod may go", async (t) => {
   const feasible = await startScheduler(t, plane);
   const state = await watchCluster(t, plane);
   t.after(() => plane.stop());
-  await inParallel(FIXTURES, api.create);
+  await inParallel([...FIXTURES, ...DEVICE_FIXTURES], api.create);
+  await loadCel();
 
   const remove = (object) => api.delete(object, { gracePeriodSeconds: 0 });
   const judged = ({ metadata: { uid } }) => {
@@ -101,9 +105,22 @@ test("Bellows and kube-scheduler agree on where a pod may go", async (t) => {
   const agrees = ({ misfit, allowed }) => allowed === !misfit;
   const [byRule, disagreements] = [{}, []];
   let askedAgain = 0;
-  for (let seed = FIRST_SEED; seed < FIRST_SEED + ROUNDS; seed++) {
-    const { nodes, storage, residents, nominees, newcomers } = randomObjects(seed);
-    await inParallel([...nodes, ...storage, ...residents.map(({ pod }) => pod), ...nominees], create);
+  const seeds = Array.from({ length: ROUNDS }, (_, i) => FIRST_SEED + i);
+  const rounds = seeds.flatMap((seed) => [randomObjects, randomDevices].map((make) => ({ seed, ...make(seed) })));
+  for (const {
+    seed,
+    nodes,
+    storage = [],
+    slices = [],
+    claims = [],
+    residents = [],
+    nominees = [],
+    newcomers,
+  } of rounds) {
+    await inParallel(
+      [...nodes, ...storage, ...slices, ...claims, ...residents.map(({ pod }) => pod), ...nominees],
+      create,
+    );
     const terminating = residents.filter(({ terminating }) => terminating);
     await inParallel(terminating, ({ pod }) => api.delete(pod, { gracePeriodSeconds: 3600 }));
 
@@ -117,17 +134,18 @@ test("Bellows and kube-scheduler agree on where a pod may go", async (t) => {
         verdicts = await compare(newcomer);
       }
       for (const verdict of verdicts) {
-        const rule = verdict.misfit?.rule ?? "fits";
+        const rule = verdict.misfit?.rule ?? (newcomer.spec.resourceClaims ? "fits-devices" : "fits");
         byRule[rule] = (byRule[rule] ?? 0) + 1;
         if (!agrees(verdict)) disagreements.push(JSON.stringify({ seed, pod: newcomer.metadata.name, ...verdict }));
       }
     });
-    await inParallel([...residents.map(({ pod }) => pod), ...nominees, ...nodes], remove);
+    await inParallel([...residents.map(({ pod }) => pod), ...nominees, ...nodes, ...slices], remove);
   }
 
   const total = Object.values<number>(byRule).reduce((sum, count) => sum + count, 0);
   t.diagnostic(`${total} comparisons, ${askedAgain} pods asked about again: ${JSON.stringify(byRule)}`);
   assert.deepEqual(disagreements, []);
-  assert.equal(total, ROUNDS * 320);
-  assert.ok(byRule.fits > total / 10, "enough pods fit for a wrong refusal to show");
+  assert.equal(total, ROUNDS * 480);
+  assert.ok(byRule.fits > ROUNDS * 32, "enough pods fit for a wrong refusal to show");
+  assert.ok(Math.min(byRule["fits-devices"], byRule.devices) > ROUNDS * 16, "claims are both met and refused");
 });

@@ -3,7 +3,10 @@
 // and `atRest(bellows)` to assert what must hold at the end.
 import assert from "node:assert/strict";
 import { moveOf } from "../../src/model/move.ts";
+import { SECOND_MS } from "../../src/model/duration.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { claimSpec } from "../../src/simulator/devices.ts";
+import { taint, toleration } from "../support/facts.ts";
 
 function headroom(sim, random) {
   const amount = { kind: "fixed", slots: random.between(1, 3) };
@@ -29,4 +32,39 @@ function consolidation(sim, random) {
   };
 }
 
-export const FEATURES = [consolidation, headroom];
+// Each pod claims one of a node's two devices, and the driver publishes them a while after the node is ready.
+function devices(sim, random) {
+  const driver = "gpu.example.com";
+  const fence = { nodeSelector: { pool: "devices" }, tolerations: [toleration("devices")] };
+  sim.devices.driver(driver);
+  sim.devices.template("one", claimSpec([{ className: driver }]));
+  sim.cloud.add({
+    name: "devices",
+    labels: fence.nodeSelector,
+    taints: [taint("devices")],
+    devices: [{ driver, count: 2, attributes: {} }],
+    real: { lateDevicesMs: random.between(1, 60) * SECOND_MS },
+    max: 6,
+  });
+  const trainer = sim.deploy("trainer", {
+    replicas: random.between(0, 5),
+    cpu: 0.1,
+    devices: [{ template: "one" }],
+    ...fence,
+  });
+  return {
+    stir: () => random.chance(0.5) && trainer.scale(random.between(0, 5)),
+    atRest({ plan }) {
+      const taken = [...sim.state.all("resourceclaims").values()].flatMap(
+        ({ allocation }) => allocation?.devices ?? [],
+      );
+      assert.equal(new Set(taken).size, trainer.replicas - trainer.pending, "Devices: each running pod has its own");
+      const misses = plan.pods.find(({ pods }) => trainer.pods.includes(sim.state.get("pods", pods[0].key)))?.reason
+        .misses;
+      const obstacle = misses?.find(({ group }) => group === "devices").obstacle.kind;
+      assert.ok(trainer.pending === 0 || obstacle === "limit", `Devices: a pod still waits (${obstacle})`);
+    },
+  };
+}
+
+export const FEATURES = [consolidation, devices, headroom];

@@ -1,3 +1,4 @@
+import type { NodeTemplate } from "../../model/group.ts";
 import { compilePattern } from "../../model/pattern.ts";
 import type { Price } from "../../model/plan.ts";
 import type { PriceRule } from "../../model/policy.ts";
@@ -17,11 +18,17 @@ export function estimatePerHour(resources: Resources): number {
   );
 }
 
+/** GPUs count alike whether they are a resource or the devices of a driver such as gpu.nvidia.com. */
+function estimateOf({ capacity, devices = [] }: NodeTemplate): number {
+  const gpus = gpuCountOf(capacity) > 0 ? [] : devices.filter(({ driver }) => driver.startsWith("gpu."));
+  return gpus.reduce((total, { count }) => total + DOLLARS_PER_HOUR.gpu * count, estimatePerHour(capacity));
+}
+
 /** The first that exists: the user's override, the provider's price, the estimate. */
 export function priceOf({ id, group, template }: Pool, rules: readonly PriceRule[]): Price | undefined {
   const rule = rules.find((candidate) => compilePattern(candidate.group)(id));
   const guessedDiscount = group.spot && rule?.discount === undefined ? SPOT_DISCOUNT : 0;
-  const estimate = template && estimatePerHour(template.capacity) * (1 - guessedDiscount);
+  const estimate = template && estimateOf(template) * (1 - guessedDiscount);
   const base = rule?.perHour ?? group.pricePerHour ?? estimate;
   if (base === undefined) return undefined;
   const source = rule ? "override" : group.pricePerHour === undefined ? "estimate" : "provider";

@@ -22,7 +22,7 @@ export function rewrite(root: ASTNode, source: string): string {
   function call(name: string, args: readonly ASTNode[]): string {
     const [first] = args;
     if (REFUSED.has(name)) throw new Error(`${name}() is not supported`);
-    if (name === "has" && first?.op === ".") return `"${first.args[1]}" in ${write(first.args[0])}`;
+    if (name === "has" && first?.op === ".") return `"${first.args[1]}" in members(${write(first.args[0])})`;
     return `${name === "matches" ? "matchesRe2" : name}(${list(args)})`;
   }
 
@@ -53,6 +53,8 @@ export function rewrite(root: ASTNode, source: string): string {
         return `{${node.args.map((entry) => entry.map(write).join(": ")).join(", ")}}`;
       case "?:":
         return `${write(node.args[0])} ? ${write(node.args[1])} : ${write(node.args[2])}`;
+      case "in":
+        return `${write(node.args[0])} in members(${write(node.args[1])})`;
       case "!_":
       case "-_":
         return `${node.op[0]}${write(node.args)}`;

@@ -60,6 +60,8 @@ const environment = new Environment({
 })
   .registerVariable("device", "dyn")
   .registerFunction("metered(dyn): dyn", metered)
+  // The library tests membership with `get`, which finds every domain.
+  .registerFunction("members(dyn): dyn", (value: unknown) => (value instanceof Map ? [...value.keys()] : value))
   .registerFunction("matchesRe2(string, string): bool", matches);
 addLibrary(environment);
 

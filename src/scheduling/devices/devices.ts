@@ -73,14 +73,23 @@ export class Devices implements ClaimRule {
     }
     if (unmet.length === 0) return grants;
 
-    const shelf = obtain(this.#shelves, host, () => new Shelf(this.#cluster, this.#selectors, host));
-    const stock = { shelf, classes: this.#cluster.all("deviceclasses"), inUse: this.#inUse };
+    const stock = { shelf: this.#shelfOf(host), classes: this.#cluster.all("deviceclasses"), inUse: this.#inUse };
     const specs = unmet.map(({ claim }) => claim.spec);
     const found = allocate(specs, stock);
     if (!Array.isArray(found)) return misfitOf(unmet[found.claim]?.name ?? "", found.detail);
     return grants.concat(
       unmet.map(({ claim, kind }, i) => ({ claim, allocation: found[i] as Allocation, shared: kind === "claim" })),
     );
+  }
+
+  freeOfClass(host: HostState, className: string): number {
+    const { selectors = [] } = this.#cluster.get("deviceclasses", className) ?? {};
+    const free = this.#shelfOf(host).devices.filter(({ id }) => !this.#inUse(id));
+    return free.filter(({ traits }) => this.#selectors.select(selectors, traits) === true).length;
+  }
+
+  #shelfOf(host: HostState): Shelf {
+    return obtain(this.#shelves, host, () => new Shelf(this.#cluster, this.#selectors, host));
   }
 
   #allocationOf(claim: ResourceClaim, pod: Pod): Allocation | undefined {

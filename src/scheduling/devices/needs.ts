@@ -1,6 +1,7 @@
 import type { Cluster } from "../../model/cluster.ts";
 import type { ResourceClaim } from "../../model/devices.ts";
 import type { DeviceUse, Pod } from "../../model/pod.ts";
+import { accumulate, type Resources } from "../../model/resources.ts";
 import { textOf } from "../memo.ts";
 import { Tally } from "../tally.ts";
 
@@ -33,6 +34,23 @@ function needOf(cluster: Cluster, pod: Pod, use: DeviceUse): DeviceNeed {
 export function deviceNeeds(cluster: Cluster, pod: Pod): DeviceNeed[] {
   const distinct = new Map(pod.devices.map((use) => [use.claim, use]));
   return [...distinct.values()].map((use) => needOf(cluster, pod, use));
+}
+
+/** Before a class's name, it names that class's devices as if they were a resource. No real one has a space. */
+export const CLASS_PREFIX = "class ";
+
+/** The fewest devices of each class that the pod takes for itself, wherever it goes. */
+export function devicesRequested(cluster: Cluster, pod: Pod): Resources {
+  const total: Record<string, number> = {};
+  for (const need of deviceNeeds(cluster, pod)) {
+    for (const alternatives of need.kind === "fresh" ? need.claim.spec.requests : []) {
+      const name = alternatives[0]?.className;
+      if (!name || alternatives.some(({ className, adminAccess }) => adminAccess || className !== name)) continue;
+      const fewest = Math.min(...alternatives.map(({ count }) => (count === "all" ? 1 : count)));
+      accumulate(total, { [CLASS_PREFIX + name]: fewest });
+    }
+  }
+  return total;
 }
 
 /** Describes a pod's claims by what they ask for. One that is allocated, or that others use too, is like no other. */
