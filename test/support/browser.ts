@@ -11,11 +11,13 @@ const QUIET = [
   "--disable-sync",
 ];
 
+export const launchBrowser = (executablePath) => chromium.launch({ executablePath, args: QUIET });
+
 /** A Chromium that closes with the test `t`, or undefined when the test is skipped for lack of one. */
 export async function browserOrSkip(t) {
   const executablePath = await toolOrSkip(t, "chromium");
   if (!executablePath) return undefined;
-  const browser = await chromium.launch({ executablePath, args: QUIET });
+  const browser = await launchBrowser(executablePath);
   t.after(() => browser.close());
   return browser;
 }

@@ -21,8 +21,11 @@ as in \`bellows demo | cat\`, it runs through and exits.
   --dashboard-address=[host:]port   Serve the page here and play slowly, terminal or not.
 
 Flags that decide scaling work as in the autoscaler: try --consolidate or --max-nodes-total=20.
+The defaults are the same too, except that --scan-interval is 1m.
 `;
 
+// Idle passes are most of a simulated day's work. Changes in the cluster are acted on at once whatever this says.
+const DEFAULTS = ["--scan-interval=1m"];
 const ANY_LOOPBACK_PORT = { host: "127.0.0.1", port: 0 };
 const FOR_REAL_CLUSTERS = new Set(Object.keys({ ...CLOUD, ...KUBERNETES, ...REPORTING, ...LOGGING }));
 const USED_ALL_THE_SAME = new Set<FlagName>(["dashboard-address", "scan-interval", "policy-file"]);
@@ -34,7 +37,7 @@ function refuseUnused({ given, words: [word] }: Flags): void {
 }
 
 export async function run(args: string[]): Promise<number> {
-  const flags = parseFlags(args);
+  const flags = parseFlags([...DEFAULTS, ...args]);
   const output = process.stdout;
   if (flags.help) {
     output.write(HELP);
