@@ -9,6 +9,9 @@ import {
   itemsLeftBy,
   kindsLeftBy,
   lineupOf,
+  inOrder,
+  orderOf,
+  type Mix,
   type NodeKind,
   type Pattern,
 } from "./mix.ts";
@@ -26,13 +29,15 @@ const MOST_NODES = 3000;
 const MOST_PROGRAM_ITEMS = 40;
 /** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
 const SAMPLE = { pods: 400, nodes: 24 };
+/** With more items than this, its packings are too finely fitted to be of use once the scheduler has had its way. */
+const MOST_FITTED_ITEMS = 15;
+const TAKES = { search: 12, atFullSize: 2 };
 const PROGRAM_EFFORT = 300_000;
 const BOUND_EFFORT = 100_000;
-const LARGE_EFFORT = 2_000_000;
-const SEARCH_EFFORT = 3_000_000;
+const SEARCH_EFFORT = 3_500_000;
+const SAMPLE_SEARCH_EFFORT = 1_000_000;
 const PAPER_SEARCH_EFFORT = 300_000;
 
-type Mix = readonly Pattern[];
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
 
 /** The mix with the lowest expected bill once kube-scheduler has placed the pods, in the order to ask for it. */
@@ -47,7 +52,9 @@ export function tightestMix(items: readonly Item[], kinds: readonly NodeKind[]):
 
 /** No mix holds the items for less. Those that no kind takes count for nothing. */
 export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly NodeKind[]): number {
-  const { items, kinds } = narrowed(allItems, allKinds);
+  const free = allKinds.filter(({ perHour }) => perHour === 0);
+  const paidFor = allItems.map((item, i) => (free.some(({ mostOf }) => mostOf[i]) ? { ...item, count: 0 } : item));
+  const { items, kinds } = narrowed(paidFor, allKinds);
   if (items.length <= MOST_PROGRAM_ITEMS) return relax(items, kinds, [], BOUND_EFFORT).lowerBound;
   return resourceBound(needsOf(items), kinds);
 }
@@ -87,7 +94,7 @@ const rounded: Improver = (items, kinds, greedy) => {
 
 const tighten: Improver = (items, kinds, greedy) => {
   const starts = [greedy, rounded(items, kinds, greedy)];
-  return new Search(items, kinds, false).improve(starts, PAPER_SEARCH_EFFORT);
+  return new Search(items, kinds, 0).improve(starts, PAPER_SEARCH_EFFORT);
 };
 
 const rehearse: Improver = (items, kinds, greedy) => {
@@ -96,26 +103,25 @@ const rehearse: Improver = (items, kinds, greedy) => {
   if (items.length === 1 || !hasChoice) return tighten(items, kinds, greedy);
 
   const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(lineupOf(greedy, kinds)) / SAMPLE.nodes);
-  if (stride < 1.5) return rehearseWhole(items, kinds, greedy);
+  if (stride < 1.5) return searchWith(SEARCH_EFFORT)(items, kinds, greedy);
 
-  const likeness = improved(
-    sampled(items, stride),
-    kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) })),
-    rehearseWhole,
-  );
+  const share = kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) }));
+  const likeness = improved(sampled(items, stride), share, searchWith(SAMPLE_SEARCH_EFFORT));
   const lineup = lineupOf(likeness, kinds).map((nodes) => Math.round(nodes * stride));
-  const mix = completed(new Packer(items, kinds).fill(lineup), items, kinds);
-  return holdsAll(mix, items) ? mix : greedy;
+  const scaled = inOrder(completed(new Packer(items, kinds).fill(lineup), items, kinds), orderOf(likeness, kinds));
+  return holdsAll(scaled, items) ? new Search(items, kinds, TAKES.atFullSize).choose([greedy, scaled]) : greedy;
 };
 
 /** Large nodes get a search of their own first: from a mix of small ones, no single step leads to them. */
-const rehearseWhole: Improver = (items, kinds, greedy) => {
-  const starts = [greedy, rounded(items, kinds, greedy)];
-  const large = onlyLarge(kinds);
-  const ofLarge = greedyMix(items, large);
-  if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, true).improve([ofLarge], LARGE_EFFORT));
-  return new Search(items, kinds, true).improve(starts, SEARCH_EFFORT);
-};
+const searchWith =
+  (effort: number): Improver =>
+  (items, kinds, greedy) => {
+    const starts = items.length <= MOST_FITTED_ITEMS ? [greedy, rounded(items, kinds, greedy)] : [greedy];
+    const large = onlyLarge(kinds);
+    const ofLarge = greedyMix(items, large);
+    if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, TAKES.search).improve([ofLarge], effort / 2));
+    return new Search(items, kinds, TAKES.search).improve(starts, effort / 2);
+  };
 
 /** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */
 function onlyLarge(kinds: readonly NodeKind[]): NodeKind[] {

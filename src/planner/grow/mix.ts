@@ -32,6 +32,9 @@ export interface Pattern {
   readonly counts: readonly (readonly [item: number, count: number])[];
 }
 
+/** Its nodes are asked for in this order. */
+export type Mix = readonly Pattern[];
+
 /** How many nodes there are of each kind. */
 export type Lineup = readonly number[];
 
@@ -41,18 +44,26 @@ export const costOf = ({ perHour }: NodeKind): number => Math.max(perHour, 1e-6)
 export const costOfLineup = (lineup: Lineup, kinds: readonly NodeKind[]): number =>
   kinds.reduce((total, kind, k) => total + (lineup[k] ?? 0) * costOf(kind), 0);
 
-export function lineupOf(mix: readonly Pattern[], kinds: readonly NodeKind[]): number[] {
+export function lineupOf(mix: Mix, kinds: readonly NodeKind[]): number[] {
   const lineup = kinds.map(() => 0);
   for (const { kind, nodes } of mix) lineup[kind] = (lineup[kind] ?? 0) + nodes;
   return lineup;
 }
+
+/** The kinds as the mix asks for them, and then the others. */
+export const orderOf = (mix: Mix, kinds: readonly NodeKind[]): number[] => [
+  ...new Set([...mix.map(({ kind }) => kind), ...kinds.keys()]),
+];
+
+export const inOrder = (mix: Mix, order: readonly number[]): Mix =>
+  mix.toSorted((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
 
 export const countNodes = (lineup: Lineup): number => lineup.reduce((total, nodes) => total + nodes, 0);
 
 export const countPods = (items: readonly Item[]): number => items.reduce((total, { count }) => total + count, 0);
 
 /** The items, less what the mix holds. */
-export function itemsLeftBy(mix: readonly Pattern[], items: readonly Item[]): Item[] {
+export function itemsLeftBy(mix: Mix, items: readonly Item[]): Item[] {
   const left = items.map(({ count }) => count);
   for (const { nodes, counts } of mix) for (const [i, count] of counts) left[i] = (left[i] ?? 0) - nodes * count;
   return items.map((item, i) => ({ ...item, count: left[i] ?? 0 }));
@@ -75,7 +86,7 @@ export function costAlone(item: number, kinds: readonly NodeKind[]): number {
 }
 
 /** The kinds, less the nodes that the mix takes. */
-export function kindsLeftBy(mix: readonly Pattern[], kinds: readonly NodeKind[]): NodeKind[] {
+export function kindsLeftBy(mix: Mix, kinds: readonly NodeKind[]): NodeKind[] {
   const taken = lineupOf(mix, kinds);
   return kinds.map((kind, k) => ({ ...kind, available: kind.available - (taken[k] ?? 0) }));
 }

@@ -16,8 +16,8 @@ export class Berths {
   readonly #firstOpen: Int32Array;
   #free = new Float64Array();
   #held = new Uint16Array();
-  readonly #perCpu: number[] = [];
-  readonly #perMemory: number[] = [];
+  /** By node, one over its CPU and one over its memory. */
+  #scales = new Float64Array();
   readonly #inUse: boolean[] = [];
   #turn = 0;
 
@@ -34,6 +34,7 @@ export class Berths {
     if (this.#held.length < nodes * this.#itemCount) {
       this.#held = new Uint16Array(2 * nodes * this.#itemCount);
       this.#free = new Float64Array(2 * nodes * this.#width);
+      this.#scales = new Float64Array(4 * nodes);
     }
     this.#held.fill(0, 0, nodes * this.#itemCount);
     this.#firstOpen.fill(0);
@@ -48,8 +49,8 @@ export class Berths {
     const free = beforeDaemons ? bareCapacity : capacity;
     for (let r = 0; r < this.#width; r++) this.#free[node * this.#width + r] = free[r] as number;
     this.#inUse[node] = false;
-    this.#perCpu[node] = 1 / Math.max(1, bareCapacity[0] as number);
-    this.#perMemory[node] = 1 / Math.max(1, bareCapacity[1] as number);
+    this.#scales[2 * node] = 1 / Math.max(1, bareCapacity[0] as number);
+    this.#scales[2 * node + 1] = 1 / Math.max(1, bareCapacity[1] as number);
   }
 
   get allInUse(): boolean {
@@ -69,7 +70,9 @@ export class Berths {
   seat(item: number, spread: number, snug: boolean): number {
     const first = this.#firstOpen[item] as number;
     const end = this.kindOf.length;
+    if (first === end) return -1;
     const free = this.#free;
+    const scales = this.#scales;
     const width = this.#width;
     const cpu = this.#sizes[item * width] as number;
     const memory = this.#sizes[item * width + 1] as number;
@@ -82,8 +85,8 @@ export class Berths {
       const memoryLeft = (free[node * width + 1] as number) - memory;
       if (cpuLeft < 0 || memoryLeft < 0) continue;
       seen++;
-      const perCpu = this.#perCpu[node] as number;
-      const perMemory = this.#perMemory[node] as number;
+      const perCpu = scales[2 * node] as number;
+      const perMemory = scales[2 * node + 1] as number;
       const score = snug
         ? Math.abs((cpuLeft + cpu) * perCpu - (memoryLeft + memory) * perMemory) -
           Math.abs(cpuLeft * perCpu - memoryLeft * perMemory)
@@ -94,7 +97,7 @@ export class Berths {
         bestScore = score;
       } else seen--;
     }
-    this.visits += 1 + end - first - left;
+    this.visits += end - first - left;
     this.#turn += end - first - left;
     if (best < 0) this.#firstOpen[item] = end;
     else this.#place(best, item);

@@ -40,4 +40,4 @@ export function resourceRates(needs: readonly number[], kinds: readonly NodeKind
 
 /** No mix costs less, even if pods could be cut up and run anywhere. */
 export const resourceBound = (needs: readonly number[], kinds: readonly NodeKind[]): number =>
-  worthAt(resourceRates(needs, kinds), needs);
+  kinds.some(({ perHour }) => perHour === 0) ? 0 : worthAt(resourceRates(needs, kinds), needs);

@@ -4,7 +4,6 @@ import { arrivalsOf, type Take, takeOf } from "./takes.ts";
 
 /** The default spread over nodes: its weight against the score for resources, and its `maxSkew` less one. */
 const SPREAD = { weight: 2, slack: 2 };
-const SECOND_PRICE = 1;
 
 /** Plays kube-scheduler on a lineup of nodes, to see which pods it would leave without one. */
 export class Rehearsal {
@@ -19,17 +18,18 @@ export class Rehearsal {
   #queue = new Int32Array();
   #head = 0;
   #waiting = 0;
+  #tries = 0;
 
   constructor(items: readonly Item[], kinds: readonly NodeKind[]) {
     this.#items = items;
     this.#berths = new Berths(items, kinds);
     this.#mostHeld = new Uint16Array(items.length);
-    this.#podCosts = items.map((_, item) => SECOND_PRICE * costAlone(item, kinds));
+    this.#podCosts = items.map((_, item) => costAlone(item, kinds));
     this.#nodeCosts = items.map((_, item) => cheapestAlone(item, 1, kinds).cost);
   }
 
   get effort(): number {
-    return this.#berths.visits;
+    return this.#berths.visits + this.#tries;
   }
 
   /** About what the pods left over in one take would cost. `order` is that in which the kinds are asked for. */
@@ -61,7 +61,9 @@ export class Rehearsal {
   }
 
   #schedule(tries: number): void {
-    const [berths, queue] = [this.#berths, this.#queue];
+    const berths = this.#berths;
+    const queue = this.#queue;
+    this.#tries += tries;
     const perPod = Math.log(berths.kindOf.length + 2);
     for (let left = tries; left > 0; left--) {
       const item = queue[this.#head] as number;

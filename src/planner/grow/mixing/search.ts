@@ -1,12 +1,21 @@
-import { costOfLineup, countPods, type Item, type Lineup, lineupOf, type NodeKind, type Pattern } from "../mix.ts";
+import {
+  costOfLineup,
+  countPods,
+  inOrder,
+  type Item,
+  type Lineup,
+  lineupOf,
+  orderOf,
+  type Mix,
+  type NodeKind,
+} from "../mix.ts";
 import { kindsIn, Moves } from "./moves.ts";
 import { Packer } from "./packing.ts";
 import { needsOf } from "./rates.ts";
 import { Rehearsal } from "./rehearsal.ts";
 
-const TAKES = 16;
 /** A rival is given up once it has fallen behind by this share of the bill of one take. */
-const LAG = 0.03;
+const LAG = 0.025;
 const MOVES_PER_POD = 20;
 const MOST_MOVES = 4000;
 /** A rival must win by more than rounding. */
@@ -28,25 +37,33 @@ export class Search {
   readonly #needs: readonly number[];
   readonly #packer: Packer;
   readonly #rehearsal: Rehearsal | undefined;
+  readonly #takes: number;
   #best: Candidate;
 
-  /** When `rehearsed`, the bill includes what the scheduler would make it necessary to buy next. */
-  constructor(items: readonly Item[], kinds: readonly NodeKind[], rehearsed: boolean) {
+  /** With any `takes` of a rehearsal, the bill includes what the scheduler would make it necessary to buy next. */
+  constructor(items: readonly Item[], kinds: readonly NodeKind[], takes: number) {
     this.#items = items;
     this.#kinds = kinds;
     this.#needs = needsOf(items);
     this.#packer = new Packer(items, kinds);
-    this.#rehearsal = rehearsed ? new Rehearsal(items, kinds) : undefined;
-    this.#best = { lineup: [], order: kinds.map((_, kind) => kind), bills: [], mean: Infinity };
+    this.#takes = Math.max(1, takes);
+    this.#rehearsal = takes > 0 ? new Rehearsal(items, kinds) : undefined;
+    this.#best = { lineup: [], order: [], bills: [], mean: Infinity };
   }
 
-  /** Each of the `starts` must hold every pod. `effort` counts the nodes looked at. */
-  improve(starts: readonly (readonly Pattern[])[], effort: number): Pattern[] {
-    const lineups = starts.map((mix): Lineup => lineupOf(mix, this.#kinds));
-    for (const lineup of lineups) this.#challenge(lineup, this.#best.order);
+  /** The best of some mixes, each of which holds every pod. */
+  choose(mixes: readonly Mix[]): Mix {
+    const lineups = mixes.map((mix): Lineup => lineupOf(mix, this.#kinds));
+    mixes.forEach((mix, i) => this.#challenge(lineups[i] ?? [], orderOf(mix, this.#kinds)));
+    return mixes[lineups.indexOf(this.#best.lineup)] ?? [];
+  }
 
-    const moves = new Moves(this.#kinds, kindsIn(lineups.at(-1) ?? []));
-    const seen = new Set(lineups.map(String));
+  /** Sets out from the best of the `starts`, and favours the kinds of the last. `effort` counts nodes looked at. */
+  improve(starts: readonly Mix[], effort: number): Mix {
+    const start = this.choose(starts);
+    const first = this.#best.lineup;
+    const moves = new Moves(this.#kinds, kindsIn(lineupOf(starts.at(-1) ?? [], this.#kinds)));
+    const seen = new Set([String(first)]);
     const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
     for (let move = 0; move < mostMoves && this.#effort < effort; move++) {
       const lineup = moves.near(this.#best.lineup);
@@ -54,11 +71,10 @@ export class Search {
       seen.add(String(lineup));
       if (this.#packer.holdsAll(lineup)) this.#challenge(lineup, this.#best.order);
     }
-    if (this.#rehearsal && REORDER) this.#reorder();
+    if (this.#rehearsal) this.#reorder();
 
     const { lineup, order } = this.#best;
-    const mix = starts[lineups.indexOf(lineup)] ?? this.#packer.fill(lineup);
-    return mix.toSorted((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
+    return inOrder(lineup === first ? start : this.#packer.fill(lineup), order);
   }
 
   get #effort(): number {
@@ -86,7 +102,7 @@ export class Search {
   /** Runs a rival through the same takes as the best so far, and lets it take over if it does better. */
   #challenge(lineup: Lineup, order: readonly number[]): void {
     const price = costOfLineup(lineup, this.#kinds);
-    const takes = this.#rehearsal ? TAKES : 1;
+    const takes = this.#takes;
     const bills: number[] = [];
     for (let take = 0, lag = 0; take < takes; take++) {
       const bill = price + (this.#rehearsal?.secondPurchase(lineup, order, take) ?? 0);
@@ -98,4 +114,3 @@ export class Search {
     if (mean < this.#best.mean - MARGIN) this.#best = { lineup, order, bills, mean };
   }
 }
-const REORDER = true;
