@@ -25,5 +25,5 @@ export type Misfit =
     }
   | { readonly rule: "attach-limit"; readonly driver: string; readonly limit: number }
   | { readonly rule: "disk-conflict"; readonly disk: string }
-  /** `detail` completes "claim NAME ...". */
-  | { readonly rule: "devices"; readonly claim: string; readonly detail: string };
+  /** `detail` completes "claim NAME ...". `barren` says that not one free device matches. */
+  | { readonly rule: "devices"; readonly claim: string; readonly detail: string; readonly barren?: boolean };

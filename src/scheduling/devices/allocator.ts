@@ -14,6 +14,7 @@ export interface Stock {
 export interface Refusal {
   readonly claim: number;
   readonly detail: string;
+  readonly barren?: boolean;
 }
 
 /** One request of one claim, with its alternatives. */
@@ -113,7 +114,9 @@ class Search {
       });
       const detail = this.#optionsOf(telling ?? (alternatives[0] as DeviceRequest)).shortage;
       if (detail === undefined) continue;
-      return { claim, detail: telling || alternatives.length === 1 ? detail : `${detail}, and no alternative fits` };
+      if (telling) return { claim, detail };
+      const barren = alternatives.every((request) => this.#optionsOf(request).devices.length === 0);
+      return { claim, detail: alternatives.length > 1 ? `${detail}, and no alternative fits` : detail, barren };
     }
     return undefined;
   }

@@ -76,7 +76,7 @@ export class Devices implements ClaimRule {
     const stock = { shelf: this.#shelfOf(host), classes: this.#cluster.all("deviceclasses"), inUse: this.#inUse };
     const specs = unmet.map(({ claim }) => claim.spec);
     const found = allocate(specs, stock);
-    if (!Array.isArray(found)) return misfitOf(unmet[found.claim]?.name ?? "", found.detail);
+    if (!Array.isArray(found)) return { ...found, rule: "devices", claim: unmet[found.claim]?.name ?? "" };
     return grants.concat(
       unmet.map(({ claim, kind }, i) => ({ claim, allocation: found[i] as Allocation, shared: kind === "claim" })),
     );
