@@ -3,6 +3,7 @@ import type { Clock } from "../ports/clock.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import type { Observer } from "../ports/observer.ts";
+import { BatchStatusWriter } from "../report/batch-status.ts";
 import type { Board } from "../report/dashboard/board.ts";
 import { DecisionLog } from "../report/decisions.ts";
 import { DryRunReport } from "../report/dry-run.ts";
@@ -18,7 +19,7 @@ import { plannerFlagsOf } from "./planner-flags.ts";
 import { VERSION } from "./version.ts";
 
 export interface ReporterContext {
-  readonly cluster: Pick<ClusterPort, "writeStatus" | "recordEvent" | "problem">;
+  readonly cluster: Pick<ClusterPort, "writeStatus" | "setConditions" | "recordEvent" | "problem">;
   readonly clock: Clock;
   readonly log: Log;
   /** What keeps this process from its work, for the health check. */
@@ -56,6 +57,7 @@ export async function createReporters(
   const dryRun = flags["dry-run"] ? new DryRunReport(decisions) : undefined;
   const setup = new SetupEncoder(plannerFlagsOf(flags));
   const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log, setup) : undefined;
+  const batch = dryRun ? undefined : new BatchStatusWriter({ cluster, clock, log });
   const events = new EventReporter({
     cluster,
     clock,
@@ -80,7 +82,16 @@ export async function createReporters(
   });
   const profiling = flags.profiling ? (await import("../report/profiling.ts")).profilingRoutes() : [];
   const snapshots = await snapshotsFor(flags, clock);
-  const observers = [health, new DecisionLog(decisions, clock), metrics, dryRun ?? events, status, board, snapshots];
+  const observers = [
+    health,
+    new DecisionLog(decisions, clock),
+    metrics,
+    dryRun ?? events,
+    status,
+    batch,
+    board,
+    snapshots,
+  ];
   return {
     observer: allOf(
       observers.filter((observer) => observer !== undefined),
@@ -96,6 +107,7 @@ export async function createReporters(
     },
     async lead(signal) {
       health.lead();
+      batch?.lead(signal);
       if (dryRun) signal.addEventListener("abort", () => log.info(dryRun.summary), { once: true });
       await status?.run(signal);
     },

@@ -6,7 +6,6 @@ import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
 import { Alarm, childOf } from "./alarm.ts";
-import { BatchStatus } from "./batch-status.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { GroupManager } from "./group-manager.ts";
@@ -92,7 +91,7 @@ export class Controller {
     void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
     void shell.spawn(() => this.#memory.run(signal, () => this.#unsaved.wait(scanIntervalMs, signal)));
 
-    const [nodes, batch] = [new NodeWorker(this.#options, shell), new BatchStatus(this.#options, shell)];
+    const nodes = new NodeWorker(this.#options, shell);
     for (;;) {
       await this.#pacer.untilNextPass(scanIntervalMs, signal);
       if (awaitsCel(cluster.state)) await loadCel();
@@ -100,7 +99,7 @@ export class Controller {
       const problem = cluster.problem();
       let wakeAtMs = Infinity;
       try {
-        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes, batch);
+        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes);
         else observer.happened({ kind: "stalled", source: "cluster", message: problem });
       } catch (error) {
         this.#reportBug(error);
@@ -110,7 +109,7 @@ export class Controller {
   }
 
   /** Returns when the next pass is due by time alone. */
-  #pass(shell: Shell, nodes: NodeWorker, batch: BatchStatus): number {
+  #pass(shell: Shell, nodes: NodeWorker): number {
     const { cluster, provider, clock, observer } = this.#options;
     const { reading } = this.#cloud;
     if (!reading) return Infinity;
@@ -133,7 +132,6 @@ export class Controller {
 
     nodes.stopDrainsBut(decided.memory.removals);
     this.#act(shell, nodes, decided);
-    batch.follow(decided.batch, nowMs);
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#rehearsal && planned.actions;
     observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs, withheld });
@@ -141,7 +139,6 @@ export class Controller {
   }
 
   #act(shell: Shell, nodes: NodeWorker, decided: Plan): void {
-    const { cluster } = this.#options;
     let saved: Promise<void> | undefined;
     const start = (action: Action): unknown => {
       switch (action.kind) {

@@ -23,13 +23,14 @@ export class GroupManager {
   }
 
   /** Keeps `machineTypes` fresh from now on. It waits a moment for the first answer, which pending pods may need. */
-  async start({ spawn, signal }: Shell): Promise<void> {
+  async start(shell: Shell): Promise<void> {
+    const { signal } = shell;
     const { provider, settings, clock, log } = this.#options;
     const { enabled, modelGroup } = settings().batch.autoprovisioning;
     const { factory } = provider;
     if (!enabled || !factory) return;
     const answered = new Alarm(clock);
-    void spawn(async () => {
+    void shell.spawn(async () => {
       for (let refreshMs = FIRST_REFRESH_MS; ; refreshMs = Math.min(2 * refreshMs, LONGEST_REFRESH_MS)) {
         try {
           this.machineTypes = await factory.machineTypes(modelGroup, signal);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { putBuffer, putRequest } from "../support/batch.ts";
+import { killAtCall, putBuffer, putRequest } from "../support/batch.ts";
 import { taint } from "../support/facts.ts";
 import { growths, simulate } from "../support/simulated.ts";
 
@@ -51,7 +51,7 @@ for (const [behaviour, spec, options, expected] of [
   ["no group is created for a pod that no type fits", { cpu: 64 }, {}, []],
   ["a copy has its model's taints", { cpu: 10 }, { base: { taints: [taint("team")] } }, []],
   ["no group is created at a cap of zero", { cpu: 10 }, { flags: ["--max-autoprovisioned-node-group-count=0"] }, []],
-]) {
+] as const) {
   test(behaviour, async () => {
     const { sim } = start(options);
     sim.deploy("web", { replicas: 1 + (options.base?.size ?? 0), ...spec });
@@ -63,8 +63,7 @@ for (const [behaviour, spec, options, expected] of [
 test("the cap on created groups holds, whichever call the leader dies at", async () => {
   for (let fatal = 1; fatal <= 14; fatal++) {
     const { sim } = start({ flags: ["--max-autoprovisioned-node-group-count=1"] });
-    let calls = 0;
-    sim.faults.script(() => void (++calls === fatal && sim.clock.after(0, () => sim.process.kill())));
+    killAtCall(sim, fatal);
     const big = sim.deploy("big", { cpu: 10 });
     await sim.run(6 * MINUTE_MS);
     sim.deploy("huge", { cpu: 30 });

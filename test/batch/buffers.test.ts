@@ -47,7 +47,7 @@ for (const [what, spec, flags, reason] of [
   ["that is empty", { replicas: 0 }, ON, "BufferIsEmpty"],
   ["of another strategy", { strategy: "example.com/standby" }, ON, undefined],
   ["without the flag", {}, [], undefined],
-]) {
+] as const) {
   test(`a buffer ${what} buys nothing`, async () => {
     const { sim } = simulate([{ name: "a" }], flags);
     const buffer = putBuffer(sim, "spare", { replicas: 1, cpu: 3, ...spec });

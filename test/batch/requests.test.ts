@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { CHECK_CAPACITY_CLASS } from "../../src/model/batch.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { STOCK_OUTS } from "../../src/simulator/group.ts";
-import { putRequest, putTemplate } from "../support/batch.ts";
+import { killAtCall, putRequest, putTemplate } from "../support/batch.ts";
 import { evictions, growths, on, simulate } from "../support/simulated.ts";
 
 const ON = "--enable-provisioning-requests";
@@ -29,7 +29,7 @@ describe("an atomic request", () => {
     ["a group's maximum", [labelled("a"), labelled("b", { max: 1 })], [], /1 of its 4 pods: b fits but is at its max/],
     ["a cluster limit", [labelled("a"), labelled("b")], ["--max-nodes-total=3"], /limit of 3 nodes/],
     ["a missing group", [labelled("a")], [], /2 of its 4 pods/],
-  ]) {
+  ] as const) {
     test(`buys nothing when ${bound} leaves a pod out, and says why`, async () => {
       const { sim } = simulate(groups, [ON, ...flags]);
       const request = putRequest(sim, "train", [whole(2, "a"), whole(2, "b")]);
@@ -90,8 +90,7 @@ describe("an atomic request", () => {
       for (let fatal = 1; fatal <= 16; fatal++) {
         const { sim } = simulate([labelled("a"), labelled("b")], [ON, "--initial-node-group-backoff-duration=20m"]);
         sim.group("b").stockOut = stockOut;
-        let calls = 0;
-        sim.faults.script(() => void (++calls === fatal && sim.clock.after(0, () => sim.process.kill())));
+        killAtCall(sim, fatal);
         const request = putRequest(sim, "train", [whole(2, "a"), whole(2, "b")]);
         await sim.run(4 * MINUTE_MS);
         const size = stockOut ? 0 : 2;

@@ -16,6 +16,13 @@ function watch(sim, check) {
   sim.afterEachStep(() => assert.ok(!fault, fault));
 }
 
+/** A group has the nodes that are wanted, and no others but those that a bare pod landed on. */
+function assertSize(sim, group, wanted, feature) {
+  const isPinned = (node) => [...sim.state.loadOf(node).pods].some(({ traits }) => !traits.owner);
+  const [size, pinned] = [sim.targets[group], sim.group(group).machines.filter(isPinned).length];
+  assert.ok(size >= wanted && size <= wanted + pinned, `${feature}: ${group} has ${size} nodes, and needs ${wanted}`);
+}
+
 export function gangs(sim, random) {
   const places = ["left", "right"].map((name) => fencedGroup(sim, name, { max: 3 }));
   const requests = [];
@@ -40,10 +47,9 @@ export function gangs(sim, random) {
       const booked = requests.filter((request) => request.is("Provisioned") && !request.is("BookingExpired"));
       const wanted = places.map((_, i) => booked.reduce((total, { counts }) => total + counts[i], 0));
       const atLimit = plan.batch.requests.some(({ state }) => state.shortage?.misses[0]?.obstacle.kind === "limit");
-      const sizes = [sim.targets.left, sim.targets.right];
       const lately = ({ sinceMs }) => sim.clock.now() - sinceMs < 3 * 60_000;
       const moving = requests.some((request) => request.read().conditions.some(lately));
-      if (!moving) assert.deepEqual(sizes, wanted, "Gangs: the nodes are not those of the bookings");
+      if (!moving) ["left", "right"].forEach((group, i) => assertSize(sim, group, wanted[i], "Gangs"));
       for (const request of requests) {
         assert.ok(request.counts[1] <= 3 || !request.is("Provisioned"), "Gangs: one that cannot fit was provisioned");
         const excused = request.counts[1] > 3 || booked.length > 0 || atLimit || moving;
@@ -66,7 +72,10 @@ export function wholeGroup(sim, random) {
   });
   return {
     stir: () => job.scale(random.between(0, size)),
-    atRest: () => assert.ok(job.ready > 0 || sim.targets.slice === 0, "Whole group: it is kept for nothing"),
+    atRest() {
+      const used = sim.group("slice").machines.some((node) => sim.state.loadOf(node).workloadCount > 0);
+      assert.ok(used || sim.targets.slice === 0, "Whole group: it is kept for nothing");
+    },
   };
 }
 
@@ -83,8 +92,7 @@ export function buffers(sim, random) {
     },
     atRest({ plan }) {
       assert.ok(buffer.is("Provisioning"), "Buffers: the status does not say that room is kept");
-      if (!plan.batch.buffers[0].state.shortage)
-        assert.equal(sim.targets.warm, web.replicas + replicas, "Buffers: wrong size");
+      if (!plan.batch.buffers[0].state.shortage) assertSize(sim, "warm", web.replicas + replicas, "Buffers");
     },
   };
 }

@@ -42,6 +42,14 @@ export function putBuffer(sim, name, { replicas, ready = true, strategy = ACTIVE
   return statusOf(sim, "capacitybuffers", name);
 }
 
+/** Kills the leader just after it has sent its nth call. */
+export function killAtCall(sim, nth) {
+  let calls = 0;
+  sim.faults.script(() => {
+    if (++calls === nth) sim.clock.after(0, () => sim.process.kill());
+  });
+}
+
 function statusOf(sim, kind, name) {
   const read = () => sim.state.get(kind, `default/${name}`);
   return {

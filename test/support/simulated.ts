@@ -4,7 +4,7 @@ import { createReporters } from "../../src/cli/reporters.ts";
 import { settingsFrom } from "../../src/cli/settings.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { silentLog } from "../../src/ports/log.ts";
-import { allOf } from "../../src/report/observers.ts";
+import { BatchStatusWriter } from "../../src/report/batch-status.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 
 /**
@@ -46,16 +46,25 @@ export function autoscale(sim, flags = [], options = {}) {
   sim.start(async ({ cluster, provider, clock, signal }) => {
     await cluster.start(signal);
     const context = { cluster, clock, log: silentLog, problem: () => cluster.problem() };
-    const reporters = reports ? await createReporters(parsed, context) : undefined;
+    // The planner reads the conditions of requests back, so those are written in any case.
+    const batch = new BatchStatusWriter(context);
+    const reporters = reports
+      ? await createReporters(parsed, context)
+      : { observer: batch, lead: () => batch.lead(signal) };
+    // Not `allOf`, which would swallow what a test's observer throws.
+    const observers = [observer, reporters.observer];
     const controller = new Controller({
       ...context,
       provider,
       settings,
-      observer: reporters ? allOf([observer, reporters.observer], silentLog) : observer,
+      observer: {
+        passed: (pass) => observers.forEach((each) => each.passed(pass)),
+        happened: (activity) => observers.forEach((each) => each.happened(activity)),
+      },
       keepsMemory: parsed["write-status-configmap"],
       scanIntervalMs: parsed["scan-interval"],
     });
-    await Promise.all([controller.run(signal), reporters?.lead(signal)]);
+    await Promise.all([controller.run(signal), reporters.lead(signal)]);
   }, restartMs);
   return bellows;
 }

@@ -1,6 +1,6 @@
 /** Turns the spec of each CapacityBuffer into its status: a pod template and a count. The planner reads only that. */
 import { BATCH_API_GROUP, type CapacityBuffer, type Condition, isShown, oldestFirst } from "../../model/batch.ts";
-import { SECOND_MS } from "../../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { ClusterView } from "../../ports/cluster.ts";
@@ -26,6 +26,7 @@ export interface BufferOptions {
 
 /** Workloads and quotas are read, not watched, so this is how late their changes show. */
 const RESYNC_MS = 30 * SECOND_MS;
+const DENIAL_MS = 10 * MINUTE_MS;
 const TICK_MS = SECOND_MS / 2;
 const READY = "ReadyForProvisioning";
 const LIMITED = "LimitedByQuotas";
@@ -33,6 +34,7 @@ const LIMITED = "LimitedByQuotas";
 class BufferController {
   readonly #options: BufferOptions;
   readonly #signal: AbortSignal;
+  #quotasDeniedMs = -Infinity;
   readonly #complaints = new Map<string, string>();
 
   constructor(options: BufferOptions, signal: AbortSignal) {
@@ -59,9 +61,15 @@ class BufferController {
 
   /** The right to list them is optional. */
   async #quotasOf(namespace: string): Promise<Quotas> {
+    const { client, clock, log } = this.#options;
+    if (clock.now() < this.#quotasDeniedMs + DENIAL_MS) return new Quotas([]);
     const path = collectionPath("v1", "resourcequotas", namespace);
-    const response = await this.#options.client.request<{ items?: ApiQuota[] }>("GET", path, { signal: this.#signal });
-    return new Quotas(response.status === 403 ? [] : (bodyOf(response).items ?? []));
+    const response = await client.request<{ items?: ApiQuota[] }>("GET", path, { signal: this.#signal });
+    if (response.status !== 403) return new Quotas(bodyOf(response).items ?? []);
+    if (this.#quotasDeniedMs === -Infinity)
+      log.info("Not allowed to list resourcequotas, so they do not cap CapacityBuffers.");
+    this.#quotasDeniedMs = clock.now();
+    return new Quotas([]);
   }
 
   async #statusOf(buffer: CapacityBuffer, quotas: Quotas): Promise<StatusChange> {

@@ -67,11 +67,14 @@ function failureOf(
 }
 
 /** The state of a request that found no room when it was last tried. */
-export function afterSetback(draft: Draft, setback: NonNullable<RequestMemory["setback"]>) {
+export function afterSetback(
+  draft: Draft,
+  setback: NonNullable<RequestMemory["setback"]>,
+): Extract<RequestState, { kind: "no-room" }> {
   const { initialBackoffMs, maxBackoffMs } = draft.settings.batch.provisioningRequests;
   const { tries, triedMs, shortage } = setback;
   const retryMs = triedMs + Math.min(maxBackoffMs, initialBackoffMs * 2 ** Math.min(tries - 1, 30));
-  return { kind: "no-room", shortage, triedMs, retryMs } as const;
+  return { kind: "no-room", shortage, triedMs, retryMs };
 }
 
 /** The pods that have a node, by the request that they consume. */
