@@ -145,7 +145,7 @@ describe("a claim", () => {
   test("is met exactly when some choice of devices meets it", () => {
     const numa = fc.integer({ min: 0, max: 2 });
     const request = fc.record({ count: fc.integer({ min: 1, max: 2 }), not: numa });
-    const isMet = (free, [wanted, ...rest], same, chosen = undefined) =>
+    const isMet = (free, [wanted, ...rest], same, chosen) =>
       wanted === undefined ||
       free.some(
         (each, i) =>

@@ -76,12 +76,13 @@ export function randomDevices(seed) {
   function randomClaim(name) {
     // The scheduler also refuses a pod everywhere when a constraint fails on a request for all devices.
     const constrained = random.chance(0.4);
-    const request = () =>
+    const request = (exact = constrained) =>
       random.chance(0.2)
         ? { driver: NIC, count: one(1, 1, 2) }
-        : { where: random.chance(0.7) ? one(...SELECTORS) : [], count: one(1, 1, 2, 3, constrained ? 2 : "all") };
+        : { where: random.chance(0.7) ? one(...SELECTORS) : [], count: one(1, 1, 2, 3, exact ? 2 : "all") };
+    // In 1.34 it miscounts a later alternative that asks for all: after one device it goes by the first alternative.
     const requests = times(one(1, 1, 2), () =>
-      random.chance(0.25) ? [request(), request()] : { ...request(), adminAccess: random.chance(0.1) || undefined },
+      random.chance(0.25) ? [request(), request(true)] : { ...request(), adminAccess: random.chance(0.1) || undefined },
     );
     const scope = one(undefined, undefined, ["r0"], Array.isArray(requests[0]) ? ["r0/a1"] : undefined);
     return claim(

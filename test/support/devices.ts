@@ -62,7 +62,7 @@ export const claimTemplate = (name, requests, constraints = []) =>
   object("ResourceClaimTemplate", { name, namespace: "default" }, { spec: claimOf(requests, constraints) });
 
 /** The claim with these devices of a node, reserved for pods by UID, or else for something that is no pod. */
-export function allocated(claim, nodeName, names, podUids = undefined) {
+export function allocated(claim, nodeName, names, podUids) {
   const results = names.map((name) => ({ request: "r0", driver: GPU, pool: nodeName, device: name }));
   const nodeSelectorTerms = [{ matchFields: [{ key: "metadata.name", operator: "In", values: [nodeName] }] }];
   const reservedFor = podUids?.map((uid) => ({ resource: "pods", name: "pod", uid })) ?? [
