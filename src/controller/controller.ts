@@ -124,7 +124,7 @@ export class Controller {
 
     const nowMs = clock.now();
     const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
-    const planned = plan(snapshot, before, settings, nowMs);
+    const planned = plan(snapshot, before, this.#rehearsal?.adjust(settings, nowMs) ?? settings, nowMs);
     const decided = this.#rehearsal?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;

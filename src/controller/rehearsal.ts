@@ -1,6 +1,7 @@
 import { EMPTY_MEMORY, type GroupMemory } from "../model/memory.ts";
 import type { ConsolidationMemory } from "../model/move.ts";
 import type { Plan } from "../model/plan.ts";
+import type { Settings } from "../model/settings.ts";
 import type { Provider } from "../ports/provider.ts";
 
 const onlyProposed = ({ move, search }: ConsolidationMemory): ConsolidationMemory => ({
@@ -11,6 +12,13 @@ const onlyProposed = ({ move, search }: ConsolidationMemory): ConsolidationMemor
 /** Turns each plan of a dry run into one that does nothing, and that remembers nothing as begun. */
 export class Rehearsal {
   #sizes = new Map<string, { readonly target: number; readonly grewMs: number | undefined }>();
+
+  /** A scale-up that is only wished is wished anew by every pass, and would delay scale-down for ever. */
+  adjust(settings: Settings, nowMs: number): Settings {
+    const { shrink } = settings;
+    const grew = [...this.#sizes.values()].some(({ grewMs = -Infinity }) => nowMs < grewMs + shrink.delayAfterAddMs);
+    return grew ? settings : { ...settings, shrink: { ...shrink, delayAfterAddMs: 0 } };
+  }
 
   defuse(plan: Plan, nowMs: number): Plan {
     this.#followSizes(plan, nowMs);

@@ -1,17 +1,20 @@
 import { InputError } from "../model/errors.ts";
+import { labelOf } from "../model/labels.ts";
 import type { Plan } from "../model/plan.ts";
 import { type Pod, podPath } from "../model/pod.ts";
 import { formatAmount } from "../model/quantity.ts";
-import type { PodReason } from "../model/reasons.ts";
+import type { GroupMiss, PodReason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
-import { explainMiss } from "../report/wording/group.ts";
-import { type Explanation, someOf, span } from "../report/wording/phrases.ts";
+import { explainConsumer } from "../report/wording/batch.ts";
+import { explainMiss, missKindOf } from "../report/wording/group.ts";
+import { counted, type Explanation, someOf, span } from "../report/wording/phrases.ts";
 import { explainPod } from "../report/wording/pod.ts";
 import { podTopic } from "../report/wording/topics.ts";
+import { obtain } from "../scheduling/memo.ts";
 import type { Situation } from "./situation.ts";
 import { capitalized, type Page } from "./views/page.ts";
 
-const MOST_GROUPS_SHOWN = 15;
+const MOST_SHOWN_ALIKE = 3;
 
 export interface PodAnswer extends Explanation {
   readonly pod: string;
@@ -21,7 +24,7 @@ export interface PodAnswer extends Explanation {
   readonly ageMs?: number | undefined;
   readonly reason?: PodReason | undefined;
   /** Nearest miss first. */
-  readonly groups: readonly (Explanation & { readonly group: string })[];
+  readonly groups: readonly (Explanation & { readonly group: string; readonly topic: string })[];
 }
 
 /** `path` is `namespace/name`, or a name that only one namespace has. */
@@ -45,16 +48,41 @@ function withoutVerdict({ nodeName, phase, deletionMs }: Pod): Explanation & { t
   return { topic: "scheduled", cause, cure: "read its events for trouble with images, volumes or init containers" };
 }
 
+/** The planner names only the first label that fails, so a group with one wrong label ranks with those that have all wrong. */
+export function missesFor(plan: Plan, { shape }: Pod, reason: PodReason): GroupMiss[] {
+  const templates = new Map(plan.groups.map(({ group, template }) => [group.id, template?.labels ?? {}]));
+  const wrongLabels = (miss: GroupMiss): number => {
+    if (missKindOf(miss) !== "node-selector") return 0;
+    const labels = templates.get(miss.group) ?? {};
+    return Object.entries(shape.nodeSelector).filter(([key, value]) => labelOf(labels, key) !== value).length;
+  };
+  return reason.kind === "no-group" ? reason.misses.toSorted((a, b) => wrongLabels(a) - wrongLabels(b)) : [];
+}
+
+/** For a pod that waits on a ProvisioningRequest, the cause is the request's. */
+export function explainWait(plan: Plan, pod: Pod, reason: PodReason, nowMs: number): Explanation {
+  if (reason.kind === "provisioning-request") {
+    const key = `${pod.shape.namespace}/${reason.request}`;
+    return explainConsumer(
+      reason.request,
+      plan.batch.requests.find(({ request }) => request.key === key)?.state,
+      nowMs,
+    );
+  }
+  const [nearest] = missesFor(plan, pod, reason);
+  return nearest ? explainMiss(nearest, nowMs) : explainPod(reason, nowMs);
+}
+
 export function answerPod(situation: Situation, plan: Plan, path: string): PodAnswer {
   const { nowMs } = situation;
   const pod = findPod(situation, path);
   const about = { pod: podPath(pod), requests: pod.shape.requests };
   const reason = plan.pods.find(({ pods }) => pods.includes(pod))?.reason;
   if (!reason) return { ...about, ...withoutVerdict(pod), groups: [] };
-  const misses = reason.kind === "no-group" ? reason.misses : [];
-  const groups = misses.map((miss) => ({ group: miss.group, ...explainMiss(miss, nowMs) }));
+  const misses = missesFor(plan, pod, reason);
+  const groups = misses.map((miss) => ({ group: miss.group, topic: missKindOf(miss), ...explainMiss(miss, nowMs) }));
   const ageMs = Math.max(0, nowMs - pod.createdMs);
-  return { ...about, topic: podTopic(reason).id, ...explainPod(reason, nowMs), ageMs, groups, reason };
+  return { ...about, topic: podTopic(reason).id, ...explainWait(plan, pod, reason, nowMs), ageMs, groups, reason };
 }
 
 export function showPod(page: Page, { pod, requests, ageMs, cause, cure, groups }: PodAnswer): void {
@@ -67,11 +95,13 @@ export function showPod(page: Page, { pod, requests, ageMs, cause, cure, groups 
   }
   page.line("No group can take it. Nearest miss first:").blank();
   const cured = new Set<string | undefined>();
-  for (const [index, miss] of groups.slice(0, MOST_GROUPS_SHOWN).entries()) {
+  const alike = new Map<string, unknown[]>();
+  const shown = groups.filter((miss) => obtain(alike, miss.topic, () => []).push(miss) <= MOST_SHOWN_ALIKE);
+  for (const [index, miss] of shown.entries()) {
     page.item(`${String(index + 1).padStart(3)}. `, `${miss.cause}.`);
     if (!cured.has(miss.cure)) page.item("     Cure: ", miss.cure && `${miss.cure}.`, "green");
     cured.add(miss.cure);
   }
-  const more = groups.length - MOST_GROUPS_SHOWN;
-  if (more > 0) page.line(`     And ${more} more, which -o json lists.`);
+  const more = groups.length - shown.length;
+  if (more > 0) page.line(`     And ${counted(more, "more group")} like these, which -o json lists.`);
 }

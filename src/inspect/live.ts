@@ -8,7 +8,7 @@ import { Cluster } from "../model/cluster.ts";
 import { InputError, messageOf } from "../model/errors.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import type { Clock } from "../ports/clock.ts";
-import { someOf } from "../report/wording/phrases.ts";
+import { counted, someOf } from "../report/wording/phrases.ts";
 import { faultNotes } from "./faults.ts";
 import type { Progress, Sighting } from "./situation.ts";
 
@@ -57,7 +57,7 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
       const { fact, fault } = read(resource, object);
       if (fault) faults.push(fault);
       if (fact) cluster.put(kind, fact);
-      progress(() => `Reading the cluster: ${cluster.all("nodes").size} nodes, ${cluster.all("pods").size} pods`);
+      progress(() => `Reading the cluster: ${counted(cluster.all("pods").size, "pod")} so far`);
     };
     try {
       await list(client, collectionOf(client, kind, namespace), put, signal);
@@ -65,7 +65,7 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
       if (resource.essential || !(error instanceof KubeError)) throw error;
       if (error.status === 404) return;
       cluster.unread.add(kind);
-      if (!resource.mayBeAbsent && !resource.only) refused.push(kind);
+      if (!resource.optional && !resource.mayBeAbsent && !resource.only) refused.push(kind);
     }
   }
   await Promise.all(KINDS.map(readKind));

@@ -3,11 +3,12 @@ import type { Plan } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import { estimatePerHour } from "../planner/survey/price.ts";
 import { faultsIn } from "../report/findings.ts";
+import { explainBuffer, explainRequest } from "../report/wording/batch.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
-import { explainPod } from "../report/wording/pod.ts";
 import { nodeTopic, podTopic, type Topic } from "../report/wording/topics.ts";
 import { obtain } from "../scheduling/memo.ts";
+import { explainWait } from "./explain-pod.ts";
 import type { Page, Row } from "./views/page.ts";
 
 /** `cause` and `cure` are those of the first name. */
@@ -20,6 +21,8 @@ export interface Cause extends Topic, Explanation {
 export interface Overview {
   readonly pods: readonly Cause[];
   readonly nodes: readonly Cause[];
+  /** ProvisioningRequests and CapacityBuffers. */
+  readonly batch: readonly (Explanation & { readonly name: string })[];
   readonly warnings: readonly string[];
 }
 
@@ -40,13 +43,24 @@ class Causes {
 export function overviewOf(plan: Plan, nowMs: number): Overview {
   const [pods, nodes] = [new Causes(), new Causes()];
   for (const { pods: alike, reason } of plan.pods) {
-    const [topic, explain] = [podTopic(reason), () => explainPod(reason, nowMs)];
-    for (const pod of alike) pods.add(topic, explain, podPath(pod), estimatePerHour(pod.shape.requests));
+    const topic = podTopic(reason);
+    for (const pod of alike)
+      pods.add(topic, () => explainWait(plan, pod, reason, nowMs), podPath(pod), estimatePerHour(pod.shape.requests));
   }
   for (const [name, { reason, pricePerHour }] of plan.nodes) {
     nodes.add(nodeTopic(reason), () => explainNode(reason, nowMs), name, pricePerHour);
   }
-  return { pods: pods.list(), nodes: nodes.list(), warnings: faultsIn(plan).map(({ message }) => message) };
+  const batch = [
+    ...plan.batch.requests.map(({ request, state }) => ({
+      name: `ProvisioningRequest ${request.key}`,
+      ...explainRequest(state, nowMs),
+    })),
+    ...plan.batch.buffers.map(({ buffer, state }) => ({
+      name: `CapacityBuffer ${buffer.key}`,
+      ...explainBuffer(state, nowMs),
+    })),
+  ];
+  return { pods: pods.list(), nodes: nodes.list(), batch, warnings: faultsIn(plan).map(({ message }) => message) };
 }
 
 const rowOf = ({ title, names, perHour, stuck, cause, cure }: Cause): Row => ({
@@ -76,11 +90,14 @@ export function stuckText({ pods, nodes }: Overview): string {
 }
 
 export function showOverview(page: Page, overview: Overview): void {
-  const { pods, nodes, warnings } = overview;
+  const { pods, nodes, batch, warnings } = overview;
   page.heading(stuckText(overview));
   if (pods.length > 0)
     page.heading("Waiting pods").table(["CAUSE", ">PODS", ">ROOM AN HOUR", "NAMES"], pods.map(rowOf));
   if (nodes.length > 0) page.heading("Nodes").table(["CAUSE", ">NODES", ">AN HOUR", "NAMES"], nodes.map(rowOf));
+  if (batch.length > 0) page.heading("Room asked for in advance");
+  for (const { name, cause, cure } of batch)
+    page.item("  ", `${name}: ${cause}.`).item("      Cure: ", cure && `${cure}.`, "green");
   page.blank();
   for (const warning of warnings) page.item("Warning: ", warning, "yellow");
   page.blank().line("For one of them: bellows explain pod/NAMESPACE/NAME, or bellows explain node/NAME.", "dim");

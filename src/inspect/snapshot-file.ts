@@ -22,6 +22,8 @@ interface Header extends Pick<Situation, "flags" | "origin" | "nowMs"> {
   readonly release: string;
   readonly policy: Policy;
   readonly unread: readonly Kind[];
+  /** Changes to the cluster beyond one for each fact. The planner tells by revisions whether it must search again. */
+  readonly updates?: number;
   readonly memory: MemoryEntries;
   readonly reading: Omit<Snapshot, "cluster" | "groups">;
 }
@@ -40,6 +42,11 @@ function* podsInOrder(cluster: Cluster): Generator<Pod> {
   }
 }
 
+function updatesOf(cluster: Cluster): number {
+  const revision = Math.max(0, ...cluster.kinds().map((kind) => cluster.revisionOf(kind)));
+  return cluster.kinds().reduce((left, kind) => left - cluster.all(kind).size, revision);
+}
+
 export function* snapshotLines(situation: Situation, release: string): Generator<string> {
   const { snapshot, flags, origin, nowMs, settings, memory } = situation;
   const { cluster, groups, ...reading } = snapshot;
@@ -52,6 +59,7 @@ export function* snapshotLines(situation: Situation, release: string): Generator
     flags,
     policy: settings.policy,
     unread: [...cluster.unread],
+    updates: updatesOf(cluster),
     reading,
     memory: memoryToEntries(memory),
   };
@@ -87,7 +95,7 @@ export function* snapshotLines(situation: Situation, release: string): Generator
 /** Takes the records of a snapshot in their order. It throws an `Error` that says what is wrong with the file. */
 export class SnapshotReader {
   readonly #header: Header;
-  readonly #cluster = new Cluster();
+  readonly #cluster: Cluster;
   readonly #groups: Snapshot["groups"][number][] = [];
   readonly #shared = new Map<unknown, object>();
   readonly #shapes = new Map<object, object>();
@@ -104,6 +112,7 @@ export class SnapshotReader {
     const lacking = ["origin", "flags", "policy", "reading", "memory"].find((field) => !isRecord(header[field]));
     if (lacking ?? !Number.isFinite(header.nowMs)) throw new Error(`the snapshot's header lacks ${lacking ?? "nowMs"}`);
     this.#header = header as unknown as Header;
+    this.#cluster = new Cluster(this.#header.updates);
   }
 
   take(record: Record<string, unknown>): void {
@@ -124,7 +133,7 @@ export class SnapshotReader {
   /** Undefined when the end mark has not come. */
   get situation(): SavedSituation | undefined {
     if (!this.#ended) return undefined;
-    const { flags, origin, nowMs, policy, unread, reading, memory } = this.#header;
+    const { flags, origin, nowMs, policy, unread = [], reading, memory } = this.#header;
     for (const kind of unread) this.#cluster.unread.add(kind);
     const snapshot = { ...reading, cluster: this.#cluster, groups: this.#groups };
     return { snapshot, memory: memoryFromEntries(memory), flags, origin, nowMs, policy };

@@ -47,7 +47,12 @@ export class Cluster {
   readonly #repelling = new Map<PodShape, Set<Pod>>();
   readonly #byLabel = new Map<string, Map<string, Set<Pod>>>();
   readonly #byClaim = new Map<string, Set<Pod>>();
-  #revision = 0;
+  #revision: number;
+
+  /** A copy of another cluster starts from that one's count of updates, so that it ends at the same revision. */
+  constructor(revision = 0) {
+    this.#revision = revision;
+  }
 
   kinds(): Kind[] {
     return [...this.#facts.keys()];

@@ -48,10 +48,11 @@ function asAdmitted(cluster: Cluster, pod: Pod): Pod {
 function daemonsOf(cluster: Cluster, pool: Pool, template: NodeTemplate): Pod[] {
   const declared = daemonPodsFor(cluster, nodeFrom(template, `${pool.id}#next`)).map((pod) => asAdmitted(cluster, pod));
   const sample = pool.members.findLast(({ state }) => state === "ready")?.node.key ?? "";
-  const isUndeclared = ({ traits, deletionMs }: Pod): boolean =>
+  const isUndeclared = ({ traits, shape, deletionMs }: Pod): boolean =>
     traits.daemon &&
     deletionMs === undefined &&
-    (traits.owner?.kind !== "DaemonSet" || cluster.unread.has("daemonsets"));
+    (traits.owner?.kind !== "DaemonSet" ||
+      (cluster.unread.has("daemonsets") && !cluster.get("daemonsets", `${shape.namespace}/${traits.owner.name}`)));
   return [...declared, ...[...cluster.loadOf(sample).pods].filter(isUndeclared)];
 }
 

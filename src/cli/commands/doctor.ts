@@ -3,13 +3,15 @@ import { checkGroups } from "../../inspect/doctor/groups.ts";
 import { checkRights } from "../../inspect/doctor/rights.ts";
 import { type Progress, planFor, type Situation } from "../../inspect/situation.ts";
 import { createClient } from "../../kube/client.ts";
-import { InputError } from "../../model/errors.ts";
+import { batchKinds } from "../../model/batch.ts";
+import { InputError, messageOf } from "../../model/errors.ts";
 import { counted } from "../../report/wording/phrases.ts";
 import { own } from "../flags/flag.ts";
 import { string, where } from "../flags/types.ts";
 import { connectionOf, ProviderError, readCluster, readSource, situationOf } from "../inspection/load.ts";
 import { OUTPUT_OPTION, parseCommand, type SourceFlags } from "../inspection/options.ts";
 import { print, withProgress } from "../inspection/terminal.ts";
+import { settingsFrom } from "../settings.ts";
 
 const account = where(string, (text) => /^([^/]+\/[^/]+)?$/.test(text), "is not NAMESPACE/NAME");
 
@@ -35,6 +37,7 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     serviceAccount,
     scales: (serviceAccount !== undefined || inPod) && !flags["dry-run"],
     namespace,
+    optionalKinds: batchKinds(settingsFrom(flags).batch),
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,
     statusName: flags["write-status-configmap"] ? flags["status-config-map-name"] : undefined,
   });
@@ -68,7 +71,7 @@ async function examine(
   // An account that cannot even list pods is what this command is for, so its rights are told first.
   const live = fromFile
     ? undefined
-    : await readCluster(flags, progress).catch((error: unknown) => new InputError(String((error as Error).message)));
+    : await readCluster(flags, progress).catch((error: unknown) => new InputError(messageOf(error)));
   if (live) findings.push(...(await rightsIn("namespace" in live ? live.namespace : flags.namespace, flags)));
   if (live instanceof InputError) {
     return { findings: [...findings, { area: "Groups", level: "problem", message: `Not checked: ${live.message}` }] };

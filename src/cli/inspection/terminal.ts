@@ -6,17 +6,18 @@ import { InputError } from "../../model/errors.ts";
 /** The version of what `-o json` prints. Fields are only ever added within one. */
 const JSON_VERSION = 1;
 const WIDEST = 120;
-const FIRST_PROGRESS_MS = 1000;
+const PROGRESS_GAP_MS = { terminal: 200, log: 10_000 };
 const CLEAR_LINE = "\r\u001b[K";
 
-/** Runs a command. Progress goes to standard error after a second: in place on a terminal, and sparingly to a log. */
+/** Runs a command. Progress goes to standard error: in place on a terminal, and sparingly to a log. */
 export async function withProgress<Result>(work: (progress: Progress) => Promise<Result>): Promise<Result> {
   const { stderr } = process;
-  let dueMs = performance.now() + FIRST_PROGRESS_MS;
+  const gapMs = stderr.isTTY ? PROGRESS_GAP_MS.terminal : PROGRESS_GAP_MS.log;
+  let dueMs = performance.now() + gapMs;
   let shown = false;
   const progress: Progress = (describe) => {
     if (performance.now() < dueMs) return;
-    dueMs = performance.now() + (stderr.isTTY ? 200 : 10_000);
+    dueMs = performance.now() + gapMs;
     const text = printable(describe());
     stderr.write(stderr.isTTY ? CLEAR_LINE + text.slice(0, (stderr.columns || WIDEST) - 1) : `${text}\n`);
     shown = true;

@@ -3,6 +3,7 @@ import { bodyOf, type KubeClient } from "../../kube/client.ts";
 import { servedResources } from "../../kube/discovery.ts";
 import { KINDS, RESOURCES } from "../../kube/project/resources.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
+import type { Kind } from "../../model/facts.ts";
 import type { Finding } from "./finding.ts";
 
 interface Need {
@@ -24,13 +25,15 @@ export interface RightsOptions {
   /** Whether the account is the autoscaler's, and so must be able to write. */
   readonly scales: boolean;
   readonly namespace: string;
+  readonly optionalKinds: readonly Kind[];
   /** Each is absent when it is not used. */
   readonly leaseName: string | undefined;
   readonly statusName: string | undefined;
 }
 
-async function readNeeds({ client, signal, namespace }: RightsOptions): Promise<Need[]> {
-  const needs = KINDS.map(async (resource): Promise<Need[]> => {
+async function readNeeds({ client, signal, namespace, optionalKinds }: RightsOptions): Promise<Need[]> {
+  const watched = KINDS.filter((kind) => !RESOURCES[kind].optional || optionalKinds.includes(kind));
+  const needs = watched.map(async (resource): Promise<Need[]> => {
     const { apiVersion, essential = false, only, mayBeAbsent } = RESOURCES[resource];
     const served = mayBeAbsent ? await servedResources(client, apiVersion, signal).catch(() => []) : undefined;
     if (served && !served.some(({ name }) => name === resource)) return [];

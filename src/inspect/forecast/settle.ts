@@ -39,7 +39,7 @@ export function settle(situation: Situation, progress: Progress): Forecast {
   let [changedMs, visits, idlePasses] = [world.nowMs, 0, 0];
   for (let passes = 1; ; passes++) {
     const { plan, busy } = world.step();
-    progress(() => `Looking ahead: ${plan.nodes.size} nodes after ${passes} passes`);
+    progress(() => `Looking ahead: pass ${passes}`);
     if (busy) changedMs = world.nowMs;
     idlePasses = busy ? 0 : idlePasses + 1;
     visits += plan.nodes.size;
