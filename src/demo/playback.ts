@@ -3,7 +3,7 @@ import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Simulation } from "../simulator/simulation.ts";
 
 const FRAME_MS = 100;
-/** Simulated time for each real second. A day takes about three minutes. */
+/** Simulated time for each real second. A day takes about two minutes. */
 const PACE_MS = { calm: 15 * MINUTE_MS, eventful: 30 * SECOND_MS };
 /** A turn in the story is shown slowly until the nodes that it calls for have booted. */
 const EVENTFUL_MS = 100 * SECOND_MS;

@@ -2,6 +2,9 @@
 import { html, keyedList, moreButton, setText } from "./dom.js";
 import { counted, dollars, TONE_NAMES } from "./text.js";
 
+/** Two names of this length fill a line. */
+const LONG_NAME = 20;
+
 /** A cause with several clauses has the nearest miss first. The others are folded, unless a search may have hit them. */
 function wording() {
   const [lead, rest, cure] = [html("span"), html("span", { class: "quiet" }), html("p", { class: "cure" })];
@@ -25,9 +28,9 @@ function wording() {
   return { elements: [why, cure], update };
 }
 
-function causeRow(noun, redraw) {
+function causeRow({ key }, noun, redraw) {
   const [pill, amount, names] = [html("span"), html("span", { class: "amount" }), html("span", { class: "names" })];
-  const [more, words] = [moreButton(2, 200, redraw), wording()];
+  const [more, words] = [moreButton(key.length > LONG_NAME ? 1 : 2, 200, redraw), wording()];
   const who = html("span", { class: "who" }, names, more.element);
   const element = html("li", {}, html("header", {}, pill, who, amount), ...words.elements);
   function update(cause, searching) {
@@ -52,16 +55,16 @@ export function causesIn(parent, { noun, none, redraw }) {
   const drawRows = keyedList(
     list,
     ({ key }) => key,
-    () => causeRow(noun, redraw),
+    (cause) => causeRow(cause, noun, redraw),
   );
 
   return (causes, matches) => {
     const found = causes
-      .map((cause, index) => {
+      .map((cause) => {
         const { names, tone } = cause;
         const matching = matches ? names.filter((name) => matches(name, cause.cause, TONE_NAMES.get(tone))) : names;
         // The words of a cause change with each second that it counts down, so they are no key.
-        return { ...cause, matching, key: names[0] ?? index };
+        return { ...cause, matching, key: names[0] };
       })
       .filter(({ matching }) => matching.length > 0);
     drawRows(found.slice(0, more.show(found.length)), matches !== undefined);
