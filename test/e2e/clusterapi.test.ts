@@ -13,7 +13,7 @@ import {
   MAX_SIZE,
   startClusterApi,
 } from "../fakes/clusterapi.ts";
-import { startBellows } from "../support/bellows.ts";
+import { BRISK_TIMERS, startBellows } from "../support/bellows.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { pod, rule } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
@@ -156,6 +156,13 @@ describe("watching", () => {
       [cloud.idOf("a"), 1],
       ["MachineDeployment/other/wanted", 0],
     ]);
+  });
+
+  test("a Machine is its node's, though their provider ids are spelled apart", async (t) => {
+    const cloud = await observed(t, [{ name: "a", size: 1 }]);
+    const providerId = (await cloud.read("a")).instances[0].providerId.replace(/\/(?=[^/]*$)/, "/zone/");
+    cloud.context.nodes = () => new Map([["n", { providerId }]]);
+    assert.equal((await cloud.read("a")).instances[0].providerId, providerId);
   });
 
   test("a group that is paused or deleted drops out", async (t) => {
@@ -312,7 +319,7 @@ test("the command scales a workload cluster from zero and back, through a separa
   await cloud.addGroup({ name: "large", declared: false, infrastructure: { capacity: { cpu: "4", memory: "16Gi" } } });
   cloud.run();
   const manager = await management.user("manager", { namespaced: { fleet: [...clusterApiRules(), READ_TEMPLATES] } });
-  const flags = ["--cloud-provider=clusterapi", `--cloud-config=${manager.kubeconfig}`];
+  const flags = [...BRISK_TIMERS, "--cloud-provider=clusterapi", `--cloud-config=${manager.kubeconfig}`];
   flags.push("--node-group-auto-discovery=clusterapi:namespace=fleet,clusterName=test");
   t.after(() => cloud.stop().finally(() => kubelets.stop()));
   const bellows = await startBellows(workload, { flags });

@@ -5,7 +5,7 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 import { GROUP_LABEL, installClusterApi, startClusterApi } from "../fakes/clusterapi.ts";
 import { collectionOf } from "../support/api.ts";
-import { startBellows } from "../support/bellows.ts";
+import { BRISK_TIMERS, startBellows } from "../support/bellows.ts";
 import { CHART, helmOrSkip, objectOf } from "../support/helm.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { deployment } from "../support/objects.ts";
@@ -51,7 +51,8 @@ async function release(helm, values) {
 async function runReleasedCommand() {
   const { spec } = (await plane.api.get(`/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${NAME}`)).spec.template;
   const flags = spec.containers[0].command.slice(1).map((flag) => flag.replace("/etc/bellows", plane.dir));
-  return startBellows(plane, { flags, user: await plane.serviceAccount(NAMESPACE, spec.serviceAccountName) });
+  const user = await plane.serviceAccount(NAMESPACE, spec.serviceAccountName);
+  return startBellows(plane, { flags: [...BRISK_TIMERS, ...flags], user });
 }
 
 const scale = (workload, replicas) => plane.api.patch(workload, { spec: { replicas } });

@@ -10,7 +10,7 @@ import { createProvider } from "../../src/providers/rancher/index.ts";
 import { DELETE_MARK } from "../fakes/clusterapi-machines.ts";
 import { startProxy } from "../fakes/clusterapi-proxy.ts";
 import { AUTOSCALER, DOCUMENTED_RIGHTS, installRancher, RIGHTS, startRancher } from "../fakes/rancher.ts";
-import { startBellows } from "../support/bellows.ts";
+import { BRISK_TIMERS, startBellows } from "../support/bellows.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { pod } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
@@ -160,6 +160,14 @@ test("a pool whose Machines are replaced without end is reported as failing, and
   assert.deepEqual([await cloud.target("a"), await cloud.machines("a")], [1, running]);
 });
 
+test("a Machine is its node's, though their provider ids are spelled apart", async (t) => {
+  const nodes = new Map();
+  const cloud = await started(t, [{ name: "a", size: 1 }], { nodes: () => nodes });
+  const providerId = (await cloud.read("a")).instances[0].providerId.replace(/\/(?=[^/]*$)/, "/zone/");
+  nodes.set("n", { providerId });
+  assert.equal((await cloud.read("a")).instances[0].providerId, providerId);
+});
+
 test("a paused pool and a rollout hold removals", async (t) => {
   const cloud = await started(t, [
     { name: "a", size: 1, fields: { paused: true } },
@@ -220,7 +228,7 @@ test("the command scales from zero and back, around a pool that cannot deliver",
   t.after(() => cloud.stop().finally(() => kubelets.stop()));
   const flags = ["--cloud-provider=rancher", `--cloud-config=${writeConfig(plane.server, "overridden", cloud)}`];
   const bellows = await startBellows(plane, {
-    flags,
+    flags: [...BRISK_TIMERS, ...flags],
     env: { RANCHER_TOKEN: `${account.token}\n`, SSL_CERT_FILE: plane.caFile },
   });
   t.after(() => bellows.stop());

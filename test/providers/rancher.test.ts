@@ -33,7 +33,8 @@ for (const [form, content] of [
   ["keys in capitals, and unknown ones", `${CLEAN.replace(/^\w+/gm, (key) => key.toUpperCase())}other: 1\n`],
   ["a token that ends in a newline", CLEAN.replace("token: ", "token: |\n  ")],
 ]) {
-  test(`a config file with ${String(form)} reads as a clean one`, async () => assert.deepEqual(await read(content), EXPECTED));
+  test(`a config file with ${String(form)} reads as a clean one`, async () =>
+    assert.deepEqual(await read(content), EXPECTED));
 }
 
 test("variables win over the file unless they are blank", async () => {

@@ -18,6 +18,14 @@ export const HURRIED_TIMERS = [
   "--node-delete-delay-after-taint=1s",
 ];
 
+/** For tests that wait for one removal after another, and assert nothing about time. */
+export const BRISK_TIMERS = [
+  "--scan-interval=500ms",
+  "--scale-down-unneeded-time=500ms",
+  "--scale-down-delay-after-add=500ms",
+  "--node-delete-delay-after-taint=200ms",
+];
+
 export function bellowsCommand() {
   if (process.env.BELLOWS_BIN) return [process.execPath, path.resolve(process.env.BELLOWS_BIN)];
   const entry = fileURLToPath(new URL("../../src/bellows.ts", import.meta.url));

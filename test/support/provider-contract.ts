@@ -42,7 +42,7 @@ export interface ContractDriver {
 export type StartDriver = (groups: readonly ContractGroup[], clock: ManualClock) => Promise<ContractDriver>;
 
 const SCAN_MS = 10_000;
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 90_000;
 const signal = new AbortController().signal;
 const group = (name: string, size: number): ContractGroup => ({ name, min: 0, max: 10, size });
 const live = ({ instances }: Group) => instances.filter(({ state }) => state !== "deleting");

@@ -1,7 +1,7 @@
 // The real command with the real scheduler, over a fake cloud: zero nodes, up, and down to zero.
 import assert from "node:assert/strict";
-import type { TestContext } from "node:test";
-import { startBellows } from "./bellows.ts";
+import { after, type TestContext } from "node:test";
+import { BRISK_TIMERS, startBellows } from "./bellows.ts";
 import { startKubelets } from "./kubelets.ts";
 import { pod } from "./objects.ts";
 import { startPlane } from "./plane.ts";
@@ -36,18 +36,37 @@ export interface EmptyCloud {
 
 const PODS = ["first", "second"];
 
-/** Two pods must buy exactly two nodes, and each node must go after its pod. All is stopped when `t` ends. */
+const LEFT_BY_BELLOWS = [
+  "/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-status",
+  "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cluster-autoscaler",
+];
+
+// The tests of one process share it, one after another.
+let sharedPlane: Promise<Plane> | undefined;
+after(async () => (await sharedPlane)?.stop());
+
+async function emptyPlane(): Promise<Plane> {
+  const plane = await (sharedPlane ??= startPlane({ scheduler: true }));
+  await plane.api.delete("/api/v1/namespaces/default/pods", { gracePeriodSeconds: 0 });
+  for (const leftover of ["/api/v1/nodes", ...LEFT_BY_BELLOWS]) await plane.api.delete(leftover);
+  return plane;
+}
+
+/** Two pods must buy exactly two nodes, and each node must go after its pod. The command is stopped when `t` ends. */
 export async function scaleFromZeroAndBack(t: TestContext, start: (plane: Plane) => Eventually<EmptyCloud>) {
-  const plane = await startPlane({ scheduler: true });
+  const plane = await emptyPlane();
   const kubelets = await startKubelets(plane);
   let running: Awaited<ReturnType<typeof startBellows>> | undefined;
   t.after(async () => {
     await running?.stop();
     kubelets.stop();
-    await plane.stop();
   });
   const cloud = await start(plane);
-  const bellows = await startBellows(plane, { flags: cloud.flags, env: cloud.env, user: cloud.user });
+  const bellows = await startBellows(plane, {
+    flags: [...BRISK_TIMERS, ...cloud.flags],
+    env: cloud.env,
+    user: cloud.user,
+  });
   running = bellows;
   assert.equal(await cloud.target(), 0);
 

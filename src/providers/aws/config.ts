@@ -1,7 +1,7 @@
 import { InputError } from "../../model/errors.ts";
 import { readUserFile } from "../../ports/files.ts";
 import type { ProviderContext } from "../context.ts";
-import { envValue } from "../shared/config.ts";
+import { envValue, requireUrl } from "../shared/config.ts";
 import { discoveryError, type NamedGroup, parseDiscoveryFlag, parseNodesFlags } from "../shared/flags.ts";
 import { type IniSection, parseIni } from "../shared/ini.ts";
 import { parseCount } from "../shared/syntax.ts";
@@ -23,12 +23,6 @@ export interface AwsConfig {
   readonly wantedTags: readonly (readonly [key: string, value: string])[];
   readonly overrides: readonly ServiceOverride[];
   readonly readAttempts: number;
-}
-
-export function requireUrl(text: string, where: string): string {
-  const url = text.includes("://") ? text : `https://${text}`;
-  if (!URL.canParse(url) || !/^https?:/i.test(url)) throw new InputError(`${where} must be an http:// or https:// URL`);
-  return url;
 }
 
 function readOverride({ subsection, values }: IniSection, file: string): ServiceOverride {

@@ -4,8 +4,8 @@ import { AutoScalingClient, type AutoScalingClientConfig } from "@aws-sdk/client
 import { createAgent } from "../../kube/transport.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { ProviderContext } from "../context.ts";
-import { envValue } from "../shared/config.ts";
-import { requireUrl, type ServiceOverride } from "./config.ts";
+import { envUrl, envValue } from "../shared/config.ts";
+import type { ServiceOverride } from "./config.ts";
 
 type Credentials = NonNullable<AutoScalingClientConfig["credentials"]>;
 type Environment = ProviderContext["env"];
@@ -70,8 +70,7 @@ export class Session {
     const { env, flags } = this.#context;
     const override = this.#overrides.find((each) => each.service === service);
     const variable = `AWS_ENDPOINT_URL_${service === "autoscaling" ? "AUTO_SCALING" : service.toUpperCase()}`;
-    const stated = envValue(env, variable, "AWS_ENDPOINT_URL");
-    const endpoint = override?.url ?? (stated && requireUrl(stated, `${variable} or AWS_ENDPOINT_URL`));
+    const endpoint = override?.url ?? envUrl(env, variable, "AWS_ENDPOINT_URL");
     // The host only decides whether the proxy applies; the SDK resolves its own.
     const domain = region.startsWith("cn-") ? "amazonaws.com.cn" : "amazonaws.com";
     const usual = `https://${service === "pricing" ? "api.pricing" : service}.${region}.${domain}`;

@@ -4,7 +4,7 @@ import { messageOf } from "../../model/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { TtlCache } from "../shared/cache.ts";
 import type { ScaleSetApi } from "./api.ts";
-import { ArmError } from "./errors.ts";
+import { faultOf } from "./errors.ts";
 import { type Size, sizeFromName } from "./size-names.ts";
 
 function sizesOf({ resourceType, name, capabilities = [] }: ResourceSku): [string, Size][] {
@@ -30,7 +30,8 @@ export class Sizes {
 
   constructor(clock: Clock, api: ScaleSetApi) {
     this.#api = api;
-    this.#catalogs = new TtlCache(clock, { ttlMs: 24 * HOUR_MS, retryMs: HOUR_MS, keepOnError: true });
+    const isLasting = (error: unknown): boolean => faultOf(error).status === 403;
+    this.#catalogs = new TtlCache(clock, { ttlMs: 24 * HOUR_MS, retryMs: HOUR_MS, isLasting, keepOnError: true });
   }
 
   async find(location: string, name: string, warnings: string[], signal: AbortSignal): Promise<Size | undefined> {
@@ -41,8 +42,6 @@ export class Sizes {
       const size = catalog.get(name.toLowerCase()) ?? catalog.get(name.toLowerCase().replace(/_promo$/, ""));
       if (size) return size;
     } catch (error) {
-      // Only a denial is worth remembering for an hour.
-      if (!(error instanceof ArmError && error.status === 403)) this.#catalogs.delete(location);
       cause = `the list of sizes takes Microsoft.Compute/skus/read (${messageOf(error)})`;
     }
     const guess = sizeFromName(name);

@@ -3,7 +3,7 @@ import { MINUTE_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Group, MachineType } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
-import { TtlCache } from "../shared/cache.ts";
+import { type CacheRules, TtlCache } from "../shared/cache.ts";
 import type { ComputeApi, Manager } from "./api.ts";
 import { type Blueprint, blueprintOf, KUBE_ENV_KEY } from "./blueprint.ts";
 import { faultOf } from "./errors.ts";
@@ -15,7 +15,11 @@ import { nodeTemplateOf } from "./template.ts";
 export type Description = Pick<Group, "template" | "pricePerHour" | "spot" | "options" | "warnings">;
 
 // Neither templates nor machine types can be edited, so what was read once stays true.
-const IMMUTABLE = { ttlMs: Number.POSITIVE_INFINITY, retryMs: 30 * MINUTE_MS };
+const IMMUTABLE: CacheRules = {
+  ttlMs: Number.POSITIVE_INFINITY,
+  retryMs: 30 * MINUTE_MS,
+  isLasting: (error) => [403, 404].includes(faultOf(error).status ?? 0),
+};
 
 /** New machines get the version that has no fixed share, as canaries do. */
 export const templateUrlOf = ({ versions, instanceTemplate }: Manager): string =>
@@ -28,16 +32,6 @@ export const kubeEnvOverrideOf = (manager: Manager): string | undefined =>
 
 const blueprintKey = (manager: Manager): string =>
   `${templateUrlOf(manager)} ${digest(kubeEnvOverrideOf(manager) ?? "")}`;
-
-/** Remembers a denial or a missing resource, but not a passing fault. */
-async function lookUp<Value>(cache: TtlCache<Value>, key: string, load: () => Promise<Value>): Promise<Value> {
-  try {
-    return await cache.get(key, load);
-  } catch (error) {
-    if (![403, 404].includes(faultOf(error).status ?? 0)) cache.delete(key);
-    throw error;
-  }
-}
 
 /** Templates, machine types and prices: all that tells what a group's next node will be. */
 export class Catalog {
@@ -59,14 +53,14 @@ export class Catalog {
   }
 
   blueprint(manager: Manager, signal: AbortSignal): Promise<Blueprint> {
-    return lookUp(this.#blueprints, blueprintKey(manager), async () => {
+    return this.#blueprints.get(blueprintKey(manager), async () => {
       const template = await this.#api.getTemplate(parseTemplateUrl(templateUrlOf(manager)), signal);
       return blueprintOf(template, kubeEnvOverrideOf(manager));
     });
   }
 
   machine({ project, zone }: ZonalName, machineType: string, signal: AbortSignal): Promise<Machine> {
-    return lookUp(this.#machines, `${project}/${zone}/${machineType}`, async () => {
+    return this.#machines.get(`${project}/${zone}/${machineType}`, async () => {
       const custom = parseCustomType(machineType);
       if (custom) return custom;
       const type = await this.#api.call("machineTypes.get", signal, (compute, options) =>

@@ -3,10 +3,9 @@ import { messageOf } from "../../model/errors.ts";
 import type { ProviderContext } from "../context.ts";
 import { allPages } from "../shared/batch.ts";
 import { recorded } from "../shared/calls.ts";
-import { envValue } from "../shared/config.ts";
+import { envUrl, envValue } from "../shared/config.ts";
 import type { CloudFault } from "../shared/outcome.ts";
 import { parseRetryAfterMs, ThrottleGate } from "../shared/throttle.ts";
-import { envUrl } from "./config.ts";
 import type { Http, HttpReply } from "./http.ts";
 import type { Identity, Session } from "./session.ts";
 

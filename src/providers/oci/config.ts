@@ -56,12 +56,3 @@ function parseInterval(text: string | undefined, where: string): number | undefi
   if (ms < 0) throw new InputError(`${where}: expected a duration such as 2m, not "${text}"`);
   return ms || undefined;
 }
-
-/** A URL from the environment. A bare host name means HTTPS. */
-export function envUrl(env: ProviderContext["env"], name: string): string | undefined {
-  const text = envValue(env, name);
-  if (text === undefined) return undefined;
-  const url = text.includes("://") ? text : `https://${text}`;
-  if (!URL.canParse(url) || !/^https?:/.test(url)) throw new InputError(`${name}: expected an http:// or https:// URL`);
-  return url.replace(/\/$/, "");
-}

@@ -5,8 +5,9 @@ import { HOUR_MS, MINUTE_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { TtlCache } from "../shared/cache.ts";
+import { liveInstances } from "../shared/guards.ts";
 import type { OciApi } from "./api.ts";
-import { type Blueprint, isGone, liveMembers, type Member, type PoolKind, type Shortfall } from "./pool.ts";
+import { type Blueprint, isGone, type Member, type PoolKind, type Shortfall } from "./pool.ts";
 import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
 
 const BASELINES: Readonly<Record<string, number>> = { BASELINE_1_8: 1 / 8, BASELINE_1_2: 1 / 2 };
@@ -103,7 +104,7 @@ export function instancePools(api: OciApi, clock: Clock, memberCompartmentId: st
       const members = await readMembers(pool, signal);
       const warnings: string[] = [];
       let shortfall: Shortfall | undefined;
-      if (liveMembers(members).length < size) {
+      if (liveInstances(members).length < size) {
         // The list of members lags, so only a launch that has failed proves that no machine is hidden.
         shortfall = (await explainShortfall(workRequestsOf(pool, signal), warnings)) ?? { launching: true };
       }

@@ -3,9 +3,10 @@ import type { models } from "oci-containerengine";
 import type { ListWorkRequestsRequest } from "oci-containerengine/lib/request/list-work-requests-request.js";
 import { digest } from "../../model/digest.ts";
 import type { LaunchFailure } from "../../model/group.ts";
+import { liveInstances } from "../shared/guards.ts";
 import { launchFailure } from "../shared/outcome.ts";
 import type { OciApi } from "./api.ts";
-import { type Blueprint, isGone, liveMembers, type Member, type PoolKind, type Scope, type Shortfall } from "./pool.ts";
+import { type Blueprint, isGone, type Member, type PoolKind, type Scope, type Shortfall } from "./pool.ts";
 import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
 
 const LAUNCHES = /^NODEPOOL_(CREATE|UPDATE|RECONCILE|CYCLING)$/;
@@ -96,7 +97,7 @@ export function nodePools(api: OciApi): PoolKind {
       const members = nodes.flatMap((node) => memberOf(node, scope.compartmentId));
       const warnings: string[] = [];
       let shortfall: Shortfall | undefined;
-      if (liveMembers(members).length < size) {
+      if (liveInstances(members).length < size) {
         shortfall = shortfallOfNodes(nodes) ?? (await explainShortfall(workRequestsOf(id, scope, signal), warnings));
         shortfall ??= { launching: String(pool.lifecycleState).endsWith("ING") };
       }

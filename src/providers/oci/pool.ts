@@ -80,9 +80,6 @@ export interface PoolKind {
 
 export type PoolKinds = Readonly<Record<PoolKindName, PoolKind>>;
 
-export const liveMembers = (members: readonly Member[]): Member[] =>
-  members.filter(({ state }) => state !== "deleting");
-
 export const isGone = (state: string | undefined): boolean => /^(DELET|TERMINAT)(ING|ED)$/i.test(state ?? "");
 
 /** An OCID reads `ocid1.KIND.REALM.REGION.UNIQUE`. */

@@ -1,8 +1,7 @@
 /** Oracle's public price list. It needs no right and no signature. */
 import type { ProviderContext } from "../context.ts";
 import { BackgroundPrices } from "../shared/background.ts";
-import { envValue } from "../shared/config.ts";
-import { envUrl } from "./config.ts";
+import { envUrl, envValue } from "../shared/config.ts";
 import type { Http } from "./http.ts";
 import type { Blueprint } from "./pool.ts";
 import type { Hardware } from "./shapes.ts";

@@ -4,9 +4,8 @@ import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { ProviderContext } from "../context.ts";
 import { withDeadline } from "../shared/calls.ts";
-import { envSwitch } from "../shared/config.ts";
+import { envSwitch, envUrl } from "../shared/config.ts";
 import { readApiKey } from "./api-key.ts";
-import { envUrl } from "./config.ts";
 import { CALL_TIMEOUT_MS } from "./http.ts";
 import { workloadIdentity } from "./workload-identity.ts";
 

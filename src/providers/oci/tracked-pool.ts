@@ -1,7 +1,8 @@
 import { MINUTE_MS } from "../../model/duration.ts";
 import type { Clock } from "../../ports/clock.ts";
+import { liveInstances } from "../shared/guards.ts";
 import { OwnWrites, READ_LAG_MS } from "../shared/own-writes.ts";
-import { liveMembers, type Pool, type PoolKind, type Shortfall, type WorkRequestMark } from "./pool.ts";
+import type { Pool, PoolKind, Shortfall, WorkRequestMark } from "./pool.ts";
 
 /** The most that OCI lets a caller's clock differ from its own. */
 const CLOCK_SKEW_MS = 5 * MINUTE_MS;
@@ -39,7 +40,7 @@ export class TrackedPool {
     const shown = { id, target: pool.size, instances: pool.members };
     const { target: size, instances: members, lagging: behind } = this.#ownWrites.correct(shown);
     this.#size = size;
-    const shortfall = liveMembers(members).length < size ? this.#current(pool.shortfall, behind) : undefined;
+    const shortfall = liveInstances(members).length < size ? this.#current(pool.shortfall, behind) : undefined;
     return { ...pool, size, members, behind, shortfall };
   }
 

@@ -4,6 +4,8 @@ export interface CacheRules {
   readonly ttlMs: number;
   /** How long a failed load is remembered, so that a denied call is not repeated on every pass. None by default. */
   readonly retryMs?: number;
+  /** Which failures are remembered that long: all by default. */
+  readonly isLasting?: (error: unknown) => boolean;
   /** Answers with the expired value when loading it again fails. */
   readonly keepOnError?: boolean;
 }
@@ -32,7 +34,7 @@ export class TtlCache<Value> {
   get(key: string, load: () => Promise<Value>): Promise<Value> {
     const known = this.#entries.get(key);
     if (known && this.has(key)) return known.answer;
-    const { ttlMs, retryMs = 0, keepOnError } = this.#rules;
+    const { ttlMs, retryMs = 0, isLasting = () => true, keepOnError } = this.#rules;
     const entry: Entry<Value> = {
       expiresMs: Number.POSITIVE_INFINITY,
       answer: load().then(
@@ -41,7 +43,7 @@ export class TtlCache<Value> {
           return value;
         },
         (error: unknown) => {
-          entry.expiresMs = this.#clock.now() + retryMs;
+          entry.expiresMs = this.#clock.now() + (isLasting(error) ? retryMs : 0);
           if (known && keepOnError) return known.answer.catch(() => Promise.reject(error));
           throw error;
         },

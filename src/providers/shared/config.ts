@@ -20,6 +20,20 @@ export function requireBoolean(text: string, where: string): boolean {
   return value;
 }
 
+/** Without a trailing slash. A bare host name means HTTPS. */
+export function requireUrl(text: string, where: string): string {
+  const url = text.includes("://") ? text : `https://${text}`;
+  if (!URL.canParse(url) || !/^https?:/i.test(url))
+    throw new InputError(`${where}: expected an http:// or https:// URL`);
+  return url.replace(/\/$/, "");
+}
+
+/** The URL in the first of these variables that is not blank. */
+export function envUrl(env: ProviderContext["env"], ...names: string[]): string | undefined {
+  const name = names.find((each) => envValue(env, each));
+  return name && requireUrl(envValue(env, name) ?? "", name);
+}
+
 /** A token or password that is kept in a file. */
 export const readSecretFile = async (what: string, path: string): Promise<string> =>
   (await readUserFile(what, path)).trim();

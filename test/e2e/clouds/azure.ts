@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { FakeAzure, STOCK_OUT } from "../fakes/azure.ts";
-import { CLIENT_SECRET } from "../fakes/azure-auth.ts";
-import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
+import { FakeAzure, STOCK_OUT } from "../../fakes/azure.ts";
+import { CLIENT_SECRET } from "../../fakes/azure-auth.ts";
+import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 test("pods take a scale set from zero and back, past a cheaper one that is sold out", async (t) => {
   const azure = await FakeAzure.start();

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { FakeGce } from "../fakes/gce.ts";
-import { PROJECT, ZONE } from "../fakes/google-auth.ts";
-import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
+import { FakeGce } from "../../fakes/gce.ts";
+import { PROJECT, ZONE } from "../../fakes/google-auth.ts";
+import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 const DONGLE = "example.com/dongle";
 

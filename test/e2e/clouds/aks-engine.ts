@@ -3,13 +3,13 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT } from "../fakes/azure-auth.ts";
-import { RESOURCE_GROUP } from "../fakes/azure-model.ts";
-import { FakeAzure } from "../fakes/azure.ts";
-import { apiModel, bounds, fillMarkers, readManifest } from "../support/aks-engine.ts";
-import { collectionOf } from "../support/api.ts";
-import { HURRIED_TIMERS, runBellows } from "../support/bellows.ts";
-import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
+import { CLIENT_ID, CLIENT_SECRET, SUBSCRIPTION, TENANT } from "../../fakes/azure-auth.ts";
+import { RESOURCE_GROUP } from "../../fakes/azure-model.ts";
+import { FakeAzure } from "../../fakes/azure.ts";
+import { apiModel, bounds, fillMarkers, readManifest } from "../../support/aks-engine.ts";
+import { collectionOf } from "../../support/api.ts";
+import { BRISK_TIMERS, HURRIED_TIMERS, runBellows } from "../../support/bellows.ts";
+import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 const SCALE_SET = "k8s-linux-30819786-vmss";
 const MASTER = {
@@ -21,7 +21,7 @@ const MASTER = {
 };
 
 async function render(plane, kubernetesConfig, ...args) {
-  const config = Object.fromEntries(HURRIED_TIMERS.map((flag) => flag.slice(2).split("=")));
+  const config = Object.fromEntries([...HURRIED_TIMERS, ...BRISK_TIMERS].map((flag) => flag.slice(2).split("=")));
   const file = path.join(plane.dir, "apimodel.json");
   fs.writeFileSync(
     file,

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { CLUSTER_ROLE_RULES, ROLE_RULES } from "../../src/manifests/rbac.ts";
-import { OVER_LIMIT } from "../fakes/oci-pool.ts";
-import { FakeOci } from "../fakes/oci.ts";
-import { startBellows } from "../support/bellows.ts";
-import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
-import { tofuOrSkip } from "../support/tofu.ts";
+import { CLUSTER_ROLE_RULES, ROLE_RULES } from "../../../src/manifests/rbac.ts";
+import { OVER_LIMIT } from "../../fakes/oci-pool.ts";
+import { FakeOci } from "../../fakes/oci.ts";
+import { startBellows } from "../../support/bellows.ts";
+import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
+import { tofuOrSkip } from "../../support/tofu.ts";
 
 const NAME = "cluster-autoscaler-oci-oke-cluster-autoscaler";
 const DEPLOYMENT = `/apis/apps/v1/namespaces/kube-system/deployments/${NAME}`;

@@ -1,6 +1,6 @@
 import { test } from "node:test";
-import { startAws } from "../fakes/aws.ts";
-import { scaleFromZeroAndBack } from "../support/provider-e2e.ts";
+import { startAws } from "../../fakes/aws.ts";
+import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 test("AWS: discovered groups with no template tags go from zero up and back, by architecture and zone", (t) =>
   scaleFromZeroAndBack(t, async () => {
