@@ -7,6 +7,7 @@ import { batchKinds } from "../../model/batch.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { counted } from "../../report/wording/phrases.ts";
 import { own } from "../flags/flag.ts";
+import type { Flags } from "../flags/parse.ts";
 import { string, where } from "../flags/types.ts";
 import { connectionOf, ProviderError, readCluster, readSource, situationOf } from "../inspection/load.ts";
 import { OUTPUT_OPTION, parseCommand, type SourceFlags } from "../inspection/options.ts";
@@ -37,7 +38,7 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     serviceAccount,
     scales: (serviceAccount !== undefined || inPod) && !flags["dry-run"],
     namespace,
-    optionalKinds: batchKinds(settingsFrom(flags).batch),
+    optionalKinds: batchKinds(settingsFrom(flags as Flags).batch),
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,
     statusName: flags["write-status-configmap"] ? flags["status-config-map-name"] : undefined,
   });
