@@ -101,6 +101,15 @@ for (const [name, spec, status, want] of [
   test(name, () => assert.equal(podOf(spec, status).scheduling, want));
 }
 
+test("only a refused pod keeps its revision, and only one that is a number", () => {
+  const revisionOf = (status, resourceVersion) => podOf({}, status, { resourceVersion }).triedRevision;
+  const refused = condition("Unschedulable");
+  assert.deepEqual(
+    [revisionOf(refused, "42"), revisionOf(refused, "x"), revisionOf({}, "42")],
+    [42, undefined, undefined],
+  );
+});
+
 for (const [key, text, field, want] of [
   [`${CA}safe-to-evict`, " False", "safeToEvict", "false"],
   [`${CA}safe-to-evict`, "perhaps", "safeToEvict", undefined],

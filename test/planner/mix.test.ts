@@ -142,28 +142,24 @@ describe("the rehearsal", () => {
     assert.equal(secondPurchase([item(1, 1, 4, late), item(4, 1, 1, early)]), 0);
   });
 
-  const orderOf = (...specs) =>
-    turnsOf(specs.map((spec, i) => ({ waiting: [pod(`p${i}`, spec)] }))).map(([{ from, to }]) => [from, to]);
-  const queues = [
-    ["by priority first", { triedRevision: 1 }, { triedRevision: 2, priority: 1 }],
-    ["then by the scheduler's last try", { triedRevision: 9, createdMs: 1 }, { triedRevision: 8, createdMs: 2 }],
-    ["then by age", { createdMs: 2 }, { createdMs: 1 }],
-  ];
-  for (const [name, second, first] of queues) {
+  const turnsFor = (...facts) =>
+    turnsOf(facts.map(({ priority = 0, ...fields }) => ({ waiting: [{ ...pod("p", { priority }), ...fields }] })));
+  const queues = {
+    "by priority first": [{ triedRevision: 1 }, { triedRevision: 2, priority: 1 }],
+    "then by the scheduler's last try": [
+      { triedRevision: 9, createdMs: 1 },
+      { triedRevision: 8, createdMs: 2 },
+    ],
+    "then by age": [{ createdMs: 2 }, { createdMs: 1 }],
+  };
+  for (const [name, [second, first]] of Object.entries(queues)) {
     test(`queues pods ${name}`, () => {
-      const waiting = [second, first].map((spec, i) => ({ ...pod(`p${i}`, spec), triedRevision: spec.triedRevision }));
-      assert.deepEqual(turnsOf(waiting.map((one) => ({ waiting: [one] }))), [
-        [{ from: 0.5, to: 1 }],
-        [{ from: 0, to: 0.5 }],
-      ]);
+      assert.deepEqual(turnsFor(second, first), [[{ from: 0.5, to: 1 }], [{ from: 0, to: 0.5 }]]);
     });
   }
 
   test("takes pods that tie to be anywhere among themselves", () => {
-    assert.deepEqual(orderOf({ createdMs: 1 }, { createdMs: 1 }), [
-      [0, 1],
-      [0, 1],
-    ]);
+    assert.deepEqual(turnsFor({ createdMs: 1 }, { createdMs: 1 }), [[{ from: 0, to: 1 }], [{ from: 0, to: 1 }]]);
   });
 });
 

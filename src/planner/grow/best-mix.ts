@@ -1,22 +1,22 @@
 /** Mixes that improve on the greedy one. Their effort is counted, never timed, so the same problem gives the same mix. */
 import { greedyMix } from "./greedy-mix.ts";
 import {
+  cheapestAlone,
   costOf,
-  costOfLineup,
   countNodes,
   countPods,
   type Item,
+  inOrder,
   itemsLeftBy,
   kindsLeftBy,
   lineupOf,
-  inOrder,
-  orderOf,
   type Mix,
   type NodeKind,
+  orderOf,
   type Pattern,
 } from "./mix.ts";
 import { Packer } from "./mixing/packing.ts";
-import { narrowed, sampled } from "./mixing/problem.ts";
+import { hasChoice, narrowed, sampled } from "./mixing/problem.ts";
 import { needsOf, resourceBound } from "./mixing/rates.ts";
 import { relax } from "./mixing/relaxation.ts";
 import { Search } from "./mixing/search.ts";
@@ -25,18 +25,17 @@ import { Search } from "./mixing/search.ts";
 export const MOST_ITEMS = 250;
 const MOST_PODS = 30_000;
 const MOST_NODES = 3000;
+const MOST_ITEMS_BY_KINDS = 10_000;
+
 /** The linear program needs too many rounds with more items than this. */
 const MOST_PROGRAM_ITEMS = 40;
+/** With more than this, its packings are too finely fitted to be of use once the scheduler has had its way. */
+const MOST_FITTED_ITEMS = 15;
 /** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
 const SAMPLE = { pods: 400, nodes: 24 };
-/** With more items than this, its packings are too finely fitted to be of use once the scheduler has had its way. */
-const MOST_FITTED_ITEMS = 15;
 const TAKES = { search: 12, atFullSize: 2 };
-const PROGRAM_EFFORT = 300_000;
-const BOUND_EFFORT = 100_000;
-const SEARCH_EFFORT = 3_500_000;
-const SAMPLE_SEARCH_EFFORT = 1_000_000;
-const PAPER_SEARCH_EFFORT = 300_000;
+/** In steps, each of some tens of nanoseconds. */
+const EFFORT = { program: 300_000, bound: 100_000, search: 3_500_000, sample: 1_000_000, onPaper: 300_000 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
 
@@ -55,7 +54,8 @@ export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly 
   const free = allKinds.filter(({ perHour }) => perHour === 0);
   const paidFor = allItems.map((item, i) => (free.some(({ mostOf }) => mostOf[i]) ? { ...item, count: 0 } : item));
   const { items, kinds } = narrowed(paidFor, allKinds);
-  if (items.length <= MOST_PROGRAM_ITEMS) return relax(items, kinds, [], BOUND_EFFORT).lowerBound;
+  if (countPods(items) === 1) return cheapestAlone(0, 1, kinds).cost;
+  if (items.length <= MOST_PROGRAM_ITEMS) return relax(items, kinds, [], EFFORT.bound).lowerBound;
   return resourceBound(needsOf(items), kinds);
 }
 
@@ -67,8 +67,9 @@ function improved(allItems: readonly Item[], allKinds: readonly NodeKind[], impr
   const { items, kinds, restore } = narrowed(allItems, allKinds);
   const greedy = greedyMix(items, kinds);
   const nodes = countNodes(lineupOf(greedy, kinds));
-  const worthwhile = nodes > 0 && nodes <= MOST_NODES && holdsAll(greedy, items);
-  return restore(worthwhile ? improve(items, kinds, greedy) : greedy);
+  const tooLarge = nodes > MOST_NODES || items.length * kinds.length > MOST_ITEMS_BY_KINDS;
+  const eachToItsOwn = items.length === kinds.length && !hasChoice(items, kinds);
+  return restore(!tooLarge && !eachToItsOwn && holdsAll(greedy, items) ? improve(items, kinds, greedy) : greedy);
 }
 
 const holdsAll = (mix: Mix, items: readonly Item[]): boolean => countPods(itemsLeftBy(mix, items)) === 0;
@@ -83,7 +84,7 @@ const rounded: Improver = (items, kinds, greedy) => {
   if (items.length > MOST_PROGRAM_ITEMS) return greedy;
   const whole: Pattern[] = [];
   const available = kinds.map((kind) => kind.available);
-  for (const pattern of relax(items, kinds, greedy, PROGRAM_EFFORT).patterns) {
+  for (const pattern of relax(items, kinds, greedy, EFFORT.program).patterns) {
     const nodes = Math.min(Math.floor(pattern.nodes + 1e-6), available[pattern.kind] ?? 0);
     available[pattern.kind] = (available[pattern.kind] ?? 0) - nodes;
     if (nodes > 0) whole.push({ ...pattern, nodes });
@@ -94,19 +95,18 @@ const rounded: Improver = (items, kinds, greedy) => {
 
 const tighten: Improver = (items, kinds, greedy) => {
   const starts = [greedy, rounded(items, kinds, greedy)];
-  return new Search(items, kinds, 0).improve(starts, PAPER_SEARCH_EFFORT);
+  return new Search(items, kinds, 0).improve(starts, EFFORT.onPaper);
 };
 
 const rehearse: Improver = (items, kinds, greedy) => {
   // The scheduler cannot spoil a mix of pods that are all alike, and without a choice of nodes nothing would help.
-  const hasChoice = items.some((_, item) => kinds.filter(({ mostOf }) => mostOf[item]).length > 1);
-  if (items.length === 1 || !hasChoice) return tighten(items, kinds, greedy);
+  if (items.length === 1 || !hasChoice(items, kinds)) return tighten(items, kinds, greedy);
 
   const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(lineupOf(greedy, kinds)) / SAMPLE.nodes);
-  if (stride < 1.5) return searchWith(SEARCH_EFFORT)(items, kinds, greedy);
+  if (stride < 1.5) return searchWith(EFFORT.search)(items, kinds, greedy);
 
   const share = kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) }));
-  const likeness = improved(sampled(items, stride), share, searchWith(SAMPLE_SEARCH_EFFORT));
+  const likeness = improved(sampled(items, stride), share, searchWith(EFFORT.sample));
   const lineup = lineupOf(likeness, kinds).map((nodes) => Math.round(nodes * stride));
   const scaled = inOrder(completed(new Packer(items, kinds).fill(lineup), items, kinds), orderOf(likeness, kinds));
   return holdsAll(scaled, items) ? new Search(items, kinds, TAKES.atFullSize).choose([greedy, scaled]) : greedy;

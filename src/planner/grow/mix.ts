@@ -70,7 +70,11 @@ export function itemsLeftBy(mix: Mix, items: readonly Item[]): Item[] {
 }
 
 /** The cheapest way to hold up to `count` of an item with nothing beside them: `most` on a node of `kind`. */
-export function cheapestAlone(item: number, count: number, kinds: readonly NodeKind[]) {
+export function cheapestAlone(
+  item: number,
+  count: number,
+  kinds: readonly NodeKind[],
+): { kind: number; cost: number; most: number } {
   let best = { kind: -1, cost: Infinity, most: 1 };
   kinds.forEach((candidate, kind) => {
     const [cost, most] = [costOf(candidate), Math.min(count, candidate.mostOf[item] ?? 0)];

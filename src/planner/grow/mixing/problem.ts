@@ -1,11 +1,11 @@
-import type { Item, NodeKind, Pattern } from "../mix.ts";
+import type { Item, Mix, NodeKind, Pattern } from "../mix.ts";
 
 /** A problem without the items that no kind takes and the kinds that take no item. */
 export interface Problem {
   readonly items: readonly Item[];
   readonly kinds: readonly NodeKind[];
   /** Gives a mix the indexes of the original problem. */
-  restore(mix: readonly Pattern[]): Pattern[];
+  readonly restore: (mix: Mix) => Pattern[];
 }
 
 const indexesOf = <Value>(values: readonly Value[], keep: (value: Value, index: number) => unknown): number[] =>
@@ -39,3 +39,10 @@ export function sampled(items: readonly Item[], stride: number): Item[] {
     return { ...item, count };
   });
 }
+
+const takersOf = (item: number, kinds: readonly NodeKind[]): number =>
+  kinds.filter(({ mostOf }) => mostOf[item]).length;
+
+/** Whether any item could go on more than one kind of node. */
+export const hasChoice = (items: readonly Item[], kinds: readonly NodeKind[]): boolean =>
+  items.some((_, item) => takersOf(item, kinds) > 1);

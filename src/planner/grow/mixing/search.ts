@@ -65,7 +65,8 @@ export class Search {
     const moves = new Moves(this.#kinds, kindsIn(lineupOf(starts.at(-1) ?? [], this.#kinds)));
     const seen = new Set([String(first)]);
     const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
-    for (let move = 0; move < mostMoves && this.#effort < effort; move++) {
+    const effortOfMove = this.#kinds.length * this.#needs.length;
+    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < effort; move++) {
       const lineup = moves.near(this.#best.lineup);
       if (!this.#isPromising(lineup) || seen.has(String(lineup))) continue;
       seen.add(String(lineup));
