@@ -1,3 +1,4 @@
+import type { Cluster } from "../model/cluster.ts";
 import { belongsToNode, type Pod } from "../model/pod.ts";
 import { DELETION_TAINT, hasTaint, type Taint } from "../model/taints.ts";
 import { type Host, Placement } from "../scheduling/placement.ts";
@@ -9,6 +10,7 @@ export const DRAINING: Taint = { key: DELETION_TAINT, value: "", effect: "NoSche
 
 /** The cluster as it will be once what is under way has happened. Growing and shrinking both try their moves on it. */
 export class Stage {
+  readonly cluster: Cluster;
   readonly placement: Placement;
   readonly futures: FutureNodes;
   /** Ready nodes that are staying. */
@@ -19,6 +21,7 @@ export class Stage {
   readonly holders = new Map<Pod, string>();
 
   constructor(draft: Draft, fleet: Fleet) {
+    this.cluster = draft.cluster;
     this.placement = new Placement(draft.cluster);
     this.futures = new FutureNodes(draft.cluster);
     for (const { node, state, pool } of fleet.members.values()) {

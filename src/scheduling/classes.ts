@@ -1,6 +1,7 @@
 import type { Cluster } from "../model/cluster.ts";
 import { type Labels, labelOf } from "../model/labels.ts";
 import type { Pod, PodShape } from "../model/pod.ts";
+import { CPU, MEMORY } from "../model/resources.ts";
 import { type ClaimNeed, claimKeyOf, claimNeeds } from "./claims.ts";
 import { deviceReader } from "./devices/needs.ts";
 import { obtain, textOf } from "./memo.ts";
@@ -11,15 +12,39 @@ import { placeLabelsOf } from "./volume-topology.ts";
 /** Groups the pods that the scheduler's filters cannot tell apart, in order of first appearance. */
 export function classify(cluster: Cluster, pods: Iterable<Pod>): Pod[][] {
   const all = [...pods];
-  const labelTraits = labelReader(cluster, all);
-  const claimTraits = claimReader(cluster, all);
-  const deviceTraits = deviceReader(cluster, all);
+  const traitsOf = traitReader(cluster, all);
   const classes = new Map<string, Pod[]>();
   for (const pod of all) {
-    const id = `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
-    obtain(classes, id, () => []).push(pod);
+    obtain(classes, `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${traitsOf(pod)}`, () => []).push(pod);
   }
   return [...classes.values()];
+}
+
+/** With fewer pods, checking each is cheaper than finding those that could share a check. */
+const FEWEST_FOR_KIN = 64;
+
+/**
+ * Gives each pod the index of the first of its kin: pods that a new node cannot tell apart, save by how much CPU and
+ * memory they ask for.
+ */
+export function kinOf(cluster: Cluster, pods: readonly Pod[]): number[] {
+  if (pods.length < FEWEST_FOR_KIN) return pods.map((_, i) => i);
+  const traitsOf = traitReader(cluster, pods);
+  const firsts = new Map<string, number>();
+  return pods.map((pod, i) => obtain(firsts, `${rulesOf(pod.shape)}|${traitsOf(pod)}`, () => i));
+}
+
+function rulesOf(shape: PodShape): string {
+  const requests = { ...shape.requests, [CPU]: 0, [MEMORY]: 0 };
+  return JSON.stringify({ ...shape, id: "", priority: 0, requests, scoringRequests: undefined });
+}
+
+/** Describes what the filters read of a pod besides its shape. */
+function traitReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => string {
+  const labelTraits = labelReader(cluster, pods);
+  const claimTraits = claimReader(cluster, pods);
+  const deviceTraits = deviceReader(cluster, pods);
+  return (pod) => `${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
 }
 
 /** Describes labels by what the selectors in play can see: the keys that they read, and the values that they name. */

@@ -2,17 +2,28 @@ import { costOf, type Item, type NodeKind, type Pattern, timesFitting } from "./
 
 /** After this many items in a row that do not fit, a fill skips ahead in growing strides. */
 const PATIENCE = 32;
+/** The share of a shelf that may be sold out before it is tidied. */
+const MOST_SOLD_OUT = 1 / 256;
 const TIE = 1e-9;
 
 interface Stock {
   readonly index: number;
   readonly size: readonly number[];
+  /** The first of `size`, which settles most tries. */
+  readonly cpu: number;
   /** The least that it could cost: its share of the node that suits it best. */
   readonly worth: number;
   /** The same by resources alone. */
   readonly bulk: number;
   readonly kindCount: number;
   left: number;
+}
+
+interface Shelf {
+  /** Dearest first. It may still hold some of which nothing is left. */
+  byWorth: readonly Stock[];
+  /** The least that any asks of each resource. */
+  readonly least: readonly number[];
 }
 
 interface Trial {
@@ -33,15 +44,16 @@ function stockOf({ size, count }: Item, index: number, kinds: readonly NodeKind[
     worth = Math.min(worth, costOf(kind) * (capped ? 1 / most : share));
     kindCount++;
   }
-  return { index, size, worth, bulk, kindCount, left: count };
+  return { index, size, cpu: size[0] ?? 0, worth, bulk, kindCount, left: count };
 }
 
 /** Fills one node with the seed, then with whatever else fits, dearest first. */
-function fill(kind: NodeKind, index: number, seed: Stock, byWorth: readonly Stock[]): Trial {
+function fill(kind: NodeKind, index: number, seed: Stock, { byWorth, least }: Shelf): Trial {
   const free = [...kind.capacity];
   const counts: [Stock, number][] = [];
   let worth = 0;
   const take = (stock: Stock): boolean => {
+    if (stock.cpu > (free[0] as number) && stock.cpu > 0) return false;
     const most = kind.mostOf[stock.index] ?? 0;
     const count = most && Math.min(most, stock.left, timesFitting(stock.size, free));
     if (count === 0) return false;
@@ -53,7 +65,9 @@ function fill(kind: NodeKind, index: number, seed: Stock, byWorth: readonly Stoc
   take(seed);
   for (let i = 0, misses = 0; i < byWorth.length; i += 1 + (Math.max(0, misses - PATIENCE) >> 1)) {
     const stock = byWorth[i] as Stock;
-    if (stock !== seed && !take(stock)) misses++;
+    if (stock === seed || stock.left === 0) continue;
+    if (!take(stock)) misses++;
+    else if (timesFitting(least, free) === 0) break;
   }
   return { kind: index, counts, worth, worthPerDollar: worth / costOf(kind) };
 }
@@ -72,13 +86,19 @@ export function greedyMix(items: readonly Item[], kinds: readonly NodeKind[]): P
   const byWorth = stocks.toSorted((a, b) => b.worth - a.worth || b.left - a.left);
   const hardestFirst = byWorth.toSorted((a, b) => a.kindCount - b.kindCount);
 
+  const least = (items[0]?.size ?? []).map((_, r) =>
+    stocks.reduce((smallest, { size }) => Math.min(smallest, size[r] ?? 0), Infinity),
+  );
+  const shelf: Shelf = { byWorth, least };
+
   const patterns: Pattern[] = [];
+  let soldOut = 0;
   for (const seed of hardestFirst) {
     while (seed.left > 0) {
       let best: Trial | undefined;
       kinds.forEach((kind, index) => {
         if ((available[index] ?? 0) <= 0 || !kind.mostOf[seed.index]) return;
-        const trial = fill(kind, index, seed, byWorth);
+        const trial = fill(kind, index, seed, shelf);
         if (trial.counts[0]?.[0] === seed && (!best || isBetter(trial, best))) best = trial;
       });
       if (!best) break;
@@ -88,7 +108,11 @@ export function greedyMix(items: readonly Item[], kinds: readonly NodeKind[]): P
       available[kind] = (available[kind] ?? 0) - nodes;
       for (const [stock, count] of counts) {
         stock.left -= nodes * count;
-        if (stock.left === 0) byWorth.splice(byWorth.indexOf(stock), 1);
+        if (stock.left === 0) soldOut++;
+      }
+      if (soldOut > shelf.byWorth.length * MOST_SOLD_OUT) {
+        shelf.byWorth = shelf.byWorth.filter(({ left }) => left > 0);
+        soldOut = 0;
       }
       patterns.push({ kind, nodes, counts: counts.map(([stock, count]) => [stock.index, count]) });
     }

@@ -1,6 +1,8 @@
 import type { NodeTemplate } from "../../model/group.ts";
 import type { Pod } from "../../model/pod.ts";
 import { amountOf, CPU, MEMORY, PODS } from "../../model/resources.ts";
+import { kinOf } from "../../scheduling/classes.ts";
+import { obtain } from "../../scheduling/memo.ts";
 import type { Host, Placement } from "../../scheduling/placement.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
@@ -29,15 +31,14 @@ function crowdsItself({ shape, volumes, devices }: Pod): boolean {
   return rules.some(({ length }) => length > 0) || shape.spread.some(({ required }) => required);
 }
 
-function countFitting(placement: Placement, { sample, waiting }: Demand, host: Host, byResources: number): number {
-  const alone = isEntangled(sample.shape);
-  const passes = (pod: Pod): boolean => (alone ? !placement.checkAlone(pod, host) : placement.fits(pod, host));
-  if (!crowdsItself(sample)) return passes(sample) ? byResources : 0;
+const passes = (placement: Placement, pod: Pod, host: Host): boolean =>
+  isEntangled(pod.shape) ? !placement.checkAlone(pod, host) : placement.fits(pod, host);
 
+function countFitting(placement: Placement, { waiting }: Demand, host: Host, byResources: number): number {
   const mark = placement.mark();
   let count = 0;
   for (const pod of waiting.slice(-byResources)) {
-    if (!passes(pod)) break;
+    if (!passes(placement, pod, host)) break;
     placement.place(pod, host);
     count++;
   }
@@ -51,6 +52,9 @@ export class Market {
   readonly resources: readonly string[];
   readonly offers: Offer[] = [];
   readonly #sizes: readonly (readonly number[])[];
+  readonly #kin: readonly number[];
+  /** Whether it takes placing a demand's pods to tell how many a node holds. */
+  readonly #crowding: readonly boolean[];
 
   constructor(stage: Stage, pools: readonly Pool[], demands: readonly Demand[]) {
     this.demands = demands;
@@ -60,6 +64,11 @@ export class Market {
     this.#sizes = demands.map(({ sample }) =>
       this.resources.map((name) => (name === PODS ? 1 : amountOf(sample.shape.requests, name))),
     );
+    this.#kin = kinOf(
+      stage.cluster,
+      demands.map(({ sample }) => sample),
+    );
+    this.#crowding = demands.map(({ sample, waiting }) => waiting.length > 1 && crowdsItself(sample));
     for (const pool of pools) stage.probe(pool, (host) => this.#list(stage.placement, pool, host));
   }
 
@@ -70,10 +79,13 @@ export class Market {
 
   #list(placement: Placement, pool: Pool, host: Host): void {
     const capacity = this.resources.map((name) => placement.free(host, name));
-    const mostOf = Uint16Array.from(this.demands, (demand, i) => {
+    const mostOf = new Uint16Array(this.demands.length);
+    const passesByKin = new Map<number, boolean>();
+    this.demands.forEach((demand, i) => {
       const byResources = Math.min(MOST_PER_NODE, timesFitting(this.#sizes[i] ?? [], capacity));
-      if (byResources === 0 || mispredictionOf(pool, demand.sample)) return 0;
-      return countFitting(placement, demand, host, byResources);
+      if (byResources === 0 || mispredictionOf(pool, demand.sample)) return;
+      if (!obtain(passesByKin, this.#kin[i] ?? i, () => passes(placement, demand.sample, host))) return;
+      mostOf[i] = this.#crowding[i] ? countFitting(placement, demand, host, byResources) : byResources;
     });
     const { template, price } = pool;
     if (!template || !price || !mostOf.some(Boolean)) return;

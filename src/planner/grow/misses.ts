@@ -2,6 +2,8 @@
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
+import { kinOf } from "../../scheduling/classes.ts";
+import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
@@ -9,7 +11,7 @@ import type { Pool } from "../survey/fleet.ts";
 import { type Cart, closureOf } from "./cart.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 
-/** Past this many misses in a pass, each pod keeps only its nearest few. */
+/** Past this many misses in a pass, a pod keeps only its nearest few, and is tried only on the nearest of its kin. */
 const MOST_MISSES = 100_000;
 const FEWEST_KEPT = 3;
 
@@ -34,6 +36,22 @@ function rankOf(obstacle: GroupObstacle): number {
   return obstacle.kind === "no-template" ? 3.5 : 0;
 }
 
+function obstaclesOf(draft: Draft, stage: Stage, cart: Cart, pool: Pool, pods: readonly Pod[]): GroupObstacle[] {
+  const { resourceHint } = draft.snapshot.cloud;
+  const closure = closureOf(draft, pool);
+  const bound = closure ?? cart.boundOf(pool) ?? { kind: "not-chosen" };
+  const obstacleTo = (pod: Pod, host: Host): GroupObstacle => {
+    const misfit = stage.placement.check(pod, host);
+    const undeclared =
+      misfit?.rule === "resource" && !pool.memory.learned && !(misfit.resource in host.node.allocatable);
+    if (misfit) return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined };
+    const mistake = mispredictionOf(pool, pod);
+    return mistake ? { kind: "mispredicted", misfit: mistake } : bound;
+  };
+  const obstacles = stage.probe(pool, (host) => pods.map((pod) => obstacleTo(pod, host)));
+  return obstacles ?? pods.map(() => closure ?? { kind: "no-template", hint: resourceHint });
+}
+
 export function missesOf(
   draft: Draft,
   stage: Stage,
@@ -41,31 +59,28 @@ export function missesOf(
   cart: Cart,
   pods: readonly Pod[],
 ): GroupMiss[][] {
-  const { resourceHint } = draft.snapshot.cloud;
   const kept = Math.max(FEWEST_KEPT, Math.floor(MOST_MISSES / pods.length));
   const nearest = (misses: GroupMiss[]): GroupMiss[] =>
     misses.sort((a, b) => rankOf(a.obstacle) - rankOf(b.obstacle)).slice(0, kept);
+  const kin = kept < pools.length ? kinOf(draft.cluster, pods) : pods.map((_, i) => i);
   const all = pods.map((): GroupMiss[] => []);
 
-  for (const pool of pods.length > 0 ? pools : []) {
-    const closure = closureOf(draft, pool);
-    const bound = closure ?? cart.boundOf(pool) ?? { kind: "not-chosen" };
-    const obstacleTo = (pod: Pod, host: Host): GroupObstacle => {
-      const misfit = stage.placement.check(pod, host);
-      const undeclared =
-        misfit?.rule === "resource" && !pool.memory.learned && !(misfit.resource in host.node.allocatable);
-      if (misfit) return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined };
-      const mistake = mispredictionOf(pool, pod);
-      return mistake ? { kind: "mispredicted", misfit: mistake } : bound;
-    };
-    const obstacles = stage.probe(pool, (host) => pods.map((pod) => obstacleTo(pod, host)));
-    all.forEach((misses, i) => {
-      misses.push({
-        group: pool.id,
-        obstacle: obstacles?.[i] ?? closure ?? { kind: "no-template", hint: resourceHint },
-      });
-      if (misses.length > 4 * kept) all[i] = nearest(misses);
+  const tryOn = (pool: Pool, indexes: readonly number[]): void => {
+    const tried = indexes.map((i) => pods[i] as Pod);
+    obstaclesOf(draft, stage, cart, pool, tried).forEach((obstacle, at) => {
+      const i = indexes[at] as number;
+      const misses = all[i] as GroupMiss[];
+      if (misses.push({ group: pool.id, obstacle }) > 4 * kept) all[i] = nearest(misses);
     });
-  }
+  };
+  const firsts = [...new Set(kin)];
+  for (const pool of pods.length > 0 ? pools : []) tryOn(pool, firsts);
+
+  for (const i of firsts) all[i] = nearest(all[i] ?? []);
+  const followers = new Map<string, number[]>();
+  kin.forEach((first, i) => {
+    for (const { group } of (first !== i && all[first]) || []) obtain(followers, group, () => []).push(i);
+  });
+  for (const pool of pools) if (followers.has(pool.id)) tryOn(pool, followers.get(pool.id) ?? []);
   return all.map(nearest);
 }

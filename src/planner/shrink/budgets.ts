@@ -4,6 +4,7 @@ import type { Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Budget } from "../../model/workloads.ts";
 import { obtain } from "../../scheduling/memo.ts";
+import { PodSelectorIndex } from "../../scheduling/selector-index.ts";
 
 /** How the Eviction API treats one pod. */
 export type EvictionCost =
@@ -11,28 +12,35 @@ export type EvictionCost =
   | { readonly kind: "spends"; readonly budget: Budget }
   | { readonly kind: "refused"; readonly block: DrainBlock };
 
+function indexOf(cluster: Cluster): PodSelectorIndex<Budget> {
+  const index = new PodSelectorIndex<Budget>();
+  for (const budget of cluster.all("poddisruptionbudgets").values()) {
+    if (budget.selector) index.add(budget.selector, [budget.namespace], budget);
+  }
+  return index;
+}
+
 /** Disruption budgets as the API server applies them, and what one pass has spent of them. */
 export class Budgets {
   readonly #cluster: Cluster;
   readonly #spent = new Map<Budget, number>();
   readonly #matches = new Map<string, Map<Labels, Budget[]>>();
-  #byNamespace: Map<string, Budget[]> | undefined;
+  #index: PodSelectorIndex<Budget> | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
   }
 
   selecting({ shape: { namespace }, labels }: Pod): readonly Budget[] {
-    if (!this.#byNamespace) {
-      this.#byNamespace = new Map();
-      for (const budget of this.#cluster.all("poddisruptionbudgets").values()) {
-        obtain(this.#byNamespace, budget.namespace, () => []).push(budget);
-      }
-    }
-    const budgets = this.#byNamespace.get(namespace);
-    if (!budgets) return [];
+    if (this.#cluster.all("poddisruptionbudgets").size === 0) return [];
     const known = obtain(this.#matches, namespace, () => new Map());
-    return obtain(known, labels, () => budgets.filter(({ selector }) => selects(selector, labels)));
+    return obtain(known, labels, () => {
+      const budgets: Budget[] = [];
+      (this.#index ??= indexOf(this.#cluster)).visit(namespace, labels, (budget) => {
+        if (selects(budget.selector, labels)) budgets.push(budget);
+      });
+      return budgets.sort((a, b) => (a.key < b.key ? -1 : 1));
+    });
   }
 
   costOf(pod: Pod): EvictionCost {
