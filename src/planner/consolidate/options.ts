@@ -4,7 +4,7 @@ import { accumulate, amountOf, PODS } from "../../model/resources.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import { demandsOf } from "../grow/demand.ts";
 import { greedyMix } from "../grow/greedy-mix.ts";
-import { Market, type Offer } from "../grow/market.ts";
+import { Market, type Offer, requestsOf } from "../grow/market.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { estimatePerHour } from "../survey/price.ts";
 import { fullestBundles, type Load } from "./bundles.ts";
@@ -122,7 +122,7 @@ export class Options {
     for (const pod of source.drain.moved) {
       const item = this.#itemOf.get(pod) ?? 0;
       counts.set(item, (counts.get(item) ?? 0) + 1);
-      accumulate(requested, pod.shape.requests);
+      accumulate(requested, requestsOf(this.#consolidation.stage.cluster, pod));
     }
     const size = this.#market.resources.map((name) => amountOf(requested, name));
     return { source, counts, size, worth: source.worth };

@@ -1,7 +1,9 @@
+import type { Cluster } from "../../model/cluster.ts";
 import type { NodeTemplate } from "../../model/group.ts";
 import type { Pod } from "../../model/pod.ts";
-import { amountOf, CPU, MEMORY, PODS } from "../../model/resources.ts";
+import { amountOf, CPU, MEMORY, PODS, type Resources } from "../../model/resources.ts";
 import { kinOf } from "../../scheduling/classes.ts";
+import { devicesRequested } from "../../scheduling/devices/needs.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Host, Placement } from "../../scheduling/placement.ts";
 import type { Stage } from "../stage.ts";
@@ -24,6 +26,10 @@ export interface Offer {
 }
 
 const MOST_PER_NODE = 0xffff;
+
+/** A pod's requests, with the devices of each class as one more resource, which unlike pods then share. */
+export const requestsOf = (cluster: Cluster, pod: Pod): Resources =>
+  pod.devices.length === 0 ? pod.shape.requests : { ...pod.shape.requests, ...devicesRequested(cluster, pod) };
 
 /** Whether something other than resources can stop a node from taking a second such pod. */
 function crowdsItself({ shape, volumes, devices }: Pod): boolean {
@@ -58,12 +64,9 @@ export class Market {
 
   constructor(stage: Stage, pools: readonly Pool[], demands: readonly Demand[]) {
     this.demands = demands;
-    this.resources = [
-      ...new Set([CPU, MEMORY, PODS, ...demands.flatMap(({ sample }) => Object.keys(sample.shape.requests))]),
-    ];
-    this.#sizes = demands.map(({ sample }) =>
-      this.resources.map((name) => (name === PODS ? 1 : amountOf(sample.shape.requests, name))),
-    );
+    const requests = demands.map(({ sample }) => requestsOf(stage.cluster, sample));
+    this.resources = [...new Set([CPU, MEMORY, PODS, ...requests.flatMap(Object.keys)])];
+    this.#sizes = requests.map((each) => this.resources.map((name) => (name === PODS ? 1 : amountOf(each, name))));
     this.#kin = kinOf(
       stage.cluster,
       demands.map(({ sample }) => sample),
@@ -90,7 +93,7 @@ export class Market {
     const { template, price } = pool;
     if (!template || !price || !mostOf.some(Boolean)) return;
     const bareCapacity = this.resources.map(
-      (name) => amountOf(template.allocatable, name) - amountOf(template.staticRequests ?? {}, name),
+      (name, r) => (template.allocatable[name] ?? capacity[r] ?? 0) - amountOf(template.staticRequests ?? {}, name),
     );
     this.offers.push({ pool, template, perHour: price.perHour, capacity, bareCapacity, mostOf });
   }

@@ -20,6 +20,8 @@ export function distanceOf(misfit: Misfit): number {
   switch (misfit.rule) {
     case "resource":
       return misfit.free > 0 ? 1 - misfit.free / misfit.needed : 2;
+    case "devices":
+      return misfit.barren ? 2 : 1.5;
     case "taint":
     case "cordoned":
       return 3;
