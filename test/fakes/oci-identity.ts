@@ -6,8 +6,7 @@ import { FakeServer, loopbackCertificate } from "../support/fake-server.ts";
 export const TENANCY = "ocid1.tenancy.oc1..tenancy";
 export const USER = "ocid1.user.oc1..user";
 export const FINGERPRINT = "12:34:56";
-// Every call is signed, and a short key makes that several times cheaper.
-export const API_KEY = generateKeyPairSync("rsa", { modulusLength: 1024 }).privateKey;
+export const API_KEY = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
 export const TOKEN_LIFE_MS = 20 * 60_000;
 
 const base64url = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");

@@ -413,6 +413,14 @@ describe("writes", () => {
     assert.deepEqual([await (await start()).grow(2, 3), azure.target("a")], ["stale", 9]);
   });
 
+  test("with ETags off, as in the chart, an increase whose reply was lost is still not undone", async (t) => {
+    const { azure, start } = await setUp(t, { a: { size: 2 } });
+    const { grow } = await start({ AZURE_ENABLE_VMSS_ETAG: "false" });
+    azure.freezeReads();
+    azure.faults.inject("writes", { kind: "lose-reply" }, 1);
+    assert.deepEqual([await grow(2, 5), await grow(2, 3), azure.target("a")], ["unknown", "stale", 5]);
+  });
+
   test("a capacity that lags behind the machines is no base for a write", async (t) => {
     const { azure, start } = await setUp(t, { a: { size: 5 } });
     azure.group("a").capacity = 2;
