@@ -96,6 +96,13 @@ export interface Dispute {
   readonly probedAt?: number | undefined;
 }
 
+export interface Crowding {
+  readonly reason: NodeReason;
+  readonly atMs: number;
+  /** First fit found room, and a replay of the scheduler did not. */
+  readonly foreseen?: boolean | undefined;
+}
+
 /** What one pass hands to the next. Every field is a map of values that survive JSON. */
 export interface Memory {
   readonly groups: ReadonlyMap<string, GroupMemory>;
@@ -116,7 +123,7 @@ export interface Memory {
   readonly removals: ReadonlyMap<string, Removal>;
   readonly drainFailures: ReadonlyMap<string, { readonly message: string; readonly untilMs: number }>;
   /** The last search for room that failed, so that a pass with little effort left turns to other nodes first. */
-  readonly crowded: ReadonlyMap<string, { readonly reason: NodeReason; readonly atMs: number }>;
+  readonly crowded: ReadonlyMap<string, Crowding>;
 }
 
 export const EMPTY_MEMORY: Memory = {

@@ -88,10 +88,12 @@ function topicOf(reason: NodeReason): string | undefined {
       return reason.block.why;
     case "disabled":
       return reason.by === "flag" ? undefined : reason.by;
+    case "reserved":
+      // A new node awaits its pending pods for a moment in every scale-up.
+      return reason.holder.startsWith("pod ") ? undefined : reason.kind;
     case "no-room":
     case "at-min":
     case "cluster-min":
-    case "reserved":
     case "group-held":
       return reason.kind;
     default:

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { HOSTNAME_LABEL } from "../../src/model/labels.ts";
+import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 import { spread, taint } from "../support/facts.ts";
 import { eventsOf, evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
@@ -27,6 +28,17 @@ describe("draining and buying back", () => {
 
   test("it is drained when the spread honours taints", async () => {
     assert.deepEqual(await spreadOverHosts(true), [[], 1, 2]);
+  });
+
+  test("a node stays when the scheduler would put its pod in the room kept as headroom", async () => {
+    const amount = { kind: "fixed", slots: 1 };
+    const rule = { name: "spare", slot: { cpu: 3000 }, amount, nodeSelector: {}, tolerations: [], windows: [] };
+    const { sim, bellows } = simulate([{ name: "g", size: 3 }], [], { policy: { ...EMPTY_POLICY, headroom: [rule] } });
+    sim.deploy("api", { cpu: 2.5, ...on("g-0") });
+    sim.deploy("web", { cpu: 1.5, ...on("g-1") });
+    await sim.run(HOUR_MS);
+    assert.deepEqual([growths(sim), evictions(sim)], [[], []]);
+    assert.deepEqual(bellows.nodeReason("g-1"), { kind: "reserved", holder: "headroom spare" });
   });
 });
 

@@ -91,7 +91,9 @@ function explainKept(consolidation: Consolidation, closure: ConsolidationHold | 
     if (member?.state !== "ready") continue;
     const known = draft.memory.crowded.get(name)?.reason;
     const byPod = !closure && known?.kind === "held-by-pod" ? known : undefined;
-    shrinking.reasons.set(name, exemptionOf(consolidation, member) ?? byPod ?? general);
+    const exemption = exemptionOf(consolidation, member);
+    // A group is held in every scale-up on some providers, which is no news about its busy nodes.
+    if (exemption?.kind !== "group-held") shrinking.reasons.set(name, exemption ?? byPod ?? general);
   }
 }
 

@@ -2,9 +2,8 @@
 import { SECOND_MS } from "../../model/duration.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
 import { Random } from "../../model/random.ts";
-import { amountOf, CPU } from "../../model/resources.ts";
 import type { Host } from "../../scheduling/placement.ts";
-import { pickHost } from "../../scheduling/scoring.ts";
+import { emptiestFirst, schedule, unseated } from "../shrink/foresight.ts";
 import { largestFirst } from "../shrink/relocation.ts";
 import { DRAINING } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
@@ -19,14 +18,12 @@ export interface Option {
 }
 
 /** `strayed`: every pod found a node, but some found one that should not get it. */
-export type Outcome = { readonly kind: "fits" } | { readonly kind: "strayed" | "homeless"; readonly pod: Pod };
+type Outcome = { readonly kind: "fits" } | { readonly kind: "strayed" | "homeless"; readonly pod: Pod };
 
 /** Pods are evicted largest first, but their replacements may reach the scheduler in any order. */
 const ORDERS = 5;
-/** Like the scheduler, a rehearsal stops looking once this many nodes would do. */
-const MOST_SCORED = 50;
-/** In filter runs: scoring a node, and moving a pod on the stage. */
-const EFFORT = { score: 10, move: 30 };
+/** Moving a pod on the stage, and scoring nodes for it, cost about as much as this many filter runs. */
+const EFFORT_PER_POD = 100;
 const UNTRIED_FOR_MS = 30 * SECOND_MS;
 const MOST_UNTRIED = 100;
 
@@ -35,20 +32,22 @@ export class Rehearsal {
   /** Emptiest first. */
   readonly #hosts: readonly Host[];
   readonly #shunned: ReadonlySet<string>;
+  /** Headroom and its like, of which the scheduler knows nothing. */
+  readonly #seatsOfHolders = new Map<Pod, Host>();
   readonly #checksBefore: number;
   #effort = 0;
 
   /** `wasteful` nodes bear the soft taint during a move, so the scheduler turns to them last. */
   constructor(consolidation: Consolidation, wasteful: Iterable<string>) {
-    const { placement, existing } = consolidation.stage;
-    const { settings, memory } = consolidation.draft;
+    const { placement, existing, holders } = consolidation.stage;
+    const { cluster, settings, memory } = consolidation.draft;
     this.#consolidation = consolidation;
     this.#checksBefore = placement.checks;
     this.#shunned = new Set(settings.shrink.maxSoftTaints > 0 ? [...wasteful, ...memory.unneededSinceMs.keys()] : []);
-    this.#hosts = existing
-      .map((host) => ({ host, free: placement.free(host, CPU) / (amountOf(host.node.allocatable, CPU) || 1) }))
-      .sort((a, b) => b.free - a.free)
-      .map(({ host }) => host);
+    this.#hosts = emptiestFirst(placement, existing);
+    for (const host of holders.size > 0 ? existing : [])
+      for (const pod of placement.podsOn(host))
+        if (holders.has(pod) && !cluster.unboundPods.has(pod)) this.#seatsOfHolders.set(pod, host);
   }
 
   /** Filter runs, or their like, since it was made. */
@@ -57,7 +56,7 @@ export class Rehearsal {
   }
 
   /** The nodes that pods are meant to go to. */
-  get staying(): Host[] {
+  get #staying(): Host[] {
     return this.#hosts.filter(({ name }) => !this.#shunned.has(name));
   }
 
@@ -83,17 +82,17 @@ export class Rehearsal {
   /** Seats the pods that the scheduler is about to place, such as the replacements from the last drain. */
   seatUntried(): void {
     const { cluster, nowMs } = this.#consolidation.draft;
-    const seated = this.#consolidation.stage.holders;
+    const { placement, holders } = this.#consolidation.stage;
     const untried = [...cluster.unboundPods].filter(
       (pod) =>
         pod.scheduling === "untried" &&
         !belongsToNode(pod) &&
-        !seated.has(pod) &&
+        !holders.has(pod) &&
         nowMs < pod.createdMs + UNTRIED_FOR_MS,
     );
-    const [staying, random] = [this.staying, new Random(0, "untried").next];
+    const [staying, random] = [this.#staying, new Random(0, "untried")];
     for (const pod of untried.slice(0, MOST_UNTRIED))
-      if (!this.#seat(pod, staying, random)) this.#seat(pod, this.#hosts, random);
+      if (!schedule(placement, pod, staying, random)) schedule(placement, pod, this.#hosts, random);
   }
 
   #play({ sources, buy, receivers }: Option, order: number): Outcome {
@@ -111,14 +110,15 @@ export class Rehearsal {
     for (const host of this.#hosts)
       if (!listed.has(host)) (this.#shunned.has(host.name) ? unwanted : wanted).push(host);
     for (const host of leaving) placement.taint(host, DRAINING);
-    this.#effort += this.#hosts.length;
+    for (const [pod, host] of this.#seatsOfHolders) placement.lift(pod, host);
+    this.#effort += this.#hosts.length + this.#seatsOfHolders.size;
 
-    const random = new Random(order, "move").next;
+    const random = new Random(order, "move");
     let outcome: Outcome = { kind: "fits" };
     for (const source of sources) {
       for (const pod of this.#evict(source, order, random)) {
-        const home = this.#seat(pod, wanted, random);
-        if (!home && !this.#seat(pod, unwanted, random)) {
+        const home = schedule(placement, pod, wanted, random);
+        if (!home && !schedule(placement, pod, unwanted, random)) {
           placement.rollback(mark);
           return { kind: "homeless", pod };
         }
@@ -126,8 +126,10 @@ export class Rehearsal {
         if (astray && outcome.kind === "fits") outcome = { kind: "strayed", pod };
       }
     }
+    const holders = [...stage.holders.keys()].filter((pod) => this.#seatsOfHolders.has(pod));
+    const [displaced] = unseated(placement, holders, [...wanted, ...unwanted]);
     placement.rollback(mark);
-    return outcome;
+    return displaced ? { kind: "homeless", pod: displaced } : outcome;
   }
 
   /** A node outside the groups ranks with the best: it is paid for anyway. */
@@ -138,25 +140,15 @@ export class Rehearsal {
   }
 
   /** Takes the pods off the node, and returns those that need another. What only the plan put there comes last. */
-  #evict({ host, drain }: Source, order: number, random: () => number): Pod[] {
+  #evict({ host, drain }: Source, order: number, random: Random): Pod[] {
     const { placement } = this.#consolidation.stage;
     const residents = [...placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
     for (const pod of residents) placement.lift(pod, host);
-    this.#effort += EFFORT.move * residents.length;
-    const inOrder = largestFirst(drain.moved).map((pod, rank) => ({ pod, rank: order === 0 ? rank : random() }));
+    this.#effort += EFFORT_PER_POD * residents.length;
+    const inOrder = largestFirst(drain.moved).map((pod, rank) => ({ pod, rank: order === 0 ? rank : random.next() }));
     return [
       ...inOrder.sort((a, b) => a.rank - b.rank).map(({ pod }) => pod),
       ...residents.filter(({ nodeName }) => nodeName !== host.name),
     ];
-  }
-
-  #seat(pod: Pod, hosts: readonly Host[], random: () => number): Host | undefined {
-    const { placement } = this.#consolidation.stage;
-    const feasible: Host[] = [];
-    for (const host of hosts) if (placement.fits(pod, host) && feasible.push(host) >= MOST_SCORED) break;
-    this.#effort += EFFORT.score * feasible.length;
-    const home = pickHost(placement, pod, feasible, random);
-    if (home) placement.place(pod, home);
-    return home;
   }
 }

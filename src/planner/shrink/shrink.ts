@@ -15,6 +15,7 @@ const EFFORT = 200_000;
 const HURRIED_EFFORT = 20_000;
 /** Reading a pod's drain rules and moving it on the stage costs about as much as this many filter runs. */
 const EFFORT_PER_POD = 10;
+const EFFORT_PER_REPLAY = 20_000;
 
 interface Candidate {
   readonly member: Managed;
@@ -41,8 +42,12 @@ function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
     }
     const standing = standingReason(draft, fleet, member);
     const use = utilizationOf(draft, member.node, member.pool.options);
-    if (standing || use.utilization > use.threshold) {
-      reasons.set(name, standing ?? { kind: "utilized", ...use });
+    const utilized = use.utilization > use.threshold ? ({ kind: "utilized", ...use } as const) : undefined;
+    // A busy node would stay without its group's passing troubles, so they are not its reason.
+    const passing = standing?.kind === "group-held" || standing?.kind === "drain-failed";
+    const reason = passing ? (utilized ?? standing) : (standing ?? utilized);
+    if (reason) {
+      reasons.set(name, reason);
       continue;
     }
     const rank = [
@@ -58,6 +63,16 @@ function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
   return candidates.sort(byRank);
 }
 
+/** Keeps a node whose pods the scheduler would not find room for. Later passes ask that first, so no timer runs in vain. */
+function foresee(shrinking: Shrinking, { node, state }: Managed, { moved }: DrainPlan): NodeReason | undefined {
+  const { draft, reasons } = shrinking;
+  const reason = state === "ready" && moved.length > 0 ? shrinking.foresight.objectionTo(node.key, moved) : undefined;
+  if (!reason) return undefined;
+  draft.memory.crowded.set(node.key, { reason, atMs: draft.nowMs, foreseen: true });
+  reasons.set(node.key, reason);
+  return reason;
+}
+
 /** Takes the node off the stage if it can go along with those before it, and otherwise says why not. */
 function tryWithout(shrinking: Shrinking, member: Managed): DrainPlan | NodeReason {
   const { draft, stage, floors, context } = shrinking;
@@ -67,7 +82,8 @@ function tryWithout(shrinking: Shrinking, member: Managed): DrainPlan | NodeReas
   if (drain.kind !== "drainable") return drain;
 
   const host = stage.placement.host(name);
-  const crowded = host && shrinking.relocation.vacate(host, drain.moved);
+  const foreseen = draft.memory.crowded.get(name)?.foreseen ? foresee(shrinking, member, drain) : undefined;
+  const crowded = foreseen ?? (host && shrinking.relocation.vacate(host, drain.moved));
   if (crowded) return crowded;
   floors.giveUp(member);
   context.budgets.spend(drain.evicted);
@@ -89,7 +105,8 @@ function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cool
   else if (waits && cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
   else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && !unready))
     reasons.set(node.key, { kind: "queued" });
-  else shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
+  else if (!foresee(shrinking, member, drain))
+    shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
 }
 
 const KEEPS_TIMER = new Set<NodeReason["kind"]>(["unneeded", "cooling-down", "queued", "removing", "deferred"]);
@@ -117,10 +134,11 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
     if (outcome.kind === "drainable") {
       crowded.delete(name);
       countDown(shrinking, member, outcome, cooldowns.get(member.pool));
-    } else {
+    } else if (!reasons.has(name)) {
       crowded.set(name, { reason: outcome, atMs: draft.nowMs });
       reasons.set(name, outcome);
     }
+    if (crowded.get(name)?.foreseen) effortEnds -= EFFORT_PER_REPLAY;
   }
   // A group that cannot be read for a moment does not make its nodes needed.
   const keepsTimer = (name: string): boolean =>

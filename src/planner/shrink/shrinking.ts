@@ -7,6 +7,7 @@ import type { Fleet } from "../survey/fleet.ts";
 import { Budgets } from "./budgets.ts";
 import type { DrainContext } from "./drain-rules.ts";
 import { Floors, type Managed } from "./eligibility.ts";
+import { Foresight } from "./foresight.ts";
 import { largestFirst, Relocation } from "./relocation.ts";
 
 /** What all removals of one pass share, so that room, budgets and minimums are each counted once. */
@@ -20,6 +21,7 @@ export class Shrinking {
   /** A move of consolidation is under way, and other drains would take the room that it counts on. */
   drainsHeld = false;
   #relocation: Relocation | undefined;
+  #foresight: Foresight | undefined;
 
   constructor(draft: Draft, fleet: Fleet, stage: Stage) {
     const { cluster, settings, nowMs } = draft;
@@ -42,6 +44,10 @@ export class Shrinking {
         .sort((a, b) => a.rank - b.rank)
         .map(({ host }) => host);
     return (this.#relocation ??= new Relocation(this.draft, this.stage, inOrder()));
+  }
+
+  get foresight(): Foresight {
+    return (this.#foresight ??= new Foresight(this.draft, this.stage));
   }
 
   /** No pod of a node that goes is given room on this one. */

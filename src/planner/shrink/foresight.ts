@@ -1,0 +1,115 @@
+/** First fit proves that there is room. The scheduler spreads pods instead, and may leave none for the last. */
+import { belongsToNode, type Pod, podPath } from "../../model/pod.ts";
+import { Random } from "../../model/random.ts";
+import type { NodeReason } from "../../model/reasons.ts";
+import { amountOf, CPU } from "../../model/resources.ts";
+import { CANDIDATE_TAINT, hasTaint } from "../../model/taints.ts";
+import { type Host, Placement } from "../../scheduling/placement.ts";
+import { pickHost } from "../../scheduling/scoring.ts";
+import type { Draft } from "../draft.ts";
+import { Rooms } from "../rooms.ts";
+import { DRAINING, type Stage } from "../stage.ts";
+import { largestFirst } from "./relocation.ts";
+import { usageOf } from "./utilization.ts";
+
+/** Like the scheduler, a replay stops looking once this many nodes would do. */
+const MOST_SCORED = 50;
+
+export const emptiestFirst = (placement: Placement, hosts: readonly Host[]): Host[] =>
+  hosts
+    .map((host) => ({ host, free: placement.free(host, CPU) / (amountOf(host.node.allocatable, CPU) || 1) }))
+    .sort((a, b) => b.free - a.free)
+    .map(({ host }) => host);
+
+/** Places the pod where the scheduler would. The likeliest hosts should come first. */
+export function schedule(placement: Placement, pod: Pod, hosts: readonly Host[], random: Random): Host | undefined {
+  const feasible: Host[] = [];
+  for (const host of hosts) if (placement.fits(pod, host) && feasible.push(host) >= MOST_SCORED) break;
+  const home = pickHost(placement, pod, feasible, random.next);
+  if (home) placement.place(pod, home);
+  return home;
+}
+
+/** Which of the pods that room is kept for, such as headroom, the next pass would find none for. */
+export function unseated(placement: Placement, holders: readonly Pod[], hosts: readonly Host[]): Pod[] {
+  if (holders.length === 0) return [];
+  const mark = placement.mark();
+  const rooms = new Rooms(placement, emptiestFirst(placement, hosts).reverse());
+  const left = holders.filter((pod) => !rooms.seat(pod));
+  placement.rollback(mark);
+  return left;
+}
+
+/** Replays drains on the cluster as the scheduler sees it, without what the plan has put on the stage. */
+export class Foresight {
+  readonly #placement: Placement;
+  readonly #draft: Draft;
+  readonly #stage: Stage;
+  readonly #hosts: readonly Host[];
+  readonly #followed = new Set<string>();
+
+  constructor(draft: Draft, stage: Stage) {
+    const placement = new Placement(draft.cluster);
+    const isMarked = ({ node }: Host): number => Number(hasTaint(node.taints, CANDIDATE_TAINT));
+    const hosts = stage.existing.flatMap(({ name }) => placement.host(name) ?? []);
+    this.#placement = placement;
+    this.#draft = draft;
+    this.#stage = stage;
+    this.#hosts = emptiestFirst(placement, hosts).sort((a, b) => isMarked(a) - isMarked(b));
+  }
+
+  /** Why draining the node, after the removals that have begun, would end in a purchase. */
+  objectionTo(name: string, moved: readonly Pod[]): NodeReason | undefined {
+    const placement = this.#placement;
+    this.#followRemovals();
+    const holders = [...this.#stage.holders.keys()];
+    const shortBefore = unseated(placement, holders, this.#hosts).length;
+    const mark = placement.mark();
+    const homeless = this.#drain(name, moved);
+    const displaced = homeless ? undefined : unseated(placement, holders, this.#hosts)[shortBefore];
+    placement.rollback(mark);
+    if (homeless) return { kind: "no-room", pod: podPath(homeless) };
+    return displaced && { kind: "reserved", holder: this.#stage.holders.get(displaced) ?? podPath(displaced) };
+  }
+
+  #followRemovals(): void {
+    const { memory, cluster } = this.#draft;
+    for (const name of memory.removals.keys()) {
+      if (this.#followed.has(name)) continue;
+      this.#followed.add(name);
+      const moving = (pod: Pod): boolean =>
+        !belongsToNode(pod) && pod.deletionMs === undefined && !this.#isExpendable(pod);
+      this.#drain(name, [...cluster.loadOf(name).pods].filter(moving));
+    }
+  }
+
+  /** Returns the first pod that finds no node. */
+  #drain(name: string, moved: readonly Pod[]): Pod | undefined {
+    const placement = this.#placement;
+    const host = placement.host(name);
+    if (!host) return undefined;
+    const residents = [...placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
+    placement.taint(host, DRAINING);
+    for (const pod of residents) placement.lift(pod, host);
+    const random = new Random(0, name);
+    const guests = residents.filter(({ nodeName }) => nodeName !== name);
+    return [...largestFirst(moved), ...guests].find(
+      (pod) => !schedule(placement, pod, this.#hosts, random) && !this.#preempt(pod, random),
+    );
+  }
+
+  #isExpendable({ shape }: Pod): boolean {
+    return shape.priority < this.#draft.settings.expendablePriority;
+  }
+
+  #preempt(pod: Pod, random: Random): Host | undefined {
+    const placement = this.#placement;
+    if (!pod.shape.preempts) return undefined;
+    for (const host of this.#hosts) {
+      if (this.#draft.cluster.loadOf(host.name).workloadCount === usageOf(this.#draft, host.name).workloadCount)
+        continue;
+      for (const victim of placement.podsOn(host)) if (this.#isExpendable(victim)) placement.lift(victim, host);
+    }
+    return schedule(placement, pod, this.#hosts, random);
+  }
+}
