@@ -1,5 +1,8 @@
 #!/usr/bin/env node
+import { keepHeapSmall } from "./cli/heap.ts";
 import { main } from "./cli/main.ts";
+
+keepHeapSmall();
 
 const outputs = [process.stdout, process.stderr];
 
