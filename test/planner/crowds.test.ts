@@ -1,0 +1,36 @@
+// Bursts that are large enough for pods to share their checks.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { pod, taint, toleration } from "../support/facts.ts";
+import { bought, planFor, reasonOf } from "../support/planning.ts";
+
+const differing = (count, name, spec) =>
+  Array.from({ length: count }, (_, i) => pod(`${name}-${i}`, { cpu: 3, memory: 1 + i / 1024, ...spec }));
+
+test("pods that differ in more than their size do not share a group's verdict", () => {
+  const groups = [
+    { name: "plain", cpu: 4 },
+    { name: "blue", cpu: 4, labels: { team: "blue" }, pricePerHour: 5 },
+    { name: "tainted", cpu: 8, taints: [taint("own")], pricePerHour: 20 },
+  ];
+  const pods = [
+    ...differing(30, "any"),
+    ...differing(30, "blue", { nodeSelector: { team: "blue" } }),
+    ...differing(30, "tolerant", { cpu: 7, tolerations: [toleration("own")] }),
+    ...differing(30, "large", { cpu: 7 }),
+  ];
+  const plan = planFor({ groups, pods });
+  assert.deepEqual(bought(plan), { plain: 30, blue: 30, tainted: 30 });
+  assert.equal(reasonOf(plan, "large-0").kind, "no-group");
+});
+
+test("with too many misses to list, each pod still hears of the nearest group in its own figures", () => {
+  const groups = Array.from({ length: 120 }, (_, i) => ({ name: `g${i}`, cpu: 1 + i, memory: 2000 }));
+  const pods = Array.from({ length: 1000 }, (_, i) => pod(`p${i}`, { cpu: 200 + i }));
+  const plan = planFor({ groups, pods });
+  for (const i of [0, 500, 999]) {
+    const { misses } = reasonOf(plan, `p${i}`);
+    const misfit = { rule: "resource", resource: "cpu", needed: (200 + i) * 1000, free: 120_000 };
+    assert.deepEqual([misses.length, misses[0].group, misses[0].obstacle.misfit], [100, "g119", misfit]);
+  }
+});
