@@ -69,6 +69,7 @@ function isPodOf({ kind }: Manifest, name: string, { traits: { owner }, labels, 
 class Applier {
   readonly cluster: Cluster;
   readonly notes: string[] = [];
+  readonly passedOver = new Set<string>();
   readonly applied: (Omit<Addition, "pods" | "onExistingNodes"> & { readonly pods: readonly Pod[] })[] = [];
   readonly #nowMs: number;
   #room = MOST_PODS;
@@ -81,9 +82,8 @@ class Applier {
   apply(manifest: Manifest): void {
     const { kind = "" } = manifest;
     if (kind === "") throw new Error("an object has no kind");
-    if (!["Pod", "DaemonSet", "PodDisruptionBudget"].includes(kind) && !OWNERS.has(kind as "Job")) return;
+    if (kind !== "Pod" && kind !== "DaemonSet" && !OWNERS.has(kind as "Job")) return void this.passedOver.add(kind);
     const workload = `${kind} ${namespaceOf(manifest)}/${manifest.metadata?.name ?? "without a name"}`;
-    if (kind === "PodDisruptionBudget") return void this.notes.push(`${workload} is left out of account.`);
     try {
       const [name, namespace] = [nameOf(manifest), namespaceOf(manifest)];
       const all = [...this.cluster.all("pods").values()];
@@ -155,12 +155,14 @@ export async function withManifests(
 ): Promise<{ situation: Situation; additions: Addition[] }> {
   const applier = new Applier(situation);
   for (const path of paths) await readObjects("--add", path, progress, (object) => applier.apply(object));
-  const { cluster, applied, notes } = applier;
+  const { cluster, applied, notes, passedOver } = applier;
   if (applied.length === 0) {
     throw new InputError(
       `--add ${paths.join(", ")}: there is no Pod, DaemonSet, ${[...OWNERS.keys()].join(", ")} in it`,
     );
   }
+  if (passedOver.size > 0)
+    notes.push(`These kinds in the manifests are left out of account: ${[...passedOver].join(", ")}.`);
   const added = new Set(applied.flatMap(({ pods }) => pods));
   schedule(
     cluster,

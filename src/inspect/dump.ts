@@ -7,6 +7,7 @@ import { InputError } from "../model/errors.ts";
 import type { Kind } from "../model/facts.ts";
 import type { StatusDocument } from "../ports/cluster.ts";
 import { LAST_UPDATED_ANNOTATION } from "../report/status/document.ts";
+import { someOf } from "../report/wording/phrases.ts";
 import { faultNotes } from "./faults.ts";
 import { type FileObject, readObjects } from "./files/objects.ts";
 import type { Progress, Sighting } from "./situation.ts";
@@ -69,6 +70,9 @@ function* gapsIn(cluster: Cluster): Generator<string> {
   if (other === undefined) {
     yield `All the pods are of namespace ${namespace}. If kubectl ran without -A, the nodes look emptier than they are.`;
   }
+  const places = new Set(pods.flatMap(({ nodeName, phase }) => (phase !== "finished" && nodeName) || []));
+  const lacking = [...places].filter((name) => !cluster.get("nodes", name));
+  if (lacking.length > 0) yield `Pods run on ${someOf(lacking)}, which the dump lacks, and are left out of account.`;
   if (cluster.all("poddisruptionbudgets").size === 0) {
     yield "There is no PodDisruptionBudget in the dump, so none is taken to exist.";
   }

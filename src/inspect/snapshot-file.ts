@@ -2,6 +2,7 @@
  * A situation as JSON Lines: a header, then facts and the values that they share, then an end mark.
  * It names no kind of fact and no field of the memory, so new ones are saved without a change here.
  */
+import { createHash } from "node:crypto";
 import { Cluster } from "../model/cluster.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import { PLAIN_SHAPE } from "../model/intern.ts";
@@ -47,7 +48,29 @@ function updatesOf(cluster: Cluster): number {
   return cluster.kinds().reduce((left, kind) => left - cluster.all(kind).size, revision);
 }
 
+/** Tells a file that was edited. It is taken over the records, so that layout and encoding do not count. */
+class Checksum {
+  readonly #hash = createHash("sha256");
+
+  add(json: string): void {
+    this.#hash.update(json.trimEnd().replace(/-?1e999/g, "null"));
+  }
+
+  get value(): string {
+    return this.#hash.copy().digest("hex");
+  }
+}
+
 export function* snapshotLines(situation: Situation, release: string): Generator<string> {
+  const checksum = new Checksum();
+  for (const line of contentLines(situation, release)) {
+    checksum.add(line);
+    yield line;
+  }
+  yield `${JSON.stringify({ end: SNAPSHOT_KIND, sha256: checksum.value })}\n`;
+}
+
+function* contentLines(situation: Situation, release: string): Generator<string> {
   const { snapshot, flags, origin, nowMs, settings, memory } = situation;
   const { cluster, groups, ...reading } = snapshot;
   const header: Header = {
@@ -89,7 +112,6 @@ export function* snapshotLines(situation: Situation, release: string): Generator
       yield line({ of: kind, fact: own, uses });
     }
   }
-  yield line({ end: SNAPSHOT_KIND });
 }
 
 /** Takes the records of a snapshot in their order. It throws an `Error` that says what is wrong with the file. */
@@ -99,8 +121,10 @@ export class SnapshotReader {
   readonly #groups: Snapshot["groups"][number][] = [];
   readonly #shared = new Map<unknown, object>();
   readonly #shapes = new Map<object, object>();
+  readonly #checksum = new Checksum();
   #count = 1;
   #ended = false;
+  #edited = false;
 
   constructor(header: Record<string, unknown>) {
     if (header.version !== VERSION) {
@@ -111,6 +135,7 @@ export class SnapshotReader {
     }
     const lacking = ["origin", "flags", "policy", "reading", "memory"].find((field) => !isRecord(header[field]));
     if (lacking ?? !Number.isFinite(header.nowMs)) throw new Error(`the snapshot's header lacks ${lacking ?? "nowMs"}`);
+    this.#checksum.add(JSON.stringify(header));
     this.#header = header as unknown as Header;
     this.#cluster = new Cluster(this.#header.updates);
   }
@@ -118,6 +143,8 @@ export class SnapshotReader {
   take(record: Record<string, unknown>): void {
     const { group, shared, value, of: kind, fact, uses, end } = record;
     this.#count++;
+    if (end === undefined) this.#checksum.add(JSON.stringify(record));
+    else this.#edited = record.sha256 !== this.#checksum.value;
     try {
       if (this.#ended) throw new Error("it follows the end mark");
       if (isRecord(group) && Array.isArray(group.instances)) this.#groups.push(group as never);
@@ -133,7 +160,11 @@ export class SnapshotReader {
   /** Undefined when the end mark has not come. */
   get situation(): SavedSituation | undefined {
     if (!this.#ended) return undefined;
-    const { flags, origin, nowMs, policy, unread = [], reading, memory } = this.#header;
+    const { flags, nowMs, policy, unread = [], reading, memory } = this.#header;
+    const edited = this.#edited
+      ? ["The snapshot was changed after it was written, so the plan may not be the original."]
+      : [];
+    const origin = { ...this.#header.origin, notes: [...this.#header.origin.notes, ...edited] };
     for (const kind of unread) this.#cluster.unread.add(kind);
     const snapshot = { ...reading, cluster: this.#cluster, groups: this.#groups };
     return { snapshot, memory: memoryFromEntries(memory), flags, origin, nowMs, policy };

@@ -30,7 +30,7 @@ export class DryRunReport implements Observer {
   readonly #wishes = new Map<string, Wish>();
   readonly #tally = { would: 0, agrees: 0, differs: 0 };
   #targets = new Map<string, number>();
-  /** The nodes of groups that nothing had begun to remove. */
+  /** The nodes of groups that nothing had begun to remove, with the latest opinion on each. */
   #staying = new Map<string, NodeVerdict>();
 
   constructor(log: Log) {
@@ -53,8 +53,8 @@ export class DryRunReport implements Observer {
       const key = "group" in action ? `${action.kind} ${action.group}` : text;
       this.#wish(key, text, pass.nowMs, action.kind === "grow" ? action : undefined);
     }
-    for (const [node, verdict] of this.#staying) {
-      if (!isDue(verdict)) continue;
+    for (const [node, verdict] of pass.plan.nodes) {
+      if (!isDue(verdict) || !this.#staying.has(node)) continue;
       const why = verdict.reason.kind === "removing" ? REMOVAL_CAUSES[verdict.reason.cause] : "it is unneeded";
       this.#wish(`node ${node}`, `remove ${node} of ${verdict.group} because ${why}`, pass.nowMs);
     }
@@ -104,7 +104,10 @@ export class DryRunReport implements Observer {
     this.#staying = new Map();
     for (const [name, verdict] of plan.nodes) {
       const tainted = hasTaint(snapshot.cluster.get("nodes", name)?.taints ?? [], DELETION_TAINT);
-      if (verdict.group !== undefined && verdict.state !== "deleting" && !tainted) this.#staying.set(name, verdict);
+      if (verdict.group === undefined || verdict.state === "deleting" || tainted) continue;
+      // A group is held while something resizes it, which is no opinion on the node.
+      const undecided = verdict.reason.kind === "group-held" || verdict.reason.kind === "deferred";
+      this.#staying.set(name, (undecided && before.get(name)) || verdict);
     }
     for (const [name, verdict] of before) {
       if (this.#staying.has(name)) continue;

@@ -173,9 +173,10 @@ after(async () => {
   await plane?.stop();
 });
 
-test("a dry run under a read-only role says once what it would do, and where another autoscaler differs", async () => {
+test("a dry run under a read-only role says once what it would do, and where another autoscaler differs", async (t) => {
   await addGroup("spare", { size: 1 });
   const dry = await startBellows(plane, { flags: [PROVIDER, "--dry-run"], user: reader, wait: false });
+  t.after(() => dry.stop());
   const logs = (pattern) => dry.until(String(pattern), () => pattern.test(dry.log()));
   await logs(/Would grow \S+unlucky from 0 to 1 for pod default\/unlucky/);
   await logs(/Would remove \S+ of \S+spare because it is empty/);
@@ -196,7 +197,7 @@ test("a dry run under a read-only role says once what it would do, and where ano
 
 describe("beside a running Bellows", () => {
   before(async () => {
-    bellows = await startBellows(plane, { flags: [PROVIDER, "--debugging-snapshot-enabled"] });
+    bellows = await startBellows(plane, { flags: [PROVIDER, "--debugging-snapshot-enabled", "--leader-elect=false"] });
     await bellows.until("the failed group to be backed off", async () =>
       /status: "?Backoff/.test(await bellows.status()),
     );

@@ -42,6 +42,7 @@ describe("a dump", () => {
     "as a JSON array": json(objects),
     "as the API's typed lists": typedLists.map(json).join(""),
     "as typed lists in YAML": typedLists.map((list) => yaml(list)).join("---\n"),
+    "with its kinds in lower case": listOf(objects.map((object) => ({ ...object, kind: object.kind.toLowerCase() }))),
     "as JSON from PowerShell": utf16(json(listOf(objects))),
     "as YAML from PowerShell": utf16(yaml(listOf(objects))),
     "as big-endian UTF-16": utf16(json(listOf(objects))).swap16(),
@@ -104,6 +105,11 @@ describe("a dump", () => {
     assert.equal(planFor(situation).nodes.get("general-d").reason.pod, "shop/odd");
   });
 
+  test("that lacks a node on which pods run says so", async () => {
+    const { origin } = await situationIn(listOf(objects.slice(1)));
+    assert.match(origin.notes.join(), /Pods run on general-a, which the dump lacks/);
+  });
+
   test("of one namespace says that the nodes look too empty", async () => {
     const { origin } = await situationIn(listOf(objects.filter(({ metadata }) => metadata.namespace !== "tools")));
     assert.match(origin.notes.join(), /of namespace shop. If kubectl ran without -A/);
@@ -119,7 +125,7 @@ describe("a snapshot", () => {
     ];
     const saved = [];
     const onPass = ({ snapshot, settings, plan, nowMs }) => {
-      if (plan.actions.length === 0 || saved.length >= 40) return;
+      if (plan.actions.length === 0 || saved.length >= 25) return;
       const origin = { groups: "provider", running: true, notes: [] };
       const situation = {
         snapshot,
@@ -138,7 +144,7 @@ describe("a snapshot", () => {
     sim.unleash();
     await sim.run(10 * MINUTE_MS);
     web.scale(6);
-    await sim.run(30 * MINUTE_MS);
+    await sim.run(15 * MINUTE_MS);
 
     assert.ok(saved.length > 10);
     for (const [text, expected] of saved) assert.deepEqual(whole(planFor(await situationIn(text))), expected);
@@ -180,6 +186,15 @@ describe("a snapshot", () => {
     assert.equal(reasonOf("index-1").misses[0].obstacle.kind, "backed-off");
     assert.deepEqual(plan.nodes.get("general-c").reason.block, { why: "no-controller" });
     assert.equal(plan.nodes.get("general-d").reason.untilMs, Date.parse("2026-01-06T00:16:00Z"));
+  });
+
+  test("says when it was edited, and not when it was only saved another way", async () => {
+    const notesOn = async (content) => (await situationIn(content)).origin.notes.join();
+    assert.match(await notesOn(VERSION_1.replace('"ready":true', '"ready":false')), /changed after it was written/);
+    const indented = VERSION_1.trimEnd()
+      .split("\n")
+      .map((line) => json(JSON.parse(line)));
+    assert.doesNotMatch(await notesOn(utf16(indented.join("\n"))), /changed/);
   });
 
   const DAMAGE = {

@@ -1,6 +1,7 @@
 /** Streams the objects of a JSON or YAML file, however it was saved. */
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
+import { RESOURCES } from "../../kube/project/resources.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { isRecord } from "../../model/json.ts";
 import { GIB, MIB } from "../../model/quantity.ts";
@@ -11,6 +12,14 @@ import { type Parsed, type Splitter, SyntaxFault } from "./values.ts";
 
 export const LARGEST_FILE_BYTES = 8 * GIB;
 export const STANDARD_INPUT = "-";
+
+/** By their lower case: `kind: deployment` must not pass for a kind that is of no concern. */
+const KINDS = new Map(
+  [...Object.values(RESOURCES).map(({ kind }) => kind), "Deployment", "CronJob"].map((kind) => [
+    kind.toLowerCase(),
+    kind,
+  ]),
+);
 
 export type FileObject = Record<string, unknown>;
 
@@ -48,7 +57,8 @@ function* objectsIn({ value, line, impliedKind }: Parsed): Generator<FileObject>
   } else if (Array.isArray(value.items) || (typeof value.kind === "string" && value.kind.endsWith("List"))) {
     yield* objectsIn({ value: value.items ?? null, line, impliedKind: /^(\w+)List$/.exec(String(value.kind))?.[1] });
   } else {
-    yield impliedKind && value.kind === undefined ? { ...value, kind: impliedKind } : value;
+    const kind = value.kind ?? impliedKind;
+    yield typeof kind === "string" ? { ...value, kind: KINDS.get(kind.trim().toLowerCase()) ?? kind } : value;
   }
 }
 

@@ -1,15 +1,15 @@
 /** Runs the planner forward, past its timers, until it has nothing left to do. */
-import { HOUR_MS, SECOND_MS } from "../../model/duration.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { Plan } from "../../model/plan.ts";
 import type { Settings } from "../../model/settings.ts";
+import { dollars } from "../../report/wording/phrases.ts";
 import type { Progress, Situation } from "../situation.ts";
 import { World } from "./world.ts";
 
 /** A timer that ends later than this after the last change is not waited for. */
 const LONGEST_QUIET_MS = 25 * HOUR_MS;
 const MOST_PASSES = 5000;
-/** Passes times nodes: the bound on the work is a count, so that the same file always gives the same answer. */
-const MOST_NODE_VISITS = 2_000_000;
+const LONGEST_WORK_MS = 2 * MINUTE_MS;
 const NODES_PER_DRAIN = 25;
 
 export interface Forecast {
@@ -36,19 +36,20 @@ function hurried(settings: Settings, nodeCount: number): Settings {
 export function settle(situation: Situation, progress: Progress): Forecast {
   const nodeCount = situation.snapshot.cluster.all("nodes").size;
   const world = new World({ ...situation, settings: hurried(situation.settings, nodeCount) });
-  let [changedMs, visits, idlePasses] = [world.nowMs, 0, 0];
+  const deadlineMs = performance.now() + LONGEST_WORK_MS;
+  let [changedMs, idlePasses, deferredBefore] = [world.nowMs, 0, Infinity];
   for (let passes = 1; ; passes++) {
     const { plan, busy } = world.step();
-    progress(() => `Looking ahead: pass ${passes}`);
+    progress(() => `Looking ahead: pass ${passes}, at ${dollars(plan.bill.current)} an hour`);
     if (busy) changedMs = world.nowMs;
     idlePasses = busy ? 0 : idlePasses + 1;
-    visits += plan.nodes.size;
 
-    // A pass with too much to do leaves some nodes to the next.
-    const unfinished =
-      busy || idlePasses < 2 || [...plan.nodes.values()].some(({ reason }) => reason.kind === "deferred");
+    // A pass with too much to do leaves some nodes to the next. Once that stops helping, only time does.
+    const deferred = [...plan.nodes.values()].filter(({ reason }) => reason.kind === "deferred").length;
+    const unfinished = idlePasses < 2 || deferred < deferredBefore;
+    deferredBefore = deferred;
     const settled = !unfinished && plan.wakeAtMs > changedMs + LONGEST_QUIET_MS;
-    if (settled || passes >= MOST_PASSES || visits >= MOST_NODE_VISITS) {
+    if (settled || passes >= MOST_PASSES || performance.now() > deadlineMs) {
       return { plan, nowMs: world.nowMs, evictions: world.evictions, settled };
     }
     world.nowMs = Math.max(world.nowMs + SECOND_MS, unfinished ? 0 : plan.wakeAtMs);
