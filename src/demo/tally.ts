@@ -1,5 +1,5 @@
 import { HOUR_MS, SECOND_MS } from "../model/duration.ts";
-import { counted, dollars, percent, span } from "../report/wording/phrases.ts";
+import { counted, dollars, span } from "../report/wording/phrases.ts";
 import type { Simulation } from "../simulator/simulation.ts";
 
 /** The simulated scheduler binds a pod that has room well within this. */
@@ -37,7 +37,6 @@ export class Tally {
     const waits = `median ${span(waitsMs[waitsMs.length >> 1] ?? 0)}, longest ${span(waitsMs.at(-1) ?? 0)}, boot included`;
     const evictions = journal.of("evict").filter(({ outcome, pod }) => outcome.kind === "done" && !pod.traits.daemon);
     const fixedCost = (this.#dearestPerHour * playedMs) / HOUR_MS;
-    const saving = fixedCost > 0 ? 1 - cloud.cost / fixedCost : 0;
     return [
       ["Simulated time", span(playedMs)],
       ["Nodes", `${this.#fewestNodes} at the fewest, ${this.#mostNodes} at the most`],
@@ -45,7 +44,7 @@ export class Tally {
       ["Pods placed", `${bindings.length}, of which ${waitsMs.length} waited for a node (${waits})`],
       ["Pods never placed", `${this.#neverPlaced}, deleted while they waited`],
       ["Pods moved", `${counted(evictions.length, "eviction")}, ${journal.of("pod-lost").length} lost with a node`],
-      ["Bill", `${dollars(cloud.cost)}, ${percent(saving)} less than keeping the peak's nodes (${dollars(fixedCost)})`],
+      ["Bill", `${dollars(cloud.cost)}, against ${dollars(fixedCost)} for keeping the peak's nodes throughout`],
     ];
   }
 
