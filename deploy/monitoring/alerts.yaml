@@ -51,7 +51,7 @@ groups:
         # They are summed, so that a change from one such reason to another does not restart the wait.
         expr: |
           sum without (reason) (
-            bellows_pending_pods{reason!~"at-max|limit|cluster-unhealthy|buying|node-coming|fits-existing|nominated|expendable|too-new|gated|untried|daemon|other-scheduler|provisioning-request|deferred|busy"}
+            bellows_pending_pods{reason!~"at-max|limit|cluster-unhealthy|buying|node-coming|group-coming|fits-existing|nominated|expendable|too-new|gated|untried|daemon|other-scheduler|provisioning-request|deferred|busy"}
           ) > 0
         for: 15m
         labels:

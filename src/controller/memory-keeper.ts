@@ -21,6 +21,10 @@ const without = (memory: Memory, omitted: Partial<GroupMemory>): Memory => ({
 
 /** Each gives up more of what is cheapest to lose. */
 const ECONOMIES: readonly ((memory: Memory) => Memory)[] = [
+  (memory) => {
+    const begun = [...memory.requests].filter(([, { purchase, booked }]) => purchase ?? booked);
+    return { ...memory, requests: new Map(begun) };
+  },
   (memory) => without(memory, { fills: undefined, purchase: undefined }),
   (memory) => ({ ...memory, arrivals: new Map(), unregisteredSinceMs: new Map(), disputes: new Map() }),
   (memory) => ({ ...without(memory, { learned: undefined }), unneededSinceMs: new Map() }),

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { CHECK_CAPACITY_CLASS } from "../../src/model/batch.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { MEMORY_KEY } from "../../src/model/memory-format.ts";
 import { STOCK_OUTS } from "../../src/simulator/group.ts";
 import { killAtCall, putRequest, putTemplate } from "../support/batch.ts";
 import { evictions, growths, on, simulate } from "../support/simulated.ts";
@@ -221,6 +222,15 @@ test("a long queue of requests is answered in full", async () => {
   const requests = Array.from({ length: 80 }, (_, i) => putRequest(sim, `r${i}`, [{ count: 1, cpu: 1 }], CHECK));
   await sim.run(20 * SECOND_MS);
   assert.equal(requests.filter((request) => request.is("Provisioned")).length, 80);
+});
+
+test("a queue of requests that find no room does not outgrow the status ConfigMap", async () => {
+  const groups = ["a", "b", "c", "d", "e"].map((letter) => ({ name: letter.repeat(1000) }));
+  const { sim, bellows } = simulate(groups, [ON]);
+  for (let i = 0; i < 120; i++) putRequest(sim, `r${i}`, [{ count: 1, cpu: 99 }]);
+  await sim.run(30 * SECOND_MS);
+  assert.ok(JSON.stringify([...bellows.plan.memory.requests]).length > 500_000);
+  assert.ok(sim.world.status.data[MEMORY_KEY].length <= 500_000);
 });
 
 describe("a zero-or-max group", () => {

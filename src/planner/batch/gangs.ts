@@ -123,7 +123,11 @@ function gangOf(
     const made = virtualPods(`request-${request.uid}-${i}`, shape, count, labels);
     return made.map((pod) => ({ ...pod, volumes, devices }));
   });
-  return { request, memory, pods, demands: demandsOf(draft.cluster, pods), resting };
+  // Sorting pods into classes reads every pending pod, which a long queue of resting requests cannot afford.
+  const demands = resting
+    ? pods.map((sample) => ({ sample, waiting: [sample], needsNewNode: false }))
+    : demandsOf(draft.cluster, pods);
+  return { request, memory, pods, demands, resting };
 }
 
 const turnOf = ({ memory }: Gang): number => (memory.booked ? 0 : memory.purchase ? 1 : 2);
