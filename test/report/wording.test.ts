@@ -45,6 +45,8 @@ const PODS = [
   [misfit("devices", { claim: "gpu", detail: "finds no device" }), /claim gpu finds no device/],
   [{ kind: "buying", group: "g" }, /being bought for it from g/],
   [{ kind: "node-coming", group: "g" }, /node of g is on its way/],
+  [{ kind: "group-coming", machineType: "c16" }, /group of machine type c16 is being created/],
+  [{ kind: "provisioning-request", request: "r", state: { kind: "booking-over" } }, /its booking has expired/],
   [{ kind: "fits-existing", node: "n" }, /fits on n/],
   [{ kind: "scheduler-disagrees", node: "n", sinceMs }, /fits on n .* refused it for 2m.*extender/],
   [{ kind: "nominated", node: "n" }, /nominated for n/],

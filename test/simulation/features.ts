@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { moveOf } from "../../src/model/move.ts";
 import { SECOND_MS } from "../../src/model/duration.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { autoProvisioning, buffers, gangs, wholeGroup } from "./batch-features.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { taint, toleration } from "../support/facts.ts";
 
