@@ -48,7 +48,7 @@ export function podCauses(plan: Plan, nowMs: number): Cause[] {
 }
 
 /** They stay because someone asked for just that, or are not Bellows's to remove. */
-const RESTING = new Set(["at-min", "cluster-min", "reserved", "unmanaged", "deferred"]);
+const RESTING = new Set(["at-min", "cluster-min", "reserved", "consolidation", "unmanaged", "deferred"]);
 
 function toneOf({ state, reason }: NodeVerdict): Tone {
   if (state === "deleting") return "leaving";
