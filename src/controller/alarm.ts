@@ -13,14 +13,11 @@ export function childOf(parent: AbortSignal): AbortController {
   return child;
 }
 
-// Sleeps are cut short all the time, and the default reason would build a stack trace for each.
-const RESET = new Error("the alarm was reset");
-
 /** Wakes one waiter at the earliest moment that anyone has asked for. */
 export class Alarm {
   readonly #clock: Clock;
   #dueMs = Infinity;
-  #sleep: AbortController | undefined;
+  #reconsider: (() => void) | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -29,23 +26,21 @@ export class Alarm {
   ringBy(atMs: number): void {
     if (atMs >= this.#dueMs) return;
     this.#dueMs = atMs;
-    this.#sleep?.abort(RESET);
+    this.#reconsider?.();
   }
 
   /** Waits until it rings, or for `longestMs`. It always yields, and throws when the signal aborts. */
   async wait(longestMs: number, signal: AbortSignal): Promise<void> {
     this.ringBy(this.#clock.now() + longestMs);
-    for (let rang = false; !rang; ) {
-      const sleep = childOf(signal);
-      this.#sleep = sleep;
-      const delayMs = Math.max(0, Math.min(longestMs, this.#dueMs - this.#clock.now()));
-      rang = await this.#clock.sleep(delayMs, sleep.signal).then(
-        () => true,
-        () => false,
-      );
-      sleep.abort(RESET);
-      signal.throwIfAborted();
-    }
+    await new Promise((ring, fail) => {
+      // A sleep that is overtaken by a shorter one just runs out.
+      this.#reconsider = () => {
+        const delayMs = Math.max(0, Math.min(longestMs, this.#dueMs - this.#clock.now()));
+        this.#clock.sleep(delayMs, signal).then(ring, fail);
+      };
+      this.#reconsider();
+    });
+    this.#reconsider = undefined;
     this.clear();
   }
 

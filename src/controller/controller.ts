@@ -5,7 +5,7 @@ import { afterWrite } from "../planner/outcomes.ts";
 import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
-import { Alarm, childOf } from "./alarm.ts";
+import { childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { GroupManager } from "./group-manager.ts";
@@ -23,7 +23,6 @@ export class Controller {
   readonly #cloud: CloudReader;
   readonly #groups: GroupManager;
   readonly #memory: MemoryKeeper;
-  readonly #unsaved: Alarm;
   readonly #rehearsal: Rehearsal | undefined;
   readonly #work = new Set<Promise<void>>();
   #expanderChoice: readonly string[] | undefined;
@@ -35,7 +34,6 @@ export class Controller {
     this.#cloud = new CloudReader(options);
     this.#groups = new GroupManager(options);
     this.#memory = new MemoryKeeper(options);
-    this.#unsaved = new Alarm(options.clock);
     this.#rehearsal = options.dryRun ? new Rehearsal() : undefined;
     options.cluster.onChange((change) => this.#pacer.notice(change));
   }
@@ -89,11 +87,12 @@ export class Controller {
       pressing || isEager() ? this.#pacer.promptly() : this.#pacer.routinely();
     await this.#groups.start(shell);
     void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
-    void shell.spawn(() => this.#memory.run(signal, () => this.#unsaved.wait(scanIntervalMs, signal)));
+    void shell.spawn(() => this.#memory.run(signal));
 
     const nodes = new NodeWorker(this.#options, shell);
     for (;;) {
-      await this.#pacer.untilNextPass(scanIntervalMs, signal);
+      // Each reading of the cloud brings a pass, so this limit is reached only while one hangs.
+      await this.#pacer.untilNextPass(2 * scanIntervalMs, signal);
       if (awaitsCel(cluster.state)) await loadCel();
       const startedMs = clock.now();
       const problem = cluster.problem();
@@ -128,7 +127,6 @@ export class Controller {
     const decided = this.#rehearsal?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;
-    this.#unsaved.ringBy(nowMs);
 
     nodes.stopDrainsBut(decided.memory.removals);
     this.#act(shell, nodes, decided);

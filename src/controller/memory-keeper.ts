@@ -8,7 +8,7 @@ import type { ControllerOptions } from "./options.ts";
 
 /** A ConfigMap holds 1 MiB, and the status needs its share. */
 const LONGEST_TEXT = 500_000;
-const SAVE_GAP_MS = 2 * SECOND_MS;
+const SAVE_GAP_MS = 4 * SECOND_MS;
 /** Running timers are saved this often even when unchanged, which shows that someone was watching. */
 const HEARTBEAT_MS = MINUTE_MS;
 const LONGEST_SAVE_WAIT_MS = 2 * SECOND_MS;
@@ -30,13 +30,15 @@ const ECONOMIES: readonly ((memory: Memory) => Memory)[] = [
   (memory) => ({ ...without(memory, { learned: undefined }), unneededSinceMs: new Map() }),
 ];
 
-function fitted(memory: Memory): Memory {
+function fitted(memory: Memory): { readonly memory: Memory; readonly content: string } {
   let kept: Memory = { ...memory, crowded: new Map() };
+  let content = encodeMemory(kept, 0);
   for (const economize of ECONOMIES) {
-    if (encodeMemory(kept, 0).length <= LONGEST_TEXT) break;
+    if (content.length <= LONGEST_TEXT) break;
     kept = economize(kept);
+    content = encodeMemory(kept, 0);
   }
-  return kept;
+  return { memory: kept, content };
 }
 
 /** Holds the memory, and keeps a copy in the status ConfigMap for the next leader. */
@@ -76,15 +78,16 @@ export class MemoryKeeper {
   }
 
   /** Saves what has changed, now and then, until aborted. */
-  async run(signal: AbortSignal, untilChanged: () => Promise<void>): Promise<never> {
-    for (;;) {
-      await untilChanged();
-      await this.#save(signal);
+  async run(signal: AbortSignal): Promise<never> {
+    for (let seen = this.current; ; ) {
       await this.#options.clock.sleep(SAVE_GAP_MS, signal);
+      if (seen === this.current) continue;
+      seen = this.current;
+      await this.#save(signal);
     }
   }
 
-  /** Records an intent before it is acted on, so that a successor knows of it. A slow API server delays the act only so long. */
+  /** Records an intent for a successor before it is acted on. A slow API server delays the act only so long. */
   async saveFirst(signal: AbortSignal): Promise<void> {
     const patience = childOf(signal);
     await Promise.race([this.#save(signal), this.#options.clock.sleep(LONGEST_SAVE_WAIT_MS, patience.signal)]);
@@ -94,8 +97,8 @@ export class MemoryKeeper {
   async #save(signal: AbortSignal): Promise<void> {
     const { cluster, clock, log, keepsMemory } = this.#options;
     if (!keepsMemory) return;
-    const memory = fitted(this.current);
-    const [content, atMs] = [encodeMemory(memory, 0), clock.now()];
+    const { memory, content } = fitted(this.current);
+    const atMs = clock.now();
     const heartbeatDue = hasTimers(memory) && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
     if (content === this.#saved.content && !heartbeatDue) return;
     const outcome = await cluster.writeStatus(

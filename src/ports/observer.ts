@@ -50,7 +50,7 @@ export type Activity =
   /** `cloud`: no group could be read. `cluster`: the view cannot be trusted, so no plan is made. */
   | { readonly kind: "stalled"; readonly source: "cloud" | "cluster" | "internal"; readonly message: string };
 
-/** Hears what the controller decides and does. There is a pass or a stall at least once a scan interval. */
+/** Hears what the controller decides and does. There is a pass or a stall about once a scan interval. */
 export interface Observer {
   /** Called after the plan's actions have been started. */
   passed(pass: Pass): void;
