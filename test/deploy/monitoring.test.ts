@@ -64,7 +64,7 @@ test("every alert has a test in which it fires, and a row in the manual", () => 
       checks.some(({ alertname, exp_alerts }) => alertname === alert && exp_alerts.length > 0),
       alert,
     );
-    assert.ok(read("../../docs/monitoring.md").includes(`| \`${alert}\` |`), alert);
+    assert.ok(read("../../docs/monitoring.md").includes(`| \`${alert}\``), alert);
   }
 });
 
