@@ -68,4 +68,4 @@ function devices(sim, random) {
   };
 }
 
-export const FEATURES = [consolidation, devices, headroom];
+export const FEATURES = [consolidation, devices, headroom, gangs, wholeGroup, buffers, autoProvisioning];
