@@ -134,6 +134,7 @@ export class SnapshotReader {
       );
     }
     const lacking = ["origin", "flags", "policy", "reading", "memory"].find((field) => !isRecord(header[field]));
+    if (!Array.isArray(header.unread)) throw new Error("the snapshot's header lacks unread");
     if (lacking ?? !Number.isFinite(header.nowMs)) throw new Error(`the snapshot's header lacks ${lacking ?? "nowMs"}`);
     this.#checksum.add(JSON.stringify(header));
     this.#header = header as unknown as Header;
@@ -160,7 +161,7 @@ export class SnapshotReader {
   /** Undefined when the end mark has not come. */
   get situation(): SavedSituation | undefined {
     if (!this.#ended) return undefined;
-    const { flags, nowMs, policy, unread = [], reading, memory } = this.#header;
+    const { flags, nowMs, policy, unread, reading, memory } = this.#header;
     const edited = this.#edited
       ? ["The snapshot was changed after it was written, so the plan may not be the original."]
       : [];

@@ -185,7 +185,7 @@ test("a dry run under a read-only role says once what it would do, and where ano
   await Promise.all([cloud.resize("spare", 0), cloud.resize("giant", 1)]);
   await logs(/Agrees: \S+ is going/);
   await logs(/Differs: \S+giant grew from 0 to 1, at \$0\.204 an hour/);
-  await dry.stop();
+  await dry.stop("SIGTERM");
   if (process.env.SHOW) console.log(dry.log());
 
   assert.equal(dry.log().match(/Would grow/g).length, 1);

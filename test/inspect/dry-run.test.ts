@@ -87,6 +87,17 @@ test("it tells a dearer purchase, and a removal that it would not make", async (
   ]);
 });
 
+test("a hold on the group while it is resized is not taken for a wish to keep its node", async () => {
+  const sim = new Simulation({ groups: [{ ...GROUPS[0], size: 1 }] });
+  const lines = rehearse(sim, "--scale-down-unneeded-time=10s");
+  await sim.run(MINUTE_MS / 2);
+  sim.group("small").removalHold = "it is being resized";
+  await sim.run(MINUTE_MS / 2);
+  sim.group("small").resize(0);
+  await sim.run(MINUTE_MS);
+  assertLines(lines, [/^Would remove/, /^Agrees: \S+ is going/]);
+});
+
 test("its ports refuse a write without sending it", async () => {
   const signal = new AbortController().signal;
   const provider = readOnly({
@@ -95,15 +106,18 @@ test("its ports refuse a write without sending it", async () => {
     remove: assert.fail,
     factory: { create: assert.fail, delete: assert.fail },
   });
-  for (const write of [
-    provider.grow,
-    provider.trim,
-    provider.remove,
-    provider.factory.create,
-    provider.factory.delete,
-  ]) {
-    assert.equal((await write()).kind, "refused");
-  }
+  const { factory } = provider;
+  const outcomes = await Promise.all([
+    provider.grow(),
+    provider.trim(),
+    provider.remove(),
+    factory.create(),
+    factory.delete(),
+  ]);
+  assert.deepEqual(
+    outcomes.map(({ kind }) => kind),
+    Array(5).fill("refused"),
+  );
   const calls = [];
   const server = createServer((request, response) => response.end(String(calls.push(request.method))));
   await once(server.listen(0, "127.0.0.1"), "listening");
