@@ -99,7 +99,7 @@ const STUCK = {
   },
   unlucky: {
     group: { launch: "fails" },
-    says: /1\. \S+unlucky is backed off for another [34]m\S* after a failed scale-up .*\n +Cure: /,
+    says: /1\. \S+unlucky is backed off for another (30|2\d)m after a failed scale-up .*\n +Cure: /,
     cure: () =>
       cloud.addGroup({
         name: "another",
@@ -197,7 +197,14 @@ test("a dry run under a read-only role says once what it would do, and where ano
 
 describe("beside a running Bellows", () => {
   before(async () => {
-    bellows = await startBellows(plane, { flags: [PROVIDER, "--debugging-snapshot-enabled", "--leader-elect=false"] });
+    bellows = await startBellows(plane, {
+      flags: [
+        PROVIDER,
+        "--debugging-snapshot-enabled",
+        "--leader-elect=false",
+        "--initial-node-group-backoff-duration=30m",
+      ],
+    });
     await bellows.until("the failed group to be backed off", async () =>
       /status: "?Backoff/.test(await bellows.status()),
     );
