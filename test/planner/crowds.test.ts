@@ -34,3 +34,10 @@ test("with too many misses to list, each pod still hears of the nearest group in
     assert.deepEqual([misses.length, misses[0].group, misses[0].obstacle.misfit], [100, "g119", misfit]);
   }
 });
+
+test("an expander still rules, and every pod is bought for, when groups are compared on a sample", () => {
+  const groups = Array.from({ length: 400 }, (_, i) => ({ name: `g${i}`, cpu: 3 + (i % 3), memory: 3 + i, max: 2000 }));
+  const pods = differing(1000, "p");
+  assert.deepEqual(bought(planFor({ groups, pods, flags: ["--expander=least-waste"] })), { g0: 1000 });
+  assert.deepEqual(bought(planFor({ groups, pods })), { g0: 1000 });
+});

@@ -5,11 +5,13 @@ import type { Pod } from "../../model/pod.ts";
 import { MIB } from "../../model/quantity.ts";
 import { accumulate, amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
 import type { Expander } from "../../model/settings.ts";
+import { obtain } from "../../scheduling/memo.ts";
 import type { Draft } from "../draft.ts";
 import { estimatePerHour } from "../survey/price.ts";
 import type { Cart } from "./cart.ts";
 import { greedyMix } from "./greedy-mix.ts";
 import type { Market, Offer } from "./market.ts";
+import type { Item } from "./mix.ts";
 
 /** What growing one group alone would achieve. */
 interface Option extends GrowthOption {
@@ -17,13 +19,27 @@ interface Option extends GrowthOption {
   readonly perNodeHour: number;
 }
 
-function optionOf(market: Market, cart: Cart, offer: Offer): Option {
-  const patterns = greedyMix(market.items(), [{ ...offer, available: cart.roomIn(offer.pool) }]);
+/** When demands times groups come to more than this, groups are compared on an even sample of the demands. */
+const MOST_COMPARED = 50_000;
+
+/** With a `stride` above 1, it is for one in so many of the demands that the group takes, and as much of its room. */
+function optionOf(market: Market, items: readonly Item[], room: number, offer: Offer, stride: number): Option {
+  const chosen: number[] = [];
+  for (let i = 0, seen = 0; i < items.length; i++) {
+    if (offer.mostOf[i] && items[i]?.count && seen++ % stride === 0) chosen.push(i);
+  }
+  const kind = { ...offer, mostOf: chosen.map((i) => offer.mostOf[i] ?? 0), available: Math.ceil(room / stride) };
+  const patterns = greedyMix(
+    chosen.map((i) => items[i] as Item),
+    [kind],
+  );
   const taken = new Map<number, number>();
   for (const { nodes, counts } of patterns) {
     for (const [item, count] of counts) taken.set(item, (taken.get(item) ?? 0) + nodes * count);
   }
-  const pods: Pod[] = [...taken].flatMap(([item, count]) => market.demands[item]?.waiting.slice(-count) ?? []);
+  const pods: Pod[] = [...taken].flatMap(
+    ([item, count]) => market.demands[chosen[item] as number]?.waiting.slice(-count) ?? [],
+  );
   const requested: Record<string, number> = {};
   for (const { shape } of pods) accumulate(requested, shape.requests);
   const nodeCount = patterns.reduce((total, { nodes }) => total + nodes, 0);
@@ -66,14 +82,15 @@ export class Expanders {
   }
 
   narrow(market: Market, cart: Cart, offers: readonly Offer[]): readonly Offer[] {
+    const { expanders } = this.#draft.settings.grow;
+    const items = expanders.length > 0 ? market.items() : [];
+    // A remote expander is promised every pod.
+    const stride = expanders.includes("grpc") ? 1 : Math.ceil((items.length * offers.length) / MOST_COMPARED);
     const options = new Map<Offer, Option>();
-    const option = (offer: Offer): Option => {
-      const known = options.get(offer) ?? optionOf(market, cart, offer);
-      options.set(offer, known);
-      return known;
-    };
+    const option = (offer: Offer): Option =>
+      obtain(options, offer, () => optionOf(market, items, cart.roomIn(offer.pool), offer, stride));
     let kept = offers;
-    for (const expander of this.#draft.settings.grow.expanders) {
+    for (const expander of expanders) {
       if (expander === "grpc") kept = this.#askRemote(kept, option);
       else if (kept.length > 1) kept = lowest(kept, (offer) => this.#score(expander, offer, option));
     }

@@ -4,6 +4,9 @@ import { costOf, type Item, type NodeKind, type Pattern, timesFitting } from "./
 const PATIENCE = 32;
 /** The share of a shelf that may be sold out before it is tidied. */
 const MOST_SOLD_OUT = 1 / 256;
+/** When items times kinds come to more than this, each node is chosen from a shortlist of kinds. */
+const MOST_TRIALS = 300_000;
+const FEWEST_KINDS = 12;
 const TIE = 1e-9;
 
 interface Stock {
@@ -33,12 +36,34 @@ interface Trial {
   readonly worthPerDollar: number;
 }
 
+/** How much of a node an item takes, in the resource of which it takes most. */
+function shareOf(size: readonly number[], { capacity }: NodeKind): number {
+  let largest = 0;
+  for (let r = 0; r < size.length; r++) {
+    const need = size[r] as number;
+    if (need) largest = Math.max(largest, need / (capacity[r] ?? 1));
+  }
+  return largest;
+}
+
+/** The kinds that are left and take the seed, by index. Of more than `most`, those on which it costs least. */
+function kindsFor(seed: Stock, kinds: readonly NodeKind[], available: readonly number[], most: number): number[] {
+  const open: number[] = [];
+  kinds.forEach((kind, index) => {
+    if ((available[index] ?? 0) > 0 && kind.mostOf[seed.index]) open.push(index);
+  });
+  if (open.length <= most) return open;
+  const costs = kinds.map((kind) => costOf(kind) * shareOf(seed.size, kind));
+  const highest = Float64Array.from(open.map((index) => costs[index] as number)).sort()[most - 1] as number;
+  return open.filter((index) => (costs[index] as number) <= highest).slice(0, most);
+}
+
 function stockOf({ size, count }: Item, index: number, kinds: readonly NodeKind[]): Stock {
   let [worth, bulk, kindCount] = [Infinity, Infinity, 0];
   for (const kind of kinds) {
     const most = kind.mostOf[index] ?? 0;
     if (most === 0 || kind.available <= 0) continue;
-    const share = size.reduce((largest, need, r) => Math.max(largest, need && need / (kind.capacity[r] ?? 1)), 0);
+    const share = shareOf(size, kind);
     const capped = most < timesFitting(size, kind.capacity);
     bulk = Math.min(bulk, costOf(kind) * share);
     worth = Math.min(worth, costOf(kind) * (capped ? 1 / most : share));
@@ -90,17 +115,17 @@ export function greedyMix(items: readonly Item[], kinds: readonly NodeKind[]): P
     stocks.reduce((smallest, { size }) => Math.min(smallest, size[r] ?? 0), Infinity),
   );
   const shelf: Shelf = { byWorth, least };
+  const mostKinds = Math.max(FEWEST_KINDS, Math.floor(MOST_TRIALS / stocks.length));
 
   const patterns: Pattern[] = [];
   let soldOut = 0;
   for (const seed of hardestFirst) {
     while (seed.left > 0) {
       let best: Trial | undefined;
-      kinds.forEach((kind, index) => {
-        if ((available[index] ?? 0) <= 0 || !kind.mostOf[seed.index]) return;
-        const trial = fill(kind, index, seed, shelf);
+      for (const index of kindsFor(seed, kinds, available, mostKinds)) {
+        const trial = fill(kinds[index] as NodeKind, index, seed, shelf);
         if (trial.counts[0]?.[0] === seed && (!best || isBetter(trial, best))) best = trial;
-      });
+      }
       if (!best) break;
 
       const { kind, counts } = best;
