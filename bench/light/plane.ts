@@ -4,6 +4,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import https from "node:https";
 import path from "node:path";
+import { pipeline } from "node:stream/promises";
 import { connect, pluralOf } from "../../test/support/api.ts";
 import { loopbackCertificate } from "../../test/support/fake-server.ts";
 import { temporaryFolder } from "../../test/support/processes.ts";
@@ -92,7 +93,7 @@ export async function startLightPlane({ preload = [] } = {}) {
       const asked = { query, matches: filterOf(namespace, query), encoding };
       response.setHeader("content-type", encoding.mediaType);
       const collection = store.collection(plural);
-      return query.has("watch") ? watch(collection, asked, response) : response.end(list(collection, asked));
+      return query.has("watch") ? watch(collection, asked, response) : pipeline(list(collection, asked), response);
     }
     const body = JSON.parse(Buffer.concat(await request.toArray()).toString() || "{}");
     const [code, reply] = plural
@@ -111,7 +112,9 @@ export async function startLightPlane({ preload = [] } = {}) {
 
   const certificate = loopbackCertificate();
   const listener = https.createServer({ ...certificate, keepAliveTimeout: 0 }, (request, response) => {
-    answer(request, response).catch((error) => response.writeHead(500).end(error.message));
+    answer(request, response).catch((error) =>
+      response.headersSent ? response.destroy() : response.writeHead(500).end(error.message),
+    );
   });
   await once(listener.listen(0, "127.0.0.1"), "listening");
   const server = `https://127.0.0.1:${listener.address().port}`;

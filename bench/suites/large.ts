@@ -124,7 +124,7 @@ export const churn = (command, seconds) =>
     return { changes: made, mostMiBByTenth };
   });
 
-const NODES_TO_REMOVE = 10;
+const NODES_TO_REMOVE = 3;
 
 /** Times the first removals. Evicted pods are not replaced here, so a longer run would measure another cluster. */
 const removalBenchmark = (podCores, flags) => (command, nodes) => {
