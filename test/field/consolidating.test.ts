@@ -2,7 +2,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
-import { STOCK_OUTS } from "../../src/simulator/group.ts";
 import { evictions, growths, on, simulate } from "../support/simulated.ts";
 
 const FLAGS = ["--consolidate", "--scan-interval=1m"];
@@ -19,7 +18,7 @@ describe("replacing full nodes when the cheaper group is out of stock", () => {
     return { sim, bellows, web };
   };
 
-  for (const how of STOCK_OUTS) {
+  for (const how of ["failed-instance", "refused", "silent"]) {
     test(`nothing is evicted, and the group is asked ever more rarely (${how})`, async () => {
       const { sim } = outOfStock(how);
       await sim.run(3 * HOUR_MS);
