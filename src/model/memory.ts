@@ -40,6 +40,8 @@ export interface GroupMemory {
   readonly backoff?: Backoff | undefined;
   /** Machines that the cloud has agreed to remove, though a reading may still list them as running. */
   readonly removed?: readonly { readonly id: string; readonly atMs: number }[] | undefined;
+  /** How much of the target had no node at the last reading. It counts against the limits while there is none. */
+  readonly nodeless?: number | undefined;
   /** How much of the target has no node, and since when that has not changed. */
   readonly missing?: { readonly count: number; readonly sinceMs: number } | undefined;
 

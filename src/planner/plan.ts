@@ -12,7 +12,7 @@ import { shrink } from "./shrink/shrink.ts";
 import { Shrinking } from "./shrink/shrinking.ts";
 import { markCandidates } from "./shrink/soft-taints.ts";
 import { Stage } from "./stage.ts";
-import { type Fleet, type Pool, upcomingOf } from "./survey/fleet.ts";
+import { type Fleet, nodelessOf, type Pool, upcomingOf } from "./survey/fleet.ts";
 import { countNodes } from "./survey/health.ts";
 import { nodePerHour } from "./survey/price.ts";
 import { survey } from "./survey/survey.ts";
@@ -32,6 +32,7 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
   followRemovals(shrinking);
   consolidate(shrinking, growth.priorityOf, () => shrink(shrinking, growth.hungry));
   markCandidates(draft, fleet);
+  for (const pool of fleet.pools) pool.memory.nodeless = nodelessOf(pool) || undefined;
 
   const nodes = nodeVerdicts(fleet, shrinking.reasons);
   const groups = fleet.pools.map((pool) => statusOf(draft, pool));

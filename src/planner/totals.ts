@@ -3,7 +3,7 @@ import type { LimitName } from "../model/reasons.ts";
 import { amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, type Resources } from "../model/resources.ts";
 import type { Range } from "../model/settings.ts";
 import type { Draft } from "./draft.ts";
-import { countIn, type Fleet } from "./survey/fleet.ts";
+import { type Fleet, nodelessOf } from "./survey/fleet.ts";
 
 /** A node or a template. */
 export interface Machine {
@@ -60,11 +60,7 @@ export class Totals {
   /** Those, and every machine that a target still calls for. */
   static committed(draft: Draft, fleet: Fleet): Totals {
     const totals = Totals.registered(draft, fleet);
-    for (const { target, group, members, template } of fleet.pools) {
-      // Machines that are being given back count until a reading shows that they were.
-      const nodeless = Math.max(target, group.target) - members.length + countIn(members, "deleting");
-      if (nodeless > 0) totals.add(template ?? UNKNOWN_MACHINE, nodeless);
-    }
+    for (const pool of fleet.pools) totals.add(pool.template, nodelessOf(pool));
     return totals;
   }
 

@@ -3,7 +3,7 @@ import type { GroupMemory, Memory, PendingWrite } from "../model/memory.ts";
 import type { GroupWrite } from "../model/plan.ts";
 import { failScaleUp } from "./backoff.ts";
 import type { Draft, Mutable } from "./draft.ts";
-import type { Pool } from "./survey/fleet.ts";
+import { isUnknown, type Pool } from "./survey/fleet.ts";
 
 /** How long after a write a cloud may still answer with what was there before. */
 const SETTLE_MS = 30 * SECOND_MS;
@@ -40,7 +40,7 @@ export function settleWrite(draft: Draft, pool: Pool): void {
   pool.busy = memory.rebuffs !== undefined && draft.isBefore(memory.rebuffs.untilMs);
 
   const { write } = memory;
-  if (!write) return;
+  if (!write || isUnknown(pool)) return;
   const readAtMs = draft.snapshot.readAtMs ?? draft.nowMs;
   const isEvidence = write.state !== "sent" && group.error === undefined;
   if (isEvidence && group.target === write.to) {

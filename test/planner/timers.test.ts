@@ -75,6 +75,25 @@ describe("failed scale-ups", () => {
     });
   }
 
+  for (const [limit, other] of [
+    [3, 1],
+    [9, 2],
+  ]) {
+    test(`a new leader that cannot read a group counts its booting machines against a limit of ${limit}, and waits for none`, async () => {
+      const groups = [
+        { name: "g", bootMs: HOUR_MS, pricePerHour: 1 },
+        { name: "other", pricePerHour: 2 },
+      ];
+      const { sim } = simulate(groups, [`--max-nodes-total=${limit}`]);
+      sim.deploy("web", { replicas: 2, cpu: 3 });
+      await sim.run(10 * SECOND_MS);
+      sim.group("g").error = "internal error";
+      sim.process.kill();
+      await sim.run(MINUTE_MS);
+      assert.deepEqual(sim.targets, { g: 2, other });
+    });
+  }
+
   test("a lost reply is observed, and the call is not repeated", async () => {
     const { sim } = simulate([{ name: "g" }]);
     sim.faults.once("grow", { kind: "lose-reply" });
@@ -111,6 +130,15 @@ describe("scale-down timers", () => {
     sim.kubelets.fail("g-0");
     await sim.run(5 * MINUTE_MS);
     assert.deepEqual(minutesOf(sim, "remove"), [3]);
+  });
+
+  test("one that is Ready again before its machine goes is kept", async () => {
+    const { sim } = simulate([{ name: "g", size: 1 }], ["--scale-down-unready-time=1m"]);
+    sim.kubelets.fail("g-0");
+    await sim.runUntil(() => sim.nodes[0].unschedulable, 2 * MINUTE_MS);
+    sim.kubelets.recover("g-0");
+    await sim.run(MINUTE_MS);
+    assert.deepEqual([sim.targets.g, sim.nodes[0].unschedulable], [1, false]);
   });
 
   test("being needed for a moment starts the timer again", async () => {

@@ -1,11 +1,13 @@
 // What must hold at every step, judged on the simulator's true state and not on what Bellows believes.
 import assert from "node:assert/strict";
-import { MINUTE_MS } from "../../src/model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 
 const WRITES = new Set(["grow", "trim", "remove"]);
 /** Nobody can know of another writer's change before the next good reading. */
 const BLIND_MS = 2 * MINUTE_MS;
+/** A request that has been sent cannot be called back, and the simulator delays one by up to this long. */
+const LONGEST_FLIGHT_MS = 21 * SECOND_MS;
 
 const isProtected = ({ traits }) => traits.safeToEvict === "false" || (!traits.owner && traits.safeToEvict !== "true");
 
@@ -14,6 +16,7 @@ export function watchInvariants(sim, { maxNodes }) {
   const expect = (holds, invariant) =>
     holds || faults.push(`${invariant}, at ${new Date(sim.clock.now()).toISOString()}`);
   const unobserved = new Set();
+  const releasedMs = new Map();
   const dead = new Set();
   let meddledMs = -Infinity;
   let victims = [];
@@ -45,17 +48,25 @@ export function watchInvariants(sim, { maxNodes }) {
     }
     if (entry.kind === "machine-ending" && entry.why === "victim") victims.push(entry.node);
     if (entry.kind === "machine-ending" && entry.why === "removed") {
-      const alive = sim.kubelets.failedNodes.includes(entry.node) ? [] : entry.pods.filter(({ key }) => !dead.has(key));
+      const alive = sim.kubelets.failedNodes.includes(entry.node)
+        ? []
+        : entry.pods.filter(({ key, deletionMs }) => !dead.has(key) && !(deletionMs < entry.atMs));
       expect(alive.length === 0, `2: ${entry.node} was removed while it ran ${alive[0]?.name}`);
     }
     if (entry.kind === "pod-lost")
       expect(entry.why !== "removed" || entry.pod.deletionMs, `2: ${entry.pod.name} died with no eviction`);
     if (entry.kind === "pod-lost") dead.add(entry.pod.key);
+    if (entry.kind === "edit-node" && entry.edit.removeTaints?.includes(DELETION_TAINT))
+      releasedMs.set(entry.node, entry.atMs);
     if (entry.kind === "evict") {
       const { name, nodeName } = entry.pod;
       expect(!isProtected(entry.pod), `3: ${name} may not be evicted`);
       const node = sim.state.get("nodes", nodeName);
-      expect(!node || hasTaint(node.taints, DELETION_TAINT), `3: ${name} was evicted from a node with no taint`);
+      const wasInFlight = entry.atMs <= (releasedMs.get(nodeName) ?? -Infinity) + LONGEST_FLIGHT_MS;
+      expect(
+        !node || hasTaint(node.taints, DELETION_TAINT) || wasInFlight,
+        `3: ${name} was evicted from a node with no taint`,
+      );
     }
   });
 

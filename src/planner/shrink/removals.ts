@@ -38,6 +38,7 @@ function reasonToCallOff(
   if (pool.memory.write?.instances.includes(member.instance?.id ?? "")) return undefined;
   if (removal.phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
   if (splitsGroup(draft, pool)) return "another node of its group stays, and they can only go together";
+  if (removal.cause === "unready" && member.state === "ready") return "it is Ready again";
   if (vetoOf(draft, member)) return "scale-down was switched off for it";
   if (pool.group.error === undefined && !pool.busy && floors.holding(member)) return "a minimum now needs it";
 

@@ -51,6 +51,16 @@ export const countIn = (members: Iterable<Member>, state: NodeState): number => 
 /** Nodes that were asked for and cannot take pods yet. */
 export const upcomingOf = (pool: Pool): number => pool.expected + countIn(pool.members, "starting");
 
+/** It has not been read since Bellows started, so its nodes look unmanaged and its size is unknown. */
+export const isUnknown = ({ group }: Pool): boolean => group.error !== undefined && group.max === 0;
+
+/** The part of the target that has no node. Machines that are being given back count until a reading shows it. */
+export function nodelessOf(pool: Pool): number {
+  if (isUnknown(pool)) return pool.memory.nodeless ?? 0;
+  const { target, group, members } = pool;
+  return Math.max(0, Math.max(target, group.target) - members.length + countIn(members, "deleting"));
+}
+
 /** How many machines the group has that are not on their way out. */
 export const machinesOf = (pool: Pool): number =>
   pool.unregistered.length + pool.members.length - countIn(pool.members, "deleting");
