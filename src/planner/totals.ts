@@ -61,6 +61,11 @@ export class Totals {
   static committed(draft: Draft, fleet: Fleet): Totals {
     const totals = Totals.registered(draft, fleet);
     for (const pool of fleet.pools) totals.add(pool.template, nodelessOf(pool));
+    // A tainted node of a group that cannot be read looks like a stray on its way out, and may well stay.
+    if (fleet.pools.some(({ group }) => group.error !== undefined)) {
+      for (const { node, pool, state } of fleet.members.values())
+        if (!pool && state === "deleting" && !node.deleting) totals.add(node);
+    }
     return totals;
   }
 

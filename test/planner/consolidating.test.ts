@@ -7,7 +7,8 @@ import { Random } from "../../src/model/random.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 import { estimatePerHour } from "../../src/planner/survey/price.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
-import { term } from "../support/facts.ts";
+import { pods, taint, term } from "../support/facts.ts";
+import { bought, planFor } from "../support/planning.ts";
 import { evictions, growths, nodeNames, on, priorities, simulate } from "../support/simulated.ts";
 
 const FLAGS = [
@@ -240,6 +241,14 @@ describe("a move that cannot go on", () => {
 });
 
 describe("a kill", () => {
+  test("leaves tainted nodes that count against the node limit, though their group cannot be read", () => {
+    const reading = { error: "no answer", max: 0, target: 0, instances: [] };
+    const old = { name: "old", size: 2, node: () => ({ taints: [taint(DELETION_TAINT)] }), reading };
+    const groups = [old, { name: "next" }];
+    const plan = planFor({ groups, pods: pods(3, "web", { cpu: 3 }), flags: ["--max-nodes-total=3"] });
+    assert.deepEqual(bought(plan), { next: 1 });
+  });
+
   const moments = {
     "as the purchase is decided": ({ bellows }) => phaseOf(bellows) === "buying",
     "while the replacement boots": ({ sim }) => sim.targets.next === 1,
