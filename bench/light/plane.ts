@@ -5,6 +5,7 @@ import fs from "node:fs";
 import https from "node:https";
 import path from "node:path";
 import { pipeline } from "node:stream/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { connect, pluralOf } from "../../test/support/api.ts";
 import { loopbackCertificate } from "../../test/support/fake-server.ts";
 import { temporaryFolder } from "../../test/support/processes.ts";
@@ -13,6 +14,7 @@ import { filterOf, Store } from "./store.ts";
 
 const ROUTE = /^\/(?:api|apis\/([^/]+))(?:\/([^/]+))?(?:\/namespaces\/([^/]+)(?=\/))?(?:\/(.*))?$/;
 const EXPIRED = { kind: "Status", code: 410, message: "too old resource version" };
+const OBJECTS_PER_TURN = 200;
 
 const refusal = (code, message) => [code, { kind: "Status", code, message }];
 
@@ -50,6 +52,7 @@ function change(store, method, { plural, namespace, name, subresource }, body) {
 function watch(collection, { query, matches, encoding }, response) {
   const from = Number(query.get("resourceVersion"));
   const watcher = {
+    response,
     send: ({ type, object }) => matches(object) && response.write(encoding.event(type, object)),
     expire: () => end(encoding.event("ERROR", EXPIRED)),
   };
@@ -102,13 +105,19 @@ export async function startLightPlane({ preload = [] } = {}) {
     return response.writeHead(code, { "content-type": JSON_ENCODING.mediaType }).end(JSON.stringify(reply));
   }
 
-  function storeAll(objects) {
+  /** Calls are answered meanwhile, or a lease could lapse. Watches of pods get all the objects together at the end. */
+  async function storeAll(objects) {
+    const held = [...store.collection("pods").watchers].map(({ response }) => response);
+    for (const response of held) response.cork();
+    let count = 0;
     for (const object of objects) {
       const stored = store.put(object);
       PROTOBUF_ENCODINGS[pluralOf(object.kind)]?.prepare(stored);
+      if (++count % OBJECTS_PER_TURN === 0) await nextTurn();
     }
+    for (const response of held) response.uncork();
   }
-  storeAll(preload);
+  await storeAll(preload);
 
   const certificate = loopbackCertificate();
   const listener = https.createServer({ ...certificate, keepAliveTimeout: 0 }, (request, response) => {
