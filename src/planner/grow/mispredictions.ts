@@ -7,8 +7,8 @@ import { lacksDevices } from "../survey/devices.ts";
 import type { Member, Pool } from "../survey/fleet.ts";
 import type { Demand } from "./demand.ts";
 
-export const mispredictionOf = ({ memory }: Pool, { shape }: Pod): Misfit | undefined =>
-  memory.mispredictions?.find((known) => known.shape === shape.id)?.misfit;
+export const mispredictionOf = ({ memory }: Pool, pod: Pod): Misfit | undefined =>
+  memory.mispredictions?.find((known) => known.shape === pod.shape.id)?.misfit;
 
 /** What keeps the pod off a new node for good, as opposed to what came after its start. */
 function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state, pool }: Member): Misfit | undefined {
