@@ -1,9 +1,8 @@
 import { InputError } from "../model/errors.ts";
-import { labelOf } from "../model/labels.ts";
 import type { Plan } from "../model/plan.ts";
 import { type Pod, podPath } from "../model/pod.ts";
 import { formatAmount } from "../model/quantity.ts";
-import type { GroupMiss, PodReason } from "../model/reasons.ts";
+import type { PodReason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
 import { explainConsumer } from "../report/wording/batch.ts";
 import { explainMiss, missKindOf } from "../report/wording/group.ts";
@@ -48,17 +47,6 @@ function withoutVerdict({ nodeName, phase, deletionMs }: Pod): Explanation & { t
   return { topic: "scheduled", cause, cure: "read its events for trouble with images, volumes or init containers" };
 }
 
-/** The planner names only the first label that fails, so a group with one wrong label ranks with those that have all wrong. */
-export function missesFor(plan: Plan, { shape }: Pod, reason: PodReason): GroupMiss[] {
-  const templates = new Map(plan.groups.map(({ group, template }) => [group.id, template?.labels ?? {}]));
-  const wrongLabels = (miss: GroupMiss): number => {
-    if (missKindOf(miss) !== "node-selector") return 0;
-    const labels = templates.get(miss.group) ?? {};
-    return Object.entries(shape.nodeSelector).filter(([key, value]) => labelOf(labels, key) !== value).length;
-  };
-  return reason.kind === "no-group" ? reason.misses.toSorted((a, b) => wrongLabels(a) - wrongLabels(b)) : [];
-}
-
 /** For a pod that waits on a ProvisioningRequest, the cause is the request's. */
 export function explainWait(plan: Plan, pod: Pod, reason: PodReason, nowMs: number): Explanation {
   if (reason.kind === "provisioning-request") {
@@ -69,7 +57,7 @@ export function explainWait(plan: Plan, pod: Pod, reason: PodReason, nowMs: numb
       nowMs,
     );
   }
-  const [nearest] = missesFor(plan, pod, reason);
+  const nearest = reason.kind === "no-group" ? reason.misses[0] : undefined;
   return nearest ? explainMiss(nearest, nowMs) : explainPod(reason, nowMs);
 }
 
@@ -79,7 +67,7 @@ export function answerPod(situation: Situation, plan: Plan, path: string): PodAn
   const about = { pod: podPath(pod), requests: pod.shape.requests };
   const reason = plan.pods.find(({ pods }) => pods.includes(pod))?.reason;
   if (!reason) return { ...about, ...withoutVerdict(pod), groups: [] };
-  const misses = missesFor(plan, pod, reason);
+  const misses = reason.kind === "no-group" ? reason.misses : [];
   const groups = misses.map((miss) => ({ group: miss.group, topic: missKindOf(miss), ...explainMiss(miss, nowMs) }));
   const ageMs = Math.max(0, nowMs - pod.createdMs);
   return { ...about, topic: podTopic(reason).id, ...explainWait(plan, pod, reason, nowMs), ageMs, groups, reason };

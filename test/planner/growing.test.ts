@@ -344,6 +344,15 @@ describe("limits", () => {
     ],
   ]);
 
+  test("of groups with the wrong labels, the one with the fewest comes first", () => {
+    const groups = [{ name: "far" }, { name: "near", labels: { a: "1" } }];
+    const { misses } = reasonOf(planFor({ groups, pods: web(1, { nodeSelector: { a: "1", b: "2" } }) }), "web-0");
+    assert.deepEqual(
+      misses.map(({ group }) => group),
+      ["near", "far"],
+    );
+  });
+
   test("a pod that is left out hears of the limit first", () => {
     const plan = planFor({ groups: [{ name: "tiny", cpu: 2 }, small], pods: web(2), flags: ["--max-nodes-total=1"] });
     const { misses } = plan.pods.find(({ reason }) => reason.kind === "no-group").reason;

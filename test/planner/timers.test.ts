@@ -274,6 +274,16 @@ describe("a drain", () => {
     );
   });
 
+  test("that is undone frees its node even while the group cannot be read", async () => {
+    const { sim, node } = draining(["--max-pod-eviction-time=30s"]);
+    sim.deploy("web", on("g-0"));
+    sim.faults.script(({ operation }) => (operation === "evict" ? { kind: "deny" } : undefined));
+    await sim.runUntil(() => node().unschedulable, 2 * MINUTE_MS);
+    sim.group("g").error = "internal error";
+    await sim.run(2 * MINUTE_MS);
+    assert.equal(node().unschedulable, false);
+  });
+
   test("stops when the policy pauses disruption", async () => {
     const { sim, bellows, node } = draining(["--node-delete-delay-after-taint=1m"]);
     sim.deploy("web", on("g-0"));

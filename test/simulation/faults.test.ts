@@ -38,7 +38,7 @@ const SABOTAGE = [
   {
     safeguard: "a new leader lifts the taints that the last one left",
     file: "planner/shrink/removals.ts",
-    edit: ["if (!mayBeShrinking(member.pool)) release(", "if (false) release("],
+    edit: ["if (!mayBeGoing(draft, member)) release(", "if (false) release("],
     caught: /Invariant 6: .* is still marked/,
   },
 ];

@@ -78,7 +78,13 @@ export function watchInvariants(sim, { maxNodes }) {
 
 /** Whether the cluster is as it should be at rest; if not, what is wrong. */
 export function unrestOf(sim, bellows) {
-  const marked = sim.nodes.find((node) => node.unschedulable || hasTaint(node.taints, DELETION_TAINT));
+  // An empty node of a group that cannot be read may be on its way out, and must take no pods.
+  const isInDoubt = ({ key }) =>
+    sim.kubelets.workloadOn(key).length === 0 &&
+    [...sim.cloud.groups.values()].some(({ error, machines }) => error && machines.includes(key));
+  const marked = sim.nodes.find(
+    (node) => (node.unschedulable || hasTaint(node.taints, DELETION_TAINT)) && !isInDoubt(node),
+  );
   if (marked) return `6: ${marked.key} is still marked for deletion`;
   const { pods, nodes, groups } = bellows.plan;
   const isAtBound = ({ obstacle }) => ["limit", "at-max", "misfit", "unreadable"].includes(obstacle.kind);
@@ -97,7 +103,7 @@ export function unrestOf(sim, bellows) {
     "deferred",
     "drain-failed",
   ];
-  const moving = [...nodes].find(([, { reason }]) => passing.includes(reason.kind));
+  const moving = [...nodes].find(([key, { reason }]) => passing.includes(reason.kind) && !isInDoubt({ key }));
   if (moving) return `7: ${moving[0]} is still ${moving[1].reason.kind}`;
   const short = groups.find(({ group, counts }) => !group.error && group.target > Math.max(group.min, counts.ready));
   return short && `6: ${short.group.id} still pays for machines that are no nodes`;

@@ -112,7 +112,7 @@ export async function runScenario(seed, onStart = undefined) {
   stopRacing();
   calm();
   await sim.run(3 * MINUTE_MS);
-  // A node that a broken group may be deleting stays marked, so only a group with none such breaks for good.
+  // What a broken group still owes can never be settled, so only one that owes nothing breaks for good.
   const isSettled =
     unusableIn(sim, "g0") === 0 && sim.group("g0").machines.every((name) => sim.state.get("nodes", name)?.ready);
   if (random.chance(0.2) && isSettled && sim.group("g0").machines.length === sim.targets.g0)

@@ -1,4 +1,5 @@
 /** Why each group is no help to a pod, nearest miss first. */
+import { labelOf } from "../../model/labels.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
@@ -62,8 +63,15 @@ export function missesOf(
   pods: readonly Pod[],
 ): GroupMiss[][] {
   const kept = Math.max(FEWEST_KEPT, Math.floor(MOST_MISSES / pods.length));
-  const nearest = (misses: GroupMiss[]): GroupMiss[] =>
-    misses.sort((a, b) => rankOf(a.obstacle) - rankOf(b.obstacle)).slice(0, kept);
+  const labelsOf = new Map(pools.map(({ id, template }) => [id, template?.labels ?? {}]));
+  const nearest = (misses: GroupMiss[], i: number): GroupMiss[] => {
+    const wanted = Object.entries(pods[i]?.shape.nodeSelector ?? {});
+    const wrongLabels = ({ group }: GroupMiss): number =>
+      wanted.filter(([key, value]) => labelOf(labelsOf.get(group) ?? {}, key) !== value).length;
+    return misses
+      .sort((a, b) => rankOf(a.obstacle) - rankOf(b.obstacle) || wrongLabels(a) - wrongLabels(b))
+      .slice(0, kept);
+  };
   const kin = kept < pools.length ? kinOf(draft.cluster, pods) : pods.map((_, i) => i);
   const all = pods.map((): GroupMiss[] => []);
 
@@ -72,13 +80,13 @@ export function missesOf(
     obstaclesOf(draft, stage, cart, pool, tried).forEach((obstacle, at) => {
       const i = indexes[at] as number;
       const misses = all[i] as GroupMiss[];
-      if (misses.push({ group: pool.id, obstacle }) > 4 * kept) all[i] = nearest(misses);
+      if (misses.push({ group: pool.id, obstacle }) > 4 * kept) all[i] = nearest(misses, i);
     });
   };
   const firsts = [...new Set(kin)];
   for (const pool of pods.length > 0 ? pools : []) tryOn(pool, firsts);
 
-  for (const i of firsts) all[i] = nearest(all[i] ?? []);
+  for (const i of firsts) all[i] = nearest(all[i] ?? [], i);
   const followers = new Map<string, number[]>();
   kin.forEach((first, i) => {
     for (const { group } of (first !== i && all[first]) || []) obtain(followers, group, () => []).push(i);

@@ -11,6 +11,7 @@ import { canWrite, sendWrite } from "../writes.ts";
 import { planDrain } from "./drain-plan.ts";
 import { isManaged, type Managed, vetoOf } from "./eligibility.ts";
 import type { Shrinking } from "./shrinking.ts";
+import { usageOf } from "./utilization.ts";
 
 export function release(draft: Draft, node: string, why: string): void {
   draft.memory.removals.delete(node);
@@ -22,11 +23,13 @@ export function forgetEndedRemovals({ memory }: Draft, fleet: Fleet): void {
   retain(memory.removals, (name) => (fleet.members.get(name)?.state ?? "deleting") !== "deleting");
 }
 
-/** The cloud may be deleting one of the group's machines without having said which. */
-const mayBeShrinking = (pool: Pool): boolean =>
-  pool.group.error !== undefined ||
-  machinesOf(pool) > pool.target ||
-  (pool.memory.write?.kind === "remove" && pool.memory.write.state !== "seen");
+/** The cloud may be deleting this drained node's machine without having said so. */
+function mayBeGoing(draft: Draft, { node, pool }: Managed): boolean {
+  const { write } = pool.memory;
+  const isRemoving = write?.kind === "remove" && write.state !== "seen";
+  const mayBeShrinking = isRemoving || pool.group.error !== undefined || machinesOf(pool) > pool.target;
+  return mayBeShrinking && (isRemoving || usageOf(draft, node.key).workloadCount === 0);
+}
 
 function reasonToCallOff(
   { draft, floors, context, relocation, stage }: Shrinking,
@@ -68,7 +71,8 @@ export function followRemovals(shrinking: Shrinking): void {
   const { draft, fleet, floors, reasons } = shrinking;
   const drained = new Map<Pool, Managed[]>();
   const move = moveOf(draft.memory);
-  const fenced = move?.phase === "draining" ? move.retire : [];
+  // A leader may die between tainting a move's nodes and recording that it has begun to drain.
+  const fenced = move?.phase === "draining" || move?.phase === "buying" ? move.retire : [];
   for (const member of fleet.members.values()) {
     const name = member.node.key;
     const removal = draft.memory.removals.get(name);
@@ -76,7 +80,7 @@ export function followRemovals(shrinking: Shrinking): void {
     if (!removal) {
       if (!hasTaint(member.node.taints, DELETION_TAINT) || fenced.includes(name)) continue;
       // The taint is of a drain that failed, or of a leader that died. Its timer still runs, should it be unneeded.
-      if (!mayBeShrinking(member.pool)) release(draft, name, "no removal of it is under way");
+      if (!mayBeGoing(draft, member)) release(draft, name, "no removal of it is under way");
       reasons.set(name, { kind: "deferred" });
       continue;
     }
