@@ -105,5 +105,5 @@ test(`Bellows and the Eviction API agree on ${ROUNDS * PODS} random evictions`, 
     for (const object of objects) await api.delete(pathOf(object));
   }
   t.diagnostic(JSON.stringify([...seen]));
-  assert.deepEqual([...seen.keys()].sort(), ["budget", "free", "several-budgets", "spends"]);
+  assert.deepEqual(new Set(seen.keys()), new Set(["budget", "free", "several-budgets", "spends"]));
 });

@@ -107,7 +107,7 @@ test("a template has the shape of the pod that the API server makes from it", as
 test("every write works within the rights of the upstream chart", async (t) => {
   await api.create(node({ name: "n1", annotations: { keep: "me" }, taints: [{ key: "own", effect: "NoSchedule" }] }));
   await api.create(pod({ name: "waiting" }));
-  const { cluster, podNamed, signal } = await started(t);
+  const { cluster, signal } = await started(t);
 
   const edits = ["a", "b", "c"].map((key) => ({ addTaints: [{ key, value: "1", effect: "NoSchedule" }] }));
   edits.push({ unschedulable: true, annotations: { "kube-bellows/note": "x" } });

@@ -82,10 +82,10 @@ describe("over-buying", () => {
     });
   }
 
-  for (const [what, real] of [
-    ["GPU appears late", { lateGpuMs: 90 * SECOND_MS }],
-    ["undeclared taint passes", { passingTaint: { taint: taint("cni/not-ready"), ms: 90 * SECOND_MS } }],
-  ]) {
+  for (const [what, real] of Object.entries({
+    "GPU appears late": { lateGpuMs: 90 * SECOND_MS },
+    "undeclared taint passes": { passingTaint: { taint: taint("cni/not-ready"), ms: 90 * SECOND_MS } },
+  })) {
     test(`a Ready node whose ${what} still counts as upcoming`, async () => {
       const { sim } = simulate([{ name: "gpu", cpu: 8, gpu: 1, real }]);
       const train = sim.deploy("train", { gpu: 1 });

@@ -120,9 +120,9 @@ describe("blocked scale-down", () => {
     assert.ok(growths(sim).length > 1);
   });
 
-  for (const [flags, left] of [
-    [["--scale-down-delay-type-local"], 0],
-    [[], 30],
+  for (const { flags, left } of [
+    { flags: ["--scale-down-delay-type-local"], left: 0 },
+    { flags: [], left: 30 },
   ]) {
     test(`a neighbour's successes leave ${left} idle nodes with ${flags[0] ?? "default flags"}`, async () => {
       const { sim } = simulate(neighbours, flags);

@@ -10,7 +10,9 @@ import { tolerates } from "../../src/model/taints.ts";
 import { decodeText } from "../../src/model/text.ts";
 import { pod, term } from "../support/facts.ts";
 
-const holds = (name, ...parts) => test(name, () => fc.assert(fc.property(...parts), { seed: 1_234_567, numRuns: 200 }));
+function holds(name, ...parts) {
+  test(name, () => fc.assert(fc.property(...parts), { seed: 1_234_567, numRuns: 200 }));
+}
 
 describe("quantities", () => {
   const POWERS = { n: -9, u: -6, m: -3, "": 0, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };

@@ -38,7 +38,7 @@ describe("which pods buy nodes", () => {
     ["one with no ready node, when that is not allowed", one({}, "--scale-up-from-zero=false"), "no-group"],
   ];
   for (const [name, world, kind] of rows) {
-    test(`${name}: ${kind}`, () => {
+    test([name, kind].join(": "), () => {
       const plan = planFor(world);
       assert.deepEqual([reasonOf(plan, "web-0").kind, bought(plan)], [kind, kind === "buying" ? { small: 1 } : {}]);
     });

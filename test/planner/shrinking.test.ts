@@ -157,7 +157,7 @@ describe("health", () => {
     [4, ["--ok-total-unready-count=4"], true],
     [4, ["--max-total-unready-percentage=50"], true],
   ]) {
-    test(`${count} of 8 nodes unready ${flags.join()} ${healthy ? "stop nothing" : "stop everything"}`, () => {
+    test(`${Number(count)} of 8 nodes unready ${flags.join()} ${healthy ? "stop nothing" : "stop everything"}`, () => {
       const plan = broken(count, flags);
       assert.deepEqual([plan.healthy, plan.actions.length > 0], [healthy, healthy]);
     });
@@ -184,7 +184,7 @@ describe("health", () => {
   });
 });
 
-describe("parallel removals", () => {
+describe("a pass starts", () => {
   const due = "--scale-down-unneeded-time=0";
   const count = (plan, kind) => plan.actions.filter((action) => action.kind === kind).length;
   const many = { group: { size: 12 } };
@@ -198,7 +198,7 @@ describe("parallel removals", () => {
     ["ten soft taints", world([], [], many), "mark-candidate", 10],
     ["or none by flag", world([], ["--max-bulk-soft-taint-count=0"], many), "mark-candidate", 0],
   ]) {
-    test(`a pass starts ${name}`, () => assert.equal(count(planFor(given), kind), want));
+    test(name, () => assert.equal(count(planFor(given), kind), want));
   }
 
   test("a soft taint restores its timer only within the flag's time", () => {

@@ -30,7 +30,7 @@ export function watchInvariants(sim, { maxNodes }) {
     if (write.outcome.kind !== "accepted") return;
     unobserved.add(write.group);
     const { target, min, max } = sim.group(write.group);
-    const total = Object.values(sim.targets).reduce((sum, each) => sum + each, 0);
+    const total = [...sim.cloud.groups.values()].reduce((sum, group) => sum + group.target, 0);
     const informed = write.atMs > meddledMs + BLIND_MS;
     if (write.kind === "grow") {
       expect(target <= max, `1: ${write.group} grew past its maximum`);

@@ -70,7 +70,7 @@ function raceTheTaint(sim, random, bellows) {
 }
 
 /** Throws when an invariant breaks. Returns the simulation, whose journal is the same for the same seed. */
-export async function runScenario(seed, onStart = undefined) {
+export async function runScenario(seed, onStart) {
   const sim = new Simulation({ seed });
   onStart?.(sim);
   const random = sim.world.random("scenario");
