@@ -37,12 +37,13 @@ describe("which pods buy nodes", () => {
     ["one nominated to a node that is gone", one({ nominatedNodeName: "gone" }), "buying"],
     ["one with no ready node, when that is not allowed", one({}, "--scale-up-from-zero=false"), "no-group"],
   ];
-  for (const [name, world, kind] of rows) {
-    test([name, kind].join(": "), () => {
+  const check = ([name, world, kind]) => {
+    test(`${name}: ${kind}`, () => {
       const plan = planFor(world);
       assert.deepEqual([reasonOf(plan, "web-0").kind, bought(plan)], [kind, kind === "buying" ? { small: 1 } : {}]);
     });
-  }
+  };
+  rows.forEach(check);
 
   test("the loop wakes when a delayed pod comes of age", () => {
     assert.equal(planFor(one({ createdMs: NOW_MS }, "--new-pod-scale-up-delay=5s")).wakeAtMs, NOW_MS + 5000);
