@@ -163,7 +163,11 @@ test("missing rights are named: essential ones stop the start, and optional ones
   const granted = KINDS.filter((kind) => !withheld.includes(kind));
   const namespaced = { "kube-system": [rule("", ["configmaps"], ["get"], [PRIORITY_CONFIG_MAP])] };
   const rules = [
-    { apiGroups: ["", "apps", "batch", "policy", "storage.k8s.io"], resources: granted, verbs: ["list", "watch"] },
+    {
+      apiGroups: ["", "apps", "batch", "policy", "storage.k8s.io", "resource.k8s.io"],
+      resources: granted,
+      verbs: ["list", "watch"],
+    },
   ];
   const user = await plane.user("older", { rules, namespaced });
   const { cluster, started, complaints } = await open(t, user);
