@@ -5,7 +5,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ARCH_LABEL, HOSTNAME_LABEL, selectorOf } from "../../src/model/labels.ts";
 import { GIB } from "../../src/model/quantity.ts";
 import { STOCK_OUTS } from "../../src/simulator/group.ts";
-import { claim, nodeTerm, requirement, spread, storageClass, taint, volume } from "../support/facts.ts";
+import { claim, nodeTerm, requirement, spread, storageClass, taint, term, volume } from "../support/facts.ts";
 import { eventsOf, growths, on, priorities, simulate } from "../support/simulated.ts";
 
 const zonal = (spec) => ["a", "b", "c"].map((zone) => ({ name: zone, zone, ...spec }));
@@ -93,6 +93,15 @@ describe("over-buying", () => {
       assert.deepEqual([sim.group("gpu").peak, train.ready], [1, 1]);
     });
   }
+
+  test("pods that repel each other and come late share the nodes that are on their way", async () => {
+    const { sim } = simulate([{ name: "g", cpu: 8 }]);
+    sim.deploy("web", { replicas: 40, cpu: 1 });
+    await sim.run(10 * SECOND_MS);
+    sim.deploy("db", { replicas: 6, cpu: 1, antiAffinity: [term({ app: "db" })] });
+    await sim.run(40 * SECOND_MS);
+    assert.deepEqual(growths(sim), ["g 0->5", "g 5->6"]);
+  });
 
   test("a hostname spread buys only the nodes that its pods fill", async () => {
     const { sim } = simulate([{ name: "g", min: 3, max: 200, labels: { pool: "g" } }]);

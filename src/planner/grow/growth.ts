@@ -16,6 +16,7 @@ import { Cart, closureOf } from "./cart.ts";
 import { copyDemands, countWaiting, type Demand, isEntangled, isWaiting } from "./demand.ts";
 import { Expanders } from "./expanders.ts";
 import { bookingsOf, recallFills } from "./fills.ts";
+import { hasUnbookedLoners, lonersFirst, roughBill } from "./loners.ts";
 import { missesOf } from "./misses.ts";
 import { priorityReader } from "./priorities.ts";
 import type { Shop } from "./purchase.ts";
@@ -55,9 +56,26 @@ export class Growth {
   /** Places what fits on nodes that exist or are on their way. */
   seat(demands: readonly Demand[]): void {
     if (demands.length === 0) return;
+    const waves = this.#lonersShouldGoFirst(demands) ? lonersFirst(demands) : [demands];
+    for (const wave of waves) this.#seatAsRemembered(wave);
+  }
+
+  #seatAsRemembered(demands: readonly Demand[]): void {
     const { placement, upcoming } = this.shop.stage;
     seatBookings(placement, bookingsOf(this.#fills, demands), this.seats);
     this.seatOnExisting(demands, upcoming.keys());
+  }
+
+  /** Loners that come late would each buy a node, where they could swap places with pods that pack tightly. */
+  #lonersShouldGoFirst(demands: readonly Demand[]): boolean {
+    if (!hasUnbookedLoners(this.#fills, demands)) return false;
+    const billAfter = (waves: readonly (readonly Demand[])[]): number => {
+      const undo = this.savepoint();
+      for (const wave of waves) this.#seatAsRemembered(wave);
+      undo();
+      return roughBill(waves.flat(), this.shop.pools);
+    };
+    return billAfter(lonersFirst(copyDemands(demands))) < billAfter([copyDemands(demands)]);
   }
 
   /** Places what fits on nodes that exist, and then on `others`. */
