@@ -34,6 +34,7 @@ export function pass(nowMs, { nodes = {}, flags = [], taints = [], ...plan } = {
   const whole = {
     actions: [],
     pods: [],
+    batch: { requests: [], buffers: [] },
     nodes: new Map(verdicts),
     groups: [groupStatus("a")],
     counts: counts({ ready: verdicts.length }),

@@ -107,7 +107,10 @@ describe("the status ConfigMap", () => {
     const text = w.writes[0].data.status;
     assert.equal(autoscalerStatus, "Running");
     assert.match(time, /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? \+0000 UTC$/);
-    assert.deepEqual(w.writes[0].annotations, { "cluster-autoscaler.kubernetes.io/last-updated": time });
+    assert.deepEqual(w.writes[0].annotations, {
+      "cluster-autoscaler.kubernetes.io/last-updated": time,
+      "kube-bellows/alive": new Date(time.replace(" +0000 UTC", "Z").replace(" ", "T")).toISOString(),
+    });
     assert.match(text, /^autoscalerStatus: Running\nclusterWide:\n {2}health:\n {4}lastProbeTime: "[\dT:-]+Z"\n/);
     const times = {
       lastProbeTime: clusterWide.health.lastProbeTime,
