@@ -9,6 +9,7 @@ import { childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { GroupManager } from "./group-manager.ts";
+import { IdlePass } from "./idle.ts";
 import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -24,6 +25,7 @@ export class Controller {
   readonly #groups: GroupManager;
   readonly #memory: MemoryKeeper;
   readonly #rehearsal: Rehearsal | undefined;
+  readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
   #expanderChoice: readonly string[] | undefined;
   #askingExpander = false;
@@ -35,7 +37,10 @@ export class Controller {
     this.#groups = new GroupManager(options);
     this.#memory = new MemoryKeeper(options);
     this.#rehearsal = options.dryRun ? new Rehearsal() : undefined;
-    options.cluster.onChange((change) => this.#pacer.notice(change));
+    options.cluster.onChange((change) => {
+      this.#idle.forget();
+      this.#pacer.notice(change);
+    });
   }
 
   /** Asks for a pass, as when the settings have changed. */
@@ -123,6 +128,11 @@ export class Controller {
 
     const nowMs = clock.now();
     const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
+    const same = this.#idle.reuse(snapshot, before, settings, nowMs);
+    if (same) {
+      observer.passed(same);
+      return same.plan.wakeAtMs;
+    }
     const planned = plan(snapshot, before, this.#rehearsal?.adjust(settings, nowMs) ?? settings, nowMs);
     const decided = this.#rehearsal?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
@@ -132,7 +142,9 @@ export class Controller {
     this.#act(shell, nodes, decided);
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#rehearsal && planned.actions;
-    observer.passed({ snapshot, settings, plan: decided, nowMs, planningMs, withheld });
+    const pass = { snapshot, settings, plan: decided, nowMs, planningMs, withheld };
+    this.#idle.keep(pass);
+    observer.passed(pass);
     return decided.wakeAtMs;
   }
 

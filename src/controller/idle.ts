@@ -1,0 +1,39 @@
+import { MINUTE_MS } from "../model/duration.ts";
+import type { Memory } from "../model/memory.ts";
+import type { Snapshot } from "../model/plan.ts";
+import type { Settings } from "../model/settings.ts";
+import { awaitsReading } from "../planner/writes.ts";
+import type { Pass } from "../ports/observer.ts";
+
+/** A large cluster is searched in parts, so even an idle one is planned for this often. */
+const LONGEST_REUSE_MS = MINUTE_MS;
+
+/** Keeps a pass that did nothing for as long as another would say the same, so that an idle cluster costs nothing. */
+export class IdlePass {
+  #pass: Pass | undefined;
+
+  keep(pass: Pass): void {
+    const { plan, withheld = [] } = pass;
+    const isAtRest =
+      plan.actions.length + withheld.length === 0 && plan.notices.every(({ kind }) => kind === "warning");
+    this.#pass = isAtRest && !awaitsReading(plan.memory) ? pass : undefined;
+  }
+
+  /** Call it when the cluster changes. */
+  forget(): void {
+    this.#pass = undefined;
+  }
+
+  reuse(snapshot: Snapshot, memory: Memory, settings: Settings, nowMs: number): Pass | undefined {
+    const pass = this.#pass;
+    if (!pass || memory !== pass.plan.memory || settings !== pass.settings) return undefined;
+    const { groups, machineTypes } = pass.snapshot;
+    const isSameCloud =
+      snapshot.expanderChoice === undefined &&
+      snapshot.machineTypes === machineTypes &&
+      snapshot.groups.length === groups.length &&
+      snapshot.groups.every((group, i) => group === groups[i]);
+    const isInTime = nowMs >= pass.nowMs && nowMs < Math.min(pass.plan.wakeAtMs, pass.nowMs + LONGEST_REUSE_MS);
+    return isSameCloud && isInTime ? { ...pass, nowMs, planningMs: 0 } : undefined;
+  }
+}
