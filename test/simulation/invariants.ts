@@ -18,11 +18,18 @@ export function watchInvariants(sim, { maxNodes }) {
   const unobserved = new Set();
   const releasedMs = new Map();
   const dead = new Set();
+  // Groups that others changed, and that Bellows has not been able to read since.
+  const changedUnseen = new Set();
   let meddledMs = -Infinity;
   let victims = [];
 
   sim.faults.script(({ operation }) => {
-    if (operation === "observe") unobserved.clear();
+    if (operation !== "observe") return;
+    unobserved.clear();
+    for (const group of changedUnseen) {
+      const wasRead = !sim.cloud.groups.get(group)?.error && sim.clock.now() > meddledMs + BLIND_MS;
+      if (wasRead) changedUnseen.delete(group);
+    }
   });
 
   const checkWrite = (write) => {
@@ -31,7 +38,7 @@ export function watchInvariants(sim, { maxNodes }) {
     unobserved.add(write.group);
     const { target, min, max } = sim.group(write.group);
     const total = [...sim.cloud.groups.values()].reduce((sum, group) => sum + group.target, 0);
-    const informed = write.atMs > meddledMs + BLIND_MS;
+    const informed = write.atMs > meddledMs + BLIND_MS && changedUnseen.size === 0;
     if (write.kind === "grow") {
       expect(target <= max, `1: ${write.group} grew past its maximum`);
       expect(total <= maxNodes || !informed, `1: the cluster grew to ${total} nodes, past its limit of ${maxNodes}`);
@@ -44,8 +51,10 @@ export function watchInvariants(sim, { maxNodes }) {
     if (WRITES.has(entry.kind)) checkWrite(entry);
     if (entry.kind === "fault" && entry.what.startsWith("second-writer")) {
       meddledMs = entry.atMs;
+      changedUnseen.add(entry.what.split(" ")[1]);
       victims = [];
     }
+    if (entry.kind === "machine-ending" && entry.why === "interrupted") changedUnseen.add(entry.group);
     if (entry.kind === "machine-ending" && entry.why === "victim") victims.push(entry.node);
     if (entry.kind === "machine-ending" && entry.why === "removed") {
       const alive = sim.kubelets.failedNodes.includes(entry.node)

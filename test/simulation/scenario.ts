@@ -88,7 +88,11 @@ export async function runScenario(seed, onStart) {
   const features = FEATURES.filter(() => random.chance(0.25)).map((feature) => feature(sim, random));
   const flags = [...FLAGS, ...options, ...features.flatMap((feature) => feature.flags ?? [])];
   const policy = features.find((feature) => feature.policy)?.policy;
-  const bellows = autoscale(sim, flags, { policy });
+  let latestClockMs = 0;
+  const onPass = ({ nowMs }) => {
+    if (nowMs > sim.clock.now()) latestClockMs = Math.max(latestClockMs, nowMs);
+  };
+  const bellows = autoscale(sim, flags, { policy, onPass });
   watchInvariants(sim, { maxNodes });
 
   // In a third of the runs only calls fail, and then no fault excuses a single spare machine.
@@ -118,8 +122,16 @@ export async function runScenario(seed, onStart) {
   if (random.chance(0.2) && isSettled && sim.group("g0").machines.length === sim.targets.g0)
     sim.group("g0").error = "this group stays broken";
 
-  await comeToRest(sim, bellows);
-  for (const feature of features) feature.atRest?.(bellows);
+  const restAndJudge = async () => {
+    await comeToRest(sim, bellows);
+    for (const feature of features) feature.atRest?.(bellows);
+  };
+  await restAndJudge().catch(async (error) => {
+    // Timers that were set while the clock ran ahead are still to come, so this was no rest yet.
+    if (sim.clock.now() > latestClockMs + REST_MS || error.message.startsWith("Invariant")) throw error;
+    await sim.run(latestClockMs + REST_MS - sim.clock.now());
+    await restAndJudge();
+  });
   return sim;
 }
 

@@ -30,6 +30,12 @@ function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state, pool 
   }
 }
 
+/** While the watch of pods lags, a new node can seem empty and yet full. Its pods then show that it was as predicted. */
+function isDisproved({ cluster, memory }: Draft, { members }: Pool, shape: string): boolean {
+  const runsOne = (name: string): boolean => [...cluster.loadOf(name).pods].some((pod) => pod.shape.id === shape);
+  return members.some(({ node }) => memory.arrivals.has(node.key) && runsOne(node.key));
+}
+
 /** Compares the nodes of each open purchase with the pods that still wait. Call it before any of them is placed. */
 export function noteMispredictions(
   draft: Draft,
@@ -41,7 +47,10 @@ export function noteMispredictions(
   for (const pool of pools) {
     const { memory } = pool;
     const known = (memory.mispredictions ?? []).filter(
-      ({ shape, atMs }) => waiting.has(shape) && draft.isBefore(atMs + draft.settings.grow.backoff.resetMs),
+      ({ shape, atMs }) =>
+        waiting.has(shape) &&
+        !isDisproved(draft, pool, shape) &&
+        draft.isBefore(atMs + draft.settings.grow.backoff.resetMs),
     );
     const boughtFor = new Set(memory.purchase?.shapes);
     const isOfPurchase = ({ node }: Member): boolean =>
