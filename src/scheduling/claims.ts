@@ -17,8 +17,7 @@ export const claimKeyOf = (pod: Pod, use: VolumeUse): string => `${pod.shape.nam
 
 /** A bound pod stands for its replacement, which gets new ephemeral claims. */
 export function claimNeeds(cluster: Cluster, pod: Pod): ClaimNeed[] {
-  const distinct = new Map(pod.volumes.map((use) => [use.claim, use]));
-  return [...distinct.values()].flatMap((use) => needOf(cluster, pod, use) ?? []);
+  return pod.volumes.flatMap((use) => needOf(cluster, pod, use) ?? []);
 }
 
 function needOf(cluster: Cluster, pod: Pod, use: VolumeUse): ClaimNeed | undefined {

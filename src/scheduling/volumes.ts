@@ -85,7 +85,8 @@ export class Volumes implements ClaimRule {
     const pinnedTo = binding?.nodeName ?? claim.selectedNode;
     if (pinnedTo !== undefined && pinnedTo !== host.name) return "elsewhere";
     const volume = pinnedTo === undefined ? this.#freeVolume(claim, host, chosen) : undefined;
-    chosen.set(claim.key, { volume, nodeName: host.name });
+    // The scheduler looks for a volume for each mention of a claim, even when a pod names one claim twice.
+    chosen.set(chosen.has(claim.key) ? `${claim.key} ${chosen.size}` : claim.key, { volume, nodeName: host.name });
     return volume ? undefined : this.#provisioning.obstacle(claim, need.storageClass, host);
   }
 

@@ -245,6 +245,7 @@ table("volumes", [
     "elsewhere ok",
   ],
   ["a selected node pins the claim", waiting({ selectedNode: "b1" }), data, "elsewhere ok"],
+  ["a claim that is named twice needs two free volumes", local({}, inA("pv")), { claims: ["data", "data"] }, NONE],
   ["a free volume serves the nodes that reach it", local({}, inA("pv")), data, "ok no-provisioner"],
   ["a volume that is too small does not", local({ size: 2 }, inA("pv")), data, NONE],
   ["nor one without the access mode", local({ accessModes: ["ReadWriteMany"] }, inA("pv")), data, NONE],
