@@ -42,12 +42,14 @@ export function settleWrite(draft: Draft, pool: Pool): void {
   const { write } = memory;
   if (!write || isUnknown(pool)) return;
   const readAtMs = draft.snapshot.readAtMs ?? draft.nowMs;
+  // A reading from the future was taken before the clock was set back, and may be older than the write.
+  const isLaterReading = readAtMs >= write.atMs + SETTLE_MS && readAtMs <= draft.nowMs;
   const isEvidence = write.state !== "sent" && group.error === undefined;
   if (isEvidence && group.target === write.to) {
     if (write.state === "unknown") rememberRemoved(memory, write.instances, draft.nowMs);
     const old = draft.nowMs > write.atMs + Math.max(SETTLE_MS, pool.options.provisionMs);
     memory.write = old ? undefined : { ...write, instances: [], state: "seen" };
-  } else if (isEvidence && readAtMs >= write.atMs + SETTLE_MS) {
+  } else if (isEvidence && isLaterReading) {
     memory.write = undefined;
     if (write.kind === "grow" && group.target < write.to) mournIncrease(draft, pool, write);
   } else {

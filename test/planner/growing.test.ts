@@ -364,6 +364,16 @@ describe("limits", () => {
   });
 });
 
+test("a write is not repeated after its group was missing from one reading", () => {
+  const tiny = { name: "tiny", cpu: 1 };
+  const first = planFor({ groups: [small, tiny], pods: web(1) });
+  const { memory } = planFor({ groups: [tiny], pods: web(1), memory: first.memory });
+  assert.deepEqual(
+    [bought(first), bought(planFor({ groups: [small, tiny], pods: web(1), memory }))],
+    [{ small: 1 }, {}],
+  );
+});
+
 test("planning changes none of its arguments, and gives the same answer twice", () => {
   const world = { groups: zonal({ size: 1 }), pods: web(9, { spread: [spread({ app: "web" })] }) };
   const { memory } = planFor(world);

@@ -95,6 +95,17 @@ describe("failed scale-ups", () => {
     });
   }
 
+  test("a reading from before the clock was set back does not undo a write", async () => {
+    const { sim } = simulate([{ name: "g" }]);
+    sim.faults.clockSkewMs = HOUR_MS;
+    await sim.run(SECOND_MS);
+    sim.faults.clockSkewMs = 0;
+    sim.faults.once("observe", { kind: "delay", ms: 5 * SECOND_MS });
+    sim.deploy("web", { cpu: 3 });
+    await sim.run(MINUTE_MS);
+    assert.deepEqual(growths(sim), ["g 0->1"]);
+  });
+
   test("a lost reply is observed, and the call is not repeated", async () => {
     const { sim } = simulate([{ name: "g" }]);
     sim.faults.once("grow", { kind: "lose-reply" });

@@ -1,3 +1,5 @@
+import { MINUTE_MS } from "../../model/duration.ts";
+import type { GroupMemory } from "../../model/memory.ts";
 import { type Draft, retain } from "../draft.ts";
 import { withDevices } from "./devices.ts";
 import type { Fleet, Member, Pool } from "./fleet.ts";
@@ -8,10 +10,17 @@ import { judgeNode } from "./node-state.ts";
 import { priceOf } from "./price.ts";
 import { noteDefinition, predictTemplate } from "./template.ts";
 
-function forgetTheDeparted({ memory }: Draft, pools: readonly Pool[], members: ReadonlyMap<string, Member>): void {
+function forgetTheDeparted(
+  { memory, nowMs }: Draft,
+  pools: readonly Pool[],
+  members: ReadonlyMap<string, Member>,
+): void {
   const ids = new Set(pools.map(({ id }) => id));
   // An empty reading may be a provider's passing fault, and what was learned is dear.
-  if (ids.size > 0) retain(memory.groups, (id) => ids.has(id));
+  // So may a stale one that lacks a new group, and a write to that must not be forgotten and repeated.
+  const isKept = (id: string, { write }: GroupMemory): boolean =>
+    ids.has(id) || nowMs < (write?.atMs ?? -Infinity) + MINUTE_MS;
+  if (ids.size > 0) retain(memory.groups, isKept);
   const waiting = new Set(pools.flatMap((pool) => pool.unregistered.map((instance) => instanceKey(pool, instance))));
   retain(memory.unregisteredSinceMs, (key) => waiting.has(key));
   for (const byNode of [memory.arrivals, memory.drainFailures, memory.crowded]) {
