@@ -2,6 +2,10 @@ import type { Pod } from "../model/pod.ts";
 import { amountOf, CPU, MEMORY } from "../model/resources.ts";
 import type { Host, Placement } from "../scheduling/placement.ts";
 
+/** The share of the host's CPU that is free, by which hosts are put in order. */
+export const freeShareOf = (placement: Placement, host: Host): number =>
+  placement.free(host, CPU) / (amountOf(host.node.allocatable, CPU) || 1);
+
 /**
  * Hosts in order of preference, for first fit. Free CPU and memory are kept in flat arrays, which rules out
  * most hosts without running a filter. The figures may be too high, never too low: `refresh` after freeing room.

@@ -6,7 +6,7 @@ import type { Host } from "../../scheduling/placement.ts";
 import { Foundry } from "../batch/foundry.ts";
 import { buyWhole } from "../batch/whole-growth.ts";
 import type { Draft } from "../draft.ts";
-import { Rooms } from "../rooms.ts";
+import { freeShareOf, Rooms } from "../rooms.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
 import { Totals } from "../totals.ts";
@@ -84,7 +84,7 @@ export class Growth {
     const { placement, existing } = this.shop.stage;
     // The fullest nodes come first, so that emptier ones stay free to go.
     const fullestFirst = existing
-      .map((host) => ({ host, free: placement.free(host, "cpu") / (host.node.allocatable.cpu ?? 1) }))
+      .map((host) => ({ host, free: freeShareOf(placement, host) }))
       .sort((a, b) => a.free - b.free)
       .map(({ host }) => host);
     const rooms = new Rooms(placement, [...fullestFirst, ...others]);

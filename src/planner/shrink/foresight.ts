@@ -2,12 +2,11 @@
 import { belongsToNode, type Pod, podPath } from "../../model/pod.ts";
 import { Random } from "../../model/random.ts";
 import type { NodeReason } from "../../model/reasons.ts";
-import { amountOf, CPU } from "../../model/resources.ts";
 import { CANDIDATE_TAINT, hasTaint } from "../../model/taints.ts";
 import { type Host, Placement } from "../../scheduling/placement.ts";
 import { pickHost } from "../../scheduling/scoring.ts";
 import type { Draft } from "../draft.ts";
-import { Rooms } from "../rooms.ts";
+import { freeShareOf, Rooms } from "../rooms.ts";
 import { DRAINING, type Stage } from "../stage.ts";
 import { largestFirst } from "./relocation.ts";
 import { usageOf } from "./utilization.ts";
@@ -17,7 +16,7 @@ const MOST_SCORED = 50;
 
 export const emptiestFirst = (placement: Placement, hosts: readonly Host[]): Host[] =>
   hosts
-    .map((host) => ({ host, free: placement.free(host, CPU) / (amountOf(host.node.allocatable, CPU) || 1) }))
+    .map((host) => ({ host, free: freeShareOf(placement, host) }))
     .sort((a, b) => b.free - a.free)
     .map(({ host }) => host);
 

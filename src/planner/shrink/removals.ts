@@ -31,6 +31,10 @@ function mayBeGoing(draft: Draft, { node, pool }: Managed): boolean {
   return mayBeShrinking && (isRemoving || usageOf(draft, node.key).workloadCount === 0);
 }
 
+/** The latest write to its group removes its machine, and has yet to show in a reading. */
+const isBeingGivenBack = ({ pool, instance }: Managed): boolean =>
+  pool.memory.write?.instances.includes(instance?.id ?? "") ?? false;
+
 function reasonToCallOff(
   { draft, floors, context, relocation, stage }: Shrinking,
   member: Managed,
@@ -38,7 +42,7 @@ function reasonToCallOff(
 ): string | undefined {
   const { node, pool } = member;
   // Its machine may be going at this moment, and pods must not return to it.
-  if (pool.memory.write?.instances.includes(member.instance?.id ?? "")) return undefined;
+  if (isBeingGivenBack(member)) return undefined;
   if (removal.phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
   if (splitsGroup(draft, pool)) return "another node of its group stays, and they can only go together";
   if (removal.cause === "unready" && member.state === "ready") return "it is Ready again";
@@ -92,8 +96,7 @@ export function followRemovals(shrinking: Shrinking): void {
       continue;
     }
     reasons.set(name, { kind: "removing", cause: removal.cause });
-    const alreadyWritten = member.pool.memory.write?.instances.includes(member.instance?.id ?? "");
-    if (!alreadyWritten) floors.giveUp(member);
+    if (!isBeingGivenBack(member)) floors.giveUp(member);
     if (removal.phase === "drained") obtain(drained, member.pool, () => []).push(member);
   }
   for (const [pool, members] of drained) giveBack(draft, pool, members);

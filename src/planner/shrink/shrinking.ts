@@ -2,6 +2,7 @@ import type { Pod } from "../../model/pod.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Draft } from "../draft.ts";
+import { freeShareOf } from "../rooms.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet } from "../survey/fleet.ts";
 import { Budgets } from "./budgets.ts";
@@ -36,8 +37,7 @@ export class Shrinking {
   get relocation(): Relocation {
     const { placement, existing } = this.stage;
     const rankOf = (host: Host): number =>
-      placement.free(host, "cpu") / (host.node.allocatable.cpu || 1) +
-      (this.draft.memory.unneededSinceMs.has(host.name) ? 1 : 0);
+      freeShareOf(placement, host) + (this.draft.memory.unneededSinceMs.has(host.name) ? 1 : 0);
     const inOrder = (): Host[] =>
       existing
         .map((host) => ({ host, rank: rankOf(host) }))
