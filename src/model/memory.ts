@@ -101,7 +101,7 @@ export interface Dispute {
 export interface Crowding {
   readonly reason: NodeReason;
   readonly atMs: number;
-  /** First fit found room, and a replay of the scheduler did not. */
+  /** A replay of the scheduler found no room, and the node has not been unneeded since. */
   readonly foreseen?: boolean | undefined;
 }
 

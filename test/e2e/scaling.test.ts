@@ -23,6 +23,12 @@ const peaks = (...groups) => groups.map(cloud.peak);
 
 const running = (app, count) =>
   bellows.until(`${count} pods of ${app} to run`, () => kubelets.running(app).length === count);
+const refused = (app) =>
+  bellows.until(`a pod of ${app} to be refused a node`, async () =>
+    (await plane.api.list("/api/v1/events?fieldSelector=reason=NotTriggerScaleUp")).some(({ involvedObject }) =>
+      involvedObject.name.startsWith(app),
+    ),
+  );
 const sized = (group, count) =>
   bellows.until(
     `${group} to have ${count} nodes`,
@@ -70,8 +76,10 @@ const SCENARIOS = {
     async check(deploy) {
       // Without the host port, the scheduler could fill a node before its agent exists.
       await deploy({ name: "web", replicas: 2, cpu: 1, ports: [{ containerPort: 80, hostPort: 80 }] });
-      await deploy({ name: "too-large", cpu: 3.5 });
       await Promise.all([running("web", 2), running("agent", 2)]);
+      // Only now, or the scheduler could give it a new node ahead of that node's agent.
+      await deploy({ name: "too-large", cpu: 3.5 });
+      await refused("too-large");
       assert.deepEqual([cloud.peak("agents"), kubelets.pending("too-large").length], [2, 1]);
     },
   },

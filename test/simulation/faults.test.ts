@@ -15,6 +15,13 @@ test(`the invariants hold, and the cluster comes to rest, under the faults of ${
   }
 });
 
+// Rare seeds of the long run, each of which needs one safeguard.
+const RARE = {
+  1599: "a new node that seems empty and yet full, while the watch of pods lags, is no misprediction",
+  5135: "two nodes of which neither can go do not take turns at being unneeded",
+};
+for (const [seed, behaviour] of Object.entries(RARE)) test(behaviour, () => runScenario(Number(seed)));
+
 test("a seed replays exactly", async () => {
   const [first, second] = [await runScenario(7), await runScenario(7)];
   assert.ok(first.journal.of("fault").length > 0);

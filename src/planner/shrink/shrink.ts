@@ -135,10 +135,11 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
       crowded.delete(name);
       countDown(shrinking, member, outcome, cooldowns.get(member.pool));
     } else if (!reasons.has(name)) {
-      crowded.set(name, { reason: outcome, atMs: draft.nowMs });
+      // Were that forgotten while another node has its turn, two that cannot go would take turns for ever.
+      crowded.set(name, { reason: outcome, atMs: draft.nowMs, foreseen: crowded.get(name)?.foreseen });
       reasons.set(name, outcome);
     }
-    if (crowded.get(name)?.foreseen) effortEnds -= EFFORT_PER_REPLAY;
+    if (crowded.get(name)?.foreseen && outcome.kind !== "held-by-pod") effortEnds -= EFFORT_PER_REPLAY;
   }
   // A group that cannot be read for a moment does not make its nodes needed.
   const keepsTimer = (name: string): boolean =>
