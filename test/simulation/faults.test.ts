@@ -19,6 +19,8 @@ test(`the invariants hold, and the cluster comes to rest, under the faults of ${
 const RARE = {
   1599: "a new node that seems empty and yet full, while the watch of pods lags, is no misprediction",
   5135: "two nodes of which neither can go do not take turns at being unneeded",
+  5528: "a write is not forgotten when the clock is set back",
+  7520: "a drain is not called off because headroom was seated in the room that its pods need",
 };
 for (const [seed, behaviour] of Object.entries(RARE)) test(behaviour, () => runScenario(Number(seed)));
 

@@ -33,9 +33,9 @@ const MOST_PROGRAM_ITEMS = 40;
 const MOST_FITTED_ITEMS = 15;
 /** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
 const SAMPLE = { pods: 400, nodes: 24 };
-const TAKES = { search: 12, atFullSize: 2 };
+const TAKES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
-const EFFORT = { program: 300_000, bound: 100_000, search: 3_500_000, sample: 1_000_000, onPaper: 300_000 };
+const EFFORT = { program: 300_000, bound: 100_000, search: 18_000_000, sample: 3_000_000, onPaper: 300_000 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
 
@@ -119,8 +119,8 @@ const searchWith =
     const starts = items.length <= MOST_FITTED_ITEMS ? [greedy, rounded(items, kinds, greedy)] : [greedy];
     const large = onlyLarge(kinds);
     const ofLarge = greedyMix(items, large);
-    if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, TAKES.search).improve([ofLarge], effort / 2));
-    return new Search(items, kinds, TAKES.search).improve(starts, effort / 2);
+    if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, TAKES.search).improve([ofLarge], effort / 4));
+    return new Search(items, kinds, TAKES.search).improve(starts, (effort * 3) / 4);
   };
 
 /** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */

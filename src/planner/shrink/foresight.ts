@@ -45,7 +45,8 @@ export class Foresight {
   readonly #draft: Draft;
   readonly #stage: Stage;
   readonly #hosts: readonly Host[];
-  readonly #followed = new Set<string>();
+  /** By removal that has been replayed: whether its pods all found a node. */
+  readonly #followed = new Map<string, boolean>();
 
   constructor(draft: Draft, stage: Stage) {
     const placement = new Placement(draft.cluster);
@@ -71,14 +72,20 @@ export class Foresight {
     return displaced && { kind: "reserved", holder: this.#stage.holders.get(displaced) ?? podPath(displaced) };
   }
 
+  /** Whether the pods of a removal that has begun would all find a node, and leave the room that is being kept. */
+  approves(name: string): boolean {
+    this.#followRemovals();
+    const holders = [...this.#stage.holders.keys()];
+    return this.#followed.get(name) === true && unseated(this.#placement, holders, this.#hosts).length === 0;
+  }
+
   #followRemovals(): void {
     const { memory, cluster } = this.#draft;
     for (const name of memory.removals.keys()) {
       if (this.#followed.has(name)) continue;
-      this.#followed.add(name);
       const moving = (pod: Pod): boolean =>
         !belongsToNode(pod) && pod.deletionMs === undefined && !this.#isExpendable(pod);
-      this.#drain(name, [...cluster.loadOf(name).pods].filter(moving));
+      this.#followed.set(name, !this.#drain(name, [...cluster.loadOf(name).pods].filter(moving)));
     }
   }
 

@@ -35,11 +35,8 @@ function mayBeGoing(draft: Draft, { node, pool }: Managed): boolean {
 const isBeingGivenBack = ({ pool, instance }: Managed): boolean =>
   pool.memory.write?.instances.includes(instance?.id ?? "") ?? false;
 
-function reasonToCallOff(
-  { draft, floors, context, relocation, stage }: Shrinking,
-  member: Managed,
-  removal: Removal,
-): string | undefined {
+function reasonToCallOff(shrinking: Shrinking, member: Managed, removal: Removal): string | undefined {
+  const { draft, floors, context, relocation, stage } = shrinking;
   const { node, pool } = member;
   // Its machine may be going at this moment, and pods must not return to it.
   if (isBeingGivenBack(member)) return undefined;
@@ -58,8 +55,9 @@ function reasonToCallOff(
   const crowded = host && relocation.vacate(host, drain.moved);
   // Once evictions have begun, stopping would have moved pods for nothing.
   // A move of consolidation was rehearsed, and may be packed more tightly than first fit finds.
-  if (crowded && removal.phase === "tainting" && removal.cause !== "consolidated")
-    return "its pods no longer fit elsewhere";
+  const mayStop = removal.phase === "tainting" && removal.cause !== "consolidated";
+  // First fit may fail only because spare room was seated before these pods, so the replay has the last word.
+  if (crowded && mayStop && !shrinking.foresight.approves(node.key)) return "its pods no longer fit elsewhere";
   context.budgets.spend(drain.evicted);
   return undefined;
 }

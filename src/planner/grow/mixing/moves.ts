@@ -13,7 +13,8 @@ const TRADES = [
   [3, 1],
   [3, 2],
 ] as const;
-const BULK_CHANCE = 0.3;
+const BULK_CHANCE = 0.5;
+const REORDER_CHANCE = 0.4;
 const FAVOURITE_CHANCE = 0.5;
 
 /** Proposes lineups near a given one. The same calls give the same lineups. */
@@ -35,6 +36,13 @@ export class Moves {
     if (this.#random.chance(BULK_CHANCE)) this.#convert(next);
     else this.#trade(next);
     return next;
+  }
+
+  /** Now and then one kind of the lineup goes to the front or to the back. */
+  reordered(order: readonly number[], lineup: Lineup): readonly number[] {
+    const random = this.#random;
+    const moved = random.chance(REORDER_CHANCE) ? random.pick(kindsIn(lineup)) : undefined;
+    return moved === undefined ? order : (random.pick(withKindAtAnEnd(order, moved)) ?? order);
   }
 
   #trade(lineup: number[]): void {
@@ -70,6 +78,14 @@ export class Moves {
     lineup[kind] = (lineup[kind] ?? 0) + nodes;
     return nodes * (this.#costs[kind] ?? 0);
   }
+}
+
+export function withKindAtAnEnd(order: readonly number[], moved: number): number[][] {
+  const others = order.filter((kind) => kind !== moved);
+  return [
+    [moved, ...others],
+    [...others, moved],
+  ];
 }
 
 export function kindsIn(lineup: Lineup): number[] {

@@ -1,6 +1,6 @@
 import { cheapestAlone, costAlone, type Item, type Lineup, type NodeKind } from "../mix.ts";
 import { Berths } from "./berths.ts";
-import { arrivalsOf, type Take, takeOf } from "./takes.ts";
+import { arrivalsOf, type Take, takeOf, triesBefore } from "./takes.ts";
 
 /** The default spread over nodes: its weight against the score for resources, and its `maxSkew` less one. */
 const SPREAD = { weight: 2, slack: 2 };
@@ -47,16 +47,20 @@ export class Rehearsal {
     return Math.max(oneNode, pods + oneNode / 2);
   }
 
-  #land(arrivals: readonly number[], { queue, pace, beforeDaemons }: Take): void {
+  #land(arrivals: readonly number[], take: Take): void {
+    const { queue, clumps } = take;
     this.#berths.reset(arrivals.length);
     this.#mostHeld.fill(0);
     if (this.#queue.length !== queue.length) this.#queue = new Int32Array(queue.length);
     this.#queue.set(queue);
     this.#head = 0;
     this.#waiting = queue.length;
-    for (let i = 0; i < arrivals.length; i++) {
-      this.#berths.add(arrivals[i] as number, beforeDaemons);
-      this.#schedule(i + 1 < arrivals.length ? Math.min(pace, this.#waiting) : this.#waiting);
+    for (let i = 0, tried = 0; i < arrivals.length; i++) {
+      // A DaemonSet's pod is made only once its node is there, and a busy queue takes its room first.
+      this.#berths.add(arrivals[i] as number, clumps !== undefined);
+      const tries = Math.min(this.#waiting, Math.floor(triesBefore(i + 1, arrivals.length, take)) - tried);
+      this.#schedule(tries);
+      tried += tries;
     }
   }
 

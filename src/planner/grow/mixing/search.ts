@@ -9,15 +9,15 @@ import {
   type Mix,
   type NodeKind,
 } from "../mix.ts";
-import { kindsIn, Moves } from "./moves.ts";
+import { kindsIn, Moves, withKindAtAnEnd } from "./moves.ts";
 import { Packer } from "./packing.ts";
 import { needsOf } from "./rates.ts";
 import { Rehearsal } from "./rehearsal.ts";
 
 /** A rival is given up once it has fallen behind by this share of the bill of one take. */
 const LAG = 0.025;
-const MOVES_PER_POD = 20;
-const MOST_MOVES = 4000;
+const MOVES_PER_POD = 40;
+const MOST_MOVES = 10_000;
 /** A rival must win by more than rounding. */
 const MARGIN = 1e-9;
 
@@ -29,6 +29,9 @@ interface Candidate {
   readonly bills: readonly number[];
   readonly mean: number;
 }
+
+const keyOf = (lineup: Lineup, order: readonly number[]): string =>
+  order.reduce((key, kind) => (lineup[kind] ? `${key} ${kind}x${lineup[kind]}` : key), "");
 
 /** Local search for the lineup with the lowest bill, among those that hold every pod on paper. */
 export class Search {
@@ -63,14 +66,17 @@ export class Search {
     const start = this.choose(starts);
     const first = this.#best.lineup;
     const moves = new Moves(this.#kinds, kindsIn(lineupOf(starts.at(-1) ?? [], this.#kinds)));
-    const seen = new Set([String(first)]);
+    const seen = new Set([keyOf(first, this.#best.order)]);
     const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
     const effortOfMove = this.#kinds.length * this.#needs.length;
     for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < effort; move++) {
       const lineup = moves.near(this.#best.lineup);
-      if (!this.#isPromising(lineup) || seen.has(String(lineup))) continue;
-      seen.add(String(lineup));
-      if (this.#packer.holdsAll(lineup)) this.#challenge(lineup, this.#best.order);
+      if (!this.#isPromising(lineup)) continue;
+      const order = this.#rehearsal ? moves.reordered(this.#best.order, lineup) : this.#best.order;
+      const key = keyOf(lineup, order);
+      if (seen.has(key)) continue;
+      seen.add(key);
+      if (this.#packer.holdsAll(lineup)) this.#challenge(lineup, order);
     }
     if (this.#rehearsal) this.#reorder();
 
@@ -93,11 +99,11 @@ export class Search {
     );
   }
 
-  /** The nodes that come first get the pick of the pods, so each kind is tried at the front. */
+  /** The first nodes get the pick of the pods and the last get what is left, so each kind is tried at both ends. */
   #reorder(): void {
     const { lineup } = this.#best;
-    for (const first of kindsIn(lineup))
-      this.#challenge(lineup, [first, ...this.#best.order.filter((kind) => kind !== first)]);
+    for (const kind of kindsIn(lineup))
+      for (const order of withKindAtAnEnd(this.#best.order, kind)) this.#challenge(lineup, order);
   }
 
   /** Runs a rival through the same takes as the best so far, and lets it take over if it does better. */

@@ -1,25 +1,31 @@
 /** Nobody knows beforehand how a landing will go, so a rehearsal has several takes. */
 import { Random } from "../../../model/random.ts";
-import type { Item, Lineup, Turn } from "../mix.ts";
+import { countNodes, type Item, type Lineup, type Turn } from "../mix.ts";
 
-/** Pods that the scheduler tries between one node's arrival and the next: from all together to one by one. */
-const PACES = [0, 3, 1, Infinity];
 /** How far retries may move a whole workload, and a single pod, as shares of the queue. */
-const WORKLOAD_DRIFT = 0.1;
-const POD_DRIFT = 0.15;
+const WORKLOAD_DRIFT = 0.02;
+const POD_DRIFT = 0.04;
 const ANYWHERE: Turn = { from: 0, to: 1 };
-/** How often nodes arrive in no order at all, rather than in that of the requests. */
-const DISORDER = 0.3;
+/** In one take of so many, the scheduler gets through its whole queue between one node and the next. */
+const ONE_BY_ONE = 6;
+/** How late a node may be, as a share of all nodes: when they come in clumps, and when they come one by one. */
+const LATENESS = { inClumps: 0.5, oneByOne: 3 };
+/** The first node sets the scheduler going, and it gets about this far before there is a second. */
+const HEAD_START = 0.1;
 const DELAYS = 61;
+
+/** Some share of the nodes is there by the time the scheduler has tried some share of its queue. */
+interface Clump {
+  readonly nodes: number;
+  readonly tried: number;
+}
 
 export interface Take {
   /** The item of each pod, in the order of the scheduler's queue. */
   readonly queue: Int32Array;
-  readonly pace: number;
-  /** A DaemonSet's pod is made only once its node is there, and the queue may take its room first. */
-  readonly beforeDaemons: boolean;
-  /** Absent when nodes arrive in order. */
-  readonly delays: readonly number[] | undefined;
+  /** Absent when nodes come one by one. */
+  readonly clumps: readonly Clump[] | undefined;
+  readonly delays: readonly number[];
 }
 
 export function takeOf(items: readonly Item[], index: number): Take {
@@ -33,21 +39,35 @@ export function takeOf(items: readonly Item[], index: number): Take {
     });
   });
   pods.sort((a, b) => a.at - b.at);
+  const clumps = index % ONE_BY_ONE === ONE_BY_ONE - 1 ? undefined : clumpsOf(next);
+  const lateness = clumps ? LATENESS.inClumps : LATENESS.oneByOne;
   return {
     queue: new Int32Array(pods.map(({ item }) => item)),
-    pace: PACES[index % PACES.length] ?? 0,
-    beforeDaemons: Math.floor(index / PACES.length) % 2 === 0,
-    delays: next() < DISORDER ? Array.from({ length: DELAYS }, next) : undefined,
+    clumps,
+    delays: Array.from({ length: DELAYS }, () => next() * lateness),
   };
+}
+
+function clumpsOf(next: () => number): Clump[] {
+  const first = { nodes: Math.min(1, 0.3 + next()), tried: HEAD_START * (0.5 + next()) };
+  return [first, { nodes: 1, tried: first.tried + next() * (1 - 2 * HEAD_START) }];
+}
+
+/** How many tries the scheduler has made by the time one of so many nodes arrives. */
+export function triesBefore(node: number, nodes: number, { clumps, queue }: Take): number {
+  if (!clumps || node >= nodes) return Infinity;
+  return (clumps.find((clump) => node < clump.nodes * nodes)?.tried ?? 1) * queue.length;
 }
 
 /** The kind of each node as it arrives. A node keeps its delay from lineup to lineup, so that they compare fairly. */
 export function arrivalsOf(lineup: Lineup, order: readonly number[], { delays }: Take): number[] {
-  const kinds: number[] = [];
-  for (const kind of order) for (let i = 0; i < (lineup[kind] ?? 0); i++) kinds.push(kind);
-  if (!delays) return kinds;
-  return kinds
-    .map((kind, i) => ({ kind, delay: delays[(kind * 17 + i - kinds.indexOf(kind)) % DELAYS] ?? 0 }))
-    .sort((a, b) => a.delay - b.delay)
-    .map(({ kind }) => kind);
+  const nodes = countNodes(lineup);
+  const arrivals: { kind: number; at: number }[] = [];
+  for (const kind of order) {
+    for (let i = 0; i < (lineup[kind] ?? 0); i++) {
+      const place = arrivals.length;
+      arrivals.push({ kind, at: place && place / nodes + (delays[(kind * 17 + i) % DELAYS] ?? 0) });
+    }
+  }
+  return arrivals.sort((a, b) => a.at - b.at).map(({ kind }) => kind);
 }
