@@ -3,9 +3,12 @@ import { MIB } from "../model/quantity.ts";
 
 const TIGHT_LIMIT_BYTES = 512 * MIB;
 
-/** How far the heap may outgrow its live objects before a collection. `limitBytes` is 0 or absent without a limit. */
+/**
+ * How far the heap may outgrow its live objects before a collection. `limitBytes` is 0 or absent without a limit.
+ * With less, V8 collects without pause while a long list is read.
+ */
 const heapGrowthPercent = (limitBytes: number | undefined): number =>
-  limitBytes && limitBytes <= TIGHT_LIMIT_BYTES ? 20 : 50;
+  limitBytes && limitBytes <= TIGHT_LIMIT_BYTES ? 60 : 100;
 
 /**
  * Node takes the heap's ceiling from the container's limit, but V8 lets garbage grow to as much as three times the live

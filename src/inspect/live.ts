@@ -2,7 +2,7 @@
 import { type KubeClient, KubeError } from "../kube/client.ts";
 import { collectionOf } from "../kube/follow.ts";
 import { KINDS, RESOURCES, type Resource, read } from "../kube/project/resources.ts";
-import { list } from "../kube/watch.ts";
+import { ANY_VERSION, list } from "../kube/watch.ts";
 import { type ApiConfigMap, objectPath } from "../kube/writes.ts";
 import { Cluster } from "../model/cluster.ts";
 import { InputError, messageOf } from "../model/errors.ts";
@@ -60,7 +60,8 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
       progress(() => `Reading the cluster: ${counted(cluster.all("pods").size, "pod")} so far`);
     };
     try {
-      await list(client, collectionOf(client, kind, namespace), put, signal);
+      const collection = collectionOf(client, kind, namespace);
+      await list(client, collection, put, signal, collection.cached ? ANY_VERSION : undefined);
     } catch (error) {
       if (resource.essential || !(error instanceof KubeError)) throw error;
       if (error.status === 404) return;

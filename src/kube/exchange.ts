@@ -5,6 +5,8 @@ import https from "node:https";
 import { MIB } from "../model/quantity.ts";
 
 const LARGEST_BODY_BYTES = 64 * MIB;
+/** With Node's default, a long list stops and restarts its socket every few objects. */
+const READ_AHEAD = { highWaterMark: MIB };
 
 /** Aborts when its parent does or its time is up. `close` must be called, or the parent would keep it for ever. */
 export class Deadline {
@@ -61,7 +63,7 @@ export function exchange(
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     let response: http.IncomingMessage | undefined;
-    const request = (url.protocol === "https:" ? https : http).request(url, options, (head) => {
+    const request = (url.protocol === "https:" ? https : http).request(url, { ...READ_AHEAD, ...options }, (head) => {
       response = head;
       resolve(head);
     });

@@ -12,7 +12,7 @@ export interface Collection {
   /** Asked for first. JSON is always understood. */
   readonly format?: WireFormat | undefined;
   /**
-   * `reflect` lists it from the API server's cache, which also feeds the watch. Reading a large collection from etcd
+   * It is listed from the API server's cache, which also feeds the watch. Reading a large collection from etcd
    * takes the server many times as long.
    */
   readonly cached?: boolean | undefined;
@@ -47,7 +47,7 @@ export interface ReflectOptions {
 }
 
 const PAGE_ITEMS = 2000;
-const ANY_VERSION = "0";
+export const ANY_VERSION = "0";
 const LIST_IDLE_MS = 65_000;
 const WATCH_MS = 60_000;
 const SLICE_MS = 10;

@@ -31,6 +31,9 @@ export interface Provider {
   /** Removes machines by `Instance.id` and lowers the target by as many. Those gone or going are skipped. */
   remove(group: string, instanceIds: readonly string[], signal: AbortSignal): Promise<Outcome>;
 
+  /** For providers that watch: begins to list while the cluster is listed. `observe` reports any fault. */
+  prepare?(signal: AbortSignal): void;
+
   /** For providers that watch: calls `listener` when `observe` would answer differently. */
   onChange?(listener: () => void): void;
 

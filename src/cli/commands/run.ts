@@ -89,6 +89,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
 
   async function control(leading: AbortSignal): Promise<void> {
     problem = () => cluster.problem();
+    provider.prepare?.(leading);
     await cluster.start(leading);
     controller = new Controller({
       cluster,

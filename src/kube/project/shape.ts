@@ -34,8 +34,6 @@ const BUILT_IN_PRIORITIES = new Map([
   ["system-node-critical", 2_000_001_000],
 ]);
 
-const shareShape = likeTheLast(internShape);
-
 /** Narrows a selector by the pod's own value for each of `keys` that it has. */
 function withOwnLabels(
   selector: Selector | undefined,
@@ -120,10 +118,18 @@ function inlineDisk(volume: ApiPodVolume): InlineDisk | readonly never[] {
   return rbd ? { kind: "rbd", id: `${rbd.pool || "rbd"}/${rbd.image}`, readOnly } : NONE;
 }
 
-export function projectShape(spec: ApiPodSpec, context: ShapeContext): PodShape {
+const hasInlineDisk = (volume: ApiPodVolume): boolean => inlineDisk(volume) !== NONE;
+
+/** Replicas differ in their node and in the name of their token's volume, neither of which is of the shape. */
+export const projectShape = (spec: ApiPodSpec, context: ShapeContext): PodShape =>
+  shapeLikeTheLast([{ ...spec, nodeName: "", volumes: orNone(spec.volumes?.filter(hasInlineDisk)) }, context]);
+
+const shapeLikeTheLast = likeTheLast(([spec, context]: readonly [ApiPodSpec, ShapeContext]) => shapeOf(spec, context));
+
+function shapeOf(spec: ApiPodSpec, context: ShapeContext): PodShape {
   const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const { requests, scoringRequests } = effectiveRequests(spec, context.status);
-  return shareShape({
+  return internShape({
     namespace: context.namespace,
     schedulerName: spec.schedulerName || PLAIN_SHAPE.schedulerName,
     priority: spec.priority ?? BUILT_IN_PRIORITIES.get(spec.priorityClassName ?? "") ?? 0,

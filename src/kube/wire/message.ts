@@ -2,21 +2,36 @@
 
 type Scalar = "text" | "int" | "bool" | "time" | "quantity";
 
-export type Field =
+/** A value, and the bytes that it was read from. */
+interface Reading {
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+  readonly value: unknown;
+}
+
+export type Field = {
+  /** What the field held last, by place in its list. Replicas repeat most of each other, so it is seldom read anew. */
+  readonly last: Reading[];
+} & (
   | { readonly form: "one" | "list" | "map"; readonly name: string; readonly type: Scalar | Schema }
   /** An embedded Go struct, whose fields JSON puts in the parent. */
-  | { readonly form: "inline"; readonly name: ""; readonly type: Schema };
+  | { readonly form: "inline"; readonly name: ""; readonly type: Schema }
+);
 
 /** Fields by their numbers. */
 export type Schema = Readonly<Record<number, Field>>;
 
-export const one = (name: string, type: Scalar | Schema = "text"): Field => ({ form: "one", name, type });
-export const list = (name: string, type: Scalar | Schema = "text"): Field => ({ form: "list", name, type });
-export const map = (name: string, type: Scalar = "text"): Field => ({ form: "map", name, type });
-export const inline = (type: Schema): Field => ({ form: "inline", name: "", type });
+export const one = (name: string, type: Scalar | Schema = "text"): Field => ({ form: "one", name, type, last: [] });
+export const list = (name: string, type: Scalar | Schema = "text"): Field => ({ form: "list", name, type, last: [] });
+export const map = (name: string, type: Scalar = "text"): Field => ({ form: "map", name, type, last: [] });
+export const inline = (type: Schema): Field => ({ form: "inline", name: "", type, last: [] });
 
 const [VARINT, FIXED_64, DELIMITED, FIXED_32] = [0, 1, 2, 5];
 const LONGEST_VARINT = 10;
+/** Beyond this many bytes, a call out of JavaScript pays. */
+const LONGEST_COMPARED_HERE = 96;
+const MOST_RECALLED_PLACES = 16;
 const LONGEST_RECENT_TEXT = 64;
 const RECENT_TEXTS = 1 << 13;
 
@@ -107,7 +122,27 @@ function valueOf(cursor: Cursor, type: Scalar | Schema, end: number): unknown {
   return typeof seconds === "number" ? new Date(seconds * 1000).toISOString() : undefined;
 }
 
-/** The message from the cursor to `end`. Empty strings are left out, as JSON leaves them out. */
+function repeats({ bytes, at }: Cursor, end: number, last: Reading): boolean {
+  if (end - at !== last.end - last.start) return false;
+  if (end - at > LONGEST_COMPARED_HERE) return bytes.compare(last.bytes, last.start, last.end, at, end) === 0;
+  const [before, shift] = [last.bytes, last.start - at];
+  for (let i = end - 1; i >= at; i--) if (bytes[i] !== before[i + shift]) return false;
+  return true;
+}
+
+function recall(cursor: Cursor, { type, last }: Field, place: number, end: number): unknown {
+  const known = last[place];
+  if (known && repeats(cursor, end, known)) return known.value;
+  const { bytes, at: start } = cursor;
+  const value = valueOf(cursor, type, end);
+  if (place < MOST_RECALLED_PLACES) last[place] = { bytes, start, end, value };
+  return value;
+}
+
+/**
+ * The message from the cursor to `end`. Empty strings are left out, as JSON leaves them out.
+ * Its parts may be shared with earlier messages, and must not be changed.
+ */
 export function decode(
   cursor: Cursor,
   schema: Schema,
@@ -137,12 +172,13 @@ function readField(cursor: Cursor, field: Field, end: number, into: Record<strin
   if (field.form === "inline") {
     decode(cursor, field.type, end, into);
   } else if (field.form === "list") {
-    ((into[name] ??= []) as unknown[]).push(valueOf(cursor, type, end));
+    const items = (into[name] ??= []) as unknown[];
+    items.push(recall(cursor, field, items.length, end));
   } else if (field.form === "map") {
     const key = cursor.text(cursor.seek(1, end));
     const valueEnd = cursor.seek(2, end) ?? cursor.at;
     ((into[name] ??= {}) as Record<string, unknown>)[key] = valueOf(cursor, type, valueEnd);
   } else if (cursor.at < end || type !== "text") {
-    into[name] = valueOf(cursor, type, end);
+    into[name] = recall(cursor, field, 0, end);
   }
 }

@@ -49,16 +49,12 @@ export class ClusterApiProvider implements Provider {
     this.#scaler = new Scaler(api);
   }
 
+  prepare(signal: AbortSignal): void {
+    this.#openCatalog(signal).catch(() => undefined);
+  }
+
   async observe(signal: AbortSignal): Promise<readonly Group[]> {
-    const former = this.#catalog;
-    if (!former || former.inventory.isObsolete) {
-      const served = await discover(this.#api, this.#config, signal);
-      if (this.#catalog === former && !this.#closed) {
-        former?.close();
-        const notify = (): void => this.#listeners.forEach((listener) => listener());
-        this.#catalog = new Catalog(this.#api, this.#config, served, this.#context, notify);
-      }
-    }
+    await this.#openCatalog(signal);
     if (!this.#catalog) throw new Error("the provider is closed");
     await unlessAborted(this.#catalog.started, signal);
     return withNodesSpelling(this.#catalog.groups(), this.#context.nodes());
@@ -98,6 +94,16 @@ export class ClusterApiProvider implements Provider {
     this.#closed = true;
     this.#catalog?.close();
     void this.#api.client.close();
+  }
+
+  async #openCatalog(signal: AbortSignal): Promise<void> {
+    const former = this.#catalog;
+    if (former && !former.inventory.isObsolete) return;
+    const served = await discover(this.#api, this.#config, signal);
+    if (this.#catalog !== former || this.#closed) return;
+    former?.close();
+    const notify = (): void => this.#listeners.forEach((listener) => listener());
+    this.#catalog = new Catalog(this.#api, this.#config, served, this.#context, notify);
   }
 
   async #write(id: string, write: (inventory: Inventory, cached: NodeGroup) => Promise<Outcome>): Promise<Outcome> {
