@@ -5,6 +5,9 @@ import { arrivalsOf, type Take, takeOf, triesBefore } from "./takes.ts";
 /** The default spread over nodes: its weight against the score for resources, and its `maxSkew` less one. */
 const SPREAD = { weight: 2, slack: 2 };
 
+/** The first node is alone until it is about full, however small it is. */
+const HEAD_START_REFUSALS = 4;
+
 /** Plays kube-scheduler on a lineup of nodes, to see which pods it would leave without one. */
 export class Rehearsal {
   readonly #items: readonly Item[];
@@ -59,21 +62,23 @@ export class Rehearsal {
       // A DaemonSet's pod is made only once its node is there, and a busy queue takes its room first.
       this.#berths.add(arrivals[i] as number, clumps !== undefined);
       const tries = Math.min(this.#waiting, Math.floor(triesBefore(i + 1, arrivals.length, take)) - tried);
-      this.#schedule(tries);
+      const isHeadStart = i === 0 && clumps !== undefined && arrivals.length > 1;
+      this.#schedule(tries, isHeadStart ? HEAD_START_REFUSALS : Infinity);
       tried += tries;
     }
   }
 
-  #schedule(tries: number): void {
+  #schedule(tries: number, mostRefusals: number): void {
     const berths = this.#berths;
     const queue = this.#queue;
     this.#tries += tries;
     const perPod = Math.log(berths.kindOf.length + 2);
-    for (let left = tries; left > 0; left--) {
+    for (let left = tries, refusals = 0; left > 0 && refusals < mostRefusals; left--) {
       const item = queue[this.#head] as number;
       const most = this.#mostHeld[item] as number;
       const node = berths.seat(item, (SPREAD.weight * perPod) / (most * perPod + SPREAD.slack), false);
       if (node < 0) {
+        refusals++;
         queue[(this.#head + this.#waiting) % queue.length] = item;
       } else {
         this.#waiting--;

@@ -10,11 +10,13 @@ const ANYWHERE: Turn = { from: 0, to: 1 };
 const ONE_BY_ONE = 6;
 /** How late a node may be, as a share of all nodes: when they come in clumps, and when they come one by one. */
 const LATENESS = { inClumps: 0.5, oneByOne: 3 };
-/** The first node sets the scheduler going, and it gets about this far before there is a second. */
-const HEAD_START = 0.1;
+/** The most tries that the scheduler makes before each clump. The first node comes alone, and sets it going. */
+const GAPS = [35, 80, 130];
+/** The length of queue that the gaps are for. A longer one has more nodes, which take longer to land. */
+const USUAL_QUEUE = 250;
 const DELAYS = 61;
 
-/** Some share of the nodes is there by the time the scheduler has tried some share of its queue. */
+/** Some share of the nodes is there by the time the scheduler has made so many tries. */
 interface Clump {
   readonly nodes: number;
   readonly tried: number;
@@ -39,7 +41,8 @@ export function takeOf(items: readonly Item[], index: number): Take {
     });
   });
   pods.sort((a, b) => a.at - b.at);
-  const clumps = index % ONE_BY_ONE === ONE_BY_ONE - 1 ? undefined : clumpsOf(next);
+  const clumps =
+    index % ONE_BY_ONE === ONE_BY_ONE - 1 ? undefined : clumpsOf(Math.max(1, pods.length / USUAL_QUEUE), next);
   const lateness = clumps ? LATENESS.inClumps : LATENESS.oneByOne;
   return {
     queue: new Int32Array(pods.map(({ item }) => item)),
@@ -48,15 +51,20 @@ export function takeOf(items: readonly Item[], index: number): Take {
   };
 }
 
-function clumpsOf(next: () => number): Clump[] {
-  const first = { nodes: Math.min(1, 0.3 + next()), tried: HEAD_START * (0.5 + next()) };
-  return [first, { nodes: 1, tried: first.tried + next() * (1 - 2 * HEAD_START) }];
+function clumpsOf(scale: number, next: () => number): Clump[] {
+  const between = (least: number): number => least + (1 - least) * next();
+  let [nodes, tried] = [0, 0];
+  return GAPS.map((gap, i) => {
+    nodes = i < GAPS.length - 1 ? nodes + between(0.1) : 1;
+    tried += scale * gap * between(0.15);
+    return { nodes, tried };
+  });
 }
 
 /** How many tries the scheduler has made by the time one of so many nodes arrives. */
-export function triesBefore(node: number, nodes: number, { clumps, queue }: Take): number {
-  if (!clumps || node >= nodes) return Infinity;
-  return (clumps.find((clump) => node < clump.nodes * nodes)?.tried ?? 1) * queue.length;
+export function triesBefore(node: number, nodes: number, { clumps }: Take): number {
+  const clump = node < nodes ? clumps?.find((each) => node < each.nodes * nodes) : undefined;
+  return clump?.tried ?? Infinity;
 }
 
 /** The kind of each node as it arrives. A node keeps its delay from lineup to lineup, so that they compare fairly. */
