@@ -139,7 +139,15 @@ test("without flags there is no node limit and no rate limit", () => {
 });
 
 test("no core or ops flag lacks a test of its effect", () => {
-  const files = ["effects", "log", "command", "../report/reporters", "../e2e/process"];
+  const files = [
+    "effects",
+    "log",
+    "command",
+    "../report/status",
+    "../report/events",
+    "../report/probes",
+    "../e2e/process",
+  ];
   const tests = files.map((name) => fs.readFileSync(new URL(`${name}.test.ts`, import.meta.url), "utf8")).join();
   const used = new Set(tests.match(/(?<=--)[a-z-]+/g));
   const working = Object.keys(FLAGS).filter((name) => FLAGS[name].support === "works");
