@@ -8,13 +8,13 @@ import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
 import { childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
+import { DryRun } from "./dry-run.ts";
 import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
 import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
 import type { ControllerOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
-import { Rehearsal } from "./rehearsal.ts";
 import type { Shell } from "./shell.ts";
 
 /** The loop: observe, plan, act, report. It decides nothing by itself. */
@@ -24,7 +24,7 @@ export class Controller {
   readonly #cloud: CloudReader;
   readonly #groups: GroupManager;
   readonly #memory: MemoryKeeper;
-  readonly #rehearsal: Rehearsal | undefined;
+  readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
   #expanderChoice: readonly string[] | undefined;
@@ -36,7 +36,7 @@ export class Controller {
     this.#cloud = new CloudReader(options);
     this.#groups = new GroupManager(options);
     this.#memory = new MemoryKeeper(options);
-    this.#rehearsal = options.dryRun ? new Rehearsal() : undefined;
+    this.#dryRun = options.dryRun ? new DryRun() : undefined;
     options.cluster.onChange((change) => {
       this.#idle.forget();
       this.#pacer.notice(change);
@@ -133,15 +133,15 @@ export class Controller {
       observer.passed(same);
       return same.plan.wakeAtMs;
     }
-    const planned = plan(snapshot, before, this.#rehearsal?.adjust(settings, nowMs) ?? settings, nowMs);
-    const decided = this.#rehearsal?.defuse(planned, nowMs) ?? planned;
+    const planned = plan(snapshot, before, this.#dryRun?.adjust(settings, nowMs) ?? settings, nowMs);
+    const decided = this.#dryRun?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;
 
     nodes.stopDrainsBut(decided.memory.removals);
     this.#act(shell, nodes, decided);
     this.#reportRemovals(before, decided, nowMs);
-    const withheld = this.#rehearsal && planned.actions;
+    const withheld = this.#dryRun && planned.actions;
     const pass = { snapshot, settings, plan: decided, nowMs, planningMs, withheld };
     this.#idle.keep(pass);
     observer.passed(pass);

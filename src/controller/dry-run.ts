@@ -10,7 +10,7 @@ const onlyProposed = ({ move, search }: ConsolidationMemory): ConsolidationMemor
 });
 
 /** Turns each plan of a dry run into one that does nothing, and that remembers nothing as begun. */
-export class Rehearsal {
+export class DryRun {
   #sizes = new Map<string, { readonly target: number; readonly grewMs: number | undefined }>();
 
   /** A scale-up that is only wished is wished anew by every pass, and would delay scale-down for ever. */

@@ -13,7 +13,7 @@ import { type FileObject, readObjects } from "./files/objects.ts";
 import type { Progress, Sighting } from "./situation.ts";
 import { type SavedSituation, SNAPSHOT_KIND, SnapshotReader } from "./snapshot-file.ts";
 
-export const DUMP_COMMAND = "kubectl get nodes,pods,ds,rs,sts,jobs,pdb,pvc,pv,sc,csinodes,ns -A -o json";
+const DUMP_COMMAND = "kubectl get nodes,pods,ds,rs,sts,jobs,pdb,pvc,pv,sc,csinodes,ns -A -o json";
 
 /** kubectl lists no objects of a kind that has none, and most clusters have none of these. */
 const NONE_IF_ABSENT = new Set<Kind>(["poddisruptionbudgets", "configmaps"]);

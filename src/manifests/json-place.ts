@@ -1,10 +1,8 @@
 import { parseDocument } from "yaml";
 import { InputError, messageOf } from "../model/errors.ts";
+import { isRecord } from "../model/json.ts";
 
 type JsonObject = Record<string, unknown>;
-
-const isObject = (value: unknown): value is JsonObject =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /**
  * A value of a JSON document together with its path, so that every complaint can say where it is.
@@ -89,7 +87,7 @@ export class JsonPlace {
 
   #object(): JsonObject {
     if (!this.present) return {};
-    return isObject(this.value) ? this.value : this.fail("must be an object");
+    return isRecord(this.value) ? this.value : this.fail("must be an object");
   }
 
   #keyOf(name: string): string {

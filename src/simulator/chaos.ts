@@ -62,7 +62,7 @@ export type Trouble = keyof typeof TROUBLES;
 
 export const ALL_TROUBLES = Object.keys(TROUBLES) as Trouble[];
 
-export const ROUGH_RATES: FaultRates = {
+const ROUGH_RATES: FaultRates = {
   "lose-reply": 0.03,
   "stale-read": 0.05,
   throttle: 0.01,

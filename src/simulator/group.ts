@@ -15,7 +15,7 @@ const SECOND_WRITER_MS = 20 * SECOND_MS;
 export const STOCK_OUTS = ["failed-instance", "failed-without-id", "shortfall", "refused", "silent"] as const;
 export type StockOut = (typeof STOCK_OUTS)[number];
 
-export const OUT_OF_STOCK: LaunchFailure = {
+const OUT_OF_STOCK: LaunchFailure = {
   kind: "capacity",
   code: "OutOfStock",
   message: "the zone has no machines of this type left",

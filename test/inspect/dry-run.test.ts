@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
 import { Controller } from "../../src/controller/controller.ts";
-import { readOnly } from "../../src/controller/rehearsal.ts";
+import { readOnly } from "../../src/controller/dry-run.ts";
 import { createClient } from "../../src/kube/client.ts";
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { silentLog } from "../../src/ports/log.ts";

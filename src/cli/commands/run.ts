@@ -1,7 +1,7 @@
 /** `bellows [flags]`: puts the parts together and runs the autoscaler. */
 
 import { Controller } from "../../controller/controller.ts";
-import { readOnly } from "../../controller/rehearsal.ts";
+import { readOnly } from "../../controller/dry-run.ts";
 import { createClient } from "../../kube/client.ts";
 import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";

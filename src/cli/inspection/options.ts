@@ -7,7 +7,7 @@ import { FLAGS } from "../flags/table.ts";
 import { oneOf, repeated, string } from "../flags/types.ts";
 
 // biome-ignore format: one flag a line
-export const SOURCE_OPTIONS = {
+const SOURCE_OPTIONS = {
   "from": own(repeated(string), "", "Read this file (- for standard input) and not the cluster: a snapshot, or the JSON or YAML of kubectl get."),
   "kubeconfig": own(string, "", "Path of a kubeconfig. Unless given, the one that kubectl would use."),
   "context": own(string, "", "The kubeconfig's context. Unless given, its current one."),

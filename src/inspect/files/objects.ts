@@ -11,7 +11,7 @@ import { JsonSplitter } from "./json.ts";
 import { type Parsed, type Splitter, SyntaxFault } from "./values.ts";
 
 export const LARGEST_FILE_BYTES = 8 * GIB;
-export const STANDARD_INPUT = "-";
+const STANDARD_INPUT = "-";
 
 /** By their lower case: `kind: deployment` must not pass for a kind that is of no concern. */
 const KINDS = new Map(

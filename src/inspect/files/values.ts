@@ -1,7 +1,7 @@
 import { MIB } from "../../model/quantity.ts";
 
 /** Longer than any object that an API server stores, however it is indented. */
-export const LONGEST_OBJECT = 16 * MIB;
+const LONGEST_OBJECT = 16 * MIB;
 
 export interface Parsed {
   readonly value: unknown;

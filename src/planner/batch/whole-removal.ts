@@ -7,7 +7,7 @@ import { type DrainPlan, planDrain } from "../shrink/drain-plan.ts";
 import { isManaged, type Managed, standingReason } from "../shrink/eligibility.ts";
 import { Relocation } from "../shrink/relocation.ts";
 import type { Shrinking } from "../shrink/shrinking.ts";
-import { markedSinceMs } from "../shrink/soft-taints.ts";
+import { causeOf, timeToWait } from "../shrink/timer.ts";
 import { utilizationOf } from "../shrink/utilization.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { isSurplus } from "./surplus.ts";
@@ -85,20 +85,11 @@ function tryWithout(shrinking: Shrinking, drains: Drains): NodeReason | undefine
 function delayOf(shrinking: Shrinking, pool: Pool, drains: Drains, cooldown?: Cooldown): NodeReason | undefined {
   const { draft } = shrinking;
   const members = [...drains.keys()];
-  let sinceMs = -Infinity;
-  for (const { node } of members) {
-    const own = draft.memory.unneededSinceMs.get(node.key) ?? markedSinceMs(draft, node) ?? draft.nowMs;
-    draft.memory.unneededSinceMs.set(node.key, own);
-    sinceMs = Math.max(sinceMs, own);
-  }
+  const wait = timeToWait(draft, pool, members, cooldown);
   const empty = [...drains.values()].every(({ evicted }) => evicted.length === 0);
-  const unready = members.every(({ state }) => state === "unready");
-  const untilMs = sinceMs + (unready ? pool.options.unreadyMs : pool.options.unneededMs);
   // Part of such a group is of no use, as when the cloud could not deliver the rest.
   const useless = empty && (pool.target < pool.group.max || members.every((member) => isSurplus(draft, member)));
-
-  if (!useless && draft.isBefore(untilMs)) return { kind: "unneeded", sinceMs, untilMs, unready };
-  if (!useless && cooldown && draft.isBefore(cooldown.untilMs)) return cooldown;
+  if (wait && !useless) return wait;
   return pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty) ? { kind: "queued" } : undefined;
 }
 
@@ -115,9 +106,8 @@ export function shrinkWhole(shrinking: Shrinking, pool: Pool, cooldown: Cooldown
     ? { kind: "group-held", why }
     : (tryWithout(shrinking, drains) ?? delayOf(shrinking, pool, drains, cooldown));
 
-  for (const [member, { evicted }] of drains) {
-    const cause = member.state === "unready" ? "unready" : evicted.length === 0 ? "empty" : "underutilized";
+  for (const [member, drain] of drains) {
     if (reason) shrinking.reasons.set(member.node.key, reason);
-    else shrinking.start(member, cause, evicted);
+    else shrinking.start(member, causeOf(member, drain), drain.evicted);
   }
 }

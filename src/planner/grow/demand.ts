@@ -18,6 +18,14 @@ export const isWaiting = ({ waiting }: Demand): boolean => waiting.length > 0;
 export const countWaiting = (demands: readonly Demand[]): number =>
   demands.reduce((total, { waiting }) => total + waiting.length, 0);
 
+/** How many pods wait, by the id of their shape. */
+export function waitingByShape(demands: readonly Demand[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { sample, waiting } of demands)
+    counts.set(sample.shape.id, (counts.get(sample.shape.id) ?? 0) + waiting.length);
+  return counts;
+}
+
 export const copyDemands = (demands: readonly Demand[]): Demand[] =>
   demands.filter(isWaiting).map((demand) => ({ ...demand, waiting: [...demand.waiting] }));
 

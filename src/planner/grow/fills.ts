@@ -4,17 +4,14 @@ import type { Host } from "../../scheduling/placement.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
-import type { Demand } from "./demand.ts";
+import { type Demand, waitingByShape } from "./demand.ts";
 import type { Booking, Seats } from "./seating.ts";
 
 type Pods = Fill["pods"];
 
 /** Gives each upcoming node one of its group's remembered fills: those first whose pods still wait. */
 export function recallFills(stage: Stage, demands: readonly Demand[]): Map<Host, Pods> {
-  const waiting = new Map<string, number>();
-  for (const { sample, waiting: pods } of demands) {
-    waiting.set(sample.shape.id, (waiting.get(sample.shape.id) ?? 0) + pods.length);
-  }
+  const waiting = waitingByShape(demands);
   const claim = (pods: Pods): boolean => {
     if (pods.some(([shape, count]) => (waiting.get(shape) ?? 0) < count)) return false;
     for (const [shape, count] of pods) waiting.set(shape, (waiting.get(shape) ?? 0) - count);

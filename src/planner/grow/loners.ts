@@ -2,7 +2,7 @@
 import type { Fill } from "../../model/memory.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { estimatePerHour } from "../survey/price.ts";
-import { type Demand, isEntangled } from "./demand.ts";
+import { type Demand, isEntangled, waitingByShape } from "./demand.ts";
 
 const isLoner = ({ sample: { shape } }: Demand): boolean =>
   (shape.antiAffinity.length > 0 || shape.hostPorts.length > 0) && !isEntangled(shape);
@@ -15,10 +15,9 @@ export const lonersFirst = (demands: readonly Demand[]): Demand[][] => [
 /** Whether nodes are on their way, and more loners wait than they were bought for. */
 export function hasUnbookedLoners(fills: ReadonlyMap<unknown, Fill["pods"]>, demands: readonly Demand[]): boolean {
   if (fills.size === 0) return false;
-  const unbooked = new Map<string, number>();
-  const count = (shape: string, change: number): void => void unbooked.set(shape, (unbooked.get(shape) ?? 0) + change);
-  for (const { sample, waiting } of demands.filter(isLoner)) count(sample.shape.id, waiting.length);
-  for (const pods of fills.values()) for (const [shape, booked] of pods) count(shape, -booked);
+  const unbooked = waitingByShape(demands.filter(isLoner));
+  for (const pods of fills.values())
+    for (const [shape, booked] of pods) unbooked.set(shape, (unbooked.get(shape) ?? 0) - booked);
   return [...unbooked.values()].some((left) => left > 0);
 }
 

@@ -7,7 +7,7 @@ import { type Cooldown, cooldownOf } from "./cooldown.ts";
 import { type DrainPlan, planDrain } from "./drain-plan.ts";
 import { isManaged, type Managed, standingReason } from "./eligibility.ts";
 import type { Shrinking } from "./shrinking.ts";
-import { markedSinceMs } from "./soft-taints.ts";
+import { causeOf, timeToWait } from "./timer.ts";
 import { usageOf, utilizationOf } from "./utilization.ts";
 
 /** Filter runs that one pass may spend looking for room. It is less while pods wait for the same pass. */
@@ -93,20 +93,14 @@ function tryWithout(shrinking: Shrinking, member: Managed): DrainPlan | NodeReas
 /** Runs an unneeded node's timer, and starts its removal when nothing delays it. */
 function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cooldown: Cooldown | undefined): void {
   const { draft, reasons } = shrinking;
-  const { node, pool } = member;
-  const sinceMs = draft.memory.unneededSinceMs.get(node.key) ?? markedSinceMs(draft, node) ?? draft.nowMs;
-  draft.memory.unneededSinceMs.set(node.key, sinceMs);
-  const unready = member.state === "unready";
-  const untilMs = sinceMs + (unready ? pool.options.unreadyMs : pool.options.unneededMs);
+  const { node, pool, state } = member;
+  const wait = timeToWait(draft, pool, [member], cooldown);
   const empty = drain.evicted.length === 0;
-  const waits = !isSurplus(draft, member);
 
-  if (waits && draft.isBefore(untilMs)) reasons.set(node.key, { kind: "unneeded", sinceMs, untilMs, unready });
-  else if (waits && cooldown && draft.isBefore(cooldown.untilMs)) reasons.set(node.key, cooldown);
-  else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && !unready))
+  if (wait && !isSurplus(draft, member)) reasons.set(node.key, wait);
+  else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && state !== "unready"))
     reasons.set(node.key, { kind: "queued" });
-  else if (!foresee(shrinking, member, drain))
-    shrinking.start(member, unready ? "unready" : empty ? "empty" : "underutilized", drain.evicted);
+  else if (!foresee(shrinking, member, drain)) shrinking.start(member, causeOf(member, drain), drain.evicted);
 }
 
 const KEEPS_TIMER = new Set<NodeReason["kind"]>(["unneeded", "cooling-down", "queued", "removing", "deferred"]);
