@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { MINUTE_MS } from "../model/duration.ts";
 import type { Memory } from "../model/memory.ts";
 import type { Snapshot } from "../model/plan.ts";
@@ -32,7 +33,7 @@ export class IdlePass {
       snapshot.expanderChoice === undefined &&
       snapshot.machineTypes === machineTypes &&
       snapshot.groups.length === groups.length &&
-      snapshot.groups.every((group, i) => group === groups[i]);
+      snapshot.groups.every((group, i) => group === groups[i] || isDeepStrictEqual(group, groups[i]));
     const isInTime = nowMs >= pass.nowMs && nowMs < Math.min(pass.plan.wakeAtMs, pass.nowMs + LONGEST_REUSE_MS);
     return isSameCloud && isInTime ? { ...pass, nowMs, planningMs: 0 } : undefined;
   }

@@ -4,7 +4,7 @@ import { bearer, CredentialCache, type Credentials, type Endpoint } from "./auth
 import { inCluster, parseServer } from "./auth/server.ts";
 import type { KubeConnection } from "./connection.ts";
 import { Deadline, exchange, readBody, unlessAborted } from "./exchange.ts";
-import { TokenBucket } from "./rate-limit.ts";
+import { TokenBucket, Turnstile } from "./rate-limit.ts";
 import { createAgent, type Environment, type TlsSettings } from "./transport.ts";
 import { failureMessage } from "./wire/status.ts";
 
@@ -16,7 +16,7 @@ export interface RequestOptions {
   readonly body?: unknown;
   /** JSON by default, and a merge patch for PATCH. */
   readonly contentType?: string | undefined;
-  /** For the whole call, not counting the wait for the rate limit. */
+  /** For the whole call, not counting the wait for its turn. */
   readonly timeoutMs?: number | undefined;
   /** How the rate limit treats the call: `exempt` passes it by, and `spare` uses only what others leave. */
   readonly pace?: "exempt" | "spare" | undefined;
@@ -66,6 +66,8 @@ export interface StreamOptions extends Pick<RequestOptions, "signal" | "pace"> {
 
 const JSON_TYPE = "application/json";
 const DEFAULT_TIMEOUT_MS = 30_000;
+/** Each call under way has a connection, and a handshake for each of hundreds takes longer than waiting does. */
+const MOST_AT_ONCE = 32;
 const MOST_RETRIES = 3;
 const LONGEST_RETRY_WAIT_MS = 5000;
 const READ_ONLY: KubeFailure = { ok: false, status: 403, message: "this run only reads", retryAfterMs: undefined };
@@ -90,6 +92,7 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #credentials: CredentialCache;
   readonly #bucket: TokenBucket | undefined;
+  readonly #turnstile = new Turnstile(MOST_AT_ONCE);
   #pool: { readonly cert: string | undefined; readonly agent: Promise<Agent> } | undefined;
 
   constructor(endpoint: Endpoint, options: ClientOptions = {}) {
@@ -107,6 +110,11 @@ export class KubeClient {
   async request<Body>(method: Method, path: string, options: RequestOptions): Promise<KubeResponse<Body>> {
     if (this.#options.readOnly && method !== "GET") return READ_ONLY;
     await this.#pace(options);
+    const call = (): Promise<KubeResponse<Body>> => this.#call(method, path, options);
+    return options.pace === "exempt" ? call() : this.#turnstile.pass(call);
+  }
+
+  async #call<Body>(method: Method, path: string, options: RequestOptions): Promise<KubeResponse<Body>> {
     const deadline = new Deadline(options.signal, options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     try {
       for (let retries = options.retry === false ? 0 : MOST_RETRIES; ; retries--) {

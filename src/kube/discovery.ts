@@ -13,7 +13,7 @@ interface ApiGroup {
 }
 
 /** `/api/v1` or `/apis/GROUP/VERSION`. */
-export const apiPath = (apiVersion: string): string => `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
+const apiPath = (apiVersion: string): string => `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
 
 /** The path of a collection, in one namespace or in all. */
 export function collectionPath(apiVersion: string, resource: string, namespace?: string): string {

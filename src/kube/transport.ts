@@ -27,7 +27,7 @@ export interface AgentOptions {
 }
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
-const IDLE_SOCKETS = 16;
+const IDLE_SOCKETS = 32;
 
 // Certificate directories also hold subdirectories and dangling links.
 function orNothing<Value>(read: () => Value[]): Value[] {
@@ -41,7 +41,7 @@ function orNothing<Value>(read: () => Value[]): Value[] {
 const certificatesIn = (path: string): string[] => readFileSync(path, "latin1").match(CERTIFICATE) ?? [];
 
 /** Node's roots with those of SSL_CERT_FILE and SSL_CERT_DIR, or undefined when the two add none. */
-export function trustedCertificates(env: Environment): string[] | undefined {
+function trustedCertificates(env: Environment): string[] | undefined {
   const directories = env.SSL_CERT_DIR?.split(delimiter) ?? [];
   const files = directories.flatMap((directory) =>
     orNothing(() => readdirSync(directory).map((name) => join(directory, name))),

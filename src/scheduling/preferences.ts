@@ -93,6 +93,6 @@ export class Preferences {
     const selector = kind && this.#cluster.get(kind, `${shape.namespace}/${owner.name}`)?.selector;
     if (!selector?.length) return [];
     const common = { selector, minDomains: 1, required: false, honorsAffinity: true, honorsTaints: false };
-    return DEFAULT_SKEWS.map(([topologyKey, maxSkew]) => ({ ...common, topologyKey, maxSkew }));
+    return DEFAULT_SKEWS.map(([topologyKey, maxSkew]) => ({ topologyKey, maxSkew, ...common }));
   }
 }

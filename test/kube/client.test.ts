@@ -10,6 +10,7 @@ import { proxyFor } from "../../src/kube/transport.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
 import { temporaryFolder } from "../support/processes.ts";
 import { ManualClock } from "../support/provider-context.ts";
+import { until } from "../support/wait.ts";
 import { answer, serve } from "./loopback.ts";
 
 const { dir, remove } = temporaryFolder("kube");
@@ -240,6 +241,25 @@ test("a rate limit paces calls after the burst, except those that are exempt", a
     times.push(clock.now() - beganMs);
   }
   assert.deepEqual(times, [0, 0, 200, 200, 400, 800]);
+});
+
+test("hundreds of calls share 32 connections, and one that is exempt does not wait for them", async (t) => {
+  const [sockets, held] = [new Set(), []];
+  let holds = true;
+  const { url } = await serve(t, (request, response) => {
+    if (request.url === "/lease") return answer(response, 200, {});
+    sockets.add(request.socket);
+    return holds ? held.push(response) : answer(response, 200, {});
+  });
+  const client = createTokenClient({ server: url }, { env: {} });
+  const calls = Array.from({ length: 200 }, () => client.request("GET", "/", { signal }));
+  await until("the first calls", () => held.length === 32);
+  assert.equal((await client.request("GET", "/lease", { signal, pace: "exempt" })).status, 200);
+  assert.deepEqual([held.length, sockets.size], [32, 32]);
+  holds = false;
+  for (const response of held) answer(response, 200, {});
+  assert.deepEqual(new Set((await Promise.all(calls)).map(({ status }) => status)), new Set([200]));
+  assert.ok(sockets.size <= 33, "only the exempt call's connection is added");
 });
 
 test("a call ends at its timeout or its signal, even within the body", async (t) => {

@@ -1,7 +1,6 @@
 // What takes more than one pass: timers, back-offs and drains, with the real controller on the simulator.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { isDeepStrictEqual } from "node:util";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { decodeMemory, encodeMemory, inheritMemory, MEMORY_KEY } from "../../src/model/memory-format.ts";
 import { DELAY_DELETION_PREFIX } from "../../src/model/node.ts";
@@ -197,12 +196,6 @@ test("an idle cluster is planned for once a minute, yet its timers and new pods 
   const plans = new Set();
   const flags = ["--scale-down-unneeded-time=330s"];
   const { sim } = simulate([{ name: "g", size: 1 }], flags, { onPass: ({ plan }) => plans.add(plan) });
-  // Providers that watch hand back the same reading until something changes.
-  const group = sim.group("g");
-  const read = group.read.bind(group);
-  let last = read();
-  group.read = () => (isDeepStrictEqual(last, read()) ? last : (last = read()));
-
   await sim.run(MINUTE_MS);
   plans.clear();
   await sim.run(4 * MINUTE_MS);

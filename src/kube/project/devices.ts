@@ -172,7 +172,7 @@ function unmodelledIn({ devices: { requests = NONE, constraints = NONE } = {} }:
   return undefined;
 }
 
-export function projectClaimSpec(spec: ApiClaimSpec): ClaimSpec {
+function projectClaimSpec(spec: ApiClaimSpec): ClaimSpec {
   const { requests = NONE, constraints = NONE } = spec.devices ?? {};
   return share({
     requests: requests.map(({ name = "", exactly, firstAvailable = NONE }) =>

@@ -98,7 +98,9 @@ export function projectPod(pod: ApiPod): Pod {
   const labels = shareLabels(labelsIn("labels", metadata?.labels));
   const traits = traitsOf(pod);
   const pinned = Boolean(spec.nodeName) && traits.owner?.kind === "DaemonSet";
-  const fact: Pod = {
+  const scheduling = schedulingOf(pod);
+  // One literal: adding a field to a spread copy gives each pod a hidden class of its own, and slows every reader.
+  return {
     key: podKey(pod),
     name: nameOf(pod),
     shape: projectShape(spec, { namespace: namespaceOf(pod), labels, status, pinned }),
@@ -112,10 +114,9 @@ export function projectPod(pod: ApiPod): Pod {
     nominatedNodeName: status?.nominatedNodeName ? shareText(status.nominatedNodeName) : undefined,
     phase: phaseOf(pod),
     ready: holds(status?.conditions, "Ready"),
-    scheduling: schedulingOf(pod),
+    scheduling,
+    triedRevision: (scheduling === "unschedulable" && Number(metadata?.resourceVersion)) || undefined,
   };
-  const triedRevision = fact.scheduling === "unschedulable" ? Number(metadata?.resourceVersion) : 0;
-  return triedRevision > 0 ? { ...fact, triedRevision } : fact;
 }
 
 function requestsIfReadable({ spec = {}, status }: ApiPod): Partial<PodShape> {

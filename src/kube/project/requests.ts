@@ -49,8 +49,7 @@ export function resourcesIn(quantities: Quantities | undefined): Resources {
 
 export const isSidecar = (container: ApiContainer): boolean => container.restartPolicy === "Always";
 
-export const isPodLevelResource = (name: string): boolean =>
-  name === CPU || name === MEMORY || name.startsWith("hugepages-");
+const isPodLevelResource = (name: string): boolean => name === CPU || name === MEMORY || name.startsWith("hugepages-");
 
 /** While it is resized in place, a container holds the larger of what it asks for and what it has. */
 function heldBy(container: ApiContainer, status: ApiPodStatus | undefined): Nanos {

@@ -121,8 +121,10 @@ function inlineDisk(volume: ApiPodVolume): InlineDisk | readonly never[] {
 const hasInlineDisk = (volume: ApiPodVolume): boolean => inlineDisk(volume) !== NONE;
 
 /** Replicas differ in their node and in the name of their token's volume, neither of which is of the shape. */
-export const projectShape = (spec: ApiPodSpec, context: ShapeContext): PodShape =>
-  shapeLikeTheLast([{ ...spec, nodeName: "", volumes: orNone(spec.volumes?.filter(hasInlineDisk)) }, context]);
+export function projectShape(spec: ApiPodSpec, context: ShapeContext): PodShape {
+  const volumes = orNone(spec.volumes?.filter(hasInlineDisk));
+  return shapeLikeTheLast([Object.assign({}, spec, { nodeName: "", volumes }), context]);
+}
 
 const shapeLikeTheLast = likeTheLast(([spec, context]: readonly [ApiPodSpec, ShapeContext]) => shapeOf(spec, context));
 

@@ -6,7 +6,7 @@ import type { Draft } from "../draft.ts";
 import type { Cart } from "../grow/cart.ts";
 import type { Demand } from "../grow/demand.ts";
 import { greedyMix } from "../grow/greedy-mix.ts";
-import { Market, type Offer } from "../grow/market.ts";
+import { kindOf, Market, type Offer } from "../grow/market.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { priceOf } from "../survey/price.ts";
@@ -60,7 +60,7 @@ function cheapestOfEachSize(offers: readonly Offer[]): Offer[] {
 }
 
 function quote(market: Market, cart: Cart, offers: readonly Offer[]) {
-  const kinds = offers.map((offer) => ({ ...offer, available: cart.roomIn(offer.pool) }));
+  const kinds = offers.map((offer) => kindOf(offer, cart.roomIn(offer.pool)));
   const shares = offers.map((offer) => ({ offer, perHour: 0, items: new Set<number>() }));
   let [pods, perHour] = [0, 0];
   for (const { kind, nodes, counts } of offers.length > 0 ? greedyMix(market.items(), kinds) : []) {

@@ -4,7 +4,7 @@ import { accumulate, amountOf, PODS } from "../../model/resources.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import { demandsOf } from "../grow/demand.ts";
 import { greedyMix } from "../grow/greedy-mix.ts";
-import { Market, type Offer, requestsOf } from "../grow/market.ts";
+import { kindOf, Market, type Offer, requestsOf } from "../grow/market.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { estimatePerHour } from "../survey/price.ts";
 import { fullestBundles, type Load } from "./bundles.ts";
@@ -210,11 +210,8 @@ export class Options {
       const takesAll = (tier: readonly Offer[]): boolean =>
         counts.every(([item]) => tier.some(({ mostOf }) => mostOf[item]));
       const tier = this.#tiersOf(offers).find(takesAll) ?? [];
-      const kinds = tier.map((offer) => ({
-        ...offer,
-        mostOf: counts.map(([item]) => offer.mostOf[item] ?? 0),
-        available: this.#consolidation.roomIn(offer.pool),
-      }));
+      const held = counts.map(([item]) => item);
+      const kinds = tier.map((offer) => kindOf(offer, this.#consolidation.roomIn(offer.pool), held));
       const patterns = greedyMix(
         counts.map(([item, count]) => ({ size: items[item]?.size ?? [], count })),
         kinds,

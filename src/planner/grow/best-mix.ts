@@ -35,7 +35,7 @@ const MOST_FITTED_ITEMS = 15;
 const SAMPLE = { pods: 400, nodes: 24 };
 const TAKES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
-const EFFORT = { program: 300_000, bound: 100_000, search: 18_000_000, sample: 3_000_000, onPaper: 300_000 };
+const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, onPaper: 300_000 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
 

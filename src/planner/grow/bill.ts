@@ -6,7 +6,7 @@ import type { Host } from "../../scheduling/placement.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { lowerBoundPerHour } from "./best-mix.ts";
 import { demandsOf } from "./demand.ts";
-import { Market } from "./market.ts";
+import { kindOf, Market } from "./market.ts";
 import { resourceBound } from "./mixing/rates.ts";
 import type { Shop } from "./purchase.ts";
 import type { Seats } from "./seating.ts";
@@ -23,7 +23,7 @@ export function boundOfPurchase(shop: Shop, bought: ReadonlyMap<Host, Pool>, sea
   const market = new Market(shop.stage, shop.pools, demandsOf(shop.draft.cluster, unfettered(pods)));
   return lowerBoundPerHour(
     market.items(),
-    market.offers.map((offer) => ({ ...offer, available: Infinity })),
+    market.offers.map((offer) => kindOf(offer, Infinity)),
   );
 }
 

@@ -45,7 +45,7 @@ function itemsOf(deal: Deal): Item[] {
   const turns = market.demands.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(market.demands) : [];
   return market
     .items()
-    .map((item, i) => (isEntangled(sampleOf(deal, i).shape) ? { ...item, count: 0 } : { ...item, turns: turns[i] }));
+    .map(({ size, count }, i) => ({ size, count: isEntangled(sampleOf(deal, i).shape) ? 0 : count, turns: turns[i] }));
 }
 
 function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {

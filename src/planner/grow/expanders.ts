@@ -10,7 +10,7 @@ import type { Draft } from "../draft.ts";
 import { estimatePerHour } from "../survey/price.ts";
 import type { Cart } from "./cart.ts";
 import { greedyMix } from "./greedy-mix.ts";
-import type { Market, Offer } from "./market.ts";
+import { kindOf, type Market, type Offer } from "./market.ts";
 import type { Item } from "./mix.ts";
 
 /** What growing one group alone would achieve. */
@@ -28,7 +28,7 @@ function optionOf(market: Market, items: readonly Item[], room: number, offer: O
   for (let i = 0, seen = 0; i < items.length; i++) {
     if (offer.mostOf[i] && items[i]?.count && seen++ % stride === 0) chosen.push(i);
   }
-  const kind = { ...offer, mostOf: chosen.map((i) => offer.mostOf[i] ?? 0), available: Math.ceil(room / stride) };
+  const kind = kindOf(offer, Math.ceil(room / stride), chosen);
   const patterns = greedyMix(
     chosen.map((i) => items[i] as Item),
     [kind],

@@ -10,7 +10,7 @@ import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { type Demand, isEntangled } from "./demand.ts";
 import { mispredictionOf } from "./mispredictions.ts";
-import { type Item, timesFitting } from "./mix.ts";
+import { type Item, type NodeKind, timesFitting } from "./mix.ts";
 
 /** What one more node of a group costs and would hold. */
 export interface Offer {
@@ -23,6 +23,13 @@ export interface Offer {
   readonly bareCapacity: readonly number[];
   /** How many pods of each of the market's demands it holds. */
   readonly mostOf: Uint16Array;
+}
+
+/** An offer as a mix sees it. With `items`, it is for a problem that has only those of the market's demands. */
+export function kindOf(offer: Offer, available: number, items?: readonly number[]): NodeKind {
+  const { capacity, bareCapacity, perHour } = offer;
+  const mostOf = items ? Uint16Array.from(items, (item) => offer.mostOf[item] ?? 0) : offer.mostOf;
+  return { capacity, bareCapacity, perHour, mostOf, available };
 }
 
 const MOST_PER_NODE = 0xffff;

@@ -16,6 +16,7 @@ import { Rehearsal } from "./rehearsal.ts";
 
 /** A rival is given up once it has fallen behind by this share of the bill of one take. */
 const LAG = 0.025;
+const REORDERING_SHARE = 0.1;
 const MOVES_PER_POD = 40;
 const MOST_MOVES = 10_000;
 /** A rival must win by more than rounding. */
@@ -69,7 +70,8 @@ export class Search {
     const seen = new Set([keyOf(first, this.#best.order)]);
     const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
     const effortOfMove = this.#kinds.length * this.#needs.length;
-    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < effort; move++) {
+    const forMoves = this.#rehearsal ? effort * (1 - REORDERING_SHARE) : effort;
+    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < forMoves; move++) {
       const lineup = moves.near(this.#best.lineup);
       if (!this.#isPromising(lineup)) continue;
       const order = this.#rehearsal ? moves.reordered(this.#best.order, lineup) : this.#best.order;
@@ -78,7 +80,7 @@ export class Search {
       seen.add(key);
       if (this.#packer.holdsAll(lineup)) this.#challenge(lineup, order);
     }
-    if (this.#rehearsal) this.#reorder();
+    if (this.#rehearsal) this.#reorder(this.#effort + effort * REORDERING_SHARE);
 
     const { lineup, order } = this.#best;
     return inOrder(lineup === first ? start : this.#packer.fill(lineup), order);
@@ -100,10 +102,12 @@ export class Search {
   }
 
   /** The first nodes get the pick of the pods and the last get what is left, so each kind is tried at both ends. */
-  #reorder(): void {
+  #reorder(effortEnds: number): void {
     const { lineup } = this.#best;
-    for (const kind of kindsIn(lineup))
+    for (const kind of kindsIn(lineup)) {
+      if (this.#effort >= effortEnds) return;
       for (const order of withKindAtAnEnd(this.#best.order, kind)) this.#challenge(lineup, order);
+    }
   }
 
   /** Runs a rival through the same takes as the best so far, and lets it take over if it does better. */

@@ -6,8 +6,8 @@ import { countNodes, type Item, type Lineup, type Turn } from "../mix.ts";
 const WORKLOAD_DRIFT = 0.02;
 const POD_DRIFT = 0.04;
 const ANYWHERE: Turn = { from: 0, to: 1 };
-/** In one take of so many, the scheduler gets through its whole queue between one node and the next. */
-const ONE_BY_ONE = 6;
+/** In one take of so many all nodes land together, and in one they land one by one. In the rest they come in clumps. */
+const EVERY = { together: 12, oneByOne: 6 };
 /** How late a node may be, as a share of all nodes: when they come in clumps, and when they come one by one. */
 const LATENESS = { inClumps: 0.5, oneByOne: 3 };
 /** The most tries that the scheduler makes before each clump. The first node comes alone, and sets it going. */
@@ -41,8 +41,7 @@ export function takeOf(items: readonly Item[], index: number): Take {
     });
   });
   pods.sort((a, b) => a.at - b.at);
-  const clumps =
-    index % ONE_BY_ONE === ONE_BY_ONE - 1 ? undefined : clumpsOf(Math.max(1, pods.length / USUAL_QUEUE), next);
+  const clumps = clumpsOf(index, Math.max(1, pods.length / USUAL_QUEUE), next);
   const lateness = clumps ? LATENESS.inClumps : LATENESS.oneByOne;
   return {
     queue: new Int32Array(pods.map(({ item }) => item)),
@@ -51,7 +50,9 @@ export function takeOf(items: readonly Item[], index: number): Take {
   };
 }
 
-function clumpsOf(scale: number, next: () => number): Clump[] {
+function clumpsOf(index: number, scale: number, next: () => number): Clump[] | undefined {
+  if (index % EVERY.together === 0) return [{ nodes: 1, tried: 0 }];
+  if ((index + 1) % EVERY.oneByOne === 0) return undefined;
   const between = (least: number): number => least + (1 - least) * next();
   let [nodes, tried] = [0, 0];
   return GAPS.map((gap, i) => {
