@@ -17,10 +17,10 @@ function watch(sim, check) {
 }
 
 /** A group has the nodes that are wanted, and no others but those that a bare pod landed on. */
-function assertSize(sim, group, wanted, feature) {
+function assertSize(sim, group, wanted, feature, fewest = wanted) {
   const isPinned = (node) => [...sim.state.loadOf(node).pods].some(({ traits }) => !traits.owner);
   const [size, pinned] = [sim.targets[group], sim.group(group).machines.filter(isPinned).length];
-  assert.ok(size >= wanted && size <= wanted + pinned, `${feature}: ${group} has ${size} nodes, and needs ${wanted}`);
+  assert.ok(size >= fewest && size <= wanted + pinned, `${feature}: ${group} has ${size} nodes, and needs ${wanted}`);
 }
 
 export function gangs(sim, random) {
@@ -43,13 +43,18 @@ export function gangs(sim, random) {
       else ask();
       everPossible ||= requests.some(({ counts }) => counts[1] <= 3);
     },
-    atRest({ plan }) {
+    atRest({ plan, settings }) {
       const booked = requests.filter((request) => request.is("Provisioned") && !request.is("BookingExpired"));
       const wanted = places.map((_, i) => booked.reduce((total, { counts }) => total + counts[i], 0));
       const atLimit = plan.batch.requests.some(({ state }) => state.shortage?.misses[0]?.obstacle.kind === "limit");
       const lately = ({ sinceMs }) => sim.clock.now() - sinceMs < 3 * 60_000;
       const moving = requests.some((request) => request.read().conditions.some(lately));
-      if (!moving) ["left", "right"].forEach((group, i) => assertSize(sim, group, wanted[i], "Gangs"));
+      // A booked node that someone else took away cannot be bought again past the limit.
+      const isFull = Object.values(sim.targets).reduce((total, nodes) => total + nodes) >= settings.limits.maxNodes;
+      const wasRobbed = (group) =>
+        sim.journal.of("machine-ending").some((ending) => ending.group === group && ending.why !== "removed");
+      for (const [i, group] of moving ? [] : ["left", "right"].entries())
+        assertSize(sim, group, wanted[i], "Gangs", isFull && wasRobbed(group) ? 0 : wanted[i]);
       for (const request of requests) {
         assert.ok(request.counts[1] <= 3 || !request.is("Provisioned"), "Gangs: one that cannot fit was provisioned");
         const excused = request.counts[1] > 3 || booked.length > 0 || atLimit || moving;
