@@ -133,6 +133,13 @@ export async function startPlane({
     return account;
   }
 
+  /** A server that is starting refuses everyone until it has read its roles, which says nothing of their rights. */
+  const restarts = [];
+  function metStartingServer({ requestReceivedTimestamp, responseStatus }) {
+    const atMs = Date.parse(requestReceivedTimestamp);
+    return responseStatus?.code === 403 && restarts.some(({ fromMs, toMs }) => fromMs <= atMs && atMs <= toMs);
+  }
+
   /** The calls of users other than the administrator, from the audit log. */
   function calls(username) {
     const lines = fs.readFileSync(auditFile, "utf8").split("\n").slice(0, -1);
@@ -140,6 +147,7 @@ export async function startPlane({
       .map((line) => JSON.parse(line))
       .filter((event) => username === undefined || event.user.username === username)
       .filter((event) => event.verb !== "watch" || event.stage === "ResponseStarted")
+      .filter((event) => !metStartingServer(event))
       .map((event) => ({ verb: event.verb, path: event.requestURI, status: event.responseStatus?.code }));
   }
 
@@ -172,8 +180,10 @@ export async function startPlane({
     async restartApiServer(whileDown = async () => {}) {
       await apiServer.stop();
       await whileDown();
+      const fromMs = Date.now();
       apiServer = run("kube-apiserver", serverFlags);
       await untilReady();
+      restarts.push({ fromMs, toMs: Date.now() });
     },
     async stop() {
       api.close();
