@@ -28,13 +28,13 @@ export class IdlePass {
   reuse(snapshot: Snapshot, memory: Memory, settings: Settings, nowMs: number): Pass | undefined {
     const pass = this.#pass;
     if (!pass || memory !== pass.plan.memory || settings !== pass.settings) return undefined;
+    const isInTime = nowMs >= pass.nowMs && nowMs < Math.min(pass.plan.wakeAtMs, pass.nowMs + LONGEST_REUSE_MS);
+    if (!isInTime) return undefined;
     const { groups, machineTypes } = pass.snapshot;
     const isSameCloud =
       snapshot.expanderChoice === undefined &&
       snapshot.machineTypes === machineTypes &&
-      snapshot.groups.length === groups.length &&
-      snapshot.groups.every((group, i) => group === groups[i] || isDeepStrictEqual(group, groups[i]));
-    const isInTime = nowMs >= pass.nowMs && nowMs < Math.min(pass.plan.wakeAtMs, pass.nowMs + LONGEST_REUSE_MS);
-    return isSameCloud && isInTime ? { ...pass, nowMs, planningMs: 0 } : undefined;
+      isDeepStrictEqual(snapshot.groups, groups);
+    return isSameCloud ? { ...pass, nowMs, planningMs: 0 } : undefined;
   }
 }

@@ -123,6 +123,7 @@ const hasInlineDisk = (volume: ApiPodVolume): boolean => inlineDisk(volume) !== 
 /** Replicas differ in their node and in the name of their token's volume, neither of which is of the shape. */
 export function projectShape(spec: ApiPodSpec, context: ShapeContext): PodShape {
   const volumes = orNone(spec.volumes?.filter(hasInlineDisk));
+  // A spread that adds a field would give each copy a hidden class of its own.
   return shapeLikeTheLast([Object.assign({}, spec, { nodeName: "", volumes }), context]);
 }
 
