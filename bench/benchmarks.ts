@@ -9,6 +9,7 @@ export const BENCHMARKS = new Map(
     react: benchmark(small.react, "trials", [9], "From a pod's Unschedulable mark to the request for its node"),
     fanout: benchmark(small.fanout, "groups", [20], "The same, when every group is needed at once"),
     cost: benchmark(small.cost, "seed", [1, 2, 3], "Price paid over price asked, for 30 services on 12 empty groups"),
+    trickle: benchmark(small.trickle, "seed", [1, 2, 3], "The same ratio, when the nodes come one by one"),
     shrink: benchmark(small.shrink, "seed", [1, 2, 3], "The same ratio, after shrinking from half-empty nodes"),
     scale: benchmark(large.scale, "nodes", [1000], "Start, idle cost and a burst of pods, on a real API server"),
     burst: benchmark(large.burst, "nodes", [500, 5000], "The same burst on the light API server, as are all below"),

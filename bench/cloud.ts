@@ -1,5 +1,6 @@
 // Plays Cluster API's controllers as events come, and records what the autoscaler asks for and when.
 // Its groups are v1beta1 MachineSets, which old and new autoscalers read.
+import { Random } from "../src/model/random.ts";
 import { CAPI, DELETE_MARK, machineDefinition } from "../test/fakes/clusterapi-machines.ts";
 import { CAPACITY, GROUP_LABEL, MAX_SIZE, MIN_SIZE } from "../test/fakes/clusterapi.ts";
 import { unlessGone } from "../test/support/api.ts";
@@ -28,6 +29,12 @@ const nodeOf = (group, name, ageMs) =>
     taints: group.taints,
     ageMs,
   });
+
+const notReady = (ready) => ({
+  ...ready,
+  spec: { ...ready.spec, taints: [{ key: "node.kubernetes.io/not-ready", effect: "NoSchedule" }] },
+  status: { ...ready.status, conditions: [{ ...ready.status.conditions[0], status: "False" }] },
+});
 
 /** The nodes that exist from the start: the groups' own, and one of the control plane that is in no group. */
 export function* firstNodes(groups) {
@@ -68,9 +75,10 @@ const joined = (name) => ({ phase: "Running", nodeRef: { apiVersion: "v1", kind:
 
 /**
  * A group is `{ name, cores, gib, size, max, labels }`, and the plane has its first nodes already. New machines join
- * after `bootMs`, which may be Infinity. `leave` takes away the node of a machine that is gone.
+ * after `bootMs`, which may be Infinity, and up to `scatterMs` more. Their nodes are not ready for the first `unreadyMs`.
+ * `leave` takes away the node of a machine that is gone.
  */
-export async function startCloud(plane, groups, { bootMs, leave }) {
+export async function startCloud(plane, groups, { bootMs = Infinity, scatterMs = 0, unreadyMs = 0, leave }) {
   const { api } = plane;
   const scalable = (kind) => customResourceDefinition({ group: CAPI, version: VERSION, kind, subresources: SCALABLE });
   await plane.install([machineDefinition(VERSION), scalable("MachineSet"), scalable("MachineDeployment")]);
@@ -88,10 +96,15 @@ export async function startCloud(plane, groups, { bootMs, leave }) {
   const unlessOver = (error) => error.status && unlessGone(error);
 
   async function join(pool, name) {
-    await sleep(bootMs, undefined, { ref: false });
+    await sleep(bootMs + scatterMs * new Random(0, name).next(), undefined, { ref: false });
     if (!pool.members.has(name)) return;
-    await api.create(nodeOf(pool.group, name, 0));
+    const ready = nodeOf(pool.group, name, 0);
+    await api.create(unreadyMs > 0 ? notReady(ready) : ready);
     await api.patchStatus(`${ROOT}/machines/${name}`, joined(name));
+    if (unreadyMs === 0) return;
+    await sleep(unreadyMs, undefined, { ref: false });
+    await api.patchStatus(`/api/v1/nodes/${name}`, ready.status);
+    await api.patch(`/api/v1/nodes/${name}`, { spec: { taints: null } });
   }
 
   async function launch(pool) {

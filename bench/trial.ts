@@ -13,9 +13,10 @@ function* concatenated(...iterables) {
 
 /**
  * `server` is "scheduling" (a whole control plane, with kubelets), "real" (its API server alone) or "light".
- * `objects` are stored before anything starts. `work` gets `{ plane, cloud, kubelets, start }` and returns the figures.
+ * `objects` are stored before anything starts, and the other options are the cloud's.
+ * `work` gets `{ plane, cloud, kubelets, start }` and returns the figures.
  */
-export async function runTrial(command, { server, groups, objects = [], bootMs = Infinity }, work) {
+export async function runTrial(command, { server, groups, objects = [], ...booting }, work) {
   const preload = concatenated(firstNodes(groups), objects);
   const schedules = server === "scheduling";
   const startServer = server === "light" ? startLightPlane : startPlane;
@@ -25,7 +26,7 @@ export async function runTrial(command, { server, groups, objects = [], bootMs =
   try {
     kubelets = schedules ? await startKubelets(plane) : undefined;
     const leave = (name) => kubelets?.leave(name) ?? plane.api.delete(`/api/v1/nodes/${name}`);
-    const cloud = await startCloud(plane, groups, { bootMs, leave });
+    const cloud = await startCloud(plane, groups, { ...booting, leave });
     const start = async (flags = []) => {
       const options = { command, user: plane, hurry: false, timeoutMs: PATIENCE_MS };
       subject = await startBellows(plane, { ...options, flags: ["--cloud-provider=clusterapi", ...flags] });

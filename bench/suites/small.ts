@@ -83,16 +83,20 @@ const billOf = (cloud, workloads) => ({
   paidOverAsked: round(cloud.perHour() / priceOfAll(workloads), 3),
 });
 
-export function cost(command, seed) {
+const costBenchmark = (booting) => (command, seed) => {
   const workloads = services(seed, SERVICES);
-  const options = { groups: catalogue(), bootMs: 2000 };
+  const options = { groups: catalogue(), ...booting };
   return withScheduler(command, options, async ({ plane, cloud, start, markedMs, settle }) => {
     await deployAll(plane, workloads);
     await until("the scheduler to try every pod", () => markedMs.size >= billOf(cloud, workloads).pods);
     const settledMs = await settle(await start(["--scan-interval=1s", "--scale-down-enabled=false"]), 4000);
     return { ...billOf(cloud, workloads), seconds: round((settledMs - cloud.requests[0].atMs) / 1000, 1) };
   });
-}
+};
+
+export const cost = costBenchmark({ bootMs: 2000 });
+/** As on a cloud, nodes come one by one and in no order, and register before they are ready. */
+export const trickle = costBenchmark({ bootMs: 2000, scatterMs: 20_000, unreadyMs: 4000 });
 
 /** The morning after a peak: the services lie scattered over large nodes that are about half full. */
 function scattered(seed) {

@@ -52,6 +52,7 @@ const growFrom = (flags: Flags): GrowSettings => ({
     freeRatio: flags["max-free-difference-ratio"],
   },
   newPodDelayMs: flags["new-pod-scale-up-delay"],
+  nominate: flags["nominate-nodes"],
   enforceMinSize: flags["enforce-node-group-min-size"],
   withoutReadyNodes: flags["scale-up-from-zero"],
   allowedSchedulers: flags["allowed-scheduler-names"],

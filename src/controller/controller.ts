@@ -13,6 +13,7 @@ import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
 import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
+import { Nominator } from "./nominator.ts";
 import type { ControllerOptions } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import type { Shell } from "./shell.ts";
@@ -24,6 +25,7 @@ export class Controller {
   readonly #cloud: CloudReader;
   readonly #groups: GroupManager;
   readonly #memory: MemoryKeeper;
+  readonly #nominator: Nominator;
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
@@ -36,6 +38,7 @@ export class Controller {
     this.#cloud = new CloudReader(options);
     this.#groups = new GroupManager(options);
     this.#memory = new MemoryKeeper(options);
+    this.#nominator = new Nominator(options);
     this.#dryRun = options.dryRun ? new DryRun() : undefined;
     options.cluster.onChange((change) => {
       this.#idle.forget();
@@ -93,6 +96,7 @@ export class Controller {
     await this.#groups.start(shell);
     void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
     void shell.spawn(() => this.#memory.run(signal));
+    void shell.spawn(() => this.#nominator.run(signal));
 
     const nodes = new NodeWorker(this.#options, shell);
     for (;;) {
@@ -175,6 +179,7 @@ export class Controller {
       }
     };
     decided.actions.forEach(start);
+    this.#nominator.want(decided.nominations);
   }
 
   async #write(

@@ -34,6 +34,7 @@ export class DryRun {
     return {
       ...plan,
       actions: plan.actions.filter(({ kind }) => kind === "ask-expander"),
+      nominations: [],
       memory: {
         ...EMPTY_MEMORY,
         groups: new Map([...groups].map(([id, group]) => [id, observed(id, group)])),

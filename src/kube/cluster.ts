@@ -18,7 +18,16 @@ import type { ApiNode } from "./project/api.ts";
 import { projectNode } from "./project/node.ts";
 import { KINDS, RESOURCES, read } from "./project/resources.ts";
 import { list } from "./watch.ts";
-import { type ApiConfigMap, applyEdit, evict, failure, mergeConfigMap, objectPath, update } from "./writes.ts";
+import {
+  type ApiConfigMap,
+  applyEdit,
+  evict,
+  failure,
+  mergeConfigMap,
+  nominate,
+  objectPath,
+  update,
+} from "./writes.ts";
 
 export interface KubeClusterOptions {
   readonly client: KubeClient;
@@ -133,6 +142,10 @@ export class KubeCluster implements ClusterPort {
 
   evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
     return evict(this.#options.client, pod, graceSeconds, signal).catch(failure);
+  }
+
+  nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
+    return nominate(this.#options.client, pod, nodeName, signal).catch(failure);
   }
 
   setConditions(

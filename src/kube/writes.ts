@@ -4,7 +4,7 @@ import { messageOf } from "../model/errors.ts";
 import type { NodeEdit } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { StatusDocument, WriteOutcome } from "../ports/cluster.ts";
-import type { KubeClient, KubeResponse } from "./client.ts";
+import type { KubeClient, KubeResponse, RequestOptions } from "./client.ts";
 import { collectionPath } from "./discovery.ts";
 import type { ApiNode, ApiPod } from "./project/api.ts";
 import type { ApiObject } from "./wire/format.ts";
@@ -27,20 +27,25 @@ function outcomeOf(response: KubeResponse<unknown>): WriteOutcome {
 
 export const failure = (error: unknown): WriteOutcome => ({ kind: "failed", message: messageOf(error) });
 
+interface Target extends Pick<RequestOptions, "pace"> {
+  readonly path: string;
+  readonly subresource?: string;
+}
+
 /** Reads an object whole and writes back what `change` makes of it, again after a conflict. */
 export async function update<Item>(
   client: KubeClient,
-  { path, subresource = "" }: { readonly path: string; readonly subresource?: string },
+  { path, subresource = "", pace }: Target,
   change: (object: Item) => Item | "gone",
   signal: AbortSignal,
 ): Promise<WriteOutcome> {
   for (let conflicts = 0; ; conflicts++) {
-    const current = await client.request<Item>("GET", path, { signal });
+    const current = await client.request<Item>("GET", path, { signal, pace });
     if (!current.ok) return outcomeOf(current);
     const body = change(current.body);
     if (body === "gone") return GONE;
     if (isDeepStrictEqual(body, current.body)) return DONE;
-    const written = await client.request("PUT", path + subresource, { body, signal });
+    const written = await client.request("PUT", path + subresource, { body, signal, pace });
     if (written.status !== 409 || conflicts === MOST_CONFLICTS) return outcomeOf(written);
   }
 }
@@ -88,6 +93,18 @@ export async function evict(
   const current = await client.request<ApiPod>("GET", path, { signal });
   const gone = current.ok ? current.body.metadata?.uid !== pod.key : current.status === 404;
   return gone ? GONE : outcomeOf(response);
+}
+
+export function nominate(client: KubeClient, pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
+  const change = (current: ApiPod): ApiPod | "gone" => {
+    const { metadata, spec, status } = current;
+    if (metadata?.uid !== pod.key) return "gone";
+    const isOpen =
+      !spec?.nodeName && (!status?.nominatedNodeName || status.nominatedNodeName === pod.nominatedNodeName);
+    return isOpen ? { ...current, status: { ...status, nominatedNodeName: nodeName } } : current;
+  };
+  const path = objectPath("pods", pod.name, pod.shape.namespace);
+  return update(client, { path, subresource: "/status", pace: "spare" }, change, signal);
 }
 
 /** Creates the ConfigMap, or merges the document into it. */

@@ -32,6 +32,8 @@ export interface Instance {
   readonly providerId?: string | undefined;
   /** For providers that know the node by other means. It wins over `providerId`. */
   readonly nodeName?: string | undefined;
+  /** What its node will probably be called. A wrong guess does no harm. */
+  readonly likelyNodeName?: string | undefined;
   /** A `deleting` machine is no longer part of the target. */
   readonly state: "creating" | "running" | "deleting";
   /** Set when the machine will never become a node. */

@@ -28,6 +28,8 @@ export interface Backoff {
 /** What upcoming nodes were bought for: `nodes` of them each take these counts of pods, by shape id. */
 export interface Fill {
   readonly nodes: number;
+  /** The name of its one node, when pods are nominated for it. */
+  readonly name?: string | undefined;
   readonly pods: readonly (readonly [shape: string, count: number])[];
 }
 

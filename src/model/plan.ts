@@ -105,6 +105,12 @@ export interface PodVerdict {
   readonly reason: PodReason;
 }
 
+/** A waiting pod, and the upcoming node that should keep room for it. */
+export interface Nomination {
+  readonly pod: Pod;
+  readonly node: string;
+}
+
 /** Something that the planner found in this pass and an operator should hear of. */
 export type Notice =
   | {
@@ -137,6 +143,8 @@ export interface Bill {
 
 export interface Plan {
   readonly actions: readonly Action[];
+  /** All that should hold, those that are in place included. */
+  readonly nominations: readonly Nomination[];
   readonly pods: readonly PodVerdict[];
   readonly nodes: ReadonlyMap<string, NodeVerdict>;
   readonly groups: readonly GroupStatus[];

@@ -31,6 +31,8 @@ export interface GrowSettings {
   readonly expanders: readonly Expander[];
   readonly balancing: Balancing;
   readonly newPodDelayMs: number;
+  /** Pods are nominated for the nodes that were bought for them. */
+  readonly nominate: boolean;
   readonly enforceMinSize: boolean;
   readonly withoutReadyNodes: boolean;
   /** Empty means all. */

@@ -38,6 +38,7 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
   const groups = fleet.pools.map((pool) => statusOf(draft, pool));
   return {
     actions: draft.actions,
+    nominations: growth.nominations,
     pods: growth.pods,
     batch: growth.batch,
     nodes,

@@ -17,6 +17,8 @@ export class Stage {
   readonly existing: Host[] = [];
   /** Nodes that are on their way, those bought in this pass included. */
   readonly upcoming = new Map<Host, Pool>();
+  /** What upcoming nodes are called, or probably will be. */
+  readonly names = new Map<Host, string>();
   /** For pods that are placed here and not in the cluster: what their room is kept for. */
   readonly holders = new Map<Pod, string>();
 
@@ -33,7 +35,12 @@ export class Stage {
       else if (state === "starting" && pool) this.#finishStarting(host, pool);
       else if (state === "ready" && !hasTaint(node.taints, DELETION_TAINT)) this.existing.push(host);
     }
-    for (const pool of fleet.pools) for (let i = 0; i < pool.expected; i++) this.#expect(pool);
+    for (const pool of fleet.pools) {
+      const names = pool.unregistered.flatMap(({ likelyNodeName: name, failure }) =>
+        name === undefined || failure || fleet.members.has(name) ? [] : name,
+      );
+      for (let i = 0; i < pool.expected; i++) this.#expect(pool, names[i]);
+    }
   }
 
   /** Adds a node of the pool to the placement, if its next node can be predicted. */
@@ -50,16 +57,17 @@ export class Stage {
     return result;
   }
 
-  #expect(pool: Pool): Host | undefined {
+  #expect(pool: Pool, name: string | undefined): Host | undefined {
     const host = this.open(pool);
     if (host) this.upcoming.set(host, pool);
+    if (host && name !== undefined) this.names.set(host, name);
     return host;
   }
 
   #finishStarting(host: Host, pool: Pool): void {
     const early = [...this.placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
     this.placement.drop(host);
-    const started = this.#expect(pool);
+    const started = this.#expect(pool, host.name);
     if (started) for (const pod of early) this.placement.place(pod, started);
   }
 }

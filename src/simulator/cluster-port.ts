@@ -73,6 +73,17 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
     });
   }
 
+  nominate({ key, nominatedNodeName: seen }: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    return this.#write("nominate", signal, () => {
+      const current = world.state.get("pods", key);
+      if (!current) return GONE;
+      if (current.nodeName === undefined && [undefined, seen].includes(current.nominatedNodeName))
+        world.patch("pods", key, { nominatedNodeName: nodeName });
+      return DONE;
+    });
+  }
+
   setConditions(
     kind: ConditionedKind,
     { key, uid }: Conditioned,

@@ -25,7 +25,7 @@ export class Machine {
 
   constructor(world: World, kubelets: Kubelets, spec: GroupSpec, id: string) {
     this.id = id;
-    this.#instance = { id, providerId: `sim://${id}`, state: "creating" };
+    this.#instance = { id, providerId: `sim://${id}`, likelyNodeName: id, state: "creating" };
     this.#world = world;
     this.#kubelets = kubelets;
     this.#spec = spec;

@@ -54,6 +54,7 @@ const EFFECTS = {
   "--expander=priority,least-waste": { "grow.expanders": ["priority", "least-waste"] },
   "--expendable-pods-priority-cutoff=3": { expendablePriority: 3 },
   "--new-pod-scale-up-delay=7s": { "grow.newPodDelayMs": 7000 },
+  "--nominate-nodes": { "grow.nominate": true },
   "--allowed-scheduler-names=a,b": { "grow.allowedSchedulers": ["a", "b"] },
   "--bypassed-scheduler-names=a": { "grow.bypassedSchedulers": ["a"] },
   "--scale-up-from-zero=false": { "grow.withoutReadyNodes": false },

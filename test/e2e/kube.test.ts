@@ -137,6 +137,31 @@ test("every write works within the rights of the upstream chart", async (t) => {
   assert.deepEqual(plane.forbidden(chartUser.username), []);
 });
 
+test("a nomination needs no further right, and yields to whatever happened to the pod since it was read", async (t) => {
+  const names = ["open", "preempting", "placed", "replaced"];
+  const made = await Promise.all(names.map((name) => api.create(richPod(name))));
+  const { cluster, podNamed, signal } = await started(t);
+  const stale = names.map(podNamed);
+  await api.patchStatus(made[1], { nominatedNodeName: "theirs" });
+  const target = { kind: "Node", name: "elsewhere" };
+  await api.call("POST", "/api/v1/namespaces/default/pods/placed/binding", { metadata: { name: "placed" }, target });
+  await api.delete(made[3]);
+  await api.create(richPod("replaced"));
+
+  const outcomes = await Promise.all(stale.map((each) => cluster.nominate(each, "ours", signal)));
+  assert.deepEqual(
+    outcomes.map(({ kind }) => kind),
+    ["done", "done", "done", "gone"],
+  );
+  const now = await Promise.all(made.map((each) => api.get(each)));
+  assert.deepEqual(
+    now.map(({ status }) => status.nominatedNodeName),
+    ["ours", "theirs", undefined, undefined],
+  );
+  assert.deepEqual([now[0].spec, now[0].metadata.annotations], [made[0].spec, made[0].metadata.annotations]);
+  assert.deepEqual(plane.forbidden(chartUser.username), []);
+});
+
 test("an eviction obeys budgets and spares a namesake", async (t) => {
   const { cluster, signal } = await started(t);
   const run = async () => api.patchStatus(await api.create(pod({ name: "db", nodeName: "e1" })), { phase: "Running" });

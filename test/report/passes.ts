@@ -42,6 +42,7 @@ export function pass(nowMs, { nodes = {}, flags = [], taints = [], ...plan } = {
     coolingDown: false,
     bill: { current: 0.25 * verdicts.length, bought: 0, boughtLowerBound: 0, released: 0 },
     notices: [],
+    nominations: [],
     wakeAtMs: Infinity,
     ...plan,
   };

@@ -84,6 +84,7 @@ export async function runScenario(seed, onStart) {
     `--max-nodes-total=${maxNodes}`,
     ...random.pick([[], [], ["--expander=least-waste"], ["--expander=random"], ["--balance-similar-node-groups"]]),
     ...random.pick([[], ["--max-drain-parallelism=3"], ["--enforce-node-group-min-size"]]),
+    ...(sim.world.random("nominating").chance(0.25) ? ["--nominate-nodes"] : []),
   ];
   const features = FEATURES.filter(() => random.chance(0.25)).map((feature) => feature(sim, random));
   const flags = [...FLAGS, ...options, ...features.flatMap((feature) => feature.flags ?? [])];

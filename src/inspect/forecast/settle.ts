@@ -28,6 +28,8 @@ function hurried(settings: Settings, nodeCount: number): Settings {
   const maxSoftTaints = shrink.maxSoftTaints > 0 ? Infinity : 0;
   return {
     ...settings,
+    // Here nodes are ready at once, which leaves no time to nominate pods for them.
+    grow: { ...settings.grow, nominate: false },
     shrink: { ...shrink, maxDrains, maxRemovals: Infinity, maxSoftTaints },
     policy: { ...policy, disruption: { ...policy.disruption, windows: [] } },
   };

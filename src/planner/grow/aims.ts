@@ -1,4 +1,4 @@
-import { bestMix, tightestMix } from "./best-mix.ts";
+import { bestMix, mixForNominees, tightestMix } from "./best-mix.ts";
 import { greedyMix } from "./greedy-mix.ts";
 import type { Offer } from "./market.ts";
 import type { Item, NodeKind, Pattern } from "./mix.ts";
@@ -13,6 +13,8 @@ const priceOf = ({ perHour }: Offer): number => perHour;
 
 /** For pods that kube-scheduler is about to place. */
 export const LOWEST_BILL: Aim = { priceOf, mix: bestMix };
+/** For pods that will be nominated for their nodes. */
+export const LOWEST_PRICE_FOR_NOMINEES: Aim = { priceOf, mix: mixForNominees };
 /** For room that is only kept free. */
 export const LOWEST_PRICE: Aim = { priceOf, mix: tightestMix };
 /** For the many attempts that are made under a limit. */

@@ -36,6 +36,8 @@ const SAMPLE = { pods: 400, nodes: 24 };
 const TAKES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
 const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, onPaper: 300_000 };
+/** Nominees need no rehearsal, which leaves so many times the effort for the packing. */
+const FOR_NOMINEES = 12;
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix) => Mix;
 
@@ -47,6 +49,11 @@ export function bestMix(items: readonly Item[], kinds: readonly NodeKind[]): Pat
 /** The mix that is cheapest on paper, for pods that the scheduler will not be left to scatter. */
 export function tightestMix(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   return improved(items, kinds, tighten);
+}
+
+/** The same, with the effort that is worth it where the scheduler will follow the packing. */
+export function mixForNominees(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, tightenWith(FOR_NOMINEES));
 }
 
 /** No mix holds the items for less. Those that no kind takes count for nothing. */
@@ -80,23 +87,26 @@ const completed = (mix: Mix, items: readonly Item[], kinds: readonly NodeKind[])
 ];
 
 /** The whole nodes of the linear program's answer, and the greedy mix for the rest. */
-const rounded: Improver = (items, kinds, greedy) => {
+function rounded(items: readonly Item[], kinds: readonly NodeKind[], greedy: Mix, effort = EFFORT.program): Mix {
   if (items.length > MOST_PROGRAM_ITEMS) return greedy;
   const whole: Pattern[] = [];
   const available = kinds.map((kind) => kind.available);
-  for (const pattern of relax(items, kinds, greedy, EFFORT.program).patterns) {
+  for (const pattern of relax(items, kinds, greedy, effort).patterns) {
     const nodes = Math.min(Math.floor(pattern.nodes + 1e-6), available[pattern.kind] ?? 0);
     available[pattern.kind] = (available[pattern.kind] ?? 0) - nodes;
     if (nodes > 0) whole.push({ ...pattern, nodes });
   }
   const mix = completed(whole, items, kinds);
   return holdsAll(mix, items) ? mix : greedy;
-};
+}
 
-const tighten: Improver = (items, kinds, greedy) => {
-  const starts = [greedy, rounded(items, kinds, greedy)];
-  return new Search(items, kinds, 0).improve(starts, EFFORT.onPaper);
-};
+const tightenWith =
+  (times: number): Improver =>
+  (items, kinds, greedy) => {
+    const starts = [greedy, rounded(items, kinds, greedy, times * EFFORT.program)];
+    return new Search(items, kinds, 0).improve(starts, times * EFFORT.onPaper);
+  };
+const tighten = tightenWith(1);
 
 const rehearse: Improver = (items, kinds, greedy) => {
   // The scheduler cannot spoil a mix of pods that are all alike, and without a choice of nodes nothing would help.

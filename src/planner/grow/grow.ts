@@ -1,5 +1,5 @@
 import type { BatchVerdicts } from "../../model/batch.ts";
-import type { PodVerdict } from "../../model/plan.ts";
+import type { Nomination, PodVerdict } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { GroupMiss, PodReason } from "../../model/reasons.ts";
 import type { Host } from "../../scheduling/placement.ts";
@@ -15,12 +15,14 @@ import { rememberFills } from "./fills.ts";
 import { Growth } from "./growth.ts";
 import { noteMispredictions } from "./mispredictions.ts";
 import { missesOf } from "./misses.ts";
+import { Nominations } from "./nominations.ts";
 import { Reserves } from "./reserves.ts";
 import { reasonToIgnore } from "./triage.ts";
 import { PodVerdicts } from "./verdicts.ts";
 
 export interface GrowResult {
   readonly pods: readonly PodVerdict[];
+  readonly nominations: readonly Nomination[];
   readonly batch: BatchVerdicts;
   readonly lowerBoundPerHour: number;
   /** Some pod still needs a node that is not there yet. */
@@ -89,7 +91,8 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   const demands = pendingDemands(draft, stage, verdicts, requests);
   const everything = [...demands, ...requests.demands, ...reserves.demands];
   noteMispredictions(draft, stage, fleet.pools, everything);
-  const growth = new Growth(draft, fleet, stage, everything);
+  const nominations = new Nominations(draft, stage, demands);
+  const growth = new Growth(draft, fleet, stage, everything, nominations);
 
   growth.seat(demands);
   holdForArrivals(demands, awaitedPoolOf(draft, stage, fleet.pools, growth.seats), verdicts);
@@ -117,7 +120,7 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   const bought = growth.checkOut();
   growth.foundry.retire();
   followDisputes(draft, stage, podSeats);
-  rememberFills(fleet.pools, stage.upcoming, growth.seats);
+  rememberFills(fleet.pools, stage.upcoming, growth.seats, nominations.names);
   rememberPurchases(draft, fleet.pools, bought, growth.seats, new Set(everything.map(({ sample }) => sample.shape.id)));
 
   for (const [pod, host] of podSeats) {
@@ -131,6 +134,7 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   });
   return {
     pods: [...verdicts.list(), ...requests.podVerdicts],
+    nominations: nominations.of(podSeats),
     batch: { requests: requests.verdicts, buffers: reserves.bufferVerdicts(bought, growth.seats) },
     lowerBoundPerHour: boundOfPurchase(growth.shop, bought, growth.seats),
     priorityOf: growth.shop.priorityOf,

@@ -11,13 +11,14 @@ import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
 import { Totals } from "../totals.ts";
 import { canWrite, sendWrite } from "../writes.ts";
-import { LOWEST_BILL, LOWEST_PRICE } from "./aims.ts";
+import { type Aim, LOWEST_BILL, LOWEST_PRICE, LOWEST_PRICE_FOR_NOMINEES } from "./aims.ts";
 import { Cart, closureOf } from "./cart.ts";
 import { copyDemands, countWaiting, type Demand, isEntangled, isWaiting } from "./demand.ts";
 import { Expanders } from "./expanders.ts";
 import { bookingsOf, recallFills } from "./fills.ts";
 import { hasUnbookedLoners, lonersFirst, roughBill } from "./loners.ts";
 import { missesOf } from "./misses.ts";
+import type { Nominations } from "./nominations.ts";
 import { priorityReader } from "./priorities.ts";
 import type { Shop } from "./purchase.ts";
 import { type Seats, seatBookings, seatInRooms, whilePlacing } from "./seating.ts";
@@ -39,10 +40,11 @@ export class Growth {
   cart: Cart;
   readonly #fleet: Fleet;
   readonly #fills: ReadonlyMap<Host, Fill["pods"]>;
+  readonly #nominations: Nominations;
   readonly #motives = new Map<Pool, Motive>();
 
   /** `expected` is all that will be seated, which tells which of the remembered fills still hold. */
-  constructor(draft: Draft, fleet: Fleet, stage: Stage, expected: readonly Demand[]) {
+  constructor(draft: Draft, fleet: Fleet, stage: Stage, expected: readonly Demand[], nominations: Nominations) {
     const priorityOf = priorityReader(draft);
     const mayGrow = fleet.healthy && (draft.settings.grow.withoutReadyNodes || fleet.counts.ready > 0);
     const pools = mayGrow ? fleet.pools.filter((pool) => !closureOf(draft, pool)) : [];
@@ -50,7 +52,8 @@ export class Growth {
     this.foundry = new Foundry(draft, fleet, stage, mayGrow);
     this.#fleet = fleet;
     this.cart = new Cart(Totals.committed(draft, fleet));
-    this.#fills = recallFills(stage, expected);
+    this.#fills = recallFills(stage, expected, nominations.names);
+    this.#nominations = nominations;
   }
 
   /** Places what fits on nodes that exist or are on their way. */
@@ -62,7 +65,9 @@ export class Growth {
 
   #seatAsRemembered(demands: readonly Demand[]): void {
     const { placement, upcoming } = this.shop.stage;
-    seatBookings(placement, bookingsOf(this.#fills, demands), this.seats);
+    const bookings = bookingsOf(this.#fills, demands);
+    for (const admits of this.#nominations.precedence) seatBookings(placement, bookings, this.seats, admits);
+    seatBookings(placement, bookings, this.seats);
     this.seatOnExisting(demands, upcoming.keys());
   }
 
@@ -161,15 +166,15 @@ export class Growth {
   }
 
   #buyMix(demands: readonly Demand[], motive: Motive): readonly Demand[] {
-    const { purchase, unmet } = order(
-      this.shop,
-      this.cart,
-      demands,
-      motive === "headroom" ? LOWEST_PRICE : LOWEST_BILL,
-    );
+    const { purchase, unmet } = order(this.shop, this.cart, demands, this.#aimOf(motive));
     this.cart = purchase.cart;
     this.#record(purchase.seats, motive);
     return unmet;
+  }
+
+  #aimOf(motive: Motive): Aim {
+    if (motive === "headroom") return LOWEST_PRICE;
+    return motive === "pods" && this.#nominations.coverAll ? LOWEST_PRICE_FOR_NOMINEES : LOWEST_BILL;
   }
 
   #record(seats: Seats, motive: Motive): void {

@@ -13,6 +13,8 @@ export interface Booking {
   count: number;
 }
 
+export type Admission = (pod: Pod, host: Host) => boolean;
+
 /** Repeats a sweep while it places pods, since one pod's place can open a place for another. */
 export function whilePlacing(seats: Seats, sweep: () => void): void {
   for (let before = -1; seats.size > before; ) {
@@ -22,11 +24,17 @@ export function whilePlacing(seats: Seats, sweep: () => void): void {
 }
 
 /** Replays bookings through the exact filters. What does not pass stays waiting. */
-export function seatBookings(placement: Placement, bookings: readonly Booking[], seats: Seats): void {
+export function seatBookings(
+  placement: Placement,
+  bookings: readonly Booking[],
+  seats: Seats,
+  admits?: Admission,
+): void {
   let open = bookings;
   whilePlacing(seats, () => {
     for (const booking of open) {
-      for (const { waiting } of booking.demands) {
+      for (const { sample, waiting } of booking.demands) {
+        if (admits && !admits(sample, booking.host)) continue;
         for (
           let pod = waiting.at(-1);
           pod && booking.count > 0 && placement.fits(pod, booking.host);

@@ -93,6 +93,7 @@ export function membershipOf(machines: readonly Machine[], target: number): Memb
       providerId: machine.providerId,
       // Names repeat between the clusters of one management cluster, and provider ids do not.
       nodeName: machine.providerId ? undefined : machine.nodeName,
+      ...(!machine.nodeName && { likelyNodeName: machine.id.slice(machine.id.indexOf("/") + 1) }),
       state: machine.deleting || leaving.has(machine) ? "deleting" : machine.nodeName ? "running" : "creating",
       failure: machine.failure,
     }),

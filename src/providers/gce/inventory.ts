@@ -43,7 +43,7 @@ function instancesOf(member: Member): Instance[] {
   if (!ref || member.targetStatus === "STOPPED") return [];
   const state = STATES[member.currentAction ?? ""] ?? "running";
   const failure = state === "creating" ? failureOf(member) : undefined;
-  return [{ id: ref.name, providerId: providerIdOf(ref), state, failure }];
+  return [{ id: ref.name, providerId: providerIdOf(ref), likelyNodeName: ref.name, state, failure }];
 }
 
 /** Finds our groups and reads them. */

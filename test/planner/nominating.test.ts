@@ -1,0 +1,127 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { services } from "../../bench/workloads.ts";
+import { DryRun } from "../../src/controller/dry-run.ts";
+import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { pod, pods } from "../support/facts.ts";
+import { bought, NOW_MS, planFor } from "../support/planning.ts";
+import { growths, simulate } from "../support/simulated.ts";
+
+const FLAG = "--nominate-nodes";
+
+describe("a plan", () => {
+  const booting = (...names) => ({
+    name: "g",
+    cpu: 4,
+    target: names.length,
+    reading: { instances: names.map((id) => ({ id, likelyNodeName: id, state: "creating" })) },
+  });
+  const nominated = ({ nominations }) => Object.fromEntries(nominations.map(({ pod, node }) => [pod.name, node]));
+  const pair = (spec) => [pod("big", { cpu: 3, ...spec }), pod("bigger", { cpu: 4 })];
+  const world = (spec, more) => ({ groups: [booting("a", "b")], pods: pair(spec), flags: [FLAG], ...more });
+
+  test("nominates each pod for the machine that has room for it", () => {
+    assert.deepEqual(nominated(planFor(world())), { bigger: "a", big: "b" });
+  });
+
+  test("nominates for a node that has registered, whatever its machine is called", () => {
+    const groups = [{ name: "g", cpu: 4, size: 1, node: () => ({ ready: false, createdMs: NOW_MS }) }];
+    assert.deepEqual(nominated(planFor({ groups, pods: [pod("big", { cpu: 3 })], flags: [FLAG] })), { big: "g-0" });
+  });
+
+  test("nominates nothing without the flag, in a dry run, or for more than 1,000 pods", () => {
+    assert.deepEqual(planFor(world({}, { flags: [] })).nominations, []);
+    assert.deepEqual(new DryRun().defuse(planFor(world()), NOW_MS).nominations, []);
+    const crowd = (count) => planFor(world({}, { pods: pods(count, "web", { cpu: 1 }) })).nominations.length;
+    assert.deepEqual([crowd(1000), crowd(1001)], [8, 0]);
+  });
+
+  for (const [name, spec] of [
+    ["may not preempt", { preempts: false }],
+    ["has another scheduler", { schedulerName: "other" }],
+    ["the scheduler has nominated for a node that exists", { nominatedNodeName: "stray-0" }],
+  ]) {
+    test(`leaves alone a pod that ${name}`, () => {
+      assert.deepEqual(nominated(planFor(world(spec, { strays: 1 }))), { bigger: "a" });
+    });
+  }
+
+  test("takes no guess that names a node which exists", () => {
+    const plan = planFor(world({}, { groups: [booting("stray-0", "b")], strays: 1 }));
+    assert.deepEqual(Object.values(nominated(plan)), ["b"]);
+  });
+
+  test("keeps its nominations, in whatever order the machines are listed and whichever were cleared", () => {
+    const waiting = [...pods(3, "web", { cpu: 2 }), ...pods(3, "job", { cpu: 1.5 }), pod("big", { cpu: 3 })];
+    const first = planFor(world({}, { groups: [booting("a", "b", "c", "d")], pods: waiting }));
+    const wanted = nominated(first);
+    assert.equal(first.nominations.length, waiting.length);
+    for (const cleared of waiting) {
+      const marked = waiting.map((each) => ({
+        ...each,
+        nominatedNodeName: each === cleared ? undefined : wanted[each.name],
+      }));
+      const next = planFor(world({}, { groups: [booting("d", "c", "b", "a")], pods: marked, memory: first.memory }));
+      assert.deepEqual([nominated(next), bought(next)], [wanted, {}]);
+    }
+  });
+
+  test("moves the pods of a wrong guess to the name that the node turns out to have", () => {
+    const first = planFor(world());
+    const marked = pair().map((each) => ({ ...each, nominatedNodeName: nominated(first)[each.name] }));
+    const next = planFor(world({}, { groups: [booting("real", "b")], pods: marked, memory: first.memory }));
+    assert.deepEqual(nominated(next), { big: "b", bigger: "real" });
+  });
+});
+
+describe("in a simulated cluster", () => {
+  const groups = [2, 4, 8].flatMap((ratio, family) =>
+    [8, 32].map((cpu, i) => ({
+      name: `r${ratio}c${cpu}`,
+      cpu,
+      gib: cpu * ratio,
+      max: 100,
+      bootMs: (60 + 21 * family + 9 * i) * SECOND_MS,
+    })),
+  );
+
+  async function settled(flags, arrange) {
+    const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
+    arrange?.(sim);
+    for (const { name, replicas, cores, gib } of services(5, 15)) sim.deploy(name, { replicas, cpu: cores, gib });
+    await sim.run(10 * MINUTE_MS);
+    assert.deepEqual(sim.pendingPods, []);
+    const purchases = new Set(sim.journal.of("grow").map(({ atMs }) => Math.round(atMs / (10 * SECOND_MS)))).size;
+    return { perHour: bellows.plan.bill.current, purchases };
+  }
+
+  test("one purchase holds all pods, and costs less than is paid without nominations", async () => {
+    const [plain, nominating] = [await settled([]), await settled([FLAG])];
+    assert.equal(nominating.purchases, 1);
+    assert.ok(nominating.perHour < 0.97 * plain.perHour, `${nominating.perHour} against ${plain.perHour}`);
+  });
+
+  test("every pod still gets a node when nominating is forbidden", async () => {
+    const deny = (sim) =>
+      sim.faults.script(({ operation }) => (operation === "nominate" ? { kind: "deny" } : undefined));
+    assert.ok((await settled([FLAG], deny)).purchases > 1);
+  });
+
+  test("a nomination that is cleared again and again is written 20 times, and twice before its node exists", async () => {
+    const passingTaint = {
+      taint: { key: "startup-taint.cluster-autoscaler.kubernetes.io/x", effect: "NoSchedule" },
+      ms: 5 * MINUTE_MS,
+    };
+    const { sim } = simulate([{ name: "g", cpu: 4, real: { passingTaint } }], [FLAG]);
+    const writes = [];
+    sim.faults.script(({ operation }) => void (operation === "nominate" && writes.push(sim.nodes.length)));
+    sim.deploy("web", { replicas: 1, cpu: 3 });
+    for (let second = 0; second < 240; second++) {
+      await sim.run(SECOND_MS);
+      for (const { key } of sim.pendingPods) sim.world.patch("pods", key, { nominatedNodeName: undefined });
+    }
+    assert.deepEqual([writes.length, writes.filter((nodes) => nodes === 0).length], [20, 2]);
+    await sim.run(5 * MINUTE_MS);
+    assert.deepEqual([sim.pendingPods, growths(sim)], [[], ["g 0->1"]]);
+  });
+});
