@@ -66,6 +66,14 @@ describe("a plan", () => {
     }
   });
 
+  test("does not take a new node that is held for a nominee for one that is too small", () => {
+    const first = planFor({ groups: [{ name: "g", cpu: 4 }], pods: pair(), flags: [FLAG] });
+    const groups = [{ name: "g", cpu: 4, size: 1, target: 2, node: () => ({ createdMs: NOW_MS + MINUTE_MS }) }];
+    const landed = { groups, memory: first.memory, nowMs: NOW_MS + MINUTE_MS };
+    const { memory } = planFor(world({ nominatedNodeName: "g-0" }, landed));
+    assert.equal(memory.groups.get("g").mispredictions, undefined);
+  });
+
   test("moves the pods of a wrong guess to the name that the node turns out to have", () => {
     const first = planFor(world());
     const marked = pair().map((each) => ({ ...each, nominatedNodeName: nominated(first)[each.name] }));
@@ -79,7 +87,7 @@ describe("in a simulated cluster", () => {
     [8, 32].map((cpu, i) => ({
       name: `r${ratio}c${cpu}`,
       cpu,
-      gib: cpu * ratio,
+      memory: cpu * ratio,
       max: 100,
       bootMs: (60 + 21 * family + 9 * i) * SECOND_MS,
     })),
@@ -88,7 +96,7 @@ describe("in a simulated cluster", () => {
   async function settled(flags, arrange) {
     const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
     arrange?.(sim);
-    for (const { name, replicas, cores, gib } of services(5, 15)) sim.deploy(name, { replicas, cpu: cores, gib });
+    for (const { name, replicas, cores, gib } of services(5, 15)) sim.deploy(name, { replicas, cpu: cores, memory: gib });
     await sim.run(10 * MINUTE_MS);
     assert.deepEqual(sim.pendingPods, []);
     const purchases = new Set(sim.journal.of("grow").map(({ atMs }) => Math.round(atMs / (10 * SECOND_MS)))).size;

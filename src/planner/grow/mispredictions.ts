@@ -10,6 +10,11 @@ import type { Demand } from "./demand.ts";
 export const mispredictionOf = ({ memory }: Pool, pod: Pod): Misfit | undefined =>
   memory.mispredictions?.find((known) => known.shape === pod.shape.id)?.misfit;
 
+/** No workload takes room on the node, by running there or by a nomination. */
+const isUntouched = ({ cluster }: Draft, name: string): boolean =>
+  cluster.loadOf(name).workloadCount === 0 &&
+  ![...cluster.unboundPods].some(({ nominatedNodeName }) => nominatedNodeName === name);
+
 /** What keeps the pod off a new node for good, as opposed to what came after its start. */
 function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state, pool }: Member): Misfit | undefined {
   const host = stage.placement.host(node.key);
@@ -26,7 +31,7 @@ function inbornMisfit(draft: Draft, stage: Stage, pod: Pod, { node, state, pool 
     case "node-selector":
       return misfit;
     default:
-      return draft.cluster.loadOf(node.key).workloadCount === 0 ? misfit : undefined;
+      return isUntouched(draft, node.key) ? misfit : undefined;
   }
 }
 
