@@ -3,9 +3,8 @@
 import type { LaunchFailure } from "../model/group.ts";
 import type { Plan, PodVerdict } from "../model/plan.ts";
 import type { GroupObstacle, LimitName, NodeReason } from "../model/reasons.ts";
-import { missKindOf } from "./wording/group.ts";
+import { missKindOf, UNHEALTHY_CLUSTER } from "./wording/group.ts";
 import { sentence } from "./wording/phrases.ts";
-import { UNHEALTHY_CLUSTER } from "./wording/group.ts";
 
 export interface Fault {
   /** The same for as long as the fault lasts, even if its message varies. */
@@ -106,7 +105,9 @@ export function keptNodesIn(plan: Plan): KeptNode[] {
   const kept: KeptNode[] = [];
   plan.nodes.forEach(({ reason }, node) => {
     const topic = topicOf(reason);
-    if (topic) kept.push({ node, reason, topic });
+    // That a new node's pods fit nowhere else is why it was bought.
+    const justBought = reason.kind === "no-room" && plan.memory.arrivals.get(node)?.state === "started";
+    if (topic && !justBought) kept.push({ node, reason, topic });
   });
   return kept;
 }
