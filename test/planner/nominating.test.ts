@@ -36,11 +36,11 @@ describe("a plan", () => {
     assert.deepEqual([crowd(1000), crowd(1001)], [8, 0]);
   });
 
-  for (const [name, spec] of [
-    ["may not preempt", { preempts: false }],
-    ["has another scheduler", { schedulerName: "other" }],
-    ["the scheduler has nominated for a node that exists", { nominatedNodeName: "stray-0" }],
-  ]) {
+  for (const [name, spec] of Object.entries({
+    "may not preempt": { preempts: false },
+    "has another scheduler": { schedulerName: "other" },
+    "the scheduler has nominated for a node that exists": { nominatedNodeName: "stray-0" },
+  })) {
     test(`leaves alone a pod that ${name}`, () => {
       assert.deepEqual(nominated(planFor(world(spec, { strays: 1 }))), { bigger: "a" });
     });
@@ -96,7 +96,8 @@ describe("in a simulated cluster", () => {
   async function settled(flags, arrange) {
     const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
     arrange?.(sim);
-    for (const { name, replicas, cores, gib } of services(5, 15)) sim.deploy(name, { replicas, cpu: cores, memory: gib });
+    for (const { name, replicas, cores, gib } of services(5, 15))
+      sim.deploy(name, { replicas, cpu: cores, memory: gib });
     await sim.run(10 * MINUTE_MS);
     assert.deepEqual(sim.pendingPods, []);
     const purchases = new Set(sim.journal.of("grow").map(({ atMs }) => Math.round(atMs / (10 * SECOND_MS)))).size;
@@ -122,7 +123,9 @@ describe("in a simulated cluster", () => {
     };
     const { sim } = simulate([{ name: "g", cpu: 4, real: { passingTaint } }], [FLAG]);
     const writes = [];
-    sim.faults.script(({ operation }) => void (operation === "nominate" && writes.push(sim.nodes.length)));
+    sim.faults.script(({ operation }) => {
+      if (operation === "nominate") writes.push(sim.nodes.length);
+    });
     sim.deploy("web", { replicas: 1, cpu: 3 });
     for (let second = 0; second < 240; second++) {
       await sim.run(SECOND_MS);

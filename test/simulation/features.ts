@@ -2,12 +2,12 @@
 // and its random source, and gives any of: `flags`, `policy`, `stir()` to change its demand during the faults,
 // and `atRest(bellows)` to assert what must hold at the end.
 import assert from "node:assert/strict";
-import { moveOf } from "../../src/model/move.ts";
 import { SECOND_MS } from "../../src/model/duration.ts";
+import { moveOf } from "../../src/model/move.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
-import { autoProvisioning, buffers, gangs, wholeGroup } from "./batch-features.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { taint, toleration } from "../support/facts.ts";
+import { autoProvisioning, buffers, gangs, wholeGroup } from "./batch-features.ts";
 
 function headroom(sim, random) {
   const amount = { kind: "fixed", slots: random.between(1, 3) };

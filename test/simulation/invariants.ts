@@ -23,9 +23,14 @@ export function watchInvariants(sim, { maxNodes }) {
   let meddledMs = -Infinity;
   let victims = [];
 
+  // A reading counts when the cloud serves it: a call may fail on its way, or be overtaken by a write.
+  const read = sim.cloud.read.bind(sim.cloud);
+  sim.cloud.read = (stale) => {
+    unobserved.clear();
+    return read(stale);
+  };
   sim.faults.script(({ operation }) => {
     if (operation !== "observe") return;
-    unobserved.clear();
     for (const group of changedUnseen) {
       const wasRead = !sim.cloud.groups.get(group)?.error && sim.clock.now() > meddledMs + BLIND_MS;
       if (wasRead) changedUnseen.delete(group);
