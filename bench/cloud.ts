@@ -1,8 +1,8 @@
 // Plays Cluster API's controllers as events come, and records what the autoscaler asks for and when.
 // Its groups are v1beta1 MachineSets, which old and new autoscalers read.
 import { Random } from "../src/model/random.ts";
-import { CAPI, DELETE_MARK, machineDefinition } from "../test/fakes/clusterapi-machines.ts";
 import { CAPACITY, GROUP_LABEL, MAX_SIZE, MIN_SIZE } from "../test/fakes/clusterapi.ts";
+import { CAPI, DELETE_MARK, machineDefinition } from "../test/fakes/clusterapi-machines.ts";
 import { unlessGone } from "../test/support/api.ts";
 import { customResourceDefinition, node, ownedBy } from "../test/support/objects.ts";
 import { inParallel, sleep } from "../test/support/wait.ts";

@@ -117,6 +117,7 @@ export const churn = (command, seconds) =>
     let made = 0;
     for (let elapsed = 0; elapsed < seconds; elapsed = (Date.now() - startedMs) / 1000) {
       for (; made < elapsed * CHANGES_PER_SECOND; made++) changes.next();
+      subject.assertAlive();
       const tenth = Math.floor((10 * elapsed) / seconds);
       mostMiBByTenth[tenth] = Math.max(mostMiBByTenth[tenth], residentMiB(subject));
       await sleep(20);

@@ -5,7 +5,7 @@ import { inCluster, parseServer } from "./auth/server.ts";
 import type { KubeConnection } from "./connection.ts";
 import { Deadline, exchange, readBody, unlessAborted } from "./exchange.ts";
 import { TokenBucket, Turnstile } from "./rate-limit.ts";
-import { createAgent, type Environment, type TlsSettings } from "./transport.ts";
+import { createAgent, type Environment, MOST_CONNECTIONS, type TlsSettings } from "./transport.ts";
 import { failureMessage } from "./wire/status.ts";
 
 export type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -66,8 +66,6 @@ export interface StreamOptions extends Pick<RequestOptions, "signal" | "pace"> {
 
 const JSON_TYPE = "application/json";
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** Each call under way has a connection, and a handshake for each of hundreds takes longer than waiting does. */
-const MOST_AT_ONCE = 32;
 const MOST_RETRIES = 3;
 const LONGEST_RETRY_WAIT_MS = 5000;
 const READ_ONLY: KubeFailure = { ok: false, status: 403, message: "this run only reads", retryAfterMs: undefined };
@@ -92,7 +90,7 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #credentials: CredentialCache;
   readonly #bucket: TokenBucket | undefined;
-  readonly #turnstile = new Turnstile(MOST_AT_ONCE);
+  readonly #turnstile = new Turnstile(MOST_CONNECTIONS);
   #pool: { readonly cert: string | undefined; readonly agent: Promise<Agent> } | undefined;
 
   constructor(endpoint: Endpoint, options: ClientOptions = {}) {

@@ -27,7 +27,8 @@ export interface AgentOptions {
 }
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
-const IDLE_SOCKETS = 32;
+/** Each call under way has a connection, and a handshake for each of hundreds takes longer than waiting does. */
+export const MOST_CONNECTIONS = 32;
 
 // Certificate directories also hold subdirectories and dangling links.
 function orNothing<Value>(read: () => Value[]): Value[] {
@@ -110,7 +111,7 @@ function tlsOptions({ env, tls = {} }: AgentOptions): https.AgentOptions {
 
 /** A keep-alive agent for one server, with its TLS settings and its proxy built in. */
 export async function createAgent(target: string | URL, options: AgentOptions): Promise<http.Agent> {
-  const pool = { keepAlive: true, maxFreeSockets: IDLE_SOCKETS };
+  const pool = { keepAlive: true, maxFreeSockets: MOST_CONNECTIONS };
   const secure = new URL(target).protocol === "https:";
   const tls = secure ? tlsOptions(options) : {};
   const proxy = options.proxy ?? proxyFor(target, options.env);

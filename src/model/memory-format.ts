@@ -1,5 +1,5 @@
 import { InputError, messageOf } from "./errors.ts";
-import { EMPTY_MEMORY, afterGap, type GroupMemory, type Memory } from "./memory.ts";
+import { afterGap, EMPTY_MEMORY, type GroupMemory, type Memory } from "./memory.ts";
 
 /** The key of the status ConfigMap that holds the memory. */
 export const MEMORY_KEY = "bellows-memory";

@@ -1,8 +1,8 @@
 import type { KubeConnection } from "../kube/connection.ts";
+import type { GroupOptions } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
-import type { GroupOptions } from "../model/group.ts";
 import type { Provider } from "../ports/provider.ts";
 
 /** The flags that providers read, under their own names. */

@@ -1,9 +1,9 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import type { Random } from "../model/random.ts";
 import type { Cloud } from "./cloud.ts";
 import type { ControlPlane } from "./cluster-port.ts";
 import type { FaultRates } from "./faults.ts";
 import { type CloudGroup, STOCK_OUTS } from "./group.ts";
-import type { Random } from "../model/random.ts";
 
 interface Scene extends ControlPlane {
   readonly random: Random;

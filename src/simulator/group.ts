@@ -1,10 +1,10 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group, LaunchFailure, NodeTemplate } from "../model/group.ts";
+import type { Random } from "../model/random.ts";
 import { declaredTemplate, type GroupSpec } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { Machine } from "./machine.ts";
-import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
 const LAUNCH_MS = 2 * SECOND_MS;

@@ -1,6 +1,7 @@
 import { PLAIN_SHAPE } from "../model/intern.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
+import type { Random } from "../model/random.ts";
 import type { Change } from "../ports/cluster.ts";
 import { classify } from "../scheduling/classes.ts";
 import type { Grant } from "../scheduling/devices/devices.ts";
@@ -10,7 +11,6 @@ import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
 import { bindClaims } from "./provisioner.ts";
-import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
 const CYCLE_DELAY_MS = 100;

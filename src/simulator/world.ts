@@ -1,9 +1,9 @@
 import { Cluster } from "../model/cluster.ts";
 import type { Facts, Kind } from "../model/facts.ts";
+import { Random } from "../model/random.ts";
 import type { Change, StatusDocument } from "../ports/cluster.ts";
 import { VirtualClock } from "./clock.ts";
 import { Journal } from "./journal.ts";
-import { Random } from "../model/random.ts";
 
 /** The truth that all parts of a simulation share: the time, and what the API server holds. */
 export class World {

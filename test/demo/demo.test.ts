@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import fs from "node:fs";
 import net from "node:net";
 import path from "node:path";
-import { once } from "node:events";
 import { test } from "node:test";
 import { bellowsCommand, runBellows } from "../support/bellows.ts";
 import { launch, temporaryFolder } from "../support/processes.ts";

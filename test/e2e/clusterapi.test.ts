@@ -3,8 +3,6 @@ import fs from "node:fs";
 import path from "node:path";
 import { after, before, describe, test } from "node:test";
 import { createProvider } from "../../src/providers/clusterapi/index.ts";
-import { CAPI, DELETE_MARK } from "../fakes/clusterapi-machines.ts";
-import { startProxy } from "../fakes/clusterapi-proxy.ts";
 import {
   CAPACITY,
   GROUP_LABEL,
@@ -13,6 +11,8 @@ import {
   MAX_SIZE,
   startClusterApi,
 } from "../fakes/clusterapi.ts";
+import { CAPI, DELETE_MARK } from "../fakes/clusterapi-machines.ts";
+import { startProxy } from "../fakes/clusterapi-proxy.ts";
 import { BRISK_TIMERS, startBellows } from "../support/bellows.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { pod, rule } from "../support/objects.ts";

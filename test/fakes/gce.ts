@@ -4,13 +4,13 @@ import {
   LINKS,
   liveMembers,
   MACHINE_TYPES,
+  type Mig,
   managerBody,
   memberBody,
-  type Mig,
-  sizeOf,
   SKUS,
-  templateBody,
+  sizeOf,
   type TemplateSpec,
+  templateBody,
 } from "./gce-model.ts";
 import { callerOf, PROJECT, tokenRoute, ZONE } from "./google-auth.ts";
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createProvider } from "../../src/providers/oci/index.ts";
-import { CLUSTER, COMPARTMENT } from "../fakes/oci-pool.ts";
 import { FakeOci } from "../fakes/oci.ts";
+import { CLUSTER, COMPARTMENT } from "../fakes/oci-pool.ts";
 import { ManualClock, providerContext, recordingLog } from "./provider-context.ts";
 
 export const signal = new AbortController().signal;

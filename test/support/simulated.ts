@@ -1,7 +1,7 @@
-import { Controller } from "../../src/controller/controller.ts";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { createReporters } from "../../src/cli/reporters.ts";
 import { settingsFrom } from "../../src/cli/settings.ts";
+import { Controller } from "../../src/controller/controller.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { silentLog } from "../../src/ports/log.ts";
 import { BatchStatusWriter } from "../../src/report/batch-status.ts";

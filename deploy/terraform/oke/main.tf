@@ -40,5 +40,4 @@ module "deployment" {
   helm_values_files = var.cluster_autoscaler_helm_values_files
   region            = var.region
   pools             = module.pools.autoscaled_pools
-
 }

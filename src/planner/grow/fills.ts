@@ -1,7 +1,7 @@
 /** A pod keeps the upcoming node that it was bought for: packing anew in another order could need one more. */
 import type { Fill } from "../../model/memory.ts";
-import type { Host } from "../../scheduling/placement.ts";
 import { obtain } from "../../scheduling/memo.ts";
+import type { Host } from "../../scheduling/placement.ts";
 import type { Mutable } from "../draft.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";

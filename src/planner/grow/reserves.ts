@@ -1,7 +1,7 @@
 /** Spare room: the policy's headroom and CapacityBuffers. It is served after all that pods and gangs need. */
 import type { BatchVerdicts, Shortage } from "../../model/batch.ts";
 import type { Host } from "../../scheduling/placement.ts";
-import { bufferWishes, type BufferWish } from "../batch/buffers.ts";
+import { type BufferWish, bufferWishes } from "../batch/buffers.ts";
 import type { Draft } from "../draft.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
 import { countWaiting, type Demand, demandsOf } from "./demand.ts";

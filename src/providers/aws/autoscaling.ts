@@ -16,9 +16,9 @@ import type { Clock } from "../../ports/clock.ts";
 import { allPages, batches, mapLimited } from "../shared/batch.ts";
 import { ThrottledError } from "../shared/throttle.ts";
 import { isLasting } from "./errors.ts";
-import { type LaunchSpec, volumeSizes } from "./specs.ts";
 import type { Service } from "./service.ts";
 import type { ClientSettings } from "./session.ts";
+import { type LaunchSpec, volumeSizes } from "./specs.ts";
 
 const PAGE_SIZE = 100;
 const RETRY_PAUSE_MS = 200;

@@ -4,11 +4,11 @@ import type { Outcome } from "../../model/group.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Resize } from "../../ports/provider.ts";
 import {
-  type Reading as Sizes,
   refuseGrow,
   refuseRemove,
   refuseTrim,
   removable,
+  type Reading as Sizes,
   unknownGroup,
 } from "../shared/guards.ts";
 import { ACCEPTED, attempt, attemptEach, type CloudFault, refused } from "../shared/outcome.ts";

@@ -3,9 +3,9 @@ import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import { CPU, MEMORY } from "../../model/resources.ts";
 import { explainHold } from "./consolidation.ts";
 import { explainBlock } from "./drain.ts";
+import { UNHEALTHY_CLUSTER } from "./group.ts";
 import { explainMisfit } from "./misfit.ts";
 import { type Explanation, LIMIT_FLAGS, limitText, percent, span } from "./phrases.ts";
-import { UNHEALTHY_CLUSTER } from "./group.ts";
 
 /** Completes "because ...". */
 export const REMOVAL_CAUSES: Record<RemovalCause, string> = {

@@ -1,7 +1,7 @@
 import { formatDuration, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { LaunchFailure } from "../../model/group.ts";
-import type { LimitName } from "../../model/reasons.ts";
 import { GIB } from "../../model/quantity.ts";
+import type { LimitName } from "../../model/reasons.ts";
 
 /** Both parts are clauses without a capital or a full stop, so that callers can build on them. */
 export interface Explanation {

@@ -6,8 +6,8 @@ import path from "node:path";
 import { test } from "node:test";
 import protobuf from "protobufjs";
 import { encodeNode, encodePod } from "../../../src/providers/externalgrpc/objects.ts";
-import { pod, requirement } from "../../support/facts.ts";
 import { makeIdentity, startGrpcExpander, startGrpcProvider } from "../../fakes/grpc.ts";
+import { pod, requirement } from "../../support/facts.ts";
 import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 async function startServers(t, dir) {

@@ -1,6 +1,7 @@
 /** The cheapest mix if parts of nodes could be bought: a linear program over patterns, by column generation. */
-import { Knapsack } from "./knapsack.ts";
+
 import { cheapestAlone, costOf, type Item, type NodeKind, type Pattern } from "../mix.ts";
+import { Knapsack } from "./knapsack.ts";
 import { needsOf, resourceRates, worthAt } from "./rates.ts";
 import { type Column, Simplex } from "./simplex.ts";
 

@@ -1,13 +1,13 @@
 import {
   costOfLineup,
   countPods,
-  inOrder,
   type Item,
+  inOrder,
   type Lineup,
   lineupOf,
-  orderOf,
   type Mix,
   type NodeKind,
+  orderOf,
 } from "../mix.ts";
 import { kindsIn, Moves, withKindAtAnEnd } from "./moves.ts";
 import { Packer } from "./packing.ts";
