@@ -6,18 +6,19 @@ import type { ControllerOptions } from "./options.ts";
 
 const AT_ONCE = 8;
 const PAUSE_MS = 50;
+/** A nomination that is cleared this soon was caught in the scheduler's retries, which must be left to die down. */
+const ECHO_MS = 300;
 /**
  * The scheduler clears a nomination whenever it tries the pod in vain, and each clearing has it try the others.
- * So each write for one pod and node waits a pause longer than the last, which lets that die down. They are limited
- * too, and most are saved for when the node is about to be ready.
+ * So writes for one pod and node are limited, and most are saved for when the node is about to be ready.
  */
 const MOST_WRITES = { unregistered: 2, registered: 20 };
 
 interface Wish extends Nomination {
   writes: number;
   dueMs?: number | undefined;
-  /** The pod as the last write found it. While the watch shows the same, there is nothing new to act on. */
-  written?: Pod | undefined;
+  /** The latest write, and the pod as it found it. While the watch shows the same, there is nothing new to act on. */
+  last?: { readonly pod: Pod; readonly atMs: number } | undefined;
 }
 
 /** Keeps the nominations of the latest plan in place. */
@@ -61,23 +62,24 @@ export class Nominator {
     const { cluster, clock, log } = this.#options;
     const pod = cluster.state.get("pods", wish.pod.key);
     if (signal.aborted || !pod || !this.#needsWrite(wish, pod)) return;
-    wish.dueMs ??= clock.now() + Math.max(0, wish.writes - 1) * PAUSE_MS;
+    const isEcho = wish.writes > 1 && clock.now() < (wish.last?.atMs ?? -Infinity) + ECHO_MS;
+    wish.dueMs ??= clock.now() + (isEcho ? ECHO_MS : 0);
     if (clock.now() < wish.dueMs) return this.#alarm.ringBy(wish.dueMs);
     wish.dueMs = undefined;
     wish.writes++;
-    wish.written = pod;
+    wish.last = { pod, atMs: clock.now() };
     const outcome = await cluster.nominate(pod, wish.node, signal);
     if (outcome.kind === "failed" && !this.#failing && !signal.aborted)
       log.warn(`Pods cannot be nominated for their nodes, so more nodes may be needed: ${outcome.message}`);
     this.#failing = outcome.kind === "failed";
-    if (this.#failing) wish.written = undefined;
+    if (this.#failing) wish.last = undefined;
   }
 
   #needsWrite(wish: Wish, pod: Pod): boolean {
     const { nodeName, nominatedNodeName: named, key } = pod;
     const isOpen = named === undefined || (named !== wish.node && named === wish.pod.nominatedNodeName);
     const registered = this.#options.cluster.state.get("nodes", wish.node) !== undefined;
-    const mayWrite = pod !== wish.written && wish.writes < MOST_WRITES[registered ? "registered" : "unregistered"];
+    const mayWrite = pod !== wish.last?.pod && wish.writes < MOST_WRITES[registered ? "registered" : "unregistered"];
     return nodeName === undefined && isOpen && mayWrite && this.#wishes.get(key) === wish;
   }
 }
