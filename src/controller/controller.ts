@@ -147,7 +147,7 @@ export class Controller {
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#dryRun && planned.actions;
     const pass = { snapshot, settings, plan: decided, nowMs, planningMs, withheld };
-    this.#idle.keep(pass);
+    this.#idle.keep(pass, before);
     observer.passed(pass);
     return decided.wakeAtMs;
   }

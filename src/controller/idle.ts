@@ -9,15 +9,23 @@ import type { Pass } from "../ports/observer.ts";
 /** A large cluster is searched in parts, so even an idle one is planned for this often. */
 const LONGEST_REUSE_MS = MINUTE_MS;
 
+/** The memory, less the times at which searches for room failed again, which every pass renews. */
+const gistOf = (memory: Memory): object => ({
+  ...memory,
+  crowded: new Map(Array.from(memory.crowded, ([node, { foreseen }]) => [node, foreseen])),
+});
+
 /** Keeps a pass that did nothing for as long as another would say the same, so that an idle cluster costs nothing. */
 export class IdlePass {
   #pass: Pass | undefined;
 
-  keep(pass: Pass): void {
+  /** `before` is the memory that the pass began with. One that changed it may be followed by one that acts. */
+  keep(pass: Pass, before: Memory): void {
     const { plan, withheld = [] } = pass;
     const isAtRest =
       plan.actions.length + withheld.length === 0 && plan.notices.every(({ kind }) => kind === "warning");
-    this.#pass = isAtRest && !awaitsReading(plan.memory) ? pass : undefined;
+    const isFinal = isAtRest && !awaitsReading(plan.memory) && isDeepStrictEqual(gistOf(before), gistOf(plan.memory));
+    this.#pass = isFinal ? pass : undefined;
   }
 
   /** Call it when the cluster changes. */

@@ -110,6 +110,8 @@ function begin(consolidation: Consolidation, move: Move): Move {
     pool.expected += count;
     return [{ group, count, afterMs: pool.members.reduce((latest, { node }) => Math.max(latest, node.createdMs), 0) }];
   });
+  // With nothing to wait for, the next pass fences the nodes.
+  if (buy.length === 0) draft.isBefore(draft.nowMs + 1);
   return inPhase(consolidation, { ...move, buy }, buy.length > 0 ? "buying" : "draining");
 }
 

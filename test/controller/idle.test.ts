@@ -1,0 +1,24 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { IdlePass } from "../../src/controller/idle.ts";
+import { EMPTY_MEMORY } from "../../src/model/memory.ts";
+import { pass } from "../report/passes.ts";
+
+const memoryWith = (field, value) => ({ ...EMPTY_MEMORY, [field]: new Map([["key", value]]) });
+
+function isReused(before, memory) {
+  const [idle, made] = [new IdlePass(), pass(0, { memory })];
+  idle.keep(made, before);
+  return idle.reuse(made.snapshot, memory, made.settings, 1000) !== undefined;
+}
+
+test("a pass with no action is not reused if it moved on in its memory, since the next may act", () => {
+  const inPhase = (phase) => memoryWith("consolidation", { move: { phase } });
+  assert.equal(isReused(inPhase("proposed"), inPhase("draining")), false);
+  assert.equal(isReused(inPhase("proposed"), inPhase("proposed")), true);
+});
+
+test("finding a node crowded once more is no change", () => {
+  const crowded = (atMs, foreseen) => memoryWith("crowded", { reason: { kind: "no-room" }, atMs, foreseen });
+  assert.deepEqual([isReused(crowded(1), crowded(2)), isReused(crowded(1), crowded(2, true))], [true, false]);
+});
