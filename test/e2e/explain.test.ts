@@ -240,13 +240,18 @@ describe("beside a running Bellows", () => {
     await annotate(cloud.objectOf("capped"), `${CAPACITY}/memory`, "32Gi");
     const [own, lacking] = await Promise.all([
       ask("doctor", PROVIDER),
-      runBellows(["doctor", `--kubeconfig=${plane.kubeconfig}`, "--service-account=default/reader"]),
+      runBellows([
+        "doctor",
+        `--kubeconfig=${plane.kubeconfig}`,
+        "--service-account=default/reader",
+        "--nominate-nodes",
+      ]),
     ]);
-    if (process.env.SHOW) console.log(lacking.stdout);
     assert.match(own, /ok +This account can read all/);
     assert.match(own, /ok +This command reads 11 groups from clusterapi/);
     assert.match(own, /warning +\S+capped declares 32Gi memory and its nodes offer 16Gi memory.*\n +Fix: declare 16Gi/);
     assert.equal(lacking.code, 1);
+    assert.match(lacking.stdout, /warning +.* cannot update pods\/status, so no pod is nominated/);
     assert.match(
       lacking.stdout,
       /problem +Service account default\/reader cannot create pods\/eviction, so no node is drained/,

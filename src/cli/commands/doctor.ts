@@ -37,6 +37,7 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     signal: new AbortController().signal,
     serviceAccount,
     scales: (serviceAccount !== undefined || inPod) && !flags["dry-run"],
+    nominates: flags["nominate-nodes"],
     namespace,
     optionalKinds: batchKinds(settingsFrom(flags as Flags).batch),
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,

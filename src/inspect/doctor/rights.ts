@@ -24,6 +24,7 @@ export interface RightsOptions {
   readonly serviceAccount: string | undefined;
   /** Whether the account is the autoscaler's, and so must be able to write. */
   readonly scales: boolean;
+  readonly nominates: boolean;
   readonly namespace: string;
   readonly optionalKinds: readonly Kind[];
   /** Each is absent when it is not used. */
@@ -45,7 +46,7 @@ async function readNeeds({ client, signal, namespace, optionalKinds }: RightsOpt
   return (await Promise.all(needs)).flat();
 }
 
-function* writeNeeds({ namespace, leaseName, statusName }: RightsOptions): Generator<Need> {
+function* writeNeeds({ namespace, leaseName, statusName, nominates }: RightsOptions): Generator<Need> {
   const need = (verbs: string[], resource: string, loss: string, essential = true): Need => ({
     verbs,
     group: "",
@@ -56,6 +57,10 @@ function* writeNeeds({ namespace, leaseName, statusName }: RightsOptions): Gener
   yield need(["get", "update"], "nodes", "no node is removed");
   yield need(["create"], "pods/eviction", "no node is drained");
   yield need(["create", "patch"], "events", "pods and nodes get no events", false);
+  if (nominates) {
+    const loss = "no pod is nominated";
+    yield* [need(["get"], "pods", loss, false), need(["update"], "pods/status", loss, false)];
+  }
   if (leaseName !== undefined) {
     const lease = { ...need(["create"], "leases", "Bellows never leads"), group: "coordination.k8s.io", namespace };
     yield* [lease, { ...lease, verbs: ["get", "update"], name: leaseName }];
