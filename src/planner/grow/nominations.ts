@@ -39,6 +39,7 @@ export class Nominations {
   }
 
   of(seats: Seats): Nomination[] {
+    if (this.names.size === 0) return [];
     const upcoming = new Set(this.names.values());
     // A nomination for any other node may be the scheduler's own, after a preemption.
     const isTaken = (node = ""): boolean => !upcoming.has(node) && this.#draft.cluster.get("nodes", node) !== undefined;
