@@ -61,9 +61,16 @@ export interface Group {
   /** The size asked for. What it exceeds the instances that are not deleting by is the shortfall. */
   readonly target: number;
   readonly instances: readonly Instance[];
-  /** Set when the cloud says that the latest increase cannot be filled and it lists no machine for it. */
+  /**
+   * Set when the cloud says that the latest increase cannot be filled and it lists no machine for it,
+   * also when the cloud has lowered the target again by itself.
+   */
   readonly shortfallFailure?: LaunchFailure | undefined;
   readonly template?: NodeTemplate | undefined;
+  /** Every instance type that the cloud may launch, where it chooses among several. `template` shows one of them. */
+  readonly instanceTypes?: readonly string[] | undefined;
+  /** Every zone in which the cloud may launch, where it chooses among several. */
+  readonly zones?: readonly string[] | undefined;
   /** The cloud's price of one node in dollars an hour, with any spot discount applied. */
   readonly pricePerHour?: number | undefined;
   readonly spot?: boolean | undefined;
