@@ -19,7 +19,9 @@ import { refuseGrow, refuseRemove, refuseTrim, removable } from "../../src/provi
 import { iniSection, parseIni } from "../../src/providers/shared/ini.ts";
 import { attemptEach, outcomeOfFault, refused } from "../../src/providers/shared/outcome.ts";
 import { OwnWrites } from "../../src/providers/shared/own-writes.ts";
+import { withRepeats } from "../../src/providers/shared/repeat.ts";
 import { parseTemplateTags } from "../../src/providers/shared/tags.ts";
+import { buildTemplate } from "../../src/providers/shared/template.ts";
 import { parseRetryAfterMs, ThrottleGate } from "../../src/providers/shared/throttle.ts";
 import { temporaryFolder } from "../support/processes.ts";
 import { ManualClock } from "../support/provider-context.ts";
@@ -269,5 +271,34 @@ test("after a write with an unknown outcome, only a repeat that the cloud applie
     await writes.send("a", doubted, async () => ({ kind: "unknown", message: "no reply" }));
     const outcome = await writes.send("a", next, async () => ({ kind: "accepted" }));
     assert.equal(outcome.kind, kind, JSON.stringify([repeatable, doubted, next]));
+  }
+});
+
+test("a stated label also sets its beta twin, and the other way round", () => {
+  for (const [key, twin, stated] of [
+    ["kubernetes.io/os", "beta.kubernetes.io/os", "windows"],
+    ["beta.kubernetes.io/arch", "kubernetes.io/arch", "arm64"],
+    ["node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type", "large"],
+    ["topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", "b"],
+  ]) {
+    const found = { instanceType: "small", zone: "a", betaLabels: true, capacity: {} };
+    const { labels } = buildTemplate({ ...found, labels: { [key]: stated } });
+    assert.deepEqual([labels[key], labels[twin]], [stated, stated]);
+  }
+});
+
+test("only an increase in doubt is repeated, twice at most, and only a success ends the doubt", async () => {
+  for (const [answers, wanted] of [
+    [["refused"], "refused"],
+    [["throttled"], "throttled"],
+    [["unknown", "unknown", "accepted"], "accepted"],
+    [["unknown", "refused"], "unknown"],
+    [["unknown", "throttled"], "unknown"],
+    [["unknown", "unknown", "unknown"], "unknown"],
+  ]) {
+    const clock = new ManualClock();
+    const grow = withRepeats(async () => ({ kind: answers.shift() }), clock);
+    const { kind } = await clock.skipSleeps(() => grow("a", { from: 0, to: 1 }, new AbortController().signal));
+    assert.deepEqual([kind, answers], [wanted, []]);
   }
 });

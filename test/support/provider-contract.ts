@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Group, Outcome } from "../../src/model/group.ts";
+import { INSTANCE_TYPE_LABEL } from "../../src/model/labels.ts";
 import type { Provider } from "../../src/ports/provider.ts";
 import type { Faults } from "./fake-server.ts";
 import { ManualClock } from "./provider-context.ts";
@@ -36,6 +37,17 @@ export interface ContractDriver {
   /** From now on reads show the cloud as it is at this moment, while writes go on landing. */
   freezeReads(): Eventually<void>;
   close(): Eventually<void>;
+
+  // The levers below serve the optional clauses. Each of the first two is called before the first `observe`.
+
+  /** Lets the cloud choose among several instance types for the group, and returns them as nodes are labelled. */
+  mixTypes?(name: string): Eventually<readonly string[]>;
+  /** Lets the cloud choose among several zones for the group, and returns them as nodes are labelled. */
+  spreadZones?(name: string): Eventually<readonly string[]>;
+  /** Raises the group's maximum as a user would, and adds a tag that nothing reads. */
+  retag?(name: string, max: number): Eventually<void>;
+  /** The next increase is accepted. In `settle` it fails for lack of capacity, and leaves the former target. */
+  fallBack?(name: string): Eventually<void>;
 }
 
 /** Builds a fake that holds these groups and serves its lists at most three items a page. */
@@ -285,19 +297,83 @@ const CLAUSES = {
   },
 } satisfies Record<string, Clause>;
 
+/** What only some clouds can do or suffer. */
+const OPTIONAL_CLAUSES = {
+  passingError: {
+    behaviour: "grows within seconds, and once, when the first call meets a server error",
+    async check({ cloud, clock, see, grow }) {
+      await see("a");
+      cloud.faults.inject("writes", { kind: "outage" }, 1);
+      const startMs = clock.now();
+      assert.equal(await grow("a", 2, 4), "accepted");
+      assert.ok(clock.now() - startMs < SCAN_MS);
+      await cloud.settle();
+      assert.deepEqual([await cloud.target("a"), (await see("a")).target], [4, 4]);
+    },
+  },
+  mixedTypes: {
+    behaviour: "names every instance type that a group may launch, and shows one of them",
+    async check({ cloud, see }) {
+      const types = (await cloud.mixTypes?.("a")) ?? [];
+      assert.ok(types.length > 1, "the driver mixes types");
+      const { instanceTypes, template } = await see("a");
+      assert.deepEqual(instanceTypes?.toSorted(), types.toSorted());
+      assert.ok(types.includes(template?.labels[INSTANCE_TYPE_LABEL] ?? ""));
+      assert.equal((await see("b")).instanceTypes, undefined);
+    },
+  },
+  severalZones: {
+    behaviour: "names every zone in which a group may launch",
+    async check({ cloud, see }) {
+      const zones = (await cloud.spreadZones?.("a")) ?? [];
+      assert.ok(zones.length > 1, "the driver spreads the group");
+      assert.deepEqual((await see("a")).zones?.toSorted(), zones.toSorted());
+      assert.equal((await see("b")).zones, undefined);
+    },
+  },
+  retagged: {
+    behaviour: "keeps what was learned from a group's nodes when its bounds and unrelated tags change",
+    async check({ cloud, see }) {
+      assert.ok(cloud.retag, "the driver edits tags");
+      const before = await see("a", (seen) => seen.template);
+      await cloud.retag("a", 12);
+      const after = await see("a", (seen) => seen.max === 12);
+      // The planner takes any other template for a new definition.
+      assert.deepEqual(after.template, before.template);
+    },
+  },
+  fallBack: {
+    behaviour: "reports a stock-out after which the cloud has lowered the target again, until the next increase",
+    async check({ cloud, see, grow }) {
+      assert.ok(cloud.fallBack, "the driver lets an increase fall back");
+      await see("a");
+      await cloud.fallBack("a");
+      assert.equal(await grow("a", 2, 4), "accepted");
+      await cloud.settle();
+      const seen = await see("a", (now) => now.target === 2);
+      assert.equal(seen.shortfallFailure?.kind, "capacity");
+      assert.equal(await grow("a", 2, 3), "accepted");
+      assert.equal((await see("a")).shortfallFailure, undefined);
+    },
+  },
+} satisfies Record<string, Clause>;
+
 /**
  * Declares the tests that every provider passes. `inapplicable` gives, by clause, the reason why this cloud's API
- * cannot be put in that state, with the reason.
+ * cannot be put in that state. `optional` names the further clauses that apply to it.
  */
 export function providerContract(
   name: string,
   start: StartDriver,
   inapplicable: Partial<Record<keyof typeof CLAUSES, string>> = {},
+  optional: readonly (keyof typeof OPTIONAL_CLAUSES)[] = [],
 ): void {
+  const clauses: Clause[] = [
+    ...Object.entries(CLAUSES).flatMap(([key, clause]) => (key in inapplicable ? [] : [clause])),
+    ...optional.map((key) => OPTIONAL_CLAUSES[key]),
+  ];
   describe(`the provider contract: ${name}`, () => {
-    for (const key of Object.keys(CLAUSES) as (keyof typeof CLAUSES)[]) {
-      if (key in inapplicable) continue;
-      const clause: Clause = CLAUSES[key];
+    for (const clause of clauses) {
       test(clause.behaviour, { timeout: 4 * PATIENCE_MS }, async () => {
         const clock = new ManualClock();
         const cloud = await start(clause.groups ?? [group("a", 2), group("b", 1)], clock);

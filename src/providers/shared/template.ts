@@ -4,6 +4,7 @@ import {
   HOSTNAME_LABEL,
   INSTANCE_TYPE_LABEL,
   type Labels,
+  labelOf,
   OS_LABEL,
   REGION_LABEL,
   ZONE_LABEL,
@@ -24,7 +25,7 @@ export interface TemplateParts {
   readonly zone?: string | undefined;
   /** Also sets the deprecated `beta` twin of each label above. */
   readonly betaLabels?: boolean | undefined;
-  /** These win over the labels above. */
+  /** These win over the labels above, and over their twins. */
   readonly labels?: Labels | undefined;
   /** Of two with one key and effect, the later wins. */
   readonly taints?: readonly Taint[] | undefined;
@@ -36,7 +37,15 @@ export interface TemplateParts {
   readonly staticRequests?: Resources | undefined;
 }
 
-function wellKnownLabels({ os, arch, instanceType, region, zone, betaLabels }: TemplateParts): Labels {
+function wellKnownLabels({
+  os,
+  arch,
+  instanceType,
+  region,
+  zone,
+  betaLabels,
+  labels: stated = {},
+}: TemplateParts): Labels {
   const rows = [
     [OS_LABEL, "beta.kubernetes.io/os", os || "linux"],
     [ARCH_LABEL, "beta.kubernetes.io/arch", arch || "amd64"],
@@ -45,7 +54,9 @@ function wellKnownLabels({ os, arch, instanceType, region, zone, betaLabels }: T
     [ZONE_LABEL, "failure-domain.beta.kubernetes.io/zone", zone],
   ] as const;
   const labels: Record<string, string> = {};
-  for (const [key, betaKey, value] of rows) {
+  for (const [key, betaKey, found] of rows) {
+    // A node has one value for both, so stating either one states its twin.
+    const value = labelOf(stated, key) ?? labelOf(stated, betaKey) ?? found;
     if (value) labels[key] = value;
     if (value && betaLabels) labels[betaKey] = value;
   }
