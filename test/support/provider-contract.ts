@@ -41,13 +41,13 @@ export interface ContractDriver {
   // The levers below serve the optional clauses. Each of the first two is called before the first `observe`.
 
   /** Lets the cloud choose among several instance types for the group, and returns them as nodes are labelled. */
-  mixTypes?(name: string): Eventually<readonly string[]>;
+  readonly mixTypes?: (name: string) => Eventually<readonly string[]>;
   /** Lets the cloud choose among several zones for the group, and returns them as nodes are labelled. */
-  spreadZones?(name: string): Eventually<readonly string[]>;
+  readonly spreadZones?: (name: string) => Eventually<readonly string[]>;
   /** Raises the group's maximum as a user would, and adds a tag that nothing reads. */
-  retag?(name: string, max: number): Eventually<void>;
+  readonly retag?: (name: string, max: number) => Eventually<void>;
   /** The next increase is accepted. In `settle` it fails for lack of capacity, and leaves the former target. */
-  fallBack?(name: string): Eventually<void>;
+  readonly fallBack?: (name: string) => Eventually<void>;
 }
 
 /** Builds a fake that holds these groups and serves its lists at most three items a page. */
