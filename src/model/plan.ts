@@ -126,6 +126,8 @@ export type Notice =
       readonly kind: "warning";
       readonly reason: string;
       readonly message: string;
+      /** What it is about, where the message changes while the fault stays. */
+      readonly subject?: string | undefined;
       readonly about?: "priority-config" | undefined;
     };
 

@@ -55,7 +55,7 @@ export class Draft {
     return true;
   }
 
-  warn(reason: string, message: string): void {
-    this.notices.push({ kind: "warning", reason, message });
+  warn(reason: string, message: string, subject?: string): void {
+    this.notices.push({ kind: "warning", reason, message, ...(subject !== undefined && { subject }) });
   }
 }

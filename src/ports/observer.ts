@@ -46,6 +46,9 @@ export type Activity =
       readonly tookMs: number;
     }
   | { readonly kind: "released"; readonly node: string; readonly why: string }
+  /** Something keeps failing. It stands until it is ended by its id, and is told if it lasts. `reason` is an event's. */
+  | { readonly kind: "trouble"; readonly id: string; readonly reason: string; readonly message: string }
+  | { readonly kind: "trouble-ended"; readonly id: string }
   | { readonly kind: "read-cloud"; readonly tookMs: number }
   /** `cloud`: no group could be read. `cluster`: the view cannot be trusted, so no plan is made. */
   | { readonly kind: "stalled"; readonly source: "cloud" | "cluster" | "internal"; readonly message: string };

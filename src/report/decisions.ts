@@ -4,9 +4,10 @@ import { podPath } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
 import type { Activity, Observer, Pass } from "../ports/observer.ts";
-import { faultsIn, keptNodesIn, stuckPodsIn } from "./findings.ts";
+import { keptNodesIn, stuckPodsIn } from "./findings.ts";
 import { Recent } from "./recent.ts";
 import { describeStall, StallTracker } from "./stall.ts";
+import { STALL_REASON, StandingFaults } from "./standing-faults.ts";
 import { describeSetback, describeWrite, isFailure, podsText } from "./wording/action.ts";
 import { explainNode, REMOVAL_CAUSES } from "./wording/node.ts";
 import { counted, failureText, sentence, span } from "./wording/phrases.ts";
@@ -22,14 +23,17 @@ export class DecisionLog implements Observer {
   readonly #clock: Clock;
   readonly #standing = new Recent(HOUR_MS);
   readonly #stalls = new StallTracker();
+  readonly #faults: StandingFaults;
 
   constructor(log: Log, clock: Clock) {
     this.#log = log;
     this.#clock = clock;
+    this.#faults = new StandingFaults(clock);
   }
 
   passed(pass: Pass): void {
     this.#followStall(() => this.#stalls.passed(pass));
+    this.#faults.passed(pass);
     for (const notice of pass.plan.notices) {
       if (notice.kind === "move-dropped")
         this.#log.info(`Not consolidating ${notice.nodes.join(", ")} after all: ${notice.why}.`);
@@ -46,6 +50,8 @@ export class DecisionLog implements Observer {
 
   happened(activity: Activity): void {
     this.#followStall(() => this.#stalls.happened(activity));
+    this.#faults.happened(activity);
+    if (activity.kind === "stalled" || activity.kind === "trouble") this.#logFaults();
     const log = this.#log;
     switch (activity.kind) {
       case "wrote-group": {
@@ -86,6 +92,8 @@ export class DecisionLog implements Observer {
         });
       case "read-cloud":
       case "stalled":
+      case "trouble":
+      case "trouble-ended":
         return;
     }
   }
@@ -123,9 +131,15 @@ export class DecisionLog implements Observer {
     }
   }
 
+  #logFaults(): void {
+    // A stall has its line already, at the level of an error.
+    for (const { key, reason, message } of this.#faults.current()) {
+      if (reason !== STALL_REASON && this.#isNew(key)) this.#log.warn(message, { reason });
+    }
+  }
+
   #logFindings({ plan, nowMs }: Pass): void {
-    for (const { key, reason, message } of faultsIn(plan))
-      if (this.#isNew(key, nowMs)) this.#log.warn(message, { reason });
+    this.#logFaults();
     for (const { pods, reason, topic } of stuckPodsIn(plan)) {
       if (!this.#isNew(`pods ${pods[0]?.shape.id} ${topic}`, nowMs)) continue;
       const fields = { reason: topic, pods: pods.length };

@@ -49,7 +49,7 @@ export function faultsIn(plan: Plan): Fault[] {
     faults.push({ key: `${reason} ${key}`, reason, message, about });
   };
   for (const notice of plan.notices) {
-    if (notice.kind === "warning") add(notice.reason, notice.message, notice.message, notice.about);
+    if (notice.kind === "warning") add(notice.reason, notice.subject ?? notice.message, notice.message, notice.about);
   }
   for (const { id, error, warnings } of plan.groups.map((status) => status.group)) {
     if (error) add("NodeGroupUnreadable", id, `Group ${id} cannot be read and is left alone: ${error}`);

@@ -5,7 +5,8 @@ import type { Pod } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
-import { faultsIn, isTimeout, keptNodesIn, type StuckPods, stuckPodsIn } from "../findings.ts";
+import { isTimeout, keptNodesIn, type StuckPods, stuckPodsIn } from "../findings.ts";
+import { StandingFaults } from "../standing-faults.ts";
 import { describeSetback, isFailure, podsBoughtFor, podsText } from "../wording/action.ts";
 import { explainNode, REMOVAL_CAUSES } from "../wording/node.ts";
 import { counted, failureText, sentence, someOf, span } from "../wording/phrases.ts";
@@ -41,27 +42,33 @@ function notTriggered(reason: PodReason, topic: string, nowMs: number): string {
 export class EventReporter implements Observer {
   readonly #events: EventSender;
   readonly #clock: Clock;
+  readonly #faults: StandingFaults;
   /** Scale-ups that await the cloud's answer, by group. */
   readonly #buying = new Map<string, { readonly pods: readonly Pod[]; readonly max: number | undefined }>();
 
   constructor(options: EventOptions) {
     this.#events = new EventSender(options);
     this.#clock = options.clock;
+    this.#faults = new StandingFaults(options.clock);
   }
 
-  passed({ plan, nowMs }: Pass): void {
+  passed(pass: Pass): void {
+    const { plan, nowMs } = pass;
+    this.#faults.passed(pass);
     for (const action of plan.actions) {
       if (action.kind !== "grow") continue;
       const max = plan.groups.find(({ group }) => group.id === action.group)?.group.max;
       this.#buying.set(action.group, { pods: podsBoughtFor(plan, action.group), max });
     }
-    this.#tellOfFaults(plan, nowMs);
+    this.#tellOfFailedScaleUps(plan, nowMs);
+    this.#tellOfFaults();
     this.#tellPods(plan, nowMs);
     this.#tellNodes(plan, nowMs);
   }
 
   happened(activity: Activity): void {
     const events = this.#events;
+    this.#faults.happened(activity);
     switch (activity.kind) {
       case "wrote-group":
         return this.#tellOfWrite(activity.write, activity.outcome);
@@ -100,9 +107,12 @@ export class EventReporter implements Observer {
         const message = `lifted the deletion taint: ${activity.why}`;
         return events.offer(aboutNode(activity.node), "ClusterAutoscalerCleanup", message, "");
       }
+      case "stalled":
+      case "trouble":
+        return this.#tellOfFaults();
       case "managed-group":
       case "read-cloud":
-      case "stalled":
+      case "trouble-ended":
         return;
     }
   }
@@ -139,7 +149,7 @@ export class EventReporter implements Observer {
     }
   }
 
-  #tellOfFaults(plan: Plan, nowMs: number): void {
+  #tellOfFailedScaleUps(plan: Plan, nowMs: number): void {
     const events = this.#events;
     for (const notice of plan.notices) {
       if (notice.kind !== "scale-up-failed") continue;
@@ -147,8 +157,11 @@ export class EventReporter implements Observer {
       const message = `Failed adding ${counted(nodes, "node")} to group ${group} (${failureText(failure)}); it is passed over for ${span(untilMs - nowMs)}`;
       events.offer(events.configMap(), isTimeout(failure) ? "ScaleUpTimedOut" : "ScaleUpFailed", message, group);
     }
-    for (const { key, reason, message, about } of faultsIn(plan)) {
-      events.offer(events.configMap(about), reason, message, key, "Warning");
+  }
+
+  #tellOfFaults(): void {
+    for (const { key, reason, message, about } of this.#faults.current()) {
+      this.#events.offer(this.#events.configMap(about), reason, message, key, "Warning");
     }
   }
 

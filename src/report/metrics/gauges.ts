@@ -12,10 +12,10 @@ import type { Sample } from "./registry.ts";
 
 export type PassGauge = readonly [name: string, help: string, read: (pass: Pass) => number | Sample[]];
 
-const byLabel = (label: string, values: Record<string, number>): Sample[] =>
+export const byLabel = (label: string, values: Record<string, number>): Sample[] =>
   Object.entries(values).map(([name, value]) => [value, { [label]: name }]);
 
-function tally<Item>(
+export function tally<Item>(
   items: Iterable<Item>,
   nameOf: (item: Item) => string,
   weigh: (item: Item) => number = () => 1,

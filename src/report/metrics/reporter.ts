@@ -3,6 +3,7 @@ import type { Clock } from "../../ports/clock.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { type Call, CloudCalls } from "./calls.ts";
 import { ActionCounters } from "./counters.ts";
+import { FaultGauge } from "./faults.ts";
 import { CLUSTER_GAUGES, GROUP_GAUGES, type PassGauge } from "./gauges.ts";
 import { exposition, gauge, type Metric, type Sample } from "./registry.ts";
 import { LoopTimings } from "./timings.ts";
@@ -40,6 +41,7 @@ export class MetricsReporter implements Observer {
     this.#parts = [
       new ActionCounters(),
       new LoopTimings(clock),
+      new FaultGauge(clock),
       ...(removalLatency ? [new RemovalLatency(() => clock.now())] : []),
       ...(skippedEvaluations ? [new SkippedEvaluations()] : []),
     ];
