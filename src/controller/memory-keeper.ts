@@ -2,7 +2,7 @@ import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { InputError, messageOf } from "../model/errors.ts";
 import { labelOf } from "../model/labels.ts";
 import { afterGap, EMPTY_MEMORY, type GroupMemory, hasTimers, type Memory } from "../model/memory.ts";
-import { encodeMemory, inheritMemory, MEMORY_KEY } from "../model/memory-format.ts";
+import { describeDropped, encodeMemory, inheritMemory, MEMORY_KEY } from "../model/memory-format.ts";
 import { childOf } from "./alarm.ts";
 import type { ControllerOptions } from "./options.ts";
 
@@ -53,11 +53,14 @@ export class MemoryKeeper {
   }
 
   async load(signal: AbortSignal): Promise<void> {
-    const { cluster, clock, log, keepsMemory } = this.#options;
+    const { cluster, clock, log, keepsMemory, statusName = "cluster-autoscaler-status" } = this.#options;
     for (let attempt = 1; keepsMemory; attempt++) {
       try {
         const text = labelOf((await cluster.readStatus(signal))?.data ?? {}, MEMORY_KEY);
-        if (text !== undefined) this.current = inheritMemory(text, clock.now());
+        if (text === undefined) return;
+        const { memory, dropped } = inheritMemory(text, clock.now());
+        this.current = memory;
+        if (dropped.length > 0) log.warn(describeDropped(dropped, `ConfigMap ${statusName}`));
         return;
       } catch (error) {
         signal.throwIfAborted();

@@ -18,6 +18,8 @@ export interface ControllerOptions {
   readonly scanIntervalMs: number;
   /** Whether memory is kept in the status ConfigMap. */
   readonly keepsMemory: boolean;
+  /** What warnings call that ConfigMap. */
+  readonly statusName?: string | undefined;
   /** Plans are reported and not carried out. */
   readonly dryRun?: boolean | undefined;
 }

@@ -7,7 +7,7 @@ import { Cluster } from "../model/cluster.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import { PLAIN_SHAPE } from "../model/intern.ts";
 import { isRecord, toJson } from "../model/json.ts";
-import { type MemoryEntries, memoryFromEntries, memoryToEntries } from "../model/memory-format.ts";
+import { describeDropped, type MemoryEntries, memoryFromEntries, memoryToEntries } from "../model/memory-format.ts";
 import type { Snapshot } from "../model/plan.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Policy } from "../model/policy.ts";
@@ -165,10 +165,12 @@ export class SnapshotReader {
     const edited = this.#edited
       ? ["The snapshot was changed after it was written, so the plan may not be the original."]
       : [];
-    const origin = { ...this.#header.origin, notes: [...this.#header.origin.notes, ...edited] };
+    const read = memoryFromEntries(memory);
+    const dropped = read.dropped.length > 0 ? [describeDropped(read.dropped, "the snapshot")] : [];
+    const origin = { ...this.#header.origin, notes: [...this.#header.origin.notes, ...edited, ...dropped] };
     for (const kind of unread) this.#cluster.unread.add(kind);
     const snapshot = { ...reading, cluster: this.#cluster, groups: this.#groups };
-    return { snapshot, memory: memoryFromEntries(memory), flags, origin, nowMs, policy };
+    return { snapshot, memory: read.memory, flags, origin, nowMs, policy };
   }
 
   #put(kind: Kind, fact: Record<string, unknown>, uses: Record<string, unknown>): void {

@@ -26,4 +26,9 @@ export type Misfit =
   | { readonly rule: "attach-limit"; readonly driver: string; readonly limit: number }
   | { readonly rule: "disk-conflict"; readonly disk: string }
   /** `detail` completes "claim NAME ...". `barren` says that not one free device matches. */
-  | { readonly rule: "devices"; readonly claim: string; readonly detail: string; readonly barren?: boolean };
+  | {
+      readonly rule: "devices";
+      readonly claim: string;
+      readonly detail: string;
+      readonly barren?: boolean | undefined;
+    };

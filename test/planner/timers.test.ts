@@ -337,7 +337,7 @@ describe("the stored memory", () => {
   });
 
   test("gives a new leader the timers, no drains, and calls of unknown outcome", () => {
-    const { groups, unneededSinceMs, removals } = inheritMemory(VERSION_1, 2000);
+    const { groups, unneededSinceMs, removals } = inheritMemory(VERSION_1, 2000).memory;
     assert.deepEqual(
       [groups.get("g").write.state, unneededSinceMs.get("constructor"), removals.size],
       ["unknown", 500, 0],
@@ -345,15 +345,10 @@ describe("the stored memory", () => {
   });
 
   test("loses its timers when nobody watched for long", () => {
-    assert.equal(inheritMemory(VERSION_1, HOUR_MS).unneededSinceMs.size, 0);
+    assert.equal(inheritMemory(VERSION_1, HOUR_MS).memory.unneededSinceMs.size, 0);
   });
 
-  for (const text of [
-    "{",
-    '{"version":99}',
-    '{"version":1,"memory":{"groups":7}}',
-    '{"version":1,"memory":{"groups":[["g",null]]}}',
-  ]) {
+  for (const text of ["{", '{"version":99}', '{"version":1,"memory":7}']) {
     test(`is refused by name when it is ${text}`, () =>
       assert.throws(() => decodeMemory(text), new RegExp(MEMORY_KEY)));
   }

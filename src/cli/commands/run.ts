@@ -101,6 +101,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
       settings: () => settings,
       scanIntervalMs: flags["scan-interval"],
       keepsMemory: flags["write-status-configmap"] && !dryRun,
+      statusName: `${flags.namespace}/${flags["status-config-map-name"]}`,
       dryRun,
     });
     await controller.run(leading);

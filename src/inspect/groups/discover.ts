@@ -4,7 +4,7 @@ import { InputError } from "../../model/errors.ts";
 import type { CloudTraits, Group } from "../../model/group.ts";
 import { labelOf } from "../../model/labels.ts";
 import { EMPTY_MEMORY, type Memory } from "../../model/memory.ts";
-import { decodeMemory, MEMORY_KEY } from "../../model/memory-format.ts";
+import { decodeMemory, describeDropped, MEMORY_KEY } from "../../model/memory-format.ts";
 import type { Snapshot } from "../../model/plan.ts";
 import { ALIVE_ANNOTATION, decodeSetup, SETUP_KEY, type Setup } from "../../report/status/setup.ts";
 import { someOf, span } from "../../report/wording/phrases.ts";
@@ -43,7 +43,9 @@ export function publishedIn({ status, cluster, nowMs }: Sighting): Published {
     }
   };
   const setup = decoded(SETUP_KEY, (text) => decodeSetup(text, cluster));
-  return { setup, memory: decoded(MEMORY_KEY, decodeMemory)?.memory ?? EMPTY_MEMORY, notes };
+  const { memory = EMPTY_MEMORY, dropped = [] } = decoded(MEMORY_KEY, decodeMemory) ?? {};
+  if (dropped.length > 0) notes.push(describeDropped(dropped, "the status ConfigMap"));
+  return { setup, memory, notes };
 }
 
 /** Without a word from the cloud: from Bellows, else from Cluster Autoscaler, else from the nodes' labels. */

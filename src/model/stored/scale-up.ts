@@ -1,0 +1,50 @@
+/** The stored form of what scale-up remembers. */
+import * as z from "zod/mini";
+import type { Creation, RequestFailure, RequestMemory, Shortage } from "../batch.ts";
+import type { Dispute } from "../memory.ts";
+import type { GroupMiss } from "../reasons.ts";
+import { maybeFlag, maybeNumber, maybeText, number, type Stored, text, texts } from "./values.ts";
+
+const dispute: Stored<Dispute> = z.object({ witness: text, sinceMs: number, probedAt: maybeNumber });
+
+// These are only ever put into words.
+const miss = z.object({ group: text, obstacle: z.object({ kind: text }) });
+
+const shortage: Stored<Shortage> = z.object({
+  pods: number,
+  short: number,
+  misses: z.optional(z.array(z.custom<GroupMiss>((value) => miss.safeParse(value).success))),
+  halted: maybeFlag,
+});
+
+const failure: Stored<RequestFailure> = z.discriminatedUnion("why", [
+  z.object({ why: z.literal("no-room"), shortage }),
+  z.object({ why: z.literal("no-template"), template: text }),
+  z.object({ why: z.literal("too-large"), pods: number }),
+  z.object({ why: z.literal("expired") }),
+]);
+
+const request: Stored<RequestMemory> = z.object({
+  purchase: z.optional(z.object({ sinceMs: number, groups: texts })),
+  booked: maybeFlag,
+  arrived: z.optional(z.array(number)),
+  setback: z.optional(z.object({ tries: number, triedMs: number, shortage })),
+  failure: z.optional(failure),
+});
+
+const creation: Stored<Creation> = z.object({
+  shapes: texts,
+  deadlineMs: number,
+  earlierFailures: number,
+  message: maybeText,
+});
+
+export const SCALE_UP_STATE = { disputes: dispute, requests: request, creations: creation };
+
+/** Of a group's state. */
+export const GROUP_SCALE_UP_FIELDS = {
+  idleSinceMs: maybeNumber,
+  closedUntilMs: maybeNumber,
+  fills: z.optional(z.array(z.object({ nodes: number, name: maybeText, pods: z.array(z.tuple([text, number])) }))),
+  purchase: z.optional(z.object({ shapes: texts, firstMs: number, lastMs: number })),
+};

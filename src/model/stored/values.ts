@@ -1,0 +1,71 @@
+/** The stored form of values that several parts of the state hold. */
+import * as z from "zod/mini";
+import type { LaunchFailure, NodeTemplate } from "../group.ts";
+import type { Misfit } from "../misfit.ts";
+import type { Taint } from "../taints.ts";
+
+/** Reads the stored form as the type that the code uses. The compiler holds the two together. */
+export type Stored<Value> = z.ZodMiniType<Value>;
+
+/** A snapshot can hold Infinity, which `z.number` refuses. */
+export const number = z.custom<number>((value) => typeof value === "number", "expected a number");
+export const text = z.string();
+export const texts = z.array(text);
+export const maybeNumber = z.optional(number);
+export const maybeText = z.optional(text);
+export const maybeFlag = z.optional(z.boolean());
+
+export const labels = z.record(text, text);
+const amounts = z.record(text, number);
+
+export const taint: Stored<Taint> = z.object({
+  key: text,
+  value: text,
+  effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+});
+
+export const launchFailure: Stored<LaunchFailure> = z.object({
+  kind: z.enum(["capacity", "quota", "other"]),
+  code: text,
+  message: text,
+});
+
+const attribute = z.union([text, number, z.boolean(), z.object({ version: text })]);
+
+const devices = z.object({
+  driver: text,
+  count: number,
+  attributes: z.record(text, attribute),
+  capacity: z.optional(labels),
+  varying: z.optional(z.record(text, z.array(attribute))),
+  unmodelled: maybeText,
+});
+
+export const nodeTemplate: Stored<NodeTemplate> = z.object({
+  labels,
+  taints: z.array(taint),
+  capacity: amounts,
+  allocatable: amounts,
+  staticRequests: z.optional(amounts),
+  attachLimits: z.optional(amounts),
+  devices: z.optional(z.array(devices)),
+});
+
+export const misfit: Stored<Misfit> = z.discriminatedUnion("rule", [
+  z.object({ rule: z.literal("cordoned") }),
+  z.object({ rule: z.literal("taint"), taint }),
+  z.object({ rule: z.literal("node-selector"), key: text, wanted: text, found: maybeText }),
+  z.object({ rule: z.literal("host-port"), port: z.object({ ip: text, protocol: text, port: number }) }),
+  z.object({ rule: z.literal("resource"), resource: text, needed: number, free: number }),
+  z.object({ rule: z.literal("pod-affinity"), topologyKey: text }),
+  z.object({ rule: z.literal("pod-anti-affinity"), topologyKey: text, theirs: z.boolean() }),
+  z.object({ rule: z.literal("spread"), topologyKey: text, why: z.enum(["skew", "no-label"]) }),
+  z.object({
+    rule: z.literal("volume"),
+    claim: text,
+    why: z.enum(["missing", "unbound", "in-use", "elsewhere", "no-provisioner", "no-capacity"]),
+  }),
+  z.object({ rule: z.literal("attach-limit"), driver: text, limit: number }),
+  z.object({ rule: z.literal("disk-conflict"), disk: text }),
+  z.object({ rule: z.literal("devices"), claim: text, detail: text, barren: maybeFlag }),
+]);
