@@ -38,21 +38,25 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
   }
 
   async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
-    const { world, kubelets } = this.#plane;
-    for (let settled = false; !settled; ) {
+    const { world, kubelets, faults } = this.#plane;
+    for (;;) {
       const reading = await this.#call("readNode", false, signal, () => world.state.get("nodes", name));
       if (reading.kind !== "answer") return failed(reading);
       if (!reading.value) return GONE;
-      const change = edit(reading.value);
+      const node = reading.value;
+      const change = edit(node);
       if (!change) break;
       const reply = await this.#call("editNode", true, signal, () => {
-        if (world.state.get("nodes", name) !== reading.value) return false;
+        if (world.state.get("nodes", name) !== node) return "conflict";
+        const refusal = this.#refusal("editNode", name, faults.webhook.editNode?.(node, change));
+        if (refusal) return refusal;
         kubelets.editNode(name, change);
         world.journal.record({ kind: "edit-node", node: name, edit: change });
-        return true;
+        return DONE;
       });
       if (reply.kind !== "answer") return failed(reply);
-      settled = reply.value;
+      if (reply.value === DONE) break;
+      if (reply.value !== "conflict") return reply.value;
     }
     await this.#caller.clock.sleep(Math.min(this.behindMs("nodes"), WATCH_PATIENCE_MS));
     return DONE;
@@ -64,10 +68,11 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
   }
 
   evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
-    const { world, budgets } = this.#plane;
+    const { world, budgets, faults } = this.#plane;
     return this.#write("evict", signal, () => {
       const truePod = world.state.get("pods", pod.key) ?? pod;
-      const outcome = budgets.evict(pod.key, graceSeconds);
+      const outcome =
+        this.#refusal("evict", pod.name, faults.webhook.evict?.(truePod)) ?? budgets.evict(pod.key, graceSeconds);
       world.journal.record({ kind: "evict", pod: truePod, graceSeconds, outcome });
       return outcome;
     });
@@ -123,6 +128,12 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
 
   recordEvent(event: ClusterEvent): void {
     if (this.#caller.alive) this.#plane.world.journal.record({ kind: "event", event });
+  }
+
+  #refusal(operation: "editNode" | "evict", name: string, text: string | undefined): WriteOutcome | undefined {
+    if (text === undefined) return undefined;
+    this.#plane.world.journal.record({ kind: "webhook-refused", operation, name });
+    return { kind: "failed", message: `admission webhook denied the request: ${text}` };
   }
 
   async #write(operation: string, signal: AbortSignal, serve: () => WriteOutcome): Promise<WriteOutcome> {

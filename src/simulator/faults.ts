@@ -1,5 +1,7 @@
 import { SECOND_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
+import type { Node, NodeEdit } from "../model/node.ts";
+import type { Pod } from "../model/pod.ts";
 import type { Random } from "../model/random.ts";
 import type { World } from "./world.ts";
 
@@ -28,6 +30,12 @@ export type FaultRates = Partial<Record<CallFault["kind"], number>>;
 /** Says what goes wrong with a call, if anything. It sees every call, so it can also count them or act on them. */
 export type FaultScript = (call: Call) => CallFault | undefined | void;
 
+/** An admission webhook. Each hook returns the text of its refusal, or nothing to let the write through. */
+export interface Webhook {
+  readonly editNode?: (node: Node, edit: NodeEdit) => string | undefined;
+  readonly evict?: (pod: Pod) => string | undefined;
+}
+
 /** What goes wrong between a process and its servers. The public fields are levers: set them at any time. */
 export class Faults {
   rates: FaultRates = {};
@@ -35,6 +43,9 @@ export class Faults {
   watchLagMs: Partial<Record<Kind, number>> = {};
   /** Until then no watch delivers, and the view says that it has a problem. */
   watchesBrokenUntilMs = 0;
+  /** Until then the watch of each kind stays open and delivers nothing, and the view knows of no problem. */
+  deafUntilMs: Partial<Record<Kind, number>> = {};
+  webhook: Webhook = {};
   /** Kinds that a process that starts from now on may not list. */
   forbidden: readonly Kind[] = [];
   /** What a process's clock is ahead of the true time by. Its sleeps are not affected. */
@@ -69,6 +80,8 @@ export class Faults {
   heal(): void {
     this.rates = {};
     this.watchLagMs = {};
+    this.deafUntilMs = {};
+    this.webhook = {};
     this.forbidden = [];
     this.#scripts.clear();
   }

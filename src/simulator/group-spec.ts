@@ -1,5 +1,5 @@
 import type { GroupOptions, NodeTemplate } from "../model/group.ts";
-import { ARCH_LABEL, OS_LABEL } from "../model/labels.ts";
+import { ARCH_LABEL, INSTANCE_TYPE_LABEL, type Labels, OS_LABEL } from "../model/labels.ts";
 import type { Taint } from "../model/taints.ts";
 import { type MachineSpec, machine } from "./builders.ts";
 
@@ -13,6 +13,8 @@ export interface MachineTypeSpec extends MachineSpec {
 /** How a group's nodes differ from what its definition declares. Labels and taints come on top. */
 export interface RealNodeSpec extends MachineSpec {
   readonly attachLimits?: Readonly<Record<string, number>>;
+  /** Labels of each node's own, by its name. */
+  readonly labelsOf?: (nodeName: string) => Labels;
   /** The GPUs appear this long after the node is ready. */
   readonly lateGpuMs?: number;
   /** The slices of its devices appear this long after the node is ready: 5 s unless given. */
@@ -30,6 +32,12 @@ export interface GroupSpec extends MachineTypeSpec {
   readonly size?: number;
   /** From a machine's launch until its node is ready: 1 minute unless given. */
   readonly bootMs?: number;
+  /** Each machine starts in the one of these that has fewest. The template shows the first. */
+  readonly zones?: readonly string[];
+  /** Each machine is of one of these, by chance. The template shows the first. */
+  readonly instanceTypes?: readonly MachineTypeSpec[];
+  /** The provider does not report `zones` and `instanceTypes`. */
+  readonly hidesChoices?: boolean;
   readonly spot?: boolean;
   readonly options?: Partial<GroupOptions>;
   readonly real?: RealNodeSpec;
@@ -38,18 +46,24 @@ export interface GroupSpec extends MachineTypeSpec {
   readonly autoprovisioned?: boolean;
 }
 
+/** The group as it is for a machine of one zone and one type. */
+export function variantOf(spec: GroupSpec, zone = spec.zones?.[0], type = spec.instanceTypes?.[0]): GroupSpec {
+  const labels = type && { ...spec.labels, ...type.labels, [INSTANCE_TYPE_LABEL]: type.name };
+  return { ...spec, ...type, name: spec.name, ...(labels && { labels }), ...(zone !== undefined && { zone }) };
+}
+
 export function declaredTemplate(spec: MachineSpec): NodeTemplate {
   const labels = { [OS_LABEL]: "linux", [ARCH_LABEL]: "amd64", ...(spec.gpu && { [GPU_LABEL]: "gpu" }) };
   const { devices } = spec;
   return { ...machine({ ...spec, labels: { ...labels, ...spec.labels } }), ...(devices && { devices }) };
 }
 
-export function realTemplate({ real = {}, ...declared }: GroupSpec): NodeTemplate {
+export function realTemplate({ real = {}, ...declared }: GroupSpec, nodeName: string): NodeTemplate {
   return declaredTemplate({
     ...declared,
     ...real,
     resources: { ...declared.resources, ...real.resources },
-    labels: { ...declared.labels, ...real.labels },
+    labels: { ...declared.labels, ...real.labels, ...real.labelsOf?.(nodeName) },
     taints: [...(declared.taints ?? []), ...(real.taints ?? [])],
   });
 }

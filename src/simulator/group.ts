@@ -1,7 +1,9 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group, LaunchFailure, NodeTemplate } from "../model/group.ts";
+import type { Node } from "../model/node.ts";
 import type { Random } from "../model/random.ts";
-import { declaredTemplate, type GroupSpec } from "./group-spec.ts";
+import { node as buildNode } from "./builders.ts";
+import { declaredTemplate, type GroupSpec, realTemplate, variantOf } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { Machine } from "./machine.ts";
@@ -54,7 +56,7 @@ export class CloudGroup {
     this.#random = world.random(`group ${spec.name}`);
     this.#relaunchSoon = world.clock.gathered(RELAUNCH_MS, () => this.#launch());
     this.#spec = spec;
-    this.#template = declaredTemplate(spec);
+    this.#template = declaredTemplate(variantOf(spec));
     this.#target = spec.size ?? this.min;
     this.#peak = this.#target;
     for (let i = 0; i < this.#target; i++) this.#newMachine().preexist();
@@ -96,10 +98,17 @@ export class CloudGroup {
     return [...this.#machines].reduce((total, machine) => total + machine.cost, this.#pastCost);
   }
 
+  /** Each node that the next launch may give, as it will be once it has settled. */
+  get nextNodes(): Node[] {
+    const { name, instanceTypes = [undefined] } = this.#spec;
+    const id = `${name}-${this.#made}`;
+    return instanceTypes.map((type) => buildNode(id, realTemplate(variantOf(this.#spec, this.#nextZone(), type), id)));
+  }
+
   /** Changes the definition. Machines that exist stay as they are. */
   redefine(changes: Partial<Omit<GroupSpec, "name" | "size">>): void {
     this.#spec = { ...this.#spec, ...changes };
-    this.#template = declaredTemplate(this.#spec);
+    this.#template = declaredTemplate(variantOf(this.#spec));
   }
 
   /** Sets the target with no check. Below the number of machines, the cloud picks victims, busy or not. */
@@ -138,6 +147,7 @@ export class CloudGroup {
 
   read(): Group {
     const { name: id, options = {}, pricePerHour, spot, undeclared, autoprovisioned } = this.#spec;
+    const { zones, instanceTypes } = this.#spec.hidesChoices ? {} : this.#spec;
     const { error, min, max, target, removalHold } = this;
     if (error !== undefined) return { id, min: 0, max: 0, target: 0, instances: [], options: {}, warnings: [], error };
     return {
@@ -148,6 +158,8 @@ export class CloudGroup {
       instances: [...this.#machines].map(({ instance }) => instance),
       shortfallFailure: this.#shortfallFailure,
       template: undeclared ? undefined : this.#template,
+      zones,
+      instanceTypes: instanceTypes?.map(({ name }) => name),
       pricePerHour,
       spot,
       options,
@@ -185,8 +197,15 @@ export class CloudGroup {
     }
   }
 
+  #nextZone(): string | undefined {
+    const countIn = (zone: string): number => this.#live().filter((machine) => machine.zone === zone).length;
+    return this.#spec.zones?.toSorted((a, b) => countIn(a) - countIn(b))[0];
+  }
+
   #newMachine(): Machine {
-    const machine = new Machine(this.#world, this.#kubelets, this.#spec, `${this.#spec.name}-${this.#made++}`);
+    const { name, instanceTypes } = this.#spec;
+    const variant = variantOf(this.#spec, this.#nextZone(), instanceTypes && this.#random.pick(instanceTypes));
+    const machine = new Machine(this.#world, this.#kubelets, variant, `${name}-${this.#made++}`);
     this.#machines.add(machine);
     return machine;
   }

@@ -26,6 +26,9 @@ export type Happening =
   | { readonly kind: "edit-node"; readonly node: string; readonly edit: NodeEdit }
   | { readonly kind: "evict"; readonly pod: Pod; readonly graceSeconds: number; readonly outcome: WriteOutcome }
   | { readonly kind: "write-status" }
+  | { readonly kind: "webhook-refused"; readonly operation: "editNode" | "evict"; readonly name: string }
+  /** Entered when it is sent, unlike the others. */
+  | { readonly kind: "write-without-lease"; readonly operation: string }
   | { readonly kind: "event"; readonly event: ClusterEvent }
   | { readonly kind: "machine-launched"; readonly group: string; readonly node: string }
   /** `pods` are those on its node at that moment, daemon and static pods aside. */
@@ -40,7 +43,7 @@ export type Happening =
   | { readonly kind: "pod-preempted"; readonly pod: Pod; readonly by: Pod }
   /** It died with its node, with no eviction or before its grace period was over. */
   | { readonly kind: "pod-lost"; readonly pod: Pod; readonly why: MachineEnd | "node-failure" }
-  | { readonly kind: "process"; readonly what: "started" | "killed" | "stopped" }
+  | { readonly kind: "process"; readonly what: "started" | "killed" | "stopped" | "frozen" | "thawed" }
   | { readonly kind: "fault"; readonly what: string };
 
 export type Entry = Happening & { readonly atMs: number };

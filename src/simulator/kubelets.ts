@@ -1,7 +1,8 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { HOSTNAME_LABEL } from "../model/labels.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import { belongsToNode, type Pod, type PodTraits } from "../model/pod.ts";
-import { UNSCHEDULABLE_TAINT } from "../model/taints.ts";
+import { type Taint, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
 import { taint } from "./builders.ts";
 import type { MachineEnd } from "./journal.ts";
 import type { World } from "./world.ts";
@@ -72,6 +73,32 @@ export class Kubelets {
     if (node) this.#world.patch("nodes", name, { ...edited(node, edit), ...fields });
   }
 
+  /** Taints a node, as an operator or a termination handler does: for `ms`, or else for the rest of its life. */
+  taint(name: string, added: Taint, ms?: number): void {
+    this.editNode(name, { addTaints: [added] });
+    if (ms !== undefined) this.#world.clock.after(ms, () => this.editNode(name, { removeTaints: [added.key] }));
+  }
+
+  /** Adds a dead Node, `NAME-twin`, with the provider id of this one. It is the newer of the two unless told. */
+  twin(name: string, createdMs = this.#world.clock.now()): void {
+    const node = this.#world.state.get("nodes", name);
+    if (!node) return;
+    const key = `${name}-twin`;
+    const labels = { ...node.labels, [HOSTNAME_LABEL]: key };
+    const taints = [taint(UNREACHABLE_TAINT), taint(UNREACHABLE_TAINT, "", "NoExecute")];
+    this.#world.put("nodes", {
+      ...node,
+      key,
+      labels,
+      taints,
+      createdMs,
+      annotations: {},
+      unschedulable: false,
+      ready: false,
+    });
+    this.#failed.set(key, () => {});
+  }
+
   /** The node has registered and can take pods now, unless it failed meanwhile. */
   becomeReady(name: string): void {
     this.editNode(name, { removeTaints: [NOT_READY_TAINT] }, { ready: !this.#failed.has(name) });
@@ -112,6 +139,7 @@ export class Kubelets {
     world.delete("nodes", name);
     world.delete("csinodes", name);
     for (const pod of this.#podsOn(name)) world.delete("pods", pod.key);
+    if (world.state.get("nodes", `${name}-twin`)) this.leave(`${name}-twin`, why);
   }
 
   workloadOn(name: string): Pod[] {

@@ -36,6 +36,10 @@ export class Machine {
     return this.#instance;
   }
 
+  get zone(): string | undefined {
+    return this.#spec.zone;
+  }
+
   /** Dollars so far. */
   get cost(): number {
     const hours = ((this.#goneMs ?? this.#world.clock.now()) - this.#launchedMs) / HOUR_MS;
@@ -45,7 +49,7 @@ export class Machine {
   /** It has been there since before the simulation began. */
   preexist(): void {
     this.#instance = { ...this.#instance, state: "running" };
-    this.#register(buildNode(this.id, { ...realTemplate(this.#spec), createdMs: this.#launchedMs - HOUR_MS }));
+    this.#register(buildNode(this.id, { ...realTemplate(this.#spec, this.id), createdMs: this.#launchedMs - HOUR_MS }));
     this.#publishDevices();
   }
 
@@ -77,7 +81,7 @@ export class Machine {
 
   #join(unreadyMs: number): void {
     const { lateGpuMs, lateDevicesMs = DRIVER_START_MS, passingTaint } = this.#spec.real ?? {};
-    const template = realTemplate(this.#spec);
+    const template = realTemplate(this.#spec, this.id);
     const { [NVIDIA_GPU]: _, ...withoutGpu } = template.allocatable;
     this.#register(
       buildNode(this.id, {
@@ -107,7 +111,7 @@ export class Machine {
   }
 
   #publishDevices(): void {
-    for (const slice of slicesOf(this.id, realTemplate(this.#spec).devices ?? []))
+    for (const slice of slicesOf(this.id, realTemplate(this.#spec, this.id).devices ?? []))
       this.#world.put("resourceslices", slice);
   }
 

@@ -12,7 +12,7 @@ export interface Ports {
   readonly cluster: ClusterPort;
   readonly provider: Provider;
   readonly clock: Clock;
-  /** Aborts on SIGTERM. A kill gives no such warning. */
+  /** Aborts on SIGTERM, and when the process notices that its lease has run out. A kill gives no such warning. */
   readonly signal: AbortSignal;
 }
 
@@ -22,9 +22,13 @@ export class Process implements Ports {
   readonly provider: Provider;
   readonly clock: Clock;
   readonly signal: AbortSignal;
+  /** False once its lease has run out, whether it knows or not. */
+  leads = true;
   readonly #termination = new AbortController();
   readonly #killed: () => void;
   #alive = true;
+  /** While it is frozen: what has come due since, in order. */
+  #held: (() => void)[] | undefined;
 
   constructor(plane: ControlPlane, cloud: Cloud, killed: () => void) {
     const { world, faults } = plane;
@@ -34,15 +38,44 @@ export class Process implements Ports {
     this.clock = {
       now: () => world.clock.now() + faults.clockSkewMs,
       sleep: (ms, signal) =>
-        world.clock.sleep(ms, signal).finally(() => (this.#alive ? undefined : new Promise(() => {}))),
+        new Promise((resolve, reject) => {
+          world.clock.sleep(ms, signal).then(
+            () => this.resume(resolve),
+            (reason: unknown) => this.resume(() => reject(reason)),
+          );
+        }),
     };
-    const wire = new Wire(world.clock, this, (call) => faults.admit(call));
+    const wire = new Wire(world.clock, this, (call) => {
+      if (call.write && !this.leads) world.journal.record({ kind: "write-without-lease", operation: call.operation });
+      return faults.admit(call);
+    });
     this.cluster = new SimulatedCluster(plane, wire, this);
     this.provider = new SimulatedProvider(cloud, wire);
   }
 
   get alive(): boolean {
     return this.#alive;
+  }
+
+  get frozen(): boolean {
+    return this.#held !== undefined;
+  }
+
+  resume(code: () => void): void {
+    if (this.#held) this.#held.push(code);
+    else if (this.#alive) code();
+  }
+
+  /** SIGSTOP. `Simulation.freeze` also lets a standby take over. */
+  freeze(): void {
+    this.#held ??= [];
+  }
+
+  /** SIGCONT. */
+  thaw(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    for (const code of held) this.resume(code);
   }
 
   /** SIGKILL. */
@@ -54,6 +87,6 @@ export class Process implements Ports {
 
   /** SIGTERM. */
   terminate(): void {
-    this.#termination.abort();
+    this.resume(() => this.#termination.abort());
   }
 }

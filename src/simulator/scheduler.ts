@@ -10,7 +10,7 @@ import { pickHost } from "../scheduling/scoring.ts";
 import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
-import { bindClaims } from "./provisioner.ts";
+import type { Provisioner } from "./provisioner.ts";
 import type { World } from "./world.ts";
 
 const CYCLE_DELAY_MS = 100;
@@ -35,10 +35,7 @@ function matters(change: Change): boolean {
 }
 
 const isQueued = (pod: Pod): boolean =>
-  pod.scheduling !== "gated" &&
-  pod.deletionMs === undefined &&
-  pod.devices.every(({ claim }) => claim !== undefined) &&
-  pod.shape.schedulerName === PLAIN_SHAPE.schedulerName;
+  pod.scheduling !== "gated" && pod.deletionMs === undefined && pod.devices.every(({ claim }) => claim !== undefined);
 
 /** kube-scheduler: the highest priority first, each pod on the node that scores best. */
 export class Scheduler {
@@ -47,9 +44,14 @@ export class Scheduler {
   readonly #devices: DeviceClaims;
   readonly #random: Random;
   readonly #cycleSoon: () => void;
-  #extender: Extender | undefined;
+  readonly #provisioner: Provisioner;
+  /** The schedulers that run, by name, each with what it asks on top of the filters. */
+  readonly #profiles = new Map<string, Extender | undefined>([[PLAIN_SHAPE.schedulerName, undefined]]);
+  /** The node that is held for each pod that waits for a volume, by the pod's key. */
+  readonly #assumed = new Map<string, string>();
 
-  constructor(world: World, kubelets: Kubelets, devices: DeviceClaims) {
+  constructor(world: World, kubelets: Kubelets, devices: DeviceClaims, provisioner: Provisioner) {
+    this.#provisioner = provisioner;
     this.#devices = devices;
     this.#world = world;
     this.#kubelets = kubelets;
@@ -60,9 +62,15 @@ export class Scheduler {
     });
   }
 
-  extend(extender: Extender | undefined): void {
-    this.#extender = extender;
+  /** Gives a scheduler an extender. With a name, it starts that scheduler: until then its pods stay untried. */
+  extend(extender: Extender | undefined, schedulerName = PLAIN_SHAPE.schedulerName): void {
+    this.#profiles.set(schedulerName, extender);
     this.#cycleSoon();
+  }
+
+  /** The node that has been chosen for a pod that still waits for its volume. */
+  assumedNodeOf(pod: Pod): string | undefined {
+    return this.#assumed.get(pod.key);
   }
 
   // A placement needs a cluster that stands still, so all is decided before anything is written.
@@ -70,11 +78,17 @@ export class Scheduler {
     const { state } = this.#world;
     // The allocator takes the devices of pods that have ended as free, so they must be.
     this.#devices.reconcile();
-    const queue = [...state.unboundPods].filter(isQueued);
+    const queue = [...state.unboundPods].filter(
+      (pod) => isQueued(pod) && this.#profiles.has(pod.shape.schedulerName) && !this.#assumed.has(pod.key),
+    );
     if (queue.length === 0) return;
     queue.sort((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
     const placement = new Placement(state);
     const hosts = [...placement.hosts()];
+    for (const [key, nodeName] of this.#assumed) {
+      const [pod, host] = [state.get("pods", key), placement.host(nodeName)];
+      if (pod && host) placement.place(pod, host);
+    }
     const classOf = new Map(classify(state, queue).flatMap((alike) => alike.map((pod) => [pod, alike] as const)));
     // Any binding starts another cycle, so a class that found no room need not be tried again in this one.
     const refused = new Map<unknown, Decision>();
@@ -84,13 +98,13 @@ export class Scheduler {
       decisions.set(pod, decision);
       if (decision.kind === "preempt") break;
       if (decision.kind === "bind") placement.place(pod, decision.host);
-      else if (!this.#extender) refused.set(classOf.get(pod), decision);
+      else if (!this.#profiles.get(pod.shape.schedulerName)) refused.set(classOf.get(pod), decision);
     }
     for (const [pod, decision] of decisions) this.#carryOut(pod, decision);
   }
 
   #decide(placement: Placement, pod: Pod, all: readonly Host[]): Decision {
-    const extender = this.#extender;
+    const extender = this.#profiles.get(pod.shape.schedulerName);
     const hosts = extender ? all.filter(({ node }) => extender(pod, node)) : all;
     const nominated = hosts.find(({ name }) => name === pod.nominatedNodeName);
     const host =
@@ -107,11 +121,10 @@ export class Scheduler {
       const nominatedNodeName = decision.keepsNomination ? pod.nominatedNodeName : undefined;
       world.patch("pods", pod.key, { scheduling: "unschedulable", nominatedNodeName });
     } else if (decision.kind === "bind") {
-      const { name, node } = decision.host;
-      bindClaims(world, pod, node);
+      const delayMs = this.#provisioner.delayMs(pod);
       this.#devices.reserve(pod, decision.grants);
-      world.patch("pods", pod.key, { nodeName: name, nominatedNodeName: undefined, scheduling: "other" });
-      world.journal.record({ kind: "pod-bound", pod, node: name, waitedMs: world.clock.now() - pod.createdMs });
+      if (delayMs > 0) this.#assume(pod, decision.host.name, delayMs);
+      else this.#bind(pod, decision.host.node);
     } else {
       world.patch("pods", pod.key, { scheduling: "unschedulable", nominatedNodeName: decision.host.name });
       for (const victim of decision.victims) {
@@ -121,5 +134,27 @@ export class Scheduler {
       }
       this.#cycleSoon();
     }
+  }
+
+  // The filters do not run again after the wait, so the pod lands even on a node that has been tainted meanwhile.
+  #assume(pod: Pod, nodeName: string, delayMs: number): void {
+    const { state, clock } = this.#world;
+    this.#assumed.set(pod.key, nodeName);
+    this.#provisioner.select(pod, nodeName);
+    clock.after(delayMs, () => {
+      this.#assumed.delete(pod.key);
+      const node = state.get("nodes", nodeName);
+      if (!node) this.#provisioner.select(pod, undefined);
+      else if (state.get("pods", pod.key)) this.#bind(pod, node);
+      else this.#provisioner.bind(pod, node);
+      this.#cycleSoon();
+    });
+  }
+
+  #bind(pod: Pod, node: Node): void {
+    const world = this.#world;
+    this.#provisioner.bind(pod, node);
+    world.patch("pods", pod.key, { nodeName: node.key, nominatedNodeName: undefined, scheduling: "other" });
+    world.journal.record({ kind: "pod-bound", pod, node: node.key, waitedMs: world.clock.now() - pod.createdMs });
   }
 }

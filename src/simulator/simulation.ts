@@ -17,12 +17,17 @@ import type { GroupSpec, MachineTypeSpec } from "./group-spec.ts";
 import type { Journal } from "./journal.ts";
 import { Kubelets, type PodTimes } from "./kubelets.ts";
 import { type Ports, Process } from "./process.ts";
+import { Provisioner } from "./provisioner.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Workload, type WorkloadSpec } from "./workloads.ts";
 import { World } from "./world.ts";
 
 /** A Monday, at midnight UTC. */
 const DEFAULT_START_MS = Date.UTC(2026, 0, 5);
+
+/** The defaults of `--leader-elect-renew-deadline` and `--leader-elect-lease-duration`. */
+const RENEW_DEADLINE_MS = 10 * SECOND_MS;
+const LEASE_MS = 15 * SECOND_MS;
 
 export interface SimulationSpec {
   readonly seed?: number;
@@ -44,11 +49,13 @@ export class Simulation {
   readonly kubelets: Kubelets;
   readonly scheduler: Scheduler;
   readonly devices: DeviceClaims;
+  readonly volumes: Provisioner;
   readonly faults: Faults;
   readonly #plane: ControlPlane;
   readonly #daemonSets: DaemonSets;
   readonly #chaosRandom: Random;
   #process: Process | undefined;
+  #startStandby: (() => void) | undefined;
   #crash: { readonly error: unknown } | undefined;
 
   constructor({ seed = 1, startMs = DEFAULT_START_MS, groups = [], machineTypes = [] }: SimulationSpec = {}) {
@@ -61,7 +68,8 @@ export class Simulation {
     this.kubelets = kubelets;
     this.cloud = new Cloud(world, kubelets, machineTypes);
     this.devices = new DeviceClaims(world);
-    this.scheduler = new Scheduler(world, kubelets, this.devices);
+    this.volumes = new Provisioner(world);
+    this.scheduler = new Scheduler(world, kubelets, this.devices, this.volumes);
     this.faults = new Faults(world);
     this.#plane = { world, kubelets, faults: this.faults, budgets: new Budgets(world, kubelets) };
     this.#daemonSets = new DaemonSets(world, kubelets);
@@ -123,13 +131,14 @@ export class Simulation {
     let ending: "killed" | "stopped" = "killed";
     const process = this.connect(() => {
       this.journal.record({ kind: "process", what: ending });
-      this.clock.after(restartMs, () => this.start(program, restartMs));
+      if (process.leads) this.clock.after(restartMs, () => this.start(program, restartMs));
     });
     const exit = (): void => {
       ending = "stopped";
       process.kill();
     };
     this.#process = process;
+    this.#startStandby = () => this.start(program, restartMs);
     this.journal.record({ kind: "process", what: "started" });
     program(process).then(exit, (error: unknown) => {
       if (process.signal.aborted && error === process.signal.reason) exit();
@@ -140,6 +149,29 @@ export class Simulation {
   /** The latest process that `start` made, to `kill` or `terminate`. */
   get process(): Process | undefined {
     return this.#process;
+  }
+
+  /**
+   * Freezes the leader. After 10 s its lease counts as lost, and after 15 s a standby takes over.
+   * On thawing, what came due meanwhile runs before the timer of its lease does.
+   */
+  freeze(ms: number): void {
+    const { clock, journal, process } = this;
+    if (!process?.alive || !process.leads || process.frozen) return;
+    process.freeze();
+    journal.record({ kind: "process", what: "frozen" });
+    if (ms >= RENEW_DEADLINE_MS) {
+      clock.after(RENEW_DEADLINE_MS, () => {
+        if (!process.alive) return;
+        process.leads = false;
+        clock.after(LEASE_MS - RENEW_DEADLINE_MS, () => this.#startStandby?.());
+      });
+    }
+    clock.after(ms, () => {
+      journal.record({ kind: "process", what: "thawed" });
+      process.thaw();
+      if (!process.leads) clock.after(1, () => process.terminate());
+    });
   }
 
   /** Starts seeded faults. Returns the function that ends them. */

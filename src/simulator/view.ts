@@ -56,11 +56,10 @@ export class SimulatedView implements ClusterView {
     const { clock } = this.#world;
     const { kind } = change;
     const lagMs = WATCH_LAG_MS + (this.#faults.watchLagMs[kind] ?? 0);
-    const delayMs = Math.max(lagMs, this.behindMs(kind), this.#faults.watchesBrokenUntilMs - clock.now());
+    const silentUntilMs = Math.max(this.#faults.watchesBrokenUntilMs, this.#faults.deafUntilMs[kind] ?? 0);
+    const delayMs = Math.max(lagMs, this.behindMs(kind), silentUntilMs - clock.now());
     this.#caughtUpAtMs.set(kind, clock.now() + delayMs);
-    clock.after(delayMs, () => {
-      if (this.#caller.alive) this.#apply(change);
-    });
+    clock.after(delayMs, () => this.#caller.resume(() => this.#apply(change)));
   }
 
   #apply(change: Change): void {

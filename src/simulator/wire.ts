@@ -26,6 +26,8 @@ export function valueOf<Value>(reply: Reply<Value>): Value {
 export interface Caller {
   readonly alive: boolean;
   kill(): void;
+  /** Runs some of the caller's code: now, or when it thaws, or never if it is dead. */
+  resume(code: () => void): void;
 }
 
 /** Carries one process's calls. A request that has been sent lands even if its caller dies or gives up. */
@@ -45,7 +47,7 @@ export class Wire {
     return new Promise((resolve, reject) => {
       const deliver = (reply: Reply<Value>): void => {
         signal.removeEventListener("abort", abort);
-        if (this.#caller.alive) resolve(reply);
+        this.#caller.resume(() => resolve(reply));
       };
       const abort = (): void => deliver({ kind: "aborted" });
       if (signal.aborted || !this.#caller.alive) return abort();

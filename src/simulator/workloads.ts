@@ -1,6 +1,7 @@
+import { internShape } from "../model/intern.ts";
 import { type Labels, selectorOf } from "../model/labels.ts";
 import type { Pod } from "../model/pod.ts";
-import { pod as buildPod, type PodSpec } from "./builders.ts";
+import { pod as buildPod, shape as buildShape, type PodSpec, type ShapeSpec, type Size } from "./builders.ts";
 import type { Kubelets, PodTimes } from "./kubelets.ts";
 import type { World } from "./world.ts";
 
@@ -12,6 +13,14 @@ export interface WorkloadSpec extends PodSpec, PodTimes {
   readonly replicas?: number;
   /** A StatefulSet waits for a pod to be gone before it makes its namesake. A Job does not replace finished pods. */
   readonly kind?: keyof typeof FACT_KINDS;
+  /** The API group of a controller that is not Kubernetes' own. No watched kind then shows it. */
+  readonly apiGroup?: string;
+  /** `nodeName` in its template: each pod is born on this node, with no scheduler asked. */
+  readonly pinnedTo?: string;
+  /** What admission changes in each pod, so that the template does not show it. */
+  readonly injected?: ShapeSpec;
+  /** A pod that has had no node for this long is replaced. */
+  readonly pendingLimitMs?: number;
   /** What differs between its pods, such as their claims. */
   readonly each?: (ordinal: number) => PodSpec;
 }
@@ -23,8 +32,9 @@ export class Workload {
   readonly labels: Labels;
   readonly #world: World;
   readonly #kubelets: Kubelets;
-  readonly #spec: WorkloadSpec;
-  readonly #template: Pod;
+  #spec: WorkloadSpec;
+  /** The next pod, as admission leaves it. */
+  #template: Pod;
   /** The key of the latest pod for each ordinal. */
   readonly #keys: string[] = [];
   #replicas = 0;
@@ -36,7 +46,7 @@ export class Workload {
     this.#world = world;
     this.#kubelets = kubelets;
     this.#spec = { ...spec, labels: this.labels, owner: { kind: spec.kind ?? "ReplicaSet", name } };
-    this.#template = buildPod(name, this.#spec);
+    this.#template = buildPod(name, { ...this.#spec, ...spec.injected });
     this.namespace = this.#template.shape.namespace;
     kubelets.times.set(this.#template.traits, spec);
     const reconcileSoon = world.clock.gathered(CONTROLLER_DELAY_MS, () => this.#reconcile());
@@ -68,12 +78,34 @@ export class Workload {
 
   scale(replicas: number): void {
     this.#replicas = replicas;
-    this.#world.put(FACT_KINDS[this.#spec.kind ?? "ReplicaSet"], {
+    this.#publish();
+    this.#reconcile();
+  }
+
+  /** Edits the template. Pods that exist stay as they are. */
+  revise(changes: ShapeSpec & Pick<WorkloadSpec, "pinnedTo">): void {
+    this.#spec = { ...this.#spec, ...changes };
+    this.#template = buildPod(this.name, { ...this.#spec, ...this.#spec.injected, traits: this.#template.traits });
+    this.#publish();
+  }
+
+  /** Resizes the pods that have a node, in place. The template stays as it is. */
+  resize(size: Size): void {
+    const { requests, scoringRequests } = buildShape({ ...this.#spec, ...size });
+    for (const { key, shape, nodeName } of this.pods) {
+      if (nodeName !== undefined)
+        this.#world.patch("pods", key, { shape: internShape({ ...shape, requests, scoringRequests }) });
+    }
+  }
+
+  #publish(): void {
+    const { kind = "ReplicaSet", apiGroup } = this.#spec;
+    if (apiGroup !== undefined) return;
+    this.#world.put(FACT_KINDS[kind], {
       key: `${this.namespace}/${this.name}`,
-      replicas,
+      replicas: this.#replicas,
       selector: selectorOf(this.labels),
     });
-    this.#reconcile();
   }
 
   #reconcile(): void {
@@ -92,9 +124,9 @@ export class Workload {
   }
 
   #create(ordinal: number, suffix: number): void {
-    const { each } = this.#spec;
+    const { each, injected, pinnedTo, pendingLimitMs } = this.#spec;
     const { traits } = this.#template;
-    const base = each ? buildPod(this.name, { ...this.#spec, ...each(ordinal), traits }) : this.#template;
+    const base = each ? buildPod(this.name, { ...this.#spec, ...each(ordinal), ...injected, traits }) : this.#template;
     // Only the first pods start on a given node. Later ones ask the scheduler.
     const placed = this.#made < (this.#spec.replicas ?? 1) && base.nodeName !== undefined;
     const key = `${this.namespace}/${this.name}#${this.#made++}`;
@@ -102,9 +134,14 @@ export class Workload {
     this.#world.put("pods", {
       ...base,
       ...(!placed && UNPLACED),
+      ...(pinnedTo !== undefined && { ...UNPLACED, nodeName: pinnedTo, scheduling: "other" }),
       key,
       name: `${this.name}-${suffix}`,
       createdMs: this.#world.clock.now(),
+    });
+    if (pendingLimitMs === undefined) return;
+    this.#world.clock.after(pendingLimitMs, () => {
+      if (this.#world.state.get("pods", key)?.nodeName === undefined) this.#world.delete("pods", key);
     });
   }
 }
