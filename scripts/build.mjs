@@ -1,27 +1,55 @@
-// Compiles src into dist, and copies the files that are served as they are.
-import { execFileSync } from "node:child_process";
+// Bundles src and its libraries into dist, which then needs nothing but Node.
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { noticesFor } from "./notices.mjs";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-const [source, dist] = ["src", "dist"].map((name) => path.join(root, name));
-const compiler = path.join(root, "node_modules/typescript/bin/tsc");
+/** Each becomes dist/NAME.js. All code lies directly in dist, so `new URL("NAME.js", import.meta.url)` finds one. */
+const ENTRY_POINTS = { bellows: "src/bellows.ts" };
 
-if (!fs.existsSync(compiler)) {
-  // Under --global, npm prepares a git URL without its dependencies, and then links to a folder that it deletes.
-  console.error(
-    "Bellows cannot be built before `npm ci` has run, which npm leaves out of a global install.\n" +
-      "To install it globally, run this in a clone: npm ci && npm pack && npm install -g ./kube-bellows-*.tgz",
-  );
-  process.exit(1);
+/**
+ * `import()` of a CommonJS library gives its named exports in Node, but only `default` from esbuild's chunk.
+ * A module that exports `then` decides what `import()` resolves to, so each such chunk gets one that gives both.
+ */
+function restoreNamedExports({ inputs, outputs }) {
+  for (const [file, { entryPoint }] of Object.entries(outputs)) {
+    if (inputs[entryPoint]?.format !== "cjs") continue;
+    const addition =
+      `import __library from "./${path.basename(file)}";\n` +
+      "export const then = (resolve) => resolve({ ...__library, default: __library });\n";
+    fs.writeFileSync(file, fs.readFileSync(file, "utf8").replace(/^(?=\/\/# sourceMappingURL=)/m, addition));
+  }
 }
 
-fs.rmSync(dist, { recursive: true, force: true });
-// Types are checked by `npm run check`; leaving that out here keeps an install quick.
-execFileSync(process.execPath, [compiler, "--noCheck"], {
-  cwd: root,
-  stdio: "inherit",
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+fs.rmSync("dist", { recursive: true, force: true });
+const { metafile } = await build({
+  absWorkingDir: process.cwd(),
+  entryPoints: ENTRY_POINTS,
+  outdir: "dist",
+  bundle: true,
+  // Each `import()` becomes a chunk, so a process loads only its own provider.
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  // Unused code can be dropped only from a library's ES modules.
+  mainFields: ["module", "main"],
+  // CommonJS libraries load Node's own modules with `require`, which an ES module lacks.
+  banner: {
+    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+  },
+  // V8 keeps the text of all loaded code in memory. Names are kept, so that a stack trace can be read without a map.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  legalComments: "none",
+  sourcemap: true,
+  sourcesContent: false,
+  metafile: true,
+  logLevel: "warning",
 });
-fs.cpSync(source, dist, { recursive: true, filter: (file) => !file.endsWith(".ts") });
-fs.chmodSync(path.join(dist, "bellows.js"), 0o755);
+restoreNamedExports(metafile);
+fs.cpSync("src/report/dashboard/page", "dist/page", { recursive: true });
+fs.writeFileSync("dist/THIRD-PARTY-NOTICES.txt", noticesFor(metafile));
+fs.chmodSync("dist/bellows.js", 0o755);

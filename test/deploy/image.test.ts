@@ -4,7 +4,6 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { PROVIDER_NAMES } from "../../src/providers/registry.ts";
 import { temporaryFolder } from "../support/processes.ts";
 
 const REPOSITORY = path.resolve(import.meta.dirname, "../..");
@@ -20,22 +19,16 @@ const instructionsIn = (text, keyword) =>
 const DOCKERFILE = read("Dockerfile");
 const LAST_STAGE = DOCKERFILE.slice(DOCKERFILE.lastIndexOf("FROM "));
 const [uid, gid] = instructionsIn(LAST_STAGE, "USER")[0][0].split(":").map(Number);
+const ENVIRONMENT = Object.fromEntries(
+  instructionsIn(LAST_STAGE, "ENV").flatMap((words) => words.map((word) => word.split("="))),
+);
 const { dir: root, remove } = temporaryFolder("image");
 
-/** Hard links where the file system allows, since the dependencies are hundreds of megabytes. */
+/** Hard links where the file system allows, since Node is a hundred megabytes. */
 function place(source, target) {
   fs.mkdirSync(path.dirname(target), { recursive: true });
   const sameDevice = fs.statSync(source).dev === fs.statSync(root).dev;
   execFileSync("cp", [sameDevice && process.getuid() === 0 ? "-Rl" : "-R", source, target]);
-}
-
-/** What `npm prune --omit=dev` leaves. */
-function placeProductionPackages(target) {
-  for (const [folder, { dev }] of Object.entries(JSON.parse(read("npm-shrinkwrap.json")).packages)) {
-    const [, name, nested] = folder.split("node_modules/");
-    const source = path.join(REPOSITORY, folder);
-    if (name && !nested && !dev && fs.existsSync(source)) place(source, path.join(target, name));
-  }
 }
 
 /** The running Node, with any libraries of its own: it may be installed where the image's user cannot look. */
@@ -51,8 +44,7 @@ before(() => {
   placeNode(path.join(root, "usr/local"));
   for (const words of instructionsIn(LAST_STAGE, "COPY")) {
     const [source, target] = [words.at(-2).replace("/build/", ""), path.join(root, words.at(-1))];
-    if (source === "node_modules") placeProductionPackages(target);
-    else place(source === "dist" ? DIST : path.join(REPOSITORY, source), target);
+    place(source === "dist" ? DIST : path.join(REPOSITORY, source), target);
   }
 });
 
@@ -60,11 +52,10 @@ after(remove);
 
 /** Root becomes the image's user, who can write nowhere in the layout. Anyone else is unprivileged already. */
 function run(program, ...args) {
-  const variables = instructionsIn(LAST_STAGE, "ENV").flatMap((words) => words.map((word) => word.split("=")));
   const missing = path.join(root, "nonexistent");
   return execFileSync(program, args, {
     cwd: path.join(root, instructionsIn(LAST_STAGE, "WORKDIR")[0][0]),
-    env: { ...Object.fromEntries(variables), PATH: path.join(root, "usr/local/bin"), HOME: missing, TMPDIR: missing },
+    env: { ...ENVIRONMENT, PATH: path.join(root, "usr/local/bin"), HOME: missing, TMPDIR: missing },
     encoding: "utf8",
     ...(process.getuid() === 0 && { uid, gid }),
   });
@@ -78,12 +69,16 @@ test("the entry runs in each way that manifests call it", () => {
   }
 });
 
-test("every provider and the policy parser load from production packages, as a user other than root", () => {
-  const folders = new Set(PROVIDER_NAMES.map((name) => `providers/${name.replace("-oke", "")}/index.js`));
-  const imports = [...folders, "policy/parse.js"].map((file) => `await import("./opt/bellows/dist/${file}");`);
+test("every chunk loads with no package beside it, as a user other than root", () => {
+  const chunks = fs.readdirSync(DIST).filter((file) => /-[A-Z0-9]{8}\.js$/.test(file));
+  assert.ok(chunks.some((file) => file.startsWith("azure-")));
+  const imports = chunks.map((file) => `await import("./opt/bellows/dist/${file}");`);
   const script = `${imports.join("")} console.log(process.getuid());`;
   assert.ok(Number(run("node", "--input-type=module", "--eval", script)) > 0);
-  assert.equal(fs.existsSync(path.join(root, "opt/bellows/node_modules/typescript")), false);
+});
+
+test("the home directory is that of Cluster Autoscaler's image, where manifests mount .oci/config", () => {
+  assert.equal(ENVIRONMENT.HOME, "/home/nonroot");
 });
 
 test("the build context holds all that the Dockerfile copies", () => {

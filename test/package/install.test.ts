@@ -46,10 +46,9 @@ async function installAndTry(dir, spec) {
   const demo = await runBellows(["demo"], options);
   assert.equal(demo.code, 0, demo.stderr);
   assert.match(demo.stdout, /Growing spot[^]*Summary/);
-  const page = "report/dashboard/page";
   assert.deepEqual(
-    fs.readdirSync(path.join(project, "node_modules/kube-bellows/dist", page)),
-    fs.readdirSync(path.join(CHECKOUT, "src", page)),
+    fs.readdirSync(path.join(project, "node_modules/kube-bellows/dist/page")),
+    fs.readdirSync(path.join(CHECKOUT, "src/report/dashboard/page")),
   );
 }
 
