@@ -67,6 +67,8 @@ export interface PodShape {
 }
 
 export interface Owner {
+  /** "" is the core group. Absent where it was not recorded, and then that of the built-in kind is assumed. */
+  readonly apiGroup?: string | undefined;
   readonly kind: string;
   readonly name: string;
 }

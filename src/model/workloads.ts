@@ -1,5 +1,5 @@
 import type { Labels, Selector } from "./labels.ts";
-import type { PodShape } from "./pod.ts";
+import type { Owner, PodShape } from "./pod.ts";
 
 export interface Namespace {
   readonly key: string;
@@ -14,13 +14,40 @@ export interface DaemonSet {
   readonly labels: Labels;
 }
 
+/** What a controller makes its next pod from. Admission may add to it. */
+export interface WorkloadTemplate {
+  readonly shape: PodShape;
+  readonly labels: Labels;
+  /** Its pods bypass the scheduler and start on this node. */
+  readonly nodeName?: string | undefined;
+  /** The PersistentVolumeClaims that it names. */
+  readonly claims?: readonly string[] | undefined;
+  /** The `pod-template-hash` or `controller-revision-hash` label of the pods that were made from it. */
+  readonly revision?: string | undefined;
+}
+
 /** A ReplicaSet, ReplicationController, StatefulSet or Job. */
 export interface Controller {
   /** `namespace/name`. */
   readonly key: string;
   readonly replicas: number;
   readonly selector?: Selector | undefined;
+  /** Absent when it wants no pods, which is true of most ReplicaSets and Jobs. */
+  readonly template?: WorkloadTemplate | undefined;
 }
+
+const BUILT_IN_OWNERS = [
+  { apiGroup: "apps", kind: "ReplicaSet", resource: "replicasets" },
+  { apiGroup: "", kind: "ReplicationController", resource: "replicationcontrollers" },
+  { apiGroup: "apps", kind: "StatefulSet", resource: "statefulsets" },
+  { apiGroup: "batch", kind: "Job", resource: "jobs" },
+  { apiGroup: "apps", kind: "DaemonSet", resource: "daemonsets" },
+] as const;
+
+/** The kind of fact that holds this owner. Undefined for a custom controller, even one with a built-in kind's name. */
+export const ownerResourceOf = (owner: Owner | undefined): (typeof BUILT_IN_OWNERS)[number]["resource"] | undefined =>
+  BUILT_IN_OWNERS.find(({ apiGroup, kind }) => kind === owner?.kind && apiGroup === (owner.apiGroup ?? apiGroup))
+    ?.resource;
 
 /** A PodDisruptionBudget. */
 export interface Budget {

@@ -2,17 +2,12 @@ import type { Cluster } from "../model/cluster.ts";
 import { HOSTNAME_LABEL, labelOf, ZONE_LABEL } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, SpreadConstraint, Weighted } from "../model/pod.ts";
+import { ownerResourceOf } from "../model/workloads.ts";
 import type { Census } from "./census.ts";
 import type { Sign } from "./host.ts";
 import { obtain } from "./memo.ts";
 import { countMatches, HeldTerms } from "./pod-terms.ts";
 import { countSpread } from "./spread.ts";
-
-const SPREAD_OWNERS = new Map<string, "replicasets" | "replicationcontrollers" | "statefulsets">([
-  ["ReplicaSet", "replicasets"],
-  ["ReplicationController", "replicationcontrollers"],
-  ["StatefulSet", "statefulsets"],
-]);
 
 const DEFAULT_SKEWS = [
   [HOSTNAME_LABEL, 3],
@@ -89,8 +84,9 @@ export class Preferences {
   }
 
   #defaultSpread({ shape, traits: { owner } }: Pod): SpreadConstraint[] {
-    const kind = owner && SPREAD_OWNERS.get(owner.kind);
-    const selector = kind && this.#cluster.get(kind, `${shape.namespace}/${owner.name}`)?.selector;
+    const kind = ownerResourceOf(owner);
+    if (!owner || !kind || kind === "jobs" || kind === "daemonsets") return [];
+    const selector = this.#cluster.get(kind, `${shape.namespace}/${owner.name}`)?.selector;
     if (!selector?.length) return [];
     const common = { selector, minDomains: 1, required: false, honorsAffinity: true, honorsTaints: false };
     return DEFAULT_SKEWS.map(([topologyKey, maxSkew]) => ({ topologyKey, maxSkew, ...common }));

@@ -27,6 +27,9 @@ export function timeOf(text: string | null | undefined): number | undefined {
   return ms;
 }
 
+/** "" for the core group. */
+export const apiGroupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
+
 type OwnerReference = NonNullable<ObjectMeta["ownerReferences"]>[number];
 
 export const controllerOf = ({ metadata }: ApiObject): OwnerReference | undefined =>

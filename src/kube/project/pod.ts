@@ -3,7 +3,18 @@ import { internShape } from "../../model/intern.ts";
 import type { Labels } from "../../model/labels.ts";
 import type { DeviceUse, Pod, PodShape, PodTraits, VolumeUse } from "../../model/pod.ts";
 import type { ApiPod, ApiPodVolume } from "./api.ts";
-import { conditionOf, controllerOf, holds, labelsIn, nameOf, namespaceOf, oneOf, pathOf, timeOf } from "./metadata.ts";
+import {
+  apiGroupOf,
+  conditionOf,
+  controllerOf,
+  holds,
+  labelsIn,
+  nameOf,
+  namespaceOf,
+  oneOf,
+  pathOf,
+  timeOf,
+} from "./metadata.ts";
 import { effectiveRequests } from "./requests.ts";
 import { projectShape } from "./shape.ts";
 import { likeTheLast, NO_LABELS, NONE, orNone, share, shareText } from "./share.ts";
@@ -44,7 +55,11 @@ function traitsOf(pod: ApiPod): PodTraits {
   const local = pod.spec?.volumes?.filter(isLocal).map(({ name = "" }) => name);
   const [evictDaemon, delay] = [wordIn(annotations[EVICT_DAEMON]), annotations[SCALE_UP_DELAY]];
   return shareTraits({
-    owner: owner && { kind: owner.kind ?? "", name: owner.name ?? "" },
+    owner: owner && {
+      apiGroup: owner.apiVersion ? apiGroupOf(owner.apiVersion) : undefined,
+      kind: owner.kind ?? "",
+      name: owner.name ?? "",
+    },
     mirror: annotations[MIRROR] !== undefined,
     daemon: owner?.kind === "DaemonSet" || wordIn(annotations[DAEMON]) === "true",
     evictDaemon: evictDaemon === undefined ? undefined : evictDaemon === "true",

@@ -6,7 +6,7 @@ import type { ApiObject } from "../wire/format.ts";
 import type { ApiPod } from "./api.ts";
 import * as batch from "./batch.ts";
 import * as devices from "./devices.ts";
-import { nameOf, pathOf } from "./metadata.ts";
+import { apiGroupOf, nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
 import { podKey, projectPod, unreadablePod } from "./pod.ts";
 import * as storage from "./storage.ts";
@@ -110,8 +110,6 @@ export function read<Fact>(
   }
 }
 
-const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
-
 // A manifest has not been through the API server's defaulting; on a stored pod, this changes nothing.
 const asStored = (pod: ApiPod): ApiPod => ({ ...pod, spec: withPodDefaults(pod.spec ?? {}) });
 
@@ -120,7 +118,7 @@ export function projectObject(object: ApiObject): Projection | undefined {
   const kind = KINDS.find((candidate) => {
     const { kind: name, apiVersion, only } = RESOURCES[candidate];
     if (name !== object.kind || (only && only !== object.metadata?.name)) return false;
-    return typeof object.apiVersion !== "string" || groupOf(object.apiVersion) === groupOf(apiVersion);
+    return typeof object.apiVersion !== "string" || apiGroupOf(object.apiVersion) === apiGroupOf(apiVersion);
   });
   if (!kind) return undefined;
   return { kind, ...read<Facts[Kind]>(RESOURCES[kind], object, kind === "pods" ? asStored : undefined) } as Projection;

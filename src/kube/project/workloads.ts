@@ -1,9 +1,10 @@
-import type { Labels } from "../../model/labels.ts";
-import type { Budget, ConfigMap, Controller, DaemonSet, Namespace } from "../../model/workloads.ts";
+import { type Labels, labelOf } from "../../model/labels.ts";
+import type { Budget, ConfigMap, Controller, DaemonSet, Namespace, WorkloadTemplate } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
-import type { ApiLabelSelector, ApiPodTemplate } from "./api.ts";
-import { labelsIn, nameOf, namespaceOf, pathOf } from "./metadata.ts";
+import type { ApiCondition, ApiLabelSelector, ApiPodTemplate } from "./api.ts";
+import { holds, labelsIn, nameOf, namespaceOf, pathOf } from "./metadata.ts";
 import { labelSelector } from "./selectors.ts";
+import { orNone } from "./share.ts";
 import { asDaemonTemplate, projectTemplate } from "./template.ts";
 
 interface ApiController<Selector = ApiLabelSelector> extends ApiObject {
@@ -13,6 +14,7 @@ interface ApiController<Selector = ApiLabelSelector> extends ApiObject {
     readonly selector?: Selector;
     readonly template?: ApiPodTemplate;
   };
+  readonly status?: { readonly updateRevision?: string; readonly conditions?: readonly ApiCondition[] };
 }
 
 interface ApiBudget extends ApiObject {
@@ -35,10 +37,26 @@ export const projectDaemonSet = (daemonSet: ApiController): DaemonSet => ({
   ...projectTemplate(asDaemonTemplate(daemonSet.spec?.template ?? {}), namespaceOf(daemonSet)),
 });
 
+function templateOf(controller: ApiController): WorkloadTemplate | undefined {
+  const { spec, status } = controller;
+  const finished = holds(status?.conditions, "Complete") || holds(status?.conditions, "Failed");
+  if (!spec?.template?.spec?.containers || spec.replicas === 0 || finished) return undefined;
+  const { shape, labels } = projectTemplate(spec.template, namespaceOf(controller));
+  const { nodeName, volumes } = spec.template.spec;
+  return {
+    shape,
+    labels,
+    nodeName: nodeName || undefined,
+    claims: orNone(volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [])),
+    revision: status?.updateRevision ?? labelOf(labels, "pod-template-hash"),
+  };
+}
+
 export const projectController = (controller: ApiController): Controller => ({
   key: pathOf(controller),
   replicas: controller.spec?.replicas ?? controller.spec?.parallelism ?? 1,
   selector: labelSelector(controller.spec?.selector),
+  template: templateOf(controller),
 });
 
 export function projectReplicationController(controller: ApiController<Labels>): Controller {

@@ -13,7 +13,7 @@ const METADATA: Schema = {
   9: one("deletionTimestamp", "time"),
   11: map("labels"),
   12: map("annotations"),
-  13: list("ownerReferences", { 1: one("kind"), 3: one("name"), 6: one("controller", "bool") }),
+  13: list("ownerReferences", { 1: one("kind"), 3: one("name"), 5: one("apiVersion"), 6: one("controller", "bool") }),
 };
 
 const CONDITION: Schema = { 1: one("type"), 2: one("status"), 5: one("reason") };
