@@ -83,6 +83,7 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
     return this.#write("nominate", signal, () => {
       const current = world.state.get("pods", key);
       if (!current) return GONE;
+      world.journal.record({ kind: "nominate", pod: current, node: nodeName });
       if (current.nodeName === undefined && [undefined, seen].includes(current.nominatedNodeName))
         world.patch("pods", key, { nominatedNodeName: nodeName });
       return DONE;

@@ -41,11 +41,12 @@ export class Workload {
   #made = 0;
 
   constructor(world: World, kubelets: Kubelets, name: string, spec: WorkloadSpec) {
+    const { kind = "ReplicaSet", apiGroup } = spec;
     this.name = name;
     this.labels = { app: name, ...spec.labels };
     this.#world = world;
     this.#kubelets = kubelets;
-    this.#spec = { ...spec, labels: this.labels, owner: { kind: spec.kind ?? "ReplicaSet", name } };
+    this.#spec = { ...spec, labels: this.labels, owner: { apiGroup, kind, name } };
     this.#template = buildPod(name, { ...this.#spec, ...spec.injected });
     this.namespace = this.#template.shape.namespace;
     kubelets.times.set(this.#template.traits, spec);
@@ -99,12 +100,19 @@ export class Workload {
   }
 
   #publish(): void {
-    const { kind = "ReplicaSet", apiGroup } = this.#spec;
+    const { kind = "ReplicaSet", apiGroup, pinnedTo, claims } = this.#spec;
     if (apiGroup !== undefined) return;
+    const template = {
+      shape: this.#spec.shape ?? buildShape(this.#spec),
+      labels: this.labels,
+      nodeName: pinnedTo,
+      claims,
+    };
     this.#world.put(FACT_KINDS[kind], {
       key: `${this.namespace}/${this.name}`,
       replicas: this.#replicas,
       selector: selectorOf(this.labels),
+      template: this.#replicas > 0 ? template : undefined,
     });
   }
 
