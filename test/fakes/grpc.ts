@@ -32,7 +32,8 @@ const schema = (old) => `syntax = "proto3";
     ${
       old
         ? "MetaDuration unneeded = 3; MetaDuration unready = 4; MetaDuration provision = 5;"
-        : "bool zeroOrMaxNodeScaling = 6; Time unneeded = 8; Time unready = 9; Time provision = 10;"
+        : `bool zeroOrMaxNodeScaling = 6; bool ignoreDaemonSetsUtilization = 7;
+           Time unneeded = 8; Time unready = 9; Time provision = 10;`
     }
   }
   message NodeGroupsResponse { repeated NodeGroup nodeGroups = 1; }
@@ -66,19 +67,37 @@ export const grpcError = (code, details, trailers = {}) => {
   return Object.assign(new Error(details), { code, details, metadata });
 };
 
-/** Writes NAME.crt and NAME.key, a certificate that is its own CA, and returns their paths. */
-export function makeIdentity(dir, name, altNames = "IP:127.0.0.1,DNS:localhost") {
+/** Writes NAME.crt and NAME.key, and returns their paths. With no issuer, the certificate signs itself. */
+function issue(dir, name, issuer, ...extensions) {
   const [cert, key] = [path.join(dir, `${name}.crt`), path.join(dir, `${name}.key`)];
   const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(" ");
-  const names = ["-subj", `/CN=${name}`, "-addext", `subjectAltName=${altNames}`];
-  execFileSync("openssl", [...request, ...names, "-keyout", key, "-out", cert], { stdio: "pipe" });
+  const signer = issuer ? ["-CA", issuer.cert, "-CAkey", issuer.key] : [];
+  const content = ["-subj", `/CN=${name}`, ...extensions.flatMap((extension) => ["-addext", extension])];
+  execFileSync("openssl", [...request, ...signer, ...content, "-keyout", key, "-out", cert], { stdio: "pipe" });
   return { cert, key };
 }
 
-function credentialsFor(identity, client) {
+/** A root CA and an intermediate one, which issues. An identity's `cert` holds both its own and the intermediate's. */
+export function makeAuthority(dir, name) {
+  const root = issue(dir, `${name}-root`);
+  const intermediate = issue(dir, `${name}-intermediate`, root);
+  return {
+    root: root.cert,
+    intermediate: intermediate.cert,
+    identity(holder, altNames = "IP:127.0.0.1,DNS:localhost") {
+      const extensions = ["basicConstraints=CA:FALSE", `subjectAltName=${altNames}`];
+      const { cert: leaf, key } = issue(dir, `${name}-${holder}`, intermediate, ...extensions);
+      const cert = `${leaf}.chain`;
+      fs.writeFileSync(cert, Buffer.concat([leaf, intermediate.cert].map((file) => fs.readFileSync(file))));
+      return { cert, key, leaf };
+    },
+  };
+}
+
+function credentialsFor(identity, clientCa) {
   if (!identity) return ServerCredentials.createInsecure();
   const pair = { cert_chain: fs.readFileSync(identity.cert), private_key: fs.readFileSync(identity.key) };
-  return ServerCredentials.createSsl(client ? fs.readFileSync(client.cert) : null, [pair], Boolean(client));
+  return ServerCredentials.createSsl(clientCa ? fs.readFileSync(clientCa) : null, [pair], Boolean(clientCa));
 }
 
 function faultError(fault) {
@@ -90,7 +109,7 @@ function faultError(fault) {
 }
 
 /** A handler that is deleted from `handlers` answers UNIMPLEMENTED. Requests are limited to 4 MiB, as in Go. */
-async function serve(service, handlers, { version = "new", identity, client }) {
+async function serve(service, handlers, { version = "new", identity, clientCa, socket }) {
   const { root } = protobuf.parse(schema(version === "old"), { keepCase: true });
   const faults = new Faults();
   async function answer(method, request) {
@@ -113,11 +132,13 @@ async function serve(service, handlers, { version = "new", identity, client }) {
       const decode = (bytes) => asked.toObject(asked.decode(bytes), { longs: Number, arrays: true });
       server.register(`/${service}/${method}`, handle, encode, decode, "unary");
     }
-    return promisify(server.bindAsync.bind(server))(`127.0.0.1:${port}`, credentialsFor(identity, client));
+    const target = socket ? `unix:${socket}` : `127.0.0.1:${port}`;
+    return promisify(server.bindAsync.bind(server))(target, credentialsFor(identity, clientCa));
   }
   const port = await listen(0);
   return {
     address: `127.0.0.1:${port}`,
+    port,
     faults,
     handlers,
     close: () => server.forceShutdown(),
@@ -126,6 +147,9 @@ async function serve(service, handlers, { version = "new", identity, client }) {
 }
 
 const quantities = (amounts) => Object.fromEntries(Object.entries(amounts).map(([name, string]) => [name, { string }]));
+
+/** Go leaves a false off the wire, where protobufjs may write it. */
+const withoutFalse = (message) => Object.fromEntries(Object.entries(message).filter(([, value]) => value !== false));
 
 class GrpcCloud {
   groups = new Map();
@@ -165,7 +189,7 @@ class GrpcCloud {
   }
 }
 
-function providerHandlers(cloud) {
+function providerHandlers(cloud, { placesBy = "id" }) {
   function read(id) {
     const group = (cloud.frozen ?? cloud.groups).get(id);
     if (!group || group.broken) throw new Error(`cannot read ${id}`);
@@ -173,12 +197,13 @@ function providerHandlers(cloud) {
   }
   const describe = ({ id, min, max }) => ({ id, minSize: min, maxSize: max });
   const holds = (group, { providerID }) => group.instances.find(({ id }) => id === providerID);
+  const claims = (group, node) => (placesBy === "label" ? node.labels?.pool === group.id : holds(group, node));
   return {
     Refresh() {},
     GPULabel: () => ({ label: "example.com/gpu-type" }),
     NodeGroups: () => ({ nodeGroups: [...cloud.groups.values()].map(describe) }),
     NodeGroupForNode: ({ node }) => ({
-      nodeGroup: [...cloud.groups.values()].filter((group) => holds(group, node)).map(describe)[0],
+      nodeGroup: [...cloud.groups.values()].filter((group) => claims(group, node)).map(describe)[0] ?? {},
     }),
     NodeGroupTargetSize: ({ id }) => ({ targetSize: read(id).target }),
     NodeGroupNodes: ({ id }) => ({ instances: read(id).instances }),
@@ -187,7 +212,12 @@ function providerHandlers(cloud) {
       const status = { capacity: quantities(resources), allocatable: quantities(allocatable) };
       return { node: { metadata: { name: "template", labels }, spec: { taints }, status } };
     },
-    NodeGroupGetOptions: ({ id, defaults }) => ({ options: read(id).options?.(defaults) }),
+    NodeGroupGetOptions({ id, defaults }) {
+      const { options } = read(id);
+      // As Cluster Autoscaler's wrapper does for a group with no options: a plain error, which has the code UNKNOWN.
+      if (!options) throw new Error("GetOptions not implemented");
+      return { options: withoutFalse(options(defaults)) };
+    },
     PricingNodePrice: ({ node, start, end }) => ({
       price: ((read(node.labels.pool).price ?? 0) * (end.seconds - start.seconds)) / 3600,
     }),
@@ -212,11 +242,14 @@ function providerHandlers(cloud) {
   };
 }
 
-/** With `identity` it speaks TLS, and with `client` it demands that certificate. */
+/**
+ * With `identity` it speaks TLS, and with `clientCa` it demands a certificate from that CA. With `placesBy: "label"`
+ * it finds a node's group by the label `pool` alone, as several public servers do.
+ */
 export async function startGrpcProvider(settings = {}) {
   const cloud = new GrpcCloud();
   const service = "clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider";
-  return { cloud, ...(await serve(service, providerHandlers(cloud), settings)) };
+  return { cloud, ...(await serve(service, providerHandlers(cloud, settings), settings)) };
 }
 
 /** `choose` gets each request, and returns the ids to keep. */

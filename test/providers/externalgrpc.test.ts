@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import fs from "node:fs";
+import http from "node:http";
+import net from "node:net";
 import path from "node:path";
 import { after, describe, test } from "node:test";
 import { status } from "@grpc/grpc-js";
 import { GIB } from "../../src/model/quantity.ts";
+import { parseAddress, proxyOf } from "../../src/providers/externalgrpc/address.ts";
 import { createRemoteExpander } from "../../src/providers/externalgrpc/expander.ts";
 import { createProvider } from "../../src/providers/externalgrpc/index.ts";
 import { decodeOptions, encodeOptions } from "../../src/providers/externalgrpc/options.ts";
-import { grpcError, makeIdentity, startGrpcExpander, startGrpcProvider } from "../fakes/grpc.ts";
+import { grpcError, makeAuthority, startGrpcExpander, startGrpcProvider } from "../fakes/grpc.ts";
 import { machine, node, pods } from "../support/facts.ts";
 import { temporaryFolder } from "../support/processes.ts";
 import { providerContext, recordingLog } from "../support/provider-context.ts";
@@ -17,8 +21,9 @@ import { eventually } from "../support/wait.ts";
 const signal = new AbortController().signal;
 const { dir, remove } = temporaryFolder("grpc");
 after(remove);
-const [identity, client] = [makeIdentity(dir, "server"), makeIdentity(dir, "client")];
-const misnamed = makeIdentity(dir, "misnamed", "DNS:other.invalid,DNS:address.invalid");
+const [ca, otherCa] = [makeAuthority(dir, "ours"), makeAuthority(dir, "other")];
+const [identity, client] = [ca.identity("server"), ca.identity("client")];
+const named = ca.identity("named", "DNS:provider.invalid,DNS:address.invalid");
 const STOCK_OUT = { errorCode: "sold-out", errorMessage: "none left", instanceErrorClass: 1 };
 const VERSIONS = ["old", "new"];
 
@@ -32,12 +37,22 @@ function configFile(content) {
 const contextFor = (config, parts) =>
   providerContext({ flags: { cloudConfig: configFile(JSON.stringify({ grpc_timeout: "30s", ...config })) }, ...parts });
 
-for (const version of VERSIONS) {
-  providerContract(`externalgrpc, ${version} protocol`, async (groups, clock) => {
-    const { cloud, address, faults, close } = await startGrpcProvider({ version });
+for (const [version, placesBy] of [
+  ["old", "id"],
+  ["new", "label"],
+]) {
+  providerContract(`externalgrpc, ${version} protocol, placing by ${placesBy}`, async (groups, clock) => {
+    const { cloud, address, faults, close } = await startGrpcProvider({ version, placesBy });
     for (const { name, ...sizes } of groups) cloud.addGroup(name, sizes);
+    const joined = () =>
+      [...cloud.groups.values()].flatMap(({ instances, labels }) =>
+        instances.flatMap(({ id, status }) =>
+          status.errorInfo ? [] : [node(id.slice(7), { providerId: id, labels })],
+        ),
+      );
+    const nodes = () => new Map(placesBy === "label" ? joined().map((each) => [each.key, each]) : []);
     return {
-      provider: await createProvider(contextFor({ address }, { clock })),
+      provider: await createProvider(contextFor({ address }, { clock, nodes })),
       faults,
       target: (name) => cloud.groups.get(name).target,
       machines: (name) => cloud.machines(name).map(({ id }) => id),
@@ -52,11 +67,12 @@ for (const version of VERSIONS) {
 }
 
 /** A server with the one group `a`, and a provider on it. */
-async function setUp(t, { group, server: settings, config, nodes = new Map() } = {}) {
+async function setUp(t, { group, server: settings, config, nodes = new Map(), ...parts } = {}) {
   const server = await startGrpcProvider(settings);
   t.after(server.close);
   const a = server.cloud.addGroup("a", group);
-  const context = contextFor({ address: server.address, ...config }, { nodes: () => nodes });
+  const address = config?.address?.replace("PORT", server.port) ?? server.address;
+  const context = contextFor({ ...config, address }, { nodes: () => nodes, ...parts });
   const provider = await createProvider(context);
   t.after(() => provider.close());
   const observe = async () => (await provider.observe(signal))[0];
@@ -92,6 +108,34 @@ describe("the provider", () => {
       assert.deepEqual((await observe()).options, { utilizationThreshold: 0.3 });
     });
   }
+
+  for (const [version, answer, ignores] of [
+    ["new", false, false],
+    ["new", true, true],
+    ["old", false, true],
+  ]) {
+    test(`with the flag on, DaemonSets are ${ignores ? "ignored" : "counted"} when the ${version} protocol says ${answer}`, async (t) => {
+      const groupDefaults = { ...providerContext().groupDefaults, ignoreDaemonSetsUtilization: true };
+      const options = (defaults) => ({ ...defaults, ignoreDaemonSetsUtilization: answer });
+      const { observe } = await setUp(t, { group: { options }, server: { version }, groupDefaults });
+      assert.equal({ ...groupDefaults, ...(await observe()).options }.ignoreDaemonSetsUtilization, ignores);
+    });
+  }
+
+  test("takes a plain error that says 'not implemented' for no options, and asks once a minute", async (t) => {
+    const { faults, observe, clock } = await setUp(t);
+    for (let scan = 0; scan < 7; scan++) {
+      const { options, warnings } = await observe();
+      assert.deepEqual([options, warnings], [{}, []]);
+      clock.advance(10_000);
+    }
+    assert.equal(faults.count(/GetOptions/), 2);
+  });
+
+  test("warns of any other error about options", async (t) => {
+    const { observe } = await setUp(t, { group: { options: () => assert.fail("the cloud is down") } });
+    assert.match((await observe()).warnings.join(), /NodeGroupGetOptions failed: .*the cloud is down/);
+  });
 
   test("takes the form of a timer that the server changed, not the one that it echoed", () => {
     const { groupDefaults } = providerContext();
@@ -179,6 +223,27 @@ describe("the provider", () => {
     ]);
   });
 
+  test("deletes a failed launch and a node through a server that places by label, but no stranger", async (t) => {
+    const nodes = new Map([["n1", node("n1", { providerId: "fake://a-1", labels: { pool: "a" } })]]);
+    const { a, cloud, provider } = await setUp(t, { group: { size: 3 }, nodes, server: { placesBy: "label" } });
+    a.instances[2].status = { instanceState: 2, errorInfo: STOCK_OUT };
+    const outcomes = [];
+    for (const id of ["fake://a-3", "fake://a-2", "fake://a-1"])
+      outcomes.push(await provider.remove("a", [id], signal));
+    assert.deepEqual(
+      outcomes.map(({ kind }) => kind),
+      ["accepted", "refused", "accepted"],
+    );
+    assert.deepEqual([cloud.deleted.map(({ name }) => name), a.target], [["fake://a-3", "n1"], 1]);
+  });
+
+  test("still asks where a failed launch belongs when it has a node", async (t) => {
+    const nodes = new Map([["n1", node("n1", { providerId: "fake://a-1", labels: { pool: "b" } })]]);
+    const group = { size: 1, errorInfo: STOCK_OUT };
+    const { cloud, provider } = await setUp(t, { group, nodes, server: { placesBy: "label" } });
+    assert.deepEqual([(await provider.remove("a", ["fake://a-1"], signal)).why, cloud.deleted], ["invalid", []]);
+  });
+
   test("deletes no machine that the server lists but disowns", async (t) => {
     const { handlers, cloud, provider } = await setUp(t, { group: { size: 1 } });
     handlers.NodeGroupForNode = () => ({ nodeGroup: {} });
@@ -187,25 +252,97 @@ describe("the provider", () => {
 });
 
 describe("its connection", () => {
-  const mutual = { ...client, cacert: identity.cert };
+  const mutual = { cert: client.cert, key: client.key, cacert: ca.root };
+  const secure = { identity, clientCa: ca.root };
+  const connects = async (t, parts) => assert.equal((await (await setUp(t, parts)).observe()).id, "a");
 
-  test("is mutual TLS when a certificate is given", async (t) => {
-    assert.equal((await (await setUp(t, { server: { identity, client }, config: mutual })).observe()).id, "a");
+  const anchors = { "the root CA": ca.root, "the intermediate CA": ca.intermediate, "its own": identity.leaf };
+  for (const [which, cacert] of Object.entries(anchors)) {
+    test(`is mutual TLS with a server that is trusted by ${which} certificate`, (t) =>
+      connects(t, { server: secure, config: { ...mutual, cacert } }));
+  }
+
+  for (const address of [":PORT", "dns:///localhost:PORT", "passthrough:///127.0.0.1:PORT"]) {
+    test(`is made to ${address}`, (t) => connects(t, { server: secure, config: { ...mutual, address } }));
+  }
+
+  test("is made to a Unix socket, with or without TLS", async (t) => {
+    const cases = [
+      ["unix://", {}],
+      ["unix:", secure, mutual],
+      ["unix://", { ...secure, identity: ca.identity("socket", "DNS:unix") }, mutual],
+    ];
+    for (const [index, [scheme, server, config]] of cases.entries()) {
+      const socket = path.join(dir, `${index}.sock`);
+      await connects(t, { server: { ...server, socket }, config: { ...config, address: scheme + socket } });
+    }
   });
 
+  /** Tunnels to the port that is asked for on loopback, whatever the host. */
+  async function startProxy(t) {
+    const asked = [];
+    const proxy = http.createServer().on("connect", ({ url, headers }, socket) => {
+      asked.push([url, atob(headers["proxy-authorization"]?.replace("Basic ", "") ?? "")]);
+      const onward = net.connect(url.split(":")[1], "127.0.0.1", () => socket.write("HTTP/1.1 200 OK\r\n\r\n"));
+      for (const end of [socket, onward]) end.on("error", () => {});
+      socket.pipe(onward).pipe(socket);
+    });
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    t.after(() => proxy.close());
+    return { asked, address: `127.0.0.1:${proxy.address().port}` };
+  }
+
+  test("never goes to loopback through a proxy", async (t) => {
+    const { asked, address } = await startProxy(t);
+    const env = { NO_PROXY: "127.0.0.1", no_proxy: "" };
+    for (const name of ["http_proxy", "https_proxy", "grpc_proxy"]) env[name] = `http://${address}`;
+    // The gRPC library reads the process's own environment.
+    const before = process.env;
+    t.after(() => Object.assign(process, { env: before }));
+    process.env = { ...before, ...env };
+    await connects(t, { env });
+    assert.deepEqual(asked, []);
+  });
+
+  test("goes elsewhere through HTTPS_PROXY, and still checks the server's name", async (t) => {
+    const { asked, address } = await startProxy(t);
+    const parts = {
+      env: { HTTPS_PROXY: `http://me:p%40ss@${address}` },
+      config: { ...mutual, address: "provider.invalid:PORT" },
+    };
+    const { observe, port } = await setUp(t, { ...parts, server: { ...secure, identity: named } });
+    assert.deepEqual([(await observe()).id, asked], ["a", [[`provider.invalid:${port}`, "me:p@ss"]]]);
+    await assert.rejects((await setUp(t, { ...parts, server: secure })).observe(), /UNAVAILABLE/);
+  });
+
+  test("picks its proxy by Go's rules", () => {
+    const HTTPS_PROXY = "proxy.invalid";
+    const cases = [
+      ["a.svc:1", { HTTPS_PROXY }, "proxy.invalid:80"],
+      ["[fe80::1%eth0]:1", { https_proxy: "http://proxy.invalid:3128" }, "proxy.invalid:3128"],
+      ["a.svc:1", { HTTP_PROXY: HTTPS_PROXY, http_proxy: HTTPS_PROXY }, undefined],
+      ["a.svc:1", { HTTPS_PROXY, NO_PROXY: "b, .svc" }, undefined],
+      ["10.1.2.3:1", { HTTPS_PROXY, NO_PROXY: "10.0.0.0/8" }, undefined],
+      [":1", { HTTPS_PROXY }, undefined],
+      ["unix:///p.sock", { HTTPS_PROXY }, undefined],
+    ];
+    for (const [address, env, proxy] of cases) {
+      assert.equal(proxyOf(parseAddress(address, "address"), env)?.authority, proxy, address);
+    }
+    for (const proxy of ["https://me:hush@proxy.invalid", "http://me:hush%@proxy.invalid"]) {
+      assert.throws(
+        () => proxyOf(parseAddress("a.svc:1", "address"), { HTTPS_PROXY: proxy }),
+        ({ name, message }) => name === "InputError" && /^HTTPS_PROXY/.test(message) && !/hush/.test(message),
+      );
+    }
+  });
+
+  const stranger = otherCa.identity("client");
   const refusals = {
-    "the server's CA is another": [
-      { identity, client },
-      { ...mutual, cacert: client.cert },
-    ],
-    "the server's certificate is for another name": [
-      { identity: misnamed, client },
-      { ...mutual, cacert: misnamed.cert },
-    ],
-    "the server does not know the client": [
-      { identity, client },
-      { ...mutual, ...misnamed },
-    ],
+    "the server's CA is another": [secure, { ...mutual, cacert: otherCa.intermediate }],
+    "only another certificate of the server's CA is trusted": [secure, { ...mutual, cacert: client.leaf }],
+    "the server's certificate is for another name": [{ ...secure, identity: named }, mutual],
+    "the server does not know the client": [secure, { ...mutual, cert: stranger.cert, key: stranger.key }],
     "the server speaks plain text": [{}, mutual],
   };
   for (const [why, [server, config]] of Object.entries(refusals)) {
@@ -233,6 +370,10 @@ describe("its connection", () => {
     const cases = [
       [{}, /address is missing/],
       [{ address: "127.0.0.1" }, /address: expected host:port/],
+      [{ address: "unix://" }, /address: expected host:port/],
+      [{ address: "unix://run/p.sock" }, /address: expected host:port/],
+      [{ address: "a%b:1" }, /address: expected host:port/],
+      [{ address: ":0" }, /address: expected host:port/],
       [{ address, grpc_timeout: 5 }, /grpc_timeout must be a duration/],
       [{ address, ...client }, /cacert is needed too/],
       [{ address, ...mutual, cacert: client.key }, /cacert: \S+ holds no PEM certificate/],
@@ -252,7 +393,7 @@ describe("the expander", () => {
     pods: pods(podCount, "web", { cpu: 0.5 }),
   });
 
-  async function ask(t, choose, { version, options = [option("a"), option("b")], certPath = identity.cert } = {}) {
+  async function ask(t, choose, { version, options = [option("a"), option("b")], certPath = ca.root } = {}) {
     const server = await startGrpcExpander(choose, { version, identity });
     const log = recordingLog();
     const expander = await createRemoteExpander({ url: server.address, certPath, log });
@@ -270,6 +411,11 @@ describe("the expander", () => {
     });
   }
 
+  test("keeps the choice of a server that is trusted by its own certificate, which a CA signed", async (t) => {
+    const { kept, log } = await ask(t, () => ["b"], { certPath: identity.leaf });
+    assert.deepEqual([kept, log], [["b"], []]);
+  });
+
   test("buys nothing when the reply is empty", async (t) => {
     assert.deepEqual((await ask(t, () => [])).kept, []);
   });
@@ -278,7 +424,7 @@ describe("the expander", () => {
     const failures = [
       await ask(t, () => assert.fail("broken")),
       await ask(t, () => ["z"]),
-      await ask(t, () => ["a"], { certPath: client.cert }),
+      await ask(t, () => ["a"], { certPath: client.leaf }),
     ];
     for (const { kept, log } of failures) {
       assert.deepEqual(kept, ["a", "b"]);

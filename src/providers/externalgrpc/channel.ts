@@ -3,34 +3,20 @@ import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext } from "node:tls";
 import { type ChannelCredentials, type ChannelOptions, Client, credentials } from "@grpc/grpc-js";
 import type protobuf from "protobufjs";
+import type { Environment } from "../../kube/transport.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { MIB } from "../../model/quantity.ts";
 import { readUserFile } from "../../ports/files.ts";
+import { type Address, proxyOf } from "./address.ts";
 
 const LARGEST_REPLY_BYTES = 128 * MIB;
 const LONGEST_RECONNECT_MS = 3000;
-
-export interface Address {
-  readonly host: string;
-  /** `host:port`, with brackets around IPv6. */
-  readonly authority: string;
-}
 
 /** PEM text. Only `ca` is trusted. */
 export interface Tls {
   readonly ca: string;
   readonly cert?: string;
   readonly key?: string;
-}
-
-export function parseAddress(text: string, where: string): Address {
-  const authority = text.trim().replace(/^dns:\/\/\//, "");
-  const [, ipv6, name, port] = /^(?:\[([^\]%]+)(?:%[^\]]+)?\]|([^\s:/[\]]+)):(\d{1,5})$/.exec(authority) ?? [];
-  const host = ipv6 ?? name;
-  if (!host || Number(port) < 1 || Number(port) > 65535 || (ipv6 && isIP(ipv6) !== 6)) {
-    throw new InputError(`${where}: expected host:port or [IPv6]:port, not "${text}"`);
-  }
-  return { host, authority };
 }
 
 export async function readCertificate(what: string, path: string): Promise<string> {
@@ -43,14 +29,34 @@ export async function readCertificate(what: string, path: string): Promise<strin
   return pem;
 }
 
-function secureCredentials({ host }: Address, tls: Tls): ChannelCredentials {
+function secureCredentials(address: Address, tls: Tls): ChannelCredentials {
+  // On a socket, Cluster Autoscaler expects the name "unix" of a provider and "localhost" of an expander.
+  const names = address.kind === "tcp" ? [address.host] : ["localhost", "unix"];
   try {
-    return credentials.createFromSecureContext(createSecureContext(tls), {
-      checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
+    // Go takes any certificate in the trust file as an anchor, not only one that signs itself.
+    return credentials.createFromSecureContext(createSecureContext({ ...tls, allowPartialTrustChain: true }), {
+      checkServerIdentity(_name, certificate) {
+        const faults = names.map((name) => checkServerIdentity(name, certificate));
+        return faults.includes(undefined) ? undefined : faults[0];
+      },
     });
   } catch (error) {
     throw new InputError(`the client certificate or its key cannot be used: ${messageOf(error)}`);
   }
+}
+
+/** What the library is to dial, and the options that lead from there to the server. */
+function routeTo(address: Address, secure: boolean, env: Environment): [target: string, ChannelOptions] {
+  if (address.kind === "unix") return [`unix:${address.path}`, {}];
+  const proxy = proxyOf(address, env);
+  const options: ChannelOptions = {
+    // TLS forbids an address as the server name, so a reserved one is sent. The certificate must still bear the address.
+    ...(secure && isIP(address.host) !== 0 && { "grpc.ssl_target_name_override": "address.invalid" }),
+    "grpc.default_authority": address.authority,
+    ...(proxy && { "grpc.http_connect_target": `dns:${address.authority}` }),
+    ...(proxy?.credentials && { "grpc.http_connect_creds": proxy.credentials }),
+  };
+  return [`dns:${(proxy ?? address).authority}`, options];
 }
 
 /** Unary calls to one server. It connects on demand, and never repeats a call. */
@@ -58,7 +64,8 @@ export class Channel {
   readonly #client: Client;
   readonly #timeoutMs: number;
 
-  constructor(address: Address, tls: Tls | undefined, timeoutMs: number) {
+  constructor(address: Address, tls: Tls | undefined, timeoutMs: number, env: Environment) {
+    const [target, route] = routeTo(address, tls !== undefined, env);
     const options: ChannelOptions = {
       "grpc.enable_retries": 0,
       "grpc.enable_channelz": 0,
@@ -66,12 +73,12 @@ export class Channel {
       "grpc.use_local_subchannel_pool": 1,
       "grpc.max_receive_message_length": LARGEST_REPLY_BYTES,
       "grpc.max_reconnect_backoff_ms": LONGEST_RECONNECT_MS,
-      // TLS forbids an address as the server name, so a reserved one is sent. The certificate must still bear the address.
-      ...(tls && isIP(address.host) !== 0 && { "grpc.ssl_target_name_override": "address.invalid" }),
-      "grpc.default_authority": address.authority,
+      // The library's own choice of a proxy follows other rules than Go's.
+      "grpc.enable_http_proxy": 0,
+      ...route,
     };
     const security = tls ? secureCredentials(address, tls) : credentials.createInsecure();
-    this.#client = new Client(`dns:${address.authority}`, security, options);
+    this.#client = new Client(target, security, options);
     this.#timeoutMs = timeoutMs;
   }
 

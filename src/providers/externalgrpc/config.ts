@@ -3,7 +3,8 @@ import { InputError } from "../../model/errors.ts";
 import { readUserFile } from "../../ports/files.ts";
 import type { Log } from "../../ports/log.ts";
 import { type ConfigKeys, readConfigFile } from "../shared/config.ts";
-import { type Address, parseAddress, readCertificate, type Tls } from "./channel.ts";
+import { type Address, parseAddress } from "./address.ts";
+import { readCertificate, type Tls } from "./channel.ts";
 
 export interface GrpcConfig {
   readonly address: Address;

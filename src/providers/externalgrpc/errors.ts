@@ -6,6 +6,11 @@ import type { ThrottleOf } from "../shared/throttle.ts";
 
 export const codeOf = (error: unknown): status | undefined => (error as Partial<ServiceError> | undefined)?.code;
 
+/** Cluster Autoscaler's wrapper, and servers modelled on it, also say so in a plain error. */
+export const isUnimplemented = (error: unknown): boolean =>
+  codeOf(error) === status.UNIMPLEMENTED ||
+  (codeOf(error) === status.UNKNOWN && /not implemented$/i.test(messageOf(error)));
+
 export function statusNameOf(error: unknown): string | undefined {
   const code = codeOf(error);
   return code === undefined ? undefined : status[code];

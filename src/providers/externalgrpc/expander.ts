@@ -8,7 +8,8 @@ import type { Log } from "../../ports/log.ts";
 import type { RemoteExpander } from "../../ports/provider.ts";
 import type { CloudCall } from "../context.ts";
 import { recorded } from "../shared/calls.ts";
-import { Channel, parseAddress, readCertificate } from "./channel.ts";
+import { parseAddress } from "./address.ts";
+import { Channel, readCertificate } from "./channel.ts";
 import { statusNameOf } from "./errors.ts";
 import { encodeNode, encodePod } from "./objects.ts";
 
@@ -66,7 +67,8 @@ export async function createRemoteExpander(settings: ExpanderSettings): Promise<
   const { url, certPath, log, clock = systemClock, recordCall = () => {} } = settings;
   if (!url || !certPath) throw new InputError(`--expander=grpc needs --grpc-expander-${url ? "cert" : "url"}`);
   const address = parseAddress(url, "--grpc-expander-url");
-  const channel = new Channel(address, { ca: await readCertificate("--grpc-expander-cert", certPath) }, TIMEOUT_MS);
+  const ca = await readCertificate("--grpc-expander-cert", certPath);
+  const channel = new Channel(address, { ca }, TIMEOUT_MS, process.env);
 
   async function ask(options: readonly GrowthOption[], signal: AbortSignal): Promise<string[]> {
     const send = () => channel.call<{ options?: { group?: string }[] }>(PATH, encodeRequest(options), REPLY, signal);

@@ -15,7 +15,7 @@ const TRAITS: CloudTraits = {
 
 export const createProvider: CreateProvider = async (context) => {
   const { address, tls, timeoutMs } = await readConfig(context.flags.cloudConfig, context.log);
-  const channel = new Channel(address, tls, timeoutMs);
+  const channel = new Channel(address, tls, timeoutMs, context.env);
   const server = new ProviderServer(channel, context);
   const inventory = new Inventory(server, context);
   let traits = TRAITS;

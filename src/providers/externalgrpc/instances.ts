@@ -6,6 +6,7 @@ import type { WireInstance, WireNode } from "./protocol.ts";
 const STATES: readonly Instance["state"][] = ["running", "running", "creating", "deleting"];
 const OUT_OF_RESOURCES = 1;
 const FAKE_NODE_ANNOTATION = "k8s.io/cluster-autoscaler/fake-node-reason";
+const CREATE_ERROR = "create-error";
 
 function failureOf({ status }: WireInstance): LaunchFailure | undefined {
   const { code, message = "", errorClass } = status?.failure ?? {};
@@ -32,6 +33,10 @@ export function readInstances(
   return { instances, shortfallFailure };
 }
 
+/** Whether this is the stand-in for a launch that failed. */
+export const isFailedLaunch = ({ annotations }: WireNode): boolean =>
+  annotations[FAKE_NODE_ANNOTATION] === CREATE_ERROR;
+
 /** The machines as nodes. One that has no node gets the stand-in that servers expect. */
 export function wireNodes(machines: readonly Instance[], nodes: ReadonlyMap<string, Node>): WireNode[] {
   const byProviderId = new Map([...nodes.values()].map((node) => [node.providerId.toLowerCase(), node]));
@@ -39,7 +44,7 @@ export function wireNodes(machines: readonly Instance[], nodes: ReadonlyMap<stri
     const node = nodes.get(id) ?? byProviderId.get(id.toLowerCase());
     if (node)
       return { providerId: node.providerId, name: node.key, labels: node.labels, annotations: node.annotations };
-    const annotations = { [FAKE_NODE_ANNOTATION]: failure ? "create-error" : "unregistered" };
+    const annotations = { [FAKE_NODE_ANNOTATION]: failure ? CREATE_ERROR : "unregistered" };
     return { providerId: id, name: id, labels: {}, annotations };
   });
 }

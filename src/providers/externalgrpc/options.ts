@@ -7,6 +7,7 @@ const TIMERS = [
   ["Unready", "unreadyMs"],
   ["Provision", "provisionMs"],
 ] as const;
+const SWITCHES = ["zeroOrMax", "ignoreDaemonSetsUtilization"] as const;
 
 export function encodeOptions(defaults: GroupOptions): WireOptions {
   const options: WireOptions = { ...defaults };
@@ -45,7 +46,11 @@ export function decodeOptions(wire: WireOptions, defaults: GroupOptions, warning
     if (threshold >= 0 && threshold <= 1) options[field] = threshold;
     else warnings.push(`NodeGroupGetOptions: ${field} is ${threshold}, and is ignored; expected a number from 0 to 1`);
   }
-  if (wire.zeroOrMax) options.zeroOrMax = true;
-  if (wire.ignoreDaemonSetsUtilization) options.ignoreDaemonSetsUtilization = true;
+  // Nor is a false. Servers before 1.33 lack the switches, so a missing one is false only beside a field as new.
+  const knowsSwitches = SWITCHES.some((field) => wire[field]) || TIMERS.some(([timer]) => wire[`new${timer}`]);
+  for (const field of SWITCHES) {
+    if (wire[field]) options[field] = true;
+    else if (knowsSwitches && defaults[field]) options[field] = false;
+  }
   return options;
 }

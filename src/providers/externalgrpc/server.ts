@@ -1,9 +1,8 @@
-import { status } from "@grpc/grpc-js";
 import type { ProviderContext } from "../context.ts";
 import { recorded } from "../shared/calls.ts";
 import { ThrottleGate } from "../shared/throttle.ts";
 import type { Channel } from "./channel.ts";
-import { codeOf, statusNameOf, throttleOf } from "./errors.ts";
+import { isUnimplemented, statusNameOf, throttleOf } from "./errors.ts";
 import { MESSAGES, METHODS, type Messages, SERVICE } from "./protocol.ts";
 
 export type Method = keyof typeof METHODS;
@@ -39,7 +38,7 @@ export class ProviderServer {
     try {
       return await this.call(name, request, signal);
     } catch (error) {
-      if (codeOf(error) === status.UNIMPLEMENTED) return undefined;
+      if (isUnimplemented(error)) return undefined;
       throw error;
     }
   }

@@ -5,7 +5,7 @@ import { ACCEPTED, refused } from "../shared/outcome.ts";
 import type { Change } from "../shared/own-writes.ts";
 import type { FreshReading, Writer } from "../shared/writes.ts";
 import { outcomeOfCall } from "./errors.ts";
-import { wireNodes } from "./instances.ts";
+import { isFailedLaunch, wireNodes } from "./instances.ts";
 import { CONCURRENT_CALLS, type Inventory } from "./inventory.ts";
 import type { ProviderServer } from "./server.ts";
 
@@ -30,7 +30,9 @@ export function grpcWriter(
 
     async remove({ id, target }, victims, signal) {
       const nodes = wireNodes(victims, context.nodes());
-      const verdicts = await mapLimited(nodes, CONCURRENT_CALLS, async (node) => {
+      // A failed launch runs no pods and has no labels, by which some servers place a node. Its group's list is enough.
+      const toConfirm = nodes.filter((node) => !isFailedLaunch(node));
+      const verdicts = await mapLimited(toConfirm, CONCURRENT_CALLS, async (node) => {
         const reply = await server.callOptional("NodeGroupForNode", { node }, signal);
         return reply && reply.group?.id !== id ? [node.name] : [];
       });

@@ -6,27 +6,28 @@ import path from "node:path";
 import { test } from "node:test";
 import protobuf from "protobufjs";
 import { encodeNode, encodePod } from "../../../src/providers/externalgrpc/objects.ts";
-import { makeIdentity, startGrpcExpander, startGrpcProvider } from "../../fakes/grpc.ts";
+import { makeAuthority, startGrpcExpander, startGrpcProvider } from "../../fakes/grpc.ts";
 import { pod, requirement } from "../../support/facts.ts";
 import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
 async function startServers(t, dir) {
-  const [identity, client] = [makeIdentity(dir, "server"), makeIdentity(dir, "client")];
-  const { cloud, address, close } = await startGrpcProvider({ identity, client });
+  const ca = makeAuthority(dir, "grpc");
+  const [identity, { cert, key }] = [ca.identity("server"), ca.identity("client")];
+  const { cloud, address, close } = await startGrpcProvider({ identity, clientCa: ca.root });
   const expander = await startGrpcExpander(() => ["dear"], { identity });
   t.after(close);
   t.after(expander.close);
   cloud.addGroup("cheap", { price: 0.1 });
   cloud.addGroup("dear", { price: 0.9 });
   const config = path.join(dir, "cloud.yaml");
-  fs.writeFileSync(config, JSON.stringify({ address, ...client, cacert: identity.cert, grpc_timeout: "30s" }));
+  fs.writeFileSync(config, JSON.stringify({ address, cert, key, cacert: ca.intermediate, grpc_timeout: "30s" }));
   return {
     flags: [
       "--cloud-provider=externalgrpc",
       `--cloud-config=${config}`,
       "--expander=grpc",
       `--grpc-expander-url=${expander.address}`,
-      `--grpc-expander-cert=${identity.cert}`,
+      `--grpc-expander-cert=${identity.leaf}`,
     ],
     // A machine of the other group would never join, so the expander's choice must win over the price.
     settle() {
