@@ -1,8 +1,8 @@
 // Bundles src and its libraries into dist, which then needs nothing but Node.
 import fs from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { ROOT } from "./install.mjs";
 import { noticesFor } from "./notices.mjs";
 
 /** Each becomes dist/NAME.js. All code lies directly in dist, so `new URL("NAME.js", import.meta.url)` finds one. */
@@ -22,10 +22,10 @@ function restoreNamedExports({ inputs, outputs }) {
   }
 }
 
-process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+process.chdir(ROOT);
 fs.rmSync("dist", { recursive: true, force: true });
 const { metafile } = await build({
-  absWorkingDir: process.cwd(),
+  absWorkingDir: ROOT,
   entryPoints: ENTRY_POINTS,
   outdir: "dist",
   bundle: true,

@@ -32,14 +32,19 @@ function copyOfCheckout(dir) {
   return copy;
 }
 
-async function installAndTry(dir, spec) {
-  const project = path.join(dir, "project");
-  fs.mkdirSync(project);
-  fs.writeFileSync(path.join(project, "package.json"), "{}");
-  await run(project, "npm", "install", spec);
-  fs.rmSync(path.join(dir, "source"), { recursive: true });
+const MOST_INSTALLED_MB = 50;
 
-  const options = { command: [path.join(project, "node_modules/.bin/bellows")], cwd: project };
+const installGlobally = (dir, ...args) =>
+  run(dir, "npm", "install", "--global", `--prefix=${path.join(dir, "global")}`, ...args);
+
+async function installAndTry(dir, ...args) {
+  await installGlobally(dir, ...args);
+  fs.rmSync(path.join(dir, "source"), { recursive: true });
+  const megabytes = Number.parseInt(await run(dir, "du", "-s", "--block-size=MB", "global"), 10);
+  assert.ok(megabytes <= MOST_INSTALLED_MB, `the install takes ${megabytes} MB`);
+
+  const dist = path.join(dir, "global/lib/node_modules/kube-bellows/dist");
+  const options = { command: [path.join(dir, "global/bin/bellows")], cwd: dir };
   const help = await runBellows(["--help"], options);
   assert.equal(help.code, 0, help.stderr);
   assert.match(help.stdout, /--cloud-provider/);
@@ -47,8 +52,12 @@ async function installAndTry(dir, spec) {
   assert.equal(demo.code, 0, demo.stderr);
   assert.match(demo.stdout, /Growing spot[^]*Summary/);
   assert.deepEqual(
-    fs.readdirSync(path.join(project, "node_modules/kube-bellows/dist/page")),
+    fs.readdirSync(path.join(dist, "page")),
     fs.readdirSync(path.join(CHECKOUT, "src/report/dashboard/page")),
+  );
+  assert.match(
+    fs.readFileSync(path.join(dist, "THIRD-PARTY-NOTICES.txt"), "utf8"),
+    /^yaml \d[^=]*Copyright Eemeli Aro/m,
   );
 }
 
@@ -68,5 +77,7 @@ test("installed from a git URL, the help and the demo work", async (t) => {
   const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
   for (const args of [["init"], ["add", "."], ["commit", "--no-verify", "-m", "Copy"]])
     await run(source, "git", ...identity, ...args);
-  await installAndTry(dir, `git+${pathToFileURL(source).href}`);
+  const url = `git+${pathToFileURL(source).href}`;
+  await assert.rejects(installGlobally(dir, url), /Run: npm install --global --install-links URL/);
+  await installAndTry(dir, "--install-links", url);
 });
