@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { compilePattern } from "../../model/pattern.ts";
 import type { Log, LogFields } from "../../ports/log.ts";
 import type { Flags } from "../flags/parse.ts";
 import { type Caller, callerOf } from "./caller.ts";
@@ -13,18 +14,10 @@ export interface Logger extends Log {
 // Charts pass -v=4 without being asked, and an idle cluster must still log nothing.
 const DEBUG_VERBOSITY = 5;
 
-/** Whether a name fits a pattern with `*` and `?`, in at most their lengths' product of steps. */
-function fitsGlob(pattern: string, name: string): boolean {
-  let reached = [0];
-  for (const symbol of pattern) {
-    const from = reached[0] ?? Infinity;
-    reached =
-      symbol === "*"
-        ? Array.from({ length: name.length + 1 }, (_, at) => at).filter((at) => at >= from)
-        : reached.filter((at) => at < name.length && (symbol === "?" || name[at] === symbol)).map((at) => at + 1);
-  }
-  return reached.includes(name.length);
-}
+const WILDCARDS: Record<string, string> = { "*": ".*", "?": "." };
+
+const fitsGlob = (glob: string, name: string): boolean =>
+  compilePattern(`^${glob.replace(/[*?\\^$.|+()[\]{}]/g, (symbol) => WILDCARDS[symbol] ?? `\\${symbol}`)}$`)(name);
 
 export function createLogger(flags: Flags, streams: Streams = process): Logger {
   const format = (line: Line): string =>

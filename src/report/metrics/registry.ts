@@ -48,6 +48,11 @@ export const gauge = (name: string, help: string, samples: () => Iterable<Sample
 // Some label values come from the cloud, such as error codes, and must not grow without end.
 const MOST_SERIES = 1000;
 
+const keyOf = (labels: Labels): string => JSON.stringify(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));
+
+/** The series that counts what has no room for one of its own, so that a sum over the metric stays true. */
+const overflowOf = (labels: Labels): Labels => Object.fromEntries(Object.keys(labels).map((name) => [name, "other"]));
+
 /** A metric that keeps some state for each set of labels. */
 abstract class Family<State> implements Metric {
   abstract readonly type: Metric["type"];
@@ -64,10 +69,11 @@ abstract class Family<State> implements Metric {
     for (const [labels, state] of this.#series.values()) yield* this.samplesOf(state, labels);
   }
 
-  protected stateOf(labels: Labels): State {
-    const key = JSON.stringify(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));
+  protected stateOf(wanted: Labels): State {
+    const labels = this.#series.size < MOST_SERIES || this.#series.has(keyOf(wanted)) ? wanted : overflowOf(wanted);
+    const key = keyOf(labels);
     const series = this.#series.get(key) ?? [labels, this.fresh()];
-    if (this.#series.size < MOST_SERIES) this.#series.set(key, series);
+    this.#series.set(key, series);
     return series[1];
   }
 
