@@ -66,9 +66,13 @@ class DumpReader {
 
 function* gapsIn(cluster: Cluster): Generator<string> {
   const pods = [...cluster.all("pods").values()];
-  const [namespace, other] = new Set(pods.map(({ shape }) => shape.namespace));
-  if (other === undefined) {
-    yield `All the pods are of namespace ${namespace}. If kubectl ran without -A, the nodes look emptier than they are.`;
+  const namespaces = [...new Set(pods.map(({ shape }) => shape.namespace))].sort();
+  // Without -A, `kubectl get` takes one namespace, and `kubectl cluster-info dump` that one and kube-system.
+  const likeDefaultDump =
+    namespaces.length === 2 && namespaces.includes("kube-system") && cluster.unread.has("namespaces");
+  if (namespaces.length === 1 || likeDefaultDump) {
+    const named = `namespace${likeDefaultDump ? "s" : ""} ${namespaces.join(" and ")}`;
+    yield `All the pods are of ${named}. If kubectl ran without -A, the nodes look emptier than they are.`;
   }
   const places = new Set(pods.flatMap(({ nodeName, phase }) => (phase !== "finished" && nodeName) || []));
   const lacking = [...places].filter((name) => !cluster.get("nodes", name));

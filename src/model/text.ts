@@ -1,10 +1,12 @@
-/** The text of a file as editors and Windows save it: UTF-8 or UTF-16, with or without a BOM, any line ending. */
-export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
-}
+import { DecodeStream, decodeBuffer } from "encoding-sniffer";
 
-/** UTF-16 announces itself with a BOM in the first two bytes. */
-export function encodingOf(head: Uint8Array): string {
-  if (head[0] === 0xff && head[1] === 0xfe) return "utf-16le";
-  return head[0] === 0xfe && head[1] === 0xff ? "utf-16be" : "utf-8";
-}
+/** Only a byte order mark outranks this. */
+const UTF_8 = { userEncoding: "utf-8" };
+
+export const withUnixLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n");
+
+/** The text of a file as editors and Windows save it: UTF-8, or UTF-16 with a BOM, and any line ending. */
+export const decodeText = (bytes: Buffer): string => withUnixLineEnds(decodeBuffer(bytes, UTF_8));
+
+/** Decodes a stream as `decodeText` does a file, but leaves its line ends. */
+export const textDecoderStream = (): DecodeStream => new DecodeStream(UTF_8);

@@ -1,11 +1,15 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { Readable } from "node:stream";
 import { describe, test } from "node:test";
 import fc from "fast-check";
 import YAML from "yaml";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
+import { loadSituation } from "../../src/cli/inspection/load.ts";
+import { parseCommand } from "../../src/cli/inspection/options.ts";
 import { plannerFlagsOf } from "../../src/cli/planner-flags.ts";
 import { JsonSplitter } from "../../src/inspect/files/json.ts";
+import { withoutLogs } from "../../src/inspect/files/logs.ts";
 import { LARGEST_FILE_BYTES, readObjects } from "../../src/inspect/files/objects.ts";
 import { YamlSplitter } from "../../src/inspect/files/yaml.ts";
 import { planFor } from "../../src/inspect/situation.ts";
@@ -13,6 +17,7 @@ import { snapshotLines } from "../../src/inspect/snapshot-file.ts";
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { toJson } from "../../src/model/json.ts";
 import { memoryToEntries } from "../../src/model/memory-format.ts";
+import { temporaryFolder } from "../support/processes.ts";
 import { simulate } from "../support/simulated.ts";
 import { dumpedPod, fileOf, listOf, quietly, SECRET, sampleObjects, situationIn } from "./sample.ts";
 
@@ -25,6 +30,13 @@ const snapshotOf = (situation) => [...snapshotLines(situation, "test")].join("")
 /** All of a plan, without the difference between a field that is undefined and one that is absent. */
 const whole = ({ nodes, memory, ...rest }) =>
   JSON.parse(toJson({ ...rest, nodes: [...nodes], memory: memoryToEntries(memory) }));
+
+// Logs hold anything, and need not end their last line.
+const LOGS = `==== START logs for container app of pod shop/web ====
+{"kind": "Node", "metadata": {"name": "logged"}}
+==== END logs for container other of pod shop/web ====
+an open "quote {==== END logs for container app of pod shop/web ====
+`;
 
 describe("a dump", () => {
   const objects = sampleObjects();
@@ -42,6 +54,19 @@ describe("a dump", () => {
     "as a JSON array": json(objects),
     "as the API's typed lists": typedLists.map(json).join(""),
     "as typed lists in YAML": typedLists.map((list) => yaml(list)).join("---\n"),
+    "as typed lists in YAML, appended to one file": typedLists.map((list) => yaml(list)).join(""),
+    "as lists in YAML, appended to one file": [objects.slice(0, 6), objects.slice(6)]
+      .map((part) => yaml(listOf(part)))
+      .join(""),
+    "with a key given twice, of which the last counts": yaml(listOf(objects)).replaceAll(
+      "\n  kind:",
+      "\n  kind: Other\n  kind:",
+    ),
+    "with the logs of `cluster-info dump`": typedLists.map((list) => `${json(list)}\n${LOGS}`).join(""),
+    "with those logs, in YAML": typedLists.map((list) => `${yaml(list)}${LOGS}`).join("---\n"),
+    "with the last line of an older kubectl": `${json(listOf(objects))}\nCluster info dumped to standard output\n`,
+    "with line ends of CR alone": yaml(listOf(objects)).replaceAll("\n", "\r"),
+    "that quotes a charset in HTML": `# <meta charset="utf-16le"><meta charset="iso-2022-kr">\n${yaml(listOf(objects))}`,
     "with its kinds in lower case": listOf(objects.map((object) => ({ ...object, kind: object.kind.toLowerCase() }))),
     "as JSON from PowerShell": utf16(json(listOf(objects))),
     "as YAML from PowerShell": utf16(yaml(listOf(objects))),
@@ -74,7 +99,56 @@ describe("a dump", () => {
     assert.equal(json(read), json(pods));
   });
 
+  test("in YAML keeps the items of a long typed list whose kind comes last", async () => {
+    const items = Array.from({ length: 150 }, (_, i) => ({ metadata: { name: `${i}`, note: "x".repeat(4000) } }));
+    const read = [];
+    const file = fileOf(yaml({ apiVersion: "v1", items, kind: "PodList" }));
+    await readObjects("--from", file, quietly, (object) => read.push(object));
+    assert.deepEqual(
+      read,
+      items.map((item) => ({ ...item, kind: "Pod" })),
+    );
+  });
+
+  test("loses its logs and keeps its line numbers wherever its chunks end", async () => {
+    const text = `{}\n${LOGS}${LOGS}[]\n=\n`;
+    for (let size = 1; size <= text.length; size++) {
+      const chunks = text.match(new RegExp(`[^]{1,${size}}`, "g"));
+      assert.equal((await Readable.from(withoutLogs(chunks)).toArray()).join(""), `{}${"\n".repeat(9)}[]\n=\n`);
+    }
+  });
+
+  test("as a folder is read whole, and a fault names its file", async (t) => {
+    const { dir, remove } = temporaryFolder("dump");
+    t.after(remove);
+    const read = () => loadSituation(parseCommand({ options: {} }, ["--from", dir]), quietly);
+    await assert.rejects(read(), /there is no .json, .yaml or .yml file in it/);
+    const [nodes, replicaSets, pods] = typedLists;
+    fs.mkdirSync(`${dir}/shop/web.json`, { recursive: true });
+    fs.writeFileSync(`${dir}/nodes.json`, json(nodes));
+    fs.writeFileSync(`${dir}/shop/pods.json`, json(pods));
+    fs.writeFileSync(`${dir}/shop/replicasets.yaml`, yaml(replicaSets));
+    fs.writeFileSync(`${dir}/shop/web.json/logs.txt`, LOGS);
+    assert.deepEqual(whole(planFor(await read())), whole(planFor(await situationIn(listOf(objects)))));
+    fs.writeFileSync(`${dir}/shop/events.json`, "{");
+    await assert.rejects(read(), /shop\/events.json: line 1: .*cut short/);
+  });
+
+  test("of the two namespaces that `cluster-info dump` takes by default says so", async () => {
+    const text = json(listOf(objects)).replaceAll('"tools"', '"kube-system"');
+    assert.match(
+      (await situationIn(text)).origin.notes.join(),
+      /of namespaces kube-system and shop. If kubectl ran without -A/,
+    );
+  });
+
   const FAULTS = {
+    "YAML that was cut short between items": [yaml(listOf(objects)).split(/^kind: List/m)[0], /line \d+: .*cut short/],
+    "YAML that was cut short in an item": [yaml(listOf(objects)).slice(0, -200), /line \d+: .*cut short/],
+    "a dump that was cut short in a log": [
+      `${json(listOf(objects))}\n${LOGS.slice(0, -20)}`,
+      /shop\/web; it was cut short/,
+    ],
     "an empty file": ["\n", /it is empty/],
     "kubectl's table": ["NAME   STATUS\nnode-a Ready\n", /line 1: this is not a Kubernetes object; .*-o json/],
     "JSON that was cut short": [json(listOf(objects)).slice(0, -500), /line \d+: the file ends in the middle/],

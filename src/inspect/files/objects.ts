@@ -1,13 +1,16 @@
 /** Streams the objects of a JSON or YAML file, however it was saved. */
 import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { RESOURCES } from "../../kube/project/resources.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { isRecord } from "../../model/json.ts";
 import { GIB, MIB } from "../../model/quantity.ts";
-import { encodingOf } from "../../model/text.ts";
+import { textDecoderStream, withUnixLineEnds } from "../../model/text.ts";
 import type { Progress } from "../situation.ts";
 import { JsonSplitter } from "./json.ts";
+import { withoutLogs } from "./logs.ts";
 import { type Parsed, type Splitter, SyntaxFault } from "./values.ts";
 
 export const LARGEST_FILE_BYTES = 8 * GIB;
@@ -23,24 +26,40 @@ const KINDS = new Map(
 
 export type FileObject = Record<string, unknown>;
 
-async function* textOf(path: string, progress: Progress): AsyncGenerator<string> {
+/** The path itself, or the JSON and YAML files in and below a folder. */
+async function filesAt(path: string): Promise<string[]> {
+  if (path === STANDARD_INPUT || !(await stat(path)).isDirectory()) return [path];
+  const entries = await readdir(path, { recursive: true, withFileTypes: true });
+  const files = entries.filter((entry) => !entry.isDirectory() && /\.(json|ya?ml)$/i.test(entry.name));
+  if (files.length === 0) throw new Error("there is no .json, .yaml or .yml file in it");
+  return files.map((file) => join(file.parentPath, file.name)).sort();
+}
+
+async function* bytesOf(path: string, progress: Progress): AsyncGenerator<Buffer> {
   const size = path === STANDARD_INPUT ? 0 : (await stat(path)).size;
   const chunks: AsyncIterable<Buffer> = path === STANDARD_INPUT ? process.stdin : createReadStream(path);
   const refuseOver = (bytes: number): void => {
     if (bytes > LARGEST_FILE_BYTES) throw new Error(`it is over the limit of ${LARGEST_FILE_BYTES / GIB} GiB`);
   };
   refuseOver(size);
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
-  let [bytesRead, held] = [0, ""];
+  let bytesRead = 0;
   for await (const chunk of chunks) {
     bytesRead += chunk.length;
     refuseOver(bytesRead);
     progress(() => `Reading ${path}: ${Math.round(bytesRead / MIB)}${size ? ` of ${Math.ceil(size / MIB)}` : ""} MiB`);
-    decoder ??= new TextDecoder(encodingOf(chunk));
-    const text = held + decoder.decode(chunk, { stream: true });
+    yield chunk;
+  }
+}
+
+async function* textOf(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  // A failure to read destroys the decoder, and so is thrown by the loop.
+  const chunks: AsyncIterable<string> = pipeline(bytes, textDecoderStream(), () => {});
+  let held = "";
+  for await (const chunk of chunks) {
+    const text = held + chunk;
     // The two halves of a CRLF may lie in different chunks.
     held = text.endsWith("\r") ? "\r" : "";
-    yield text.slice(0, text.length - held.length).replace(/\r\n?/g, "\n");
+    yield withUnixLineEnds(text.slice(0, text.length - held.length));
   }
 }
 
@@ -62,7 +81,7 @@ function* objectsIn({ value, line, impliedKind }: Parsed): Generator<FileObject>
   }
 }
 
-/** Calls `onObject` for each object, those in lists included. `flag` names the file in complaints. */
+/** Calls `onObject` for each object, those in lists included. `path` may be a folder. `flag` names it in complaints. */
 export async function readObjects(
   flag: string,
   path: string,
@@ -72,16 +91,19 @@ export async function readObjects(
   const take = (values: Iterable<Parsed>): void => {
     for (const parsed of values) for (const object of objectsIn(parsed)) onObject(object);
   };
+  let file = path;
   try {
-    let splitter: Splitter | undefined;
-    for await (const text of textOf(path, progress)) {
-      if (!splitter && text.trim() === "") continue;
-      splitter ??= await splitterFor(text);
-      take(splitter.push(text));
+    for (file of await filesAt(path)) {
+      let splitter: Splitter | undefined;
+      for await (const text of withoutLogs(textOf(bytesOf(file, progress)))) {
+        if (!splitter && text.trim() === "") continue;
+        splitter ??= await splitterFor(text);
+        take(splitter.push(text));
+      }
+      if (!splitter) throw new Error("it is empty");
+      take(splitter.end());
     }
-    if (!splitter) throw new Error("it is empty");
-    take(splitter.end());
   } catch (error) {
-    throw new InputError(`${flag} ${path}: ${messageOf(error)}`);
+    throw new InputError(`${flag} ${file}: ${messageOf(error)}`);
   }
 }

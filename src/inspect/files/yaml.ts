@@ -1,5 +1,6 @@
 import { LineCounter, parseDocument } from "yaml";
 import { messageOf } from "../../model/errors.ts";
+import { isRecord } from "../../model/json.ts";
 import { checkLength, type Parsed, type Splitter, SyntaxFault } from "./values.ts";
 
 /** A list up to this long is parsed whole, so one that a person wrote may use anchors across its items. */
@@ -7,6 +8,7 @@ const BATCH_LENGTH = 256 * 1024;
 const DOCUMENT_MARK = /^(?:---|\.\.\.)(?=\s|$)/;
 const ITEMS_KEY = /^items:\s*(#.*)?$/;
 const ITEM_MARK = /^ *-(?=\s|$)/;
+const TOP_KEY = /^(\w+):/;
 const LIST_KIND = /^kind:\s*["']?(\w+)List/;
 
 interface Line {
@@ -17,7 +19,8 @@ interface Line {
 function parse(lines: readonly Line[]): unknown {
   const lineCounter = new LineCounter();
   const source = lines.map(({ text }) => text).join("\n");
-  const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true });
+  // As in kubectl, the last of two equal keys counts. Looking for them would also take quadratic time.
+  const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true, uniqueKeys: false });
   const [error] = document.errors;
   const line = lines[error ? lineCounter.linePos(error.pos[0]).line - 1 : 0]?.number ?? 1;
   if (error) throw new SyntaxFault(line, `this is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
@@ -29,6 +32,8 @@ function parse(lines: readonly Line[]): unknown {
   }
 }
 
+const lacksKind = (item: unknown): boolean => isRecord(item) && item.kind === undefined;
+
 /** Reads YAML documents. The items of a long list, laid out as kubectl does, are parsed in batches. */
 export class YamlSplitter implements Splitter {
   #unfinished = "";
@@ -38,6 +43,10 @@ export class YamlSplitter implements Splitter {
   /** While in the list: the index of the first line of its items, and what an item starts with. */
   #items: { readonly from: number; mark?: string | undefined } | undefined;
   #impliedKind: string | undefined;
+  /** The keys at the top level of the document so far. */
+  readonly #keys = new Set<string>();
+  /** Batches of a typed list that wait for its kind, which kubectl prints after the items. */
+  readonly #untyped: Parsed[] = [];
 
   *push(text: string): Generator<Parsed> {
     const lines = (this.#unfinished + text).split("\n");
@@ -57,11 +66,17 @@ export class YamlSplitter implements Splitter {
       yield* this.#endDocument();
       text = text.slice("---".length);
     }
+    const key = TOP_KEY.exec(text)?.[1];
+    if (key) {
+      // Lists that `>>` appended have no mark between them, and the later must not replace the earlier.
+      if (this.#keys.has("items") && this.#keys.has(key)) yield* this.#endDocument();
+      this.#keys.add(key);
+    }
     const items = this.#items;
     const mark = items && ITEM_MARK.exec(text)?.[0];
     if (items && mark) {
       items.mark ??= mark;
-      if (mark === items.mark && this.#length > BATCH_LENGTH) yield* this.#parseFrom(items.from);
+      if (mark === items.mark && this.#length > BATCH_LENGTH) yield* this.#endBatch(items.from);
     } else if (/^[^\s#]/.test(text)) {
       this.#items = ITEMS_KEY.test(text) ? { from: this.#lines.length + 1 } : undefined;
       this.#impliedKind ??= LIST_KIND.exec(text)?.[1];
@@ -73,8 +88,22 @@ export class YamlSplitter implements Splitter {
     checkLength(this.#length, this.#lineCount);
   }
 
+  *#endBatch(from: number): Generator<Parsed> {
+    for (const batch of this.#parseFrom(from)) {
+      if (!this.#keys.has("kind") && Array.isArray(batch.value) && batch.value.some(lacksKind))
+        this.#untyped.push(batch);
+      else yield batch;
+    }
+  }
+
   *#endDocument(): Generator<Parsed> {
+    // YAML has no closing bracket, but kubectl sorts a list's keys, so a whole one has its kind after its items.
+    if (this.#keys.has("apiVersion") && this.#keys.has("items") && !this.#keys.has("kind")) {
+      throw new SyntaxFault(this.#lineCount, "the list ends before its `kind`; it was cut short");
+    }
+    for (const batch of this.#untyped.splice(0)) yield { ...batch, impliedKind: this.#impliedKind };
     yield* this.#parseFrom(0);
+    this.#keys.clear();
     this.#items = undefined;
     this.#impliedKind = undefined;
   }
