@@ -1,0 +1,55 @@
+// Faults that only rare seeds showed, each cut down to the cluster that it needs.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { claimSpec } from "../../src/simulator/devices.ts";
+import { growths, nodeNames, on, simulate } from "../support/simulated.ts";
+
+const QUICK = ["--scale-down-unneeded-time=1m"];
+
+function withHeadroom(slots) {
+  const amount = { kind: "fixed", slots };
+  const rule = { name: "spare", slot: { cpu: 1000 }, amount, nodeSelector: {}, tolerations: [], windows: [] };
+  return { policy: { ...EMPTY_POLICY, headroom: [rule] } };
+}
+
+/** Takes the cores of each node's pods. */
+function load(sim, coresByNode, spec = {}) {
+  for (const [node, cores] of Object.entries(coresByNode))
+    for (const [i, cpu] of cores.entries()) sim.deploy(`${node}-app${i}`, { cpu, ...on(node), ...spec });
+}
+
+test("a new node that seems empty and yet full, while the watch of pods lags, is no misprediction", async () => {
+  const driver = "gpu.example.com";
+  const { sim } = simulate([{ name: "g", devices: [{ driver, count: 2, attributes: {} }] }]);
+  sim.devices.driver(driver);
+  sim.devices.template("one", claimSpec([{ className: driver }]));
+  sim.faults.watchLagMs.pods = 8 * SECOND_MS;
+  const trainer = sim.deploy("trainer", { replicas: 2, cpu: 0.1, devices: [{ template: "one" }] });
+  await sim.runUntil(() => sim.nodes[0]?.ready, 5 * MINUTE_MS);
+  trainer.scale(3);
+  await sim.run(5 * MINUTE_MS);
+  assert.deepEqual([growths(sim), trainer.ready], [["g 0->1", "g 1->2"], 3]);
+});
+
+test("two nodes of which neither can go do not take turns at being unneeded", async () => {
+  const { sim } = simulate([{ name: "g", size: 3 }], QUICK, withHeadroom(2));
+  load(sim, { "g-0": [1, 0.5, 0.25], "g-1": [0.25, 2, 1], "g-2": [0.5] });
+  await sim.run(6 * MINUTE_MS);
+  const edits = sim.journal.of("edit-node").length;
+  await sim.run(5 * MINUTE_MS);
+  assert.equal(sim.journal.of("edit-node").length, edits);
+});
+
+test("a drain is not called off because headroom was seated in the room that its pods need", async () => {
+  const groups = [
+    { name: "big", cpu: 8, size: 2 },
+    { name: "small", size: 2 },
+  ];
+  const { sim } = simulate(groups, QUICK, withHeadroom(2));
+  load(sim, { "big-0": [3.5], "small-0": [1.5], "small-1": [1.5] }, { safeToEvict: "false" });
+  load(sim, { "big-1": [1, 3] });
+  await sim.run(5 * MINUTE_MS);
+  assert.deepEqual(nodeNames(sim), ["big-0", "small-0", "small-1"]);
+});
