@@ -26,8 +26,18 @@ export const INSTANCE_TYPES = {
 };
 
 const counts = ({ LifecycleState }) => /^(Pending|InService)/.test(LifecycleState);
-const weightOf = (item) => Number(item?.WeightedCapacity ?? 1);
-const firstOverride = (group) => group.MixedInstancesPolicy?.LaunchTemplate.Overrides?.[0];
+const overridesOf = (group) => group.MixedInstancesPolicy?.LaunchTemplate.Overrides ?? [];
+
+/** An instance of a group that counts vCPUs or memory does not state its weight. */
+function weightOf(group, { InstanceType, WeightedCapacity = 1 }) {
+  const { vcpus, gib } = INSTANCE_TYPES[InstanceType] ?? {};
+  return { vcpu: vcpus, "memory-mib": gib * 1024 }[group.DesiredCapacityType] ?? Number(WeightedCapacity);
+}
+
+export const typesMeeting = ({ VCpuCount: { Min, Max = Infinity } }, wanted = "x86_64") =>
+  Object.entries(INSTANCE_TYPES).flatMap(([name, { vcpus, arch = "x86_64" }]) =>
+    arch === wanted && vcpus >= Min && vcpus <= Max ? [name] : [],
+  );
 
 export class AwsAccount {
   groups = new Map();
@@ -35,7 +45,11 @@ export class AwsAccount {
   launchTemplates = new Map();
   launchConfigurations = new Map();
   images = new Map();
+  /** Image ids, by the name of a Systems Manager parameter. */
+  parameters = new Map();
   nodegroups = new Map();
+  /** By group: the types of its next launches. Without one, a group launches the last type that it allows. */
+  picks = new Map();
   /** By group, newest first. */
   activities = new Map();
   /** By group: the message with which its launches fail. */
@@ -51,7 +65,8 @@ export class AwsAccount {
   }
 
   /** `launch` is the data of a launch template made for the group, or null for none. */
-  addGroup(name, { min = 0, max = 10, size = 0, zone = `${REGION}a`, tags = {}, launch = {}, ...fields } = {}) {
+  addGroup(name, { min = 0, max = 10, size = 0, zone = `${REGION}a`, tags = {}, launch = {}, picks, ...fields } = {}) {
+    if (picks) this.picks.set(name, [...picks]);
     if (launch) this.launchTemplates.set(name, [{ instanceType: "m5.xlarge", ...launch }]);
     const group = {
       AutoScalingGroupName: name,
@@ -100,7 +115,7 @@ export class AwsAccount {
     }
     group.DesiredCapacity = desired;
     for (const oldest of this.machines(name)) {
-      if (this.#units(group) - weightOf(oldest) < desired) break;
+      if (this.#units(group) - weightOf(group, oldest) < desired) continue;
       oldest.LifecycleState = "Terminating";
       this.victims.push(oldest.InstanceId);
     }
@@ -111,18 +126,19 @@ export class AwsAccount {
     const group = [...this.groups.values()].find(({ Instances }) => Instances.some((each) => each.InstanceId === id));
     if (!group) throw new AwsError("ValidationError", "Instance Id not found - No managed instance found");
     const instance = group.Instances.find((each) => each.InstanceId === id);
-    const desired = group.DesiredCapacity - (decrement ? weightOf(instance) : 0);
+    const desired = group.DesiredCapacity - (decrement ? weightOf(group, instance) : 0);
     if (desired < group.MinSize) throw new AwsError("ValidationError", "This would violate the group's min size.");
     group.DesiredCapacity = desired;
     instance.LifecycleState = "Terminating:Wait";
   }
 
-  logLaunch(name, StatusCode, { instanceId, message, atMs = this.#now() } = {}) {
+  /** `route` is "into warm pool" or "from warm pool". */
+  logLaunch(name, StatusCode, { instanceId, message, route, atMs = this.#now() } = {}) {
     const subject = instanceId ? `: ${instanceId}` : message ? `.  Status Reason: ${message}` : "";
     const activity = {
       ActivityId: `activity-${++this.#serial}`,
       AutoScalingGroupName: name,
-      Description: `Launching a new EC2 instance${subject}`,
+      Description: `Launching a new EC2 instance${route ? ` ${route}` : ""}${subject}`,
       StartTime: new Date(atMs).toISOString(),
       StatusCode,
       StatusMessage: message,
@@ -136,7 +152,21 @@ export class AwsAccount {
   }
 
   #units(group) {
-    return group.Instances.filter(counts).reduce((units, instance) => units + weightOf(instance), 0);
+    return group.Instances.filter(counts).reduce((units, instance) => units + weightOf(group, instance), 0);
+  }
+
+  #nextMachine(group) {
+    const name = group.AutoScalingGroupName;
+    const allowed = overridesOf(group).flatMap((override) =>
+      override.InstanceRequirements
+        ? typesMeeting(override.InstanceRequirements).map((InstanceType) => ({ InstanceType }))
+        : [override],
+    );
+    const pick = this.picks.get(name)?.shift();
+    const { InstanceType = this.launchTemplates.get(name)?.[0].instanceType, WeightedCapacity } =
+      allowed.findLast((each) => !pick || each.InstanceType === pick) ?? {};
+    const zones = group.AvailabilityZones;
+    return { InstanceType, WeightedCapacity, AvailabilityZone: zones.at(-1 - (group.Instances.length % zones.length)) };
   }
 
   #converge(group) {
@@ -146,13 +176,7 @@ export class AwsAccount {
     while (this.#units(group) < group.DesiredCapacity) {
       if (this.failures.has(name)) return this.logLaunch(name, "Failed", { message: this.failures.get(name) });
       const instanceId = `i-${(++this.#serial).toString(16).padStart(17, "0")}`;
-      group.Instances.push({
-        InstanceId: instanceId,
-        InstanceType: firstOverride(group)?.InstanceType ?? this.launchTemplates.get(name)?.[0].instanceType,
-        WeightedCapacity: firstOverride(group)?.WeightedCapacity,
-        AvailabilityZone: group.AvailabilityZones[0],
-        LifecycleState: "InService",
-      });
+      group.Instances.push({ InstanceId: instanceId, ...this.#nextMachine(group), LifecycleState: "InService" });
       this.logLaunch(name, "Successful", { instanceId });
     }
   }

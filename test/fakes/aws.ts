@@ -1,8 +1,9 @@
 // One loopback endpoint for Auto Scaling and STS (Query), EC2 (its own XML), EKS and Pricing (JSON), and credentials.
 import { FakeServer, pageOf } from "../support/fake-server.ts";
-import { AwsAccount, AwsError, INSTANCE_TYPES, REGION } from "./aws-account.ts";
+import { AwsAccount, AwsError, INSTANCE_TYPES, REGION, typesMeeting } from "./aws-account.ts";
 
-const WRITES = /^(Set|Terminate|Create|Delete)/;
+const WRITES = /^(Set|Terminate|Create|Delete|Suspend)/;
+const YUAN_PER_DOLLAR = 10;
 const EC2_VERSION = "2016-11-15";
 
 const escaped = (text) => String(text).replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -53,6 +54,11 @@ const autoScalingActions = (account, fake) => ({
     LaunchConfigurations: LaunchConfigurationNames.flatMap((name) => account.launchConfigurations.get(name) ?? []),
   }),
   SetDesiredCapacity: (input) => account.setDesired(input.AutoScalingGroupName, Number(input.DesiredCapacity)),
+  // Naming no process suspends them all.
+  SuspendProcesses({ AutoScalingGroupName: name, ScalingProcesses }) {
+    const added = (ScalingProcesses || ["Launch", "Terminate", "AZRebalance"]).map((ProcessName) => ({ ProcessName }));
+    account.group(name).SuspendedProcesses = [...(account.group(name).SuspendedProcesses ?? []), ...added];
+  },
   TerminateInstanceInAutoScalingGroup: (input) =>
     account.terminate(input.InstanceId, input.ShouldDecrementDesiredCapacity === "true"),
   CreateAutoScalingGroup({
@@ -66,11 +72,11 @@ const autoScalingActions = (account, fake) => ({
     if (account.groups.has(name)) throw new AwsError("AlreadyExists", "AutoScalingGroup by this name already exists");
     if (Tags.some(({ Key }) => Key.startsWith("aws:")))
       throw new AwsError("ValidationError", "aws: is a reserved prefix");
-    const zone = VPCZoneIdentifier.replace("subnet-", "");
     account.addGroup(name, {
       min: Number(MinSize),
       max: Number(MaxSize),
-      zone,
+      VPCZoneIdentifier,
+      AvailabilityZones: VPCZoneIdentifier.replaceAll("subnet-", "").split(","),
       launch: null,
       MixedInstancesPolicy,
       Tags,
@@ -92,12 +98,18 @@ const describeType = ([instanceType, { vcpus, gib, arch = "x86_64", gpus }]) => 
   gpuInfo: gpus && { gpus: [{ manufacturer: "NVIDIA", count: gpus }] },
 });
 
-const ec2Actions = (account, fake, types = Object.entries(INSTANCE_TYPES)) => ({
-  DescribeLaunchTemplateVersions({ LaunchTemplateName, LaunchTemplateVersion: [version] }) {
+/** China quotes in yuan, and not at the rate of exchange. */
+const currencyOf = (region) => (region.startsWith("cn-") ? ["CNY", YUAN_PER_DOLLAR] : ["USD", 1]);
+
+const ec2Actions = (account, fake, region, types = Object.entries(INSTANCE_TYPES)) => ({
+  DescribeLaunchTemplateVersions({ LaunchTemplateName, LaunchTemplateVersion: [version], ResolveAlias }) {
     const versions = account.launchTemplates.get(LaunchTemplateName);
     const launchTemplateData = versions?.at({ $Default: 0, $Latest: -1 }[version] ?? version - 1);
     if (!launchTemplateData) throw new AwsError("InvalidLaunchTemplateName.NotFoundException", "It does not exist.");
-    return { launchTemplateVersionSet: [{ launchTemplateData }] };
+    const [, parameter] = /^resolve:ssm:(.*)/.exec(ResolveAlias === "true" ? launchTemplateData.imageId : "") ?? [];
+    const imageId = parameter ? account.parameters.get(parameter) : launchTemplateData.imageId;
+    if (parameter && !imageId) throw new AwsError("SsmAccessDenied", "Access denied to SSM");
+    return { launchTemplateVersionSet: [{ launchTemplateData: { ...launchTemplateData, imageId } }] };
   },
   DescribeImages: ({ ImageId }) => ({ imagesSet: ImageId.flatMap((id) => account.images.get(id) ?? []) }),
   DescribeInstanceTypes({ Filter = [], NextToken }) {
@@ -110,29 +122,38 @@ const ec2Actions = (account, fake, types = Object.entries(INSTANCE_TYPES)) => ({
   DescribeInstanceTypeOfferings: () => ({
     instanceTypeOfferingSet: types.flatMap(([instanceType, { offered = true }]) => (offered ? [{ instanceType }] : [])),
   }),
-  GetInstanceTypesFromInstanceRequirements: ({ ArchitectureType: [wanted], InstanceRequirements: { VCpuCount } }) => ({
-    instanceTypeSet: types.flatMap(([instanceType, { vcpus, arch = "x86_64" }]) =>
-      arch === wanted && vcpus >= VCpuCount.Min ? [{ instanceType }] : [],
-    ),
-  }),
+  GetInstanceTypesFromInstanceRequirements({ ArchitectureType: [arch], InstanceRequirements, NextToken }) {
+    const page = pageOf(typesMeeting(InstanceRequirements, arch), NextToken, fake.pageSize);
+    return { instanceTypeSet: page.items.map((instanceType) => ({ instanceType })), nextToken: page.next };
+  },
   DescribeSpotPriceHistory: () => ({
     spotPriceHistorySet: types
       .filter(([, { spot }]) => spot)
       .flatMap(([instanceType, { spot }]) => [
-        { instanceType, spotPrice: spot, timestamp: "2025-02-02T00:00:00Z" },
+        { instanceType, spotPrice: spot * currencyOf(region)[1], timestamp: "2025-02-02T00:00:00Z" },
         { instanceType, spotPrice: 2 * spot, timestamp: "2025-01-01T00:00:00Z" },
       ]),
   }),
 });
 
-function products({ Filters, NextToken }, pageSize) {
+/** Keys are good only in their own partition, and GovCloud has no price list. */
+function products({ Filters, NextToken }, { pageSize, region }, signedFor) {
+  const served = region.startsWith("cn-") ? "cn-northwest-1" : region.startsWith("us-gov-") ? undefined : "us-east-1";
+  if (signedFor !== served) {
+    throw new AwsError("UnrecognizedClientException", "The security token included in the request is invalid");
+  }
+  const [currency, rate] = currencyOf(region);
   const wanted = Object.fromEntries(Filters.map(({ Field, Value }) => [Field, Value]));
   const documents = Object.entries(INSTANCE_TYPES)
-    .filter(([name]) => wanted.regionCode === REGION && (wanted.instanceType ?? name) === name)
+    .filter(([name]) => wanted.regionCode === region && (wanted.instanceType ?? name) === name)
     .flatMap(([instanceType, { price }]) =>
       [price, 0].map((dollars) => ({
         product: { attributes: { instanceType } },
-        terms: { OnDemand: { term: { priceDimensions: { rate: { pricePerUnit: { USD: dollars.toFixed(10) } } } } } },
+        terms: {
+          OnDemand: {
+            term: { priceDimensions: { rate: { pricePerUnit: { [currency]: (dollars * rate).toFixed(10) } } } },
+          },
+        },
       })),
     );
   const page = pageOf(documents, NextToken, pageSize);
@@ -153,7 +174,9 @@ function refusal(kind, request) {
   const errors = {
     throttle: ec2 ? ["RequestLimitExceeded", "Request limit exceeded.", 503] : ["Throttling", "Rate exceeded", 400],
     deny: [ec2 ? "UnauthorizedOperation" : "AccessDenied", "You are not authorized to perform this operation.", 403],
-    outage: ["InternalFailure", "An internal error has occurred.", 500],
+    outage: request.body.includes("Action=SetDesiredCapacity")
+      ? ["ResourceContention", "You already have a pending update to an Auto Scaling resource.", 500]
+      : ["InternalFailure", "An internal error has occurred.", 500],
   };
   return errorReply(new AwsError(...errors[kind]), request);
 }
@@ -199,7 +222,7 @@ function route(account, fake, request) {
 
   const [, key, region, service] = /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//.exec(headers.authorization);
   fake.signatures.add(`${key} ${region} ${service}`);
-  if (headers["x-amz-target"]) return answer("GetProducts", () => products(JSON.parse(body), fake.pageSize));
+  if (headers["x-amz-target"]) return answer("GetProducts", () => products(JSON.parse(body), fake, region));
   if (url.pathname.startsWith("/clusters/")) {
     return answer("DescribeNodegroup", () => {
       const nodegroup = account.nodegroups.get(url.pathname.split("/").at(-1));
@@ -208,7 +231,7 @@ function route(account, fake, request) {
     });
   }
   const ec2 = form.Version === EC2_VERSION;
-  const action = (ec2 ? ec2Actions : autoScalingActions)(account, fake)[Action];
+  const action = (ec2 ? ec2Actions : autoScalingActions)(account, fake, region)[Action];
   return (
     action && answer(Action, () => (ec2 ? xml({ [`${Action}Response`]: action(form) }, "item") : query(action(form))))
   );
@@ -223,11 +246,17 @@ export const awsEnvironment = (url) => ({
   AWS_EC2_METADATA_DISABLED: "true",
 });
 
-export async function startAws({ clock, pageSize = 100, tls } = {}) {
+export async function startAws({ clock, pageSize = 100, tls, region = REGION } = {}) {
   const account = new AwsAccount(clock && (() => clock.now()));
   /** `signatures` holds each "KEY REGION SERVICE" that signed a call, and `tokens` each that was traded for keys. */
-  const fake = { account, pageSize, signatures: new Set(), tokens: [], beforeActivities: undefined };
+  const fake = { account, pageSize, region, signatures: new Set(), tokens: [], beforeActivities: undefined };
   const server = await new FakeServer({ route: (request) => route(account, fake, request), refusal }).listen(tls);
   const { url, faults, surprises } = server;
-  return Object.assign(fake, { url, faults, surprises, env: awsEnvironment(url), close: () => server.close() });
+  return Object.assign(fake, {
+    url,
+    faults,
+    surprises,
+    env: { ...awsEnvironment(url), AWS_REGION: region },
+    close: () => server.close(),
+  });
 }

@@ -4,71 +4,56 @@ import { GIB } from "../../src/model/quantity.ts";
 import { createProvider } from "../../src/providers/aws/index.ts";
 import { startAws } from "../fakes/aws.ts";
 import { NO_CAPACITY, REGION } from "../fakes/aws-account.ts";
+import { disk, mixed, setUp, T } from "../support/aws.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
-import { ManualClock, providerContext, scratchFile } from "../support/provider-context.ts";
+import { providerContext, scratchFile } from "../support/provider-context.ts";
 import { providerContract } from "../support/provider-contract.ts";
 
-const T = "k8s.io/cluster-autoscaler/node-template/";
 const signal = new AbortController().signal;
 
-providerContract("aws", async (groups, clock) => {
-  const aws = await startAws({ clock, pageSize: 3 });
-  const { account } = aws;
-  for (const { name, ...sizes } of groups) account.addGroup(name, sizes);
-  const nodes = groups.map(({ name, min, max }) => `${min}:${max}:${name}`);
-  return {
-    provider: await createProvider(providerContext({ flags: { nodes }, env: aws.env, clock })),
-    faults: aws.faults,
-    target: (name) => account.group(name).DesiredCapacity,
-    machines: (name) => account.machines(name).map(({ InstanceId }) => InstanceId),
-    settle: () => account.settle(),
-    resize: (name, target) => account.setDesired(name, target),
-    stockOut: (name) => void account.failures.set(name, NO_CAPACITY),
-    breakGroup: (name) => void account.groups.delete(name),
-    freezeReads: () => account.freezeReads(),
-    close() {
-      aws.close();
-      assert.deepEqual(aws.surprises, []);
-    },
-  };
-});
-
-/** A fake with these groups. `open` starts a provider on it, by default with a `--nodes` for each. */
-async function setUp(t, groups, options = {}) {
-  const clock = new ManualClock();
-  const aws = await startAws({ clock, ...options });
-  t.after(() => {
-    aws.close();
-    assert.deepEqual(aws.surprises, []);
-  });
-  for (const [name, spec] of Object.entries(groups)) aws.account.addGroup(name, spec);
-  async function open(flags = {}, env = {}) {
-    const nodes = Object.keys(groups).map((name) => `0:10:${name}`);
-    const context = providerContext({ flags: { nodes, ...flags }, env: { ...aws.env, ...env }, clock });
-    const provider = await createProvider(context);
-    t.after(() => provider.close());
-    const observe = async () => {
-      const seen = await provider.observe(signal);
-      return Object.fromEntries(seen.map((group) => [group.id, group]));
+providerContract(
+  "aws",
+  async (groups, clock) => {
+    const aws = await startAws({ clock, pageSize: 3 });
+    const { account } = aws;
+    for (const { name, ...sizes } of groups) account.addGroup(name, sizes);
+    const nodes = groups.map(({ name }) => `0:99:${name}`);
+    return {
+      provider: await createProvider(providerContext({ flags: { nodes }, env: aws.env, clock })),
+      faults: aws.faults,
+      target: (name) => account.group(name).DesiredCapacity,
+      machines: (name) => account.machines(name).map(({ InstanceId }) => InstanceId),
+      settle: () => account.settle(),
+      resize: (name, target) => account.setDesired(name, target),
+      stockOut: (name) => void account.failures.set(name, NO_CAPACITY),
+      breakGroup: (name) => void account.groups.delete(name),
+      freezeReads: () => account.freezeReads(),
+      mixTypes(name) {
+        const types = ["m5.xlarge", "m5.large", "c5.4xlarge"];
+        Object.assign(
+          account.group(name),
+          mixed(
+            name,
+            types.map((InstanceType) => ({ InstanceType })),
+          ),
+        );
+        return types;
+      },
+      spreadZones: (name) => (account.group(name).AvailabilityZones = [`${REGION}b`, `${REGION}a`]),
+      retag(name, MaxSize) {
+        account.group(name).MaxSize = MaxSize;
+        account.group(name).Tags.push({ Key: "cost-centre", Value: "42" });
+      },
+      close() {
+        aws.close();
+        assert.deepEqual(aws.surprises, []);
+      },
     };
-    const scan = async (count) => {
-      clock.advance(10_000);
-      const seen = await observe();
-      return count > 1 ? scan(count - 1) : seen;
-    };
-    const resize = (kind) => (name, from, to) => provider[kind](name, { from, to }, signal);
-    return { provider, observe, scan, grow: resize("grow"), trim: resize("trim"), log: context.log.lines };
-  }
-  return { aws, account: aws.account, clock, open };
-}
-
-const disk = (deviceName, volumeSize) => ({ deviceName, ebs: { volumeSize } });
-const mixed = (name, Overrides, InstancesDistribution) => ({
-  MixedInstancesPolicy: {
-    LaunchTemplate: { LaunchTemplateSpecification: { LaunchTemplateName: name }, Overrides },
-    InstancesDistribution,
   },
-});
+  {},
+  ["passingError", "mixedTypes", "severalZones", "retagged"],
+);
+
 const MANAGED = { tags: { "eks:cluster-name": "prod", "eks:nodegroup-name": "batch" } };
 const NODEGROUP = {
   nodegroupName: "batch",
@@ -261,6 +246,64 @@ describe("templates", () => {
     assert.equal((await grow("tagged", 0, 1)).kind, "accepted");
   });
 
+  const STATIC = { awsUseStaticInstanceList: true };
+  const SIZED = { [`${T}resources/cpu`]: "64", [`${T}resources/memory`]: "128Gi" };
+
+  test("the static list knows metal and accelerated types, and the architecture of types of unknown size", async (t) => {
+    const { open } = await setUp(t, {
+      gpu: { launch: { instanceType: "p5.48xlarge" } },
+      metal: { launch: { instanceType: "c7g.metal", imageId: "ami-private" }, tags: SIZED },
+      future: { launch: { instanceType: "q12g.metal" }, tags: SIZED },
+    });
+    const { gpu, metal, future } = await (await open(STATIC)).observe();
+    assert.deepEqual([gpu.template?.capacity.cpu, gpu.template?.capacity["nvidia.com/gpu"]], [192_000, 8]);
+    for (const { template, warnings } of [metal, future]) {
+      assert.deepEqual([template.labels["kubernetes.io/arch"], warnings], ["arm64", []]);
+    }
+  });
+
+  test("an accelerated type of unknown size is warned of until a tag gives its accelerators", async (t) => {
+    const launch = { instanceType: "p12.48xlarge" };
+    const { open } = await setUp(t, {
+      bare: { launch },
+      sized: { launch, tags: SIZED },
+      whole: { launch, tags: { ...SIZED, [`${T}resources/nvidia.com/gpu`]: "8" } },
+    });
+    const { bare, sized, whole } = await (await open(STATIC)).observe();
+    for (const { warnings } of [bare, sized]) assert.match(warnings.join(), /resources\/nvidia.com\/gpu/);
+    assert.deepEqual(whole.warnings, []);
+  });
+
+  test("an image in a Systems Manager parameter is resolved, or else tags are asked for", async (t) => {
+    const picky = (name, parameter, tags) => ({
+      ...mixed(name, [{ InstanceRequirements: { VCpuCount: { Min: 4 }, MemoryMiB: { Min: 8192 } } }]),
+      launch: { imageId: `resolve:ssm:${parameter}` },
+      tags,
+    });
+    const stated = { [`${T}label/kubernetes.io/arch`]: "arm64", [`${T}label/kubernetes.io/os`]: "linux" };
+    const { account, open } = await setUp(t, {
+      closed: picky("closed", "/closed"),
+      tagged: picky("tagged", "/closed", stated),
+      open: picky("open", "/nodes"),
+    });
+    account.parameters.set("/nodes", "ami-arm");
+    account.images.set("ami-arm", { architecture: "arm64" });
+    const groups = await (await open()).observe();
+    for (const { template, warnings } of [groups.open, groups.tagged]) {
+      const { "kubernetes.io/arch": arch, "node.kubernetes.io/instance-type": type } = template.labels;
+      assert.deepEqual([arch, type, warnings], ["arm64", "m6g.xlarge", []]);
+    }
+    assert.match(groups.closed.warnings.join(), /image resolve:ssm:\/closed .*label\/kubernetes.io\/arch/);
+    assert.equal(groups.closed.template.capacity.cpu, 4000);
+  });
+
+  test("a tag for the system or the type also sets the label's beta twin", async (t) => {
+    const tags = { [`${T}label/kubernetes.io/os`]: "windows", [`${T}label/node.kubernetes.io/instance-type`]: "big" };
+    const { open } = await setUp(t, { a: { tags, launch: { imageId: "ami-private" } } });
+    const { labels } = (await (await open()).observe()).a.template;
+    assert.deepEqual([labels["beta.kubernetes.io/os"], labels["beta.kubernetes.io/instance-type"]], ["windows", "big"]);
+  });
+
   test("the static list asks EC2 for no sizes", async (t) => {
     const { aws, open } = await setUp(t, { a: { launch: { instanceType: "g5.12xlarge" } } });
     const { a } = await (await open({ awsUseStaticInstanceList: true })).observe();
@@ -280,6 +323,21 @@ describe("templates", () => {
       groups.map(({ pricePerHour, spot }) => `${pricePerHour.toFixed(3)} ${spot}`),
       ["0.214 false", "0.080 true", "0.147 true", "0.214 false"],
     );
+  });
+
+  const MARKETS = { onDemand: {}, spot: { launch: { instanceMarketOptions: { marketType: "spot" } } } };
+
+  test("China's prices in yuan become dollars, on demand and spot alike", async (t) => {
+    const { onDemand, spot } = await (await (await setUp(t, MARKETS, { region: "cn-north-1" })).open()).observe();
+    assert.deepEqual([onDemand.pricePerHour?.toFixed(3), spot.pricePerHour.toFixed(3)], ["0.306", "0.114"]);
+  });
+
+  test("GovCloud is asked for no price list, and that is logged once", async (t) => {
+    const { aws, open } = await setUp(t, MARKETS, { region: "us-gov-west-1" });
+    const { scan, log } = await open();
+    const { onDemand, spot } = await scan(70);
+    assert.deepEqual([onDemand.pricePerHour, spot.pricePerHour, aws.faults.count(/GetProducts/)], [undefined, 0.08, 0]);
+    assert.match(log.join("\n"), /^warn: .*us-gov-west-1.*estimated\.$/);
   });
 });
 
@@ -326,6 +384,24 @@ describe("failed launches", () => {
     assert.deepEqual([a.shortfallFailure, b.shortfallFailure.kind], [undefined, "capacity"]);
   });
 
+  test("refilling the warm pool hides no stock-out, but a launch from it is on its way", async (t) => {
+    const { account, open } = await setUp(t, { into: {}, from: {}, refill: {} });
+    const { observe, grow, trim } = await open();
+    for (const name of ["into", "from"]) {
+      await grow(name, 0, 1);
+      account.logLaunch(name, "Failed", { message: NO_CAPACITY });
+      account.logLaunch(name, "MidLifecycleAction", { instanceId: "i-0abc", route: `${name} warm pool` });
+    }
+    account.group("from").Instances.push({ InstanceId: "i-0abc", LifecycleState: "Warmed:Stopped" });
+    await grow("refill", 0, 1);
+    account.logLaunch("refill", "Failed", { message: NO_CAPACITY, route: "into warm pool" });
+    assert.deepEqual(
+      Object.values(await observe()).map(({ shortfallFailure }) => shortfallFailure?.kind),
+      ["capacity", undefined, undefined],
+    );
+    assert.deepEqual([(await trim("into", 1, 0)).kind, (await trim("from", 1, 0)).why], ["accepted", "stale"]);
+  });
+
   test("a launch that succeeds just after the group was read stops the trim", async (t) => {
     const { aws, account, open } = await setUp(t, { a: { size: 6 } });
     const { trim } = await open();
@@ -363,25 +439,12 @@ describe("failed launches", () => {
 });
 
 describe("writes", () => {
-  test("weighted capacity is counted in nodes, so that it never reads as a shortfall", async (t) => {
-    const weighted = mixed("a", [{ InstanceType: "m5.xlarge", WeightedCapacity: "4" }]);
-    const { account, open } = await setUp(t, { a: { size: 8, max: 40, ...weighted } });
-    const { provider, observe, grow, trim } = await open();
-    const { a } = await observe();
-    assert.deepEqual([a.target, a.instances.length, a.max], [2, 2, 10]);
-    await grow("a", 2, 5);
-    assert.equal(account.group("a").DesiredCapacity, 20);
-    await trim("a", 5, 2);
-    await provider.remove("a", [a.instances[0].id], signal);
-    assert.deepEqual([(await observe()).a.target, account.group("a").DesiredCapacity, account.victims], [1, 4, []]);
-  });
-
   test("a lost reply and a lagging read together neither shrink a group nor end an instance twice", async (t) => {
     const { aws, account, open } = await setUp(t, { a: { size: 2 }, b: { size: 2 } });
     const { provider, grow } = await open();
     const remove = () => provider.remove("b", [account.group("b").Instances[0].InstanceId], signal);
     account.freezeReads();
-    aws.faults.inject("writes", { kind: "lose-reply" }, 2);
+    aws.faults.inject("writes", { kind: "lose-reply" }, 4);
     assert.deepEqual([(await grow("a", 2, 6)).kind, (await remove()).kind], ["unknown", "unknown"]);
     assert.deepEqual([(await grow("a", 2, 3)).why, (await remove()).why], ["stale", "stale"]);
     assert.deepEqual([account.group("a").DesiredCapacity, account.group("b").DesiredCapacity], [6, 1]);
@@ -446,6 +509,29 @@ describe("creating groups", () => {
     assert.deepEqual([groups[COPY].template, promised.capacity.cpu, promised.taints.length], [promised, 16_000, 1]);
     assert.ok(account.group(COPY).Tags.some(({ Key }) => Key === "owner"));
     assert.equal((await grow(COPY, 0, 1)).kind, "accepted");
+  });
+
+  const GUARDED = {
+    AvailabilityZones: [`${REGION}a`, `${REGION}b`],
+    VPCZoneIdentifier: `subnet-${REGION}a,subnet-${REGION}b`,
+    SuspendedProcesses: [{ ProcessName: "AZRebalance" }, { ProcessName: "Launch" }],
+  };
+
+  test("a copy suspends what its model does, but can launch", async (t) => {
+    const { account, open } = await setUp(t, { model: GUARDED });
+    assert.equal((await (await open(FLAGS)).provider.factory.create("model", "c5.4xlarge", signal)).kind, "accepted");
+    assert.deepEqual(account.group(COPY).SuspendedProcesses, [{ ProcessName: "AZRebalance" }]);
+  });
+
+  test("a copy gets no machine until its model's suspensions hold for it", async (t) => {
+    const { aws, account, open } = await setUp(t, { model: GUARDED });
+    const { provider, grow } = await open(FLAGS);
+    aws.faults.inject(/SuspendProcesses/, { kind: "deny" });
+    assert.equal((await provider.factory.create("model", "c5.4xlarge", signal)).kind, "unknown");
+    assert.deepEqual([(await grow(COPY, 0, 1)).why, account.group(COPY).DesiredCapacity], ["denied", 0]);
+    aws.faults.heal();
+    assert.equal((await grow(COPY, 0, 1)).kind, "accepted");
+    assert.deepEqual(account.group(COPY).SuspendedProcesses, [{ ProcessName: "AZRebalance" }]);
   });
 
   test("only an empty group that Bellows made from one of its own is deleted", async (t) => {

@@ -10,6 +10,7 @@ import {
   DescribeScalingActivitiesCommand,
   type Filter,
   SetDesiredCapacityCommand,
+  SuspendProcessesCommand,
   TerminateInstanceInAutoScalingGroupCommand,
 } from "@aws-sdk/client-auto-scaling";
 import type { Clock } from "../../ports/clock.ts";
@@ -23,7 +24,7 @@ import { type LaunchSpec, volumeSizes } from "./specs.ts";
 const PAGE_SIZE = 100;
 const RETRY_PAUSE_MS = 200;
 
-/** The Auto Scaling API. Reads of groups are repeated after a passing fault; writes never are. */
+/** The Auto Scaling API. Reads of groups are repeated after a passing fault; a write is sent once. */
 export class AutoScaling {
   readonly #client: AutoScalingClient;
   readonly #service: Service;
@@ -90,6 +91,13 @@ export class AutoScaling {
   async create(definition: CreateAutoScalingGroupType, signal: AbortSignal): Promise<void> {
     const command = new CreateAutoScalingGroupCommand(definition);
     await this.#service.call("CreateAutoScalingGroup", signal, (http) => this.#client.send(command, http));
+  }
+
+  /** No processes make no call, which would suspend them all. */
+  async suspend(name: string, processes: string[], signal: AbortSignal): Promise<void> {
+    if (processes.length === 0) return;
+    const command = new SuspendProcessesCommand({ AutoScalingGroupName: name, ScalingProcesses: processes });
+    await this.#service.call("SuspendProcesses", signal, (http) => this.#client.send(command, http));
   }
 
   /** Without force, so AWS itself refuses while the group has or is launching an instance. */

@@ -6,6 +6,7 @@ import type { Ec2 } from "./ec2.ts";
 import type { Eks } from "./eks.ts";
 import { instanceFromName } from "./instance-names.ts";
 import { type Found, Lookups } from "./lookups.ts";
+import { type Partition, partitionOf } from "./partition.ts";
 import type { Pricing } from "./pricing.ts";
 import { Service } from "./service.ts";
 import type { Session } from "./session.ts";
@@ -38,7 +39,9 @@ export class Catalog {
   readonly #lookups: Lookups;
   readonly #ec2: () => Promise<Ec2>;
   readonly #eks: () => Promise<Eks>;
-  readonly #pricing: () => Promise<Pricing>;
+  readonly #partition: Partition;
+  /** Undefined where there is no price list. */
+  readonly #pricing: () => Promise<Pricing | undefined>;
 
   constructor(context: ProviderContext, session: Session, autoScaling: AutoScaling, lifetime: AbortSignal) {
     this.region = session.region;
@@ -46,11 +49,15 @@ export class Catalog {
     this.#autoScaling = autoScaling;
     this.#lookups = new Lookups(context.clock);
     const service = (name: string): Service => new Service(name, context, lifetime);
-    // Only a few regions serve the price list, each for its whole partition.
-    const pricingRegion = session.region.startsWith("cn-") ? "cn-northwest-1" : "us-east-1";
+    this.#partition = partitionOf(session.region);
     this.#ec2 = once(async () => new (await import("./ec2.ts")).Ec2(await session.settings("ec2"), service("ec2")));
     this.#eks = once(async () => new (await import("./eks.ts")).Eks(await session.settings("eks"), service("eks")));
     this.#pricing = once(async () => {
+      const { pricingRegion } = this.#partition;
+      if (!pricingRegion) {
+        context.log.warn(`AWS serves no price list for ${session.region}, so on-demand prices are estimated.`);
+        return undefined;
+      }
       const { Pricing } = await import("./pricing.ts");
       return new Pricing(await session.settings("pricing", pricingRegion), service("pricing"));
     });
@@ -64,14 +71,14 @@ export class Catalog {
     return this.#lookups.get(`configuration ${name}`, HOUR_MS, () => this.#autoScaling.launchConfiguration(name));
   }
 
-  launchTemplate(template: LaunchTemplateSpecification): Promise<Found<LaunchSpec>> {
-    const key = `template ${template.LaunchTemplateId ?? template.LaunchTemplateName} ${template.Version}`;
-    const ttlMs = /^\d+$/.test(template.Version ?? "") ? IMMUTABLE : DEFINITION_TTL_MS;
-    return this.#lookups.get(key, ttlMs, async () => (await this.#ec2()).launchTemplate(template));
+  launchTemplate(template: LaunchTemplateSpecification, resolve = false): Promise<Found<LaunchSpec>> {
+    const key = `template ${template.LaunchTemplateId ?? template.LaunchTemplateName} ${template.Version} ${resolve}`;
+    // A parameter can change under a numbered version.
+    const ttlMs = /^\d+$/.test(template.Version ?? "") && !resolve ? IMMUTABLE : DEFINITION_TTL_MS;
+    return this.#lookups.get(key, ttlMs, async () => (await this.#ec2()).launchTemplate(template, resolve));
   }
 
   async image(id: string | undefined): Promise<ImageSpec | undefined> {
-    // Anything else is a Systems Manager parameter, which only AWS resolves.
     if (!id?.startsWith("ami-")) return undefined;
     return (await this.#lookups.get(`image ${id}`, IMMUTABLE, async () => (await this.#ec2()).image(id))).value;
   }
@@ -81,17 +88,19 @@ export class Catalog {
     return this.#lookups.get(`nodegroup ${cluster} ${name}`, DEFINITION_TTL_MS, load);
   }
 
-  async instanceType(name: string): Promise<InstanceSpec | undefined> {
-    if (this.#context.flags.awsUseStaticInstanceList) return instanceFromName(name);
-    const found = await this.#lookups.get(`type ${name}`, IMMUTABLE, async () =>
-      (await this.#ec2()).instanceType(name),
-    );
-    return found.value ?? instanceFromName(name);
+  async describedType(name: string): Promise<InstanceSpec | undefined> {
+    if (this.#context.flags.awsUseStaticInstanceList) return undefined;
+    const load = async () => (await this.#ec2()).instanceType(name);
+    return (await this.#lookups.get(`type ${name}`, IMMUTABLE, load)).value;
   }
 
-  async firstTypeMeeting(requirements: InstanceRequirements, arch: Architecture): Promise<string | undefined> {
-    const load = async () => (await this.#ec2()).firstTypeMeeting(requirements, arch);
-    return (await this.#lookups.get(`requirements ${arch} ${JSON.stringify(requirements)}`, DAY_MS, load)).value;
+  async instanceType(name: string): Promise<InstanceSpec | undefined> {
+    return (await this.describedType(name)) ?? instanceFromName(name);
+  }
+
+  async typesMeeting(requirements: InstanceRequirements, arch: Architecture): Promise<readonly string[]> {
+    const load = async () => (await this.#ec2()).typesMeeting(requirements, arch);
+    return (await this.#lookups.get(`requirements ${arch} ${JSON.stringify(requirements)}`, DAY_MS, load)).value ?? [];
   }
 
   /** The types that a new group in `zone` could have. */
@@ -109,7 +118,8 @@ export class Catalog {
 
   /** Dollars an hour in `market`: for `onlyType` when it is given, which is the cheaper call, else for all types. */
   async prices({ zone, windows, spotShare }: Market, onlyType?: string): Promise<PriceList> {
-    const loadOnDemand = async () => (await this.#pricing()).onDemand(this.region, windows, onlyType);
+    const loadOnDemand = async () =>
+      (await this.#pricing())?.onDemand(this.region, windows, onlyType) ?? new Map<string, number>();
     const loadSpot = async () => (await this.#ec2()).spotPrices(zone ?? "", windows, this.#context.clock.now());
     const onDemand = spotShare < 1 ? await this.#lookups.get(`price ${windows} ${onlyType}`, DAY_MS, loadOnDemand) : {};
     const spot = spotShare > 0 ? await this.#lookups.get(`spot ${windows} ${zone}`, HOUR_MS, loadSpot) : {};
@@ -117,7 +127,7 @@ export class Catalog {
       const part = (share: number, price: number | undefined): number =>
         share > 0 ? share * (price ?? Number.NaN) : 0;
       const price = part(1 - spotShare, onDemand.value?.get(type)) + part(spotShare, spot.value?.get(type));
-      return price > 0 ? price : undefined;
+      return price > 0 ? price / this.#partition.perDollar : undefined;
     };
   }
 }

@@ -17,19 +17,21 @@ import { allPages } from "../shared/batch.ts";
 import type { Service } from "./service.ts";
 import type { ClientSettings } from "./session.ts";
 import {
+  AMD_GPU,
   type Architecture,
   architectureOf,
+  GAUDI,
   type ImageSpec,
   type InstanceSpec,
   type LaunchSpec,
+  NEURON,
   volumeSizes,
 } from "./specs.ts";
 
 const GPU_RESOURCES = new Map([
-  ["amd", "amd.com/gpu"],
-  ["habana", "habana.ai/gaudi"],
+  ["amd", AMD_GPU],
+  ["habana", GAUDI],
 ]);
-const NEURON = "aws.amazon.com/neuron";
 
 function instanceSpec(info: InstanceTypeInfo): InstanceSpec {
   const resources = {
@@ -55,15 +57,20 @@ export class Ec2 {
     this.#service = service;
   }
 
-  async launchTemplate(template: LaunchTemplateSpecification): Promise<LaunchSpec | undefined> {
+  /** `resolve` asks for the image's id in place of a Systems Manager parameter, which takes a right to read that. */
+  async launchTemplate(template: LaunchTemplateSpecification, resolve: boolean): Promise<LaunchSpec | undefined> {
     const { LaunchTemplateId, LaunchTemplateName, Version } = template;
     const command = new DescribeLaunchTemplateVersionsCommand({
       ...(LaunchTemplateId ? { LaunchTemplateId } : { LaunchTemplateName }),
       Versions: [Version || "$Default"],
+      ...(resolve && { ResolveAlias: true }),
     });
     const loss = "empty groups may need tags to scale from zero";
-    const reply = await this.#service.detail("DescribeLaunchTemplateVersions", loss, (http) =>
-      this.#client.send(command, http),
+    const reply = await this.#service.detail(
+      "DescribeLaunchTemplateVersions",
+      loss,
+      (http) => this.#client.send(command, http),
+      resolve,
     );
     const data = reply.LaunchTemplateVersions?.[0]?.LaunchTemplateData;
     return (
@@ -107,17 +114,20 @@ export class Ec2 {
     ]);
   }
 
-  async firstTypeMeeting(requirements: InstanceRequirements, arch: Architecture): Promise<string | undefined> {
-    const command = new GetInstanceTypesFromInstanceRequirementsCommand({
-      ArchitectureTypes: [arch === "arm64" ? "arm64" : "x86_64"],
-      VirtualizationTypes: ["hvm"],
-      InstanceRequirements: requirements as InstanceRequirementsRequest,
+  typesMeeting(requirements: InstanceRequirements, arch: Architecture): Promise<string[]> {
+    return allPages(async (NextToken) => {
+      const command = new GetInstanceTypesFromInstanceRequirementsCommand({
+        ArchitectureTypes: [arch === "arm64" ? "arm64" : "x86_64"],
+        VirtualizationTypes: ["hvm"],
+        InstanceRequirements: requirements as InstanceRequirementsRequest,
+        NextToken,
+      });
+      const loss = "groups with instance requirements are sized by their minimums alone";
+      const page = await this.#service.detail("GetInstanceTypesFromInstanceRequirements", loss, (http) =>
+        this.#client.send(command, http),
+      );
+      return { items: page.InstanceTypes?.map(({ InstanceType = "" }) => InstanceType), next: page.NextToken };
     });
-    const loss = "groups with instance requirements are sized by their minimums alone";
-    const reply = await this.#service.detail("GetInstanceTypesFromInstanceRequirements", loss, (http) =>
-      this.#client.send(command, http),
-    );
-    return reply.InstanceTypes?.[0]?.InstanceType;
   }
 
   async typesOfferedIn(zone: string): Promise<Set<string>> {
@@ -133,7 +143,7 @@ export class Ec2 {
     return new Set(names);
   }
 
-  /** Dollars an hour now, by instance type. */
+  /** The price of an hour now, in the partition's currency, by instance type. */
   async spotPrices(zone: string, windows: boolean, nowMs: number): Promise<Map<string, number>> {
     const scope = { AvailabilityZone: zone, ProductDescriptions: [windows ? "Windows" : "Linux/UNIX"] };
     const history = await allPages(async (NextToken) => {

@@ -44,7 +44,7 @@ export class Eks {
         return key && effect ? [{ key, value, effect }] : [];
       }),
       tags: group.tags ?? {},
-      instanceType: group.instanceTypes?.[0],
+      instanceTypes: group.instanceTypes ?? [],
       amiType: group.amiType ?? "",
       diskGib: group.diskSize,
       spot: group.capacityType === "SPOT",

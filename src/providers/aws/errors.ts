@@ -3,7 +3,7 @@ import type { CloudFault } from "../shared/outcome.ts";
 import { parseRetryAfterMs } from "../shared/throttle.ts";
 
 const THROTTLES = /^(Throttling(Exception)?|RequestLimitExceeded|TooManyRequestsException)$/;
-const DENIALS = /^(AccessDenied(Exception)?|UnauthorizedOperation|AuthFailure)$/;
+const DENIALS = /^(AccessDenied(Exception)?|UnauthorizedOperation|AuthFailure|UnrecognizedClientException)$/;
 const CONFLICTS = /^(ScalingActivityInProgress|ResourceInUse)(Fault)?$/;
 
 interface SdkError {

@@ -4,7 +4,7 @@ import { INSTANCE_TYPE_LABEL, type Labels } from "../../model/labels.ts";
 import { CPU, gpuResourceOf, MEMORY, PODS } from "../../model/resources.ts";
 import type { GroupFactory } from "../../ports/provider.ts";
 import { unknownGroup } from "../shared/guards.ts";
-import { ACCEPTED, attempt, refused } from "../shared/outcome.ts";
+import { ACCEPTED, attempt, attemptEach, refused } from "../shared/outcome.ts";
 import type { TemplateTags } from "../shared/tags.ts";
 import type { AutoScaling } from "./autoscaling.ts";
 import { type Blueprint, launchTemplateOf, readBlueprint, TEMPLATE_TAG } from "./blueprint.ts";
@@ -12,9 +12,10 @@ import type { Catalog } from "./catalog.ts";
 import { faultOf } from "./errors.ts";
 import type { Inventory } from "./inventory.ts";
 import { copyName, MODEL_TAG, modelOf } from "./marks.ts";
-import { readingOf } from "./reading.ts";
 import type { InstanceSpec } from "./specs.ts";
+import { missingSuspensions } from "./suspensions.ts";
 import { templateOf } from "./template.ts";
+import { readWeights } from "./weights.ts";
 
 export interface FactoryParts {
   readonly api: AutoScaling;
@@ -72,14 +73,19 @@ function tagsFor(model: AutoScalingGroup, blueprint: Blueprint): Tag[] {
 }
 
 /** A mixed instances policy changes the type without a new launch template, and so without a right to write one. */
-function copyOf(model: AutoScalingGroup, blueprint: Blueprint, InstanceType: string): CreateAutoScalingGroupType {
+function copyOf(
+  model: AutoScalingGroup,
+  blueprint: Blueprint,
+  InstanceType: string,
+  MaxSize: number,
+): CreateAutoScalingGroupType {
   const { LaunchTemplateId, LaunchTemplateName, Version } = launchTemplateOf(model) ?? {};
   const mixed = model.MixedInstancesPolicy;
   const { OnDemandBaseCapacity: _base, ...distribution } = mixed?.InstancesDistribution ?? {};
   return {
     AutoScalingGroupName: copyName(model.AutoScalingGroupName ?? "", InstanceType),
     MinSize: 0,
-    MaxSize: readingOf(model, undefined).max,
+    MaxSize,
     DesiredCapacity: 0,
     MixedInstancesPolicy: {
       LaunchTemplate: {
@@ -126,10 +132,14 @@ export class AwsFactory implements GroupFactory {
     return this.#write(async () => {
       const model = await inventory.read(name, signal);
       if (!model) return unknownGroup(name);
-      const [namesake] = await api.groupsNamed([copyName(name, machineType)], signal);
+      const copy = copyName(name, machineType);
+      const [namesake] = await api.groupsNamed([copy], signal);
+      const suspend = () => api.suspend(copy, missingSuspensions(model, namesake), signal);
       if (namesake) {
-        const ours = modelOf(namesake) === name && !namesake.Status;
-        return ours ? ACCEPTED : refused("invalid", `a group named ${namesake.AutoScalingGroupName} exists already`);
+        if (modelOf(namesake) !== name || namesake.Status)
+          return refused("invalid", `a group named ${copy} exists already`);
+        await suspend();
+        return ACCEPTED;
       }
       const blueprint = await readBlueprint(model, catalog);
       const types = await this.#candidates(model, blueprint);
@@ -137,8 +147,9 @@ export class AwsFactory implements GroupFactory {
       if (!types.some((type) => type.name === machineType)) {
         return refused("invalid", `${machineType} is not a type that a copy of ${name} could have`);
       }
-      await api.create(copyOf(model, blueprint, machineType), signal);
-      return ACCEPTED;
+      const maxNodes = Math.floor((model.MaxSize ?? 0) / (await readWeights(model, catalog)).next);
+      const create = () => api.create(copyOf(model, blueprint, machineType, maxNodes), signal);
+      return attemptEach([create, suspend], (step) => step(), faultOf);
     });
   }
 

@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { CloudTraits, Outcome } from "../../model/group.ts";
 import type { CreateProvider } from "../context.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
+import { withRepeats } from "../shared/repeat.ts";
 import { guardedWrites } from "../shared/writes.ts";
 import { AutoScaling } from "./autoscaling.ts";
 import { TEMPLATE_TAG } from "./blueprint.ts";
@@ -47,6 +48,7 @@ export const createProvider: CreateProvider = async (context) => {
   const inventory = new Inventory(api, config, flags.nodeAutoprovisioningEnabled);
   const parts = {
     api,
+    catalog,
     config,
     inventory,
     clock,
@@ -54,7 +56,7 @@ export const createProvider: CreateProvider = async (context) => {
     // A second termination of an instance that is still listed lowers the size again.
     ownWrites: new OwnWrites(clock, { resize: true, removal: false }),
   };
-  const [observer, writes] = [new GroupObserver(parts, catalog), guardedWrites(asgWriter(parts))];
+  const [observer, writes] = [new GroupObserver(parts), guardedWrites(asgWriter(parts))];
   const changed = (): void => observer.invalidate();
   const written = (outcome: Promise<Outcome>): Promise<Outcome> => outcome.finally(changed);
   const describe = async (name: string, signal: AbortSignal) => observer.lastSeen(name) ?? inventory.read(name, signal);
@@ -62,7 +64,7 @@ export const createProvider: CreateProvider = async (context) => {
   return {
     traits: TRAITS,
     observe: (signal) => observer.observe(signal),
-    grow: (group, size, signal) => written(writes.grow(group, size, signal)),
+    grow: withRepeats((group, size, signal) => written(writes.grow(group, size, signal)), clock),
     trim: (group, size, signal) => written(writes.trim(group, size, signal)),
     remove: (group, instanceIds, signal) => written(writes.remove(group, instanceIds, signal)),
     factory: new AwsFactory({ api, inventory, catalog, describe, changed }),

@@ -8,6 +8,7 @@ import { launchFailure } from "../shared/outcome.ts";
 import { READ_LAG_MS } from "../shared/own-writes.ts";
 import type { AutoScaling } from "./autoscaling.ts";
 import { isDenial } from "./errors.ts";
+import { suspensionsOf } from "./suspensions.ts";
 
 const ACTIVITIES_TTL_MS = 5 * SECOND_MS;
 const DENIED_RETRY_MS = 600 * SECOND_MS;
@@ -22,7 +23,9 @@ const CAUSES: readonly [RegExp, LaunchFailure["kind"], string][] = [
   [/InsufficientInstanceCapacity|not have sufficient|no Spot capacity/i, "capacity", "InsufficientInstanceCapacity"],
 ];
 
-const isLaunch = ({ Description = "" }: Activity): boolean => Description.startsWith("Launching");
+/** A launch "from warm pool" fills the group, but one into it does not. */
+const isLaunch = ({ Description = "" }: Activity): boolean =>
+  Description.startsWith("Launching") && !Description.includes("into warm pool");
 const hasFailed = ({ StatusCode }: Activity): boolean => StatusCode === "Failed" || StatusCode === "Cancelled";
 
 function failureOf({ StatusCode, StatusMessage, Description = "" }: Activity): LaunchFailure {
@@ -32,7 +35,7 @@ function failureOf({ StatusCode, StatusMessage, Description = "" }: Activity): L
 }
 
 export function suspendedLaunch(asg: AutoScalingGroup): LaunchFailure | undefined {
-  if (!asg.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === "Launch")) return undefined;
+  if (!suspensionsOf(asg).includes("Launch")) return undefined;
   return { kind: "other", code: "LaunchSuspended", message: "the group's Launch process is suspended" };
 }
 
@@ -84,7 +87,8 @@ export class Launches {
 
   /** How many instances that `asg` does not list are being launched, or just were. */
   #unlisted(asg: AutoScalingGroup, launches: readonly Activity[]): number {
-    const listed = new Set(asg.Instances?.map(({ InstanceId }) => InstanceId));
+    const members = asg.Instances?.filter(({ LifecycleState }) => !LifecycleState?.startsWith("Warmed"));
+    const listed = new Set(members?.map(({ InstanceId }) => InstanceId));
     return launches.filter((launch) => {
       if (hasFailed(launch) || listed.has(/\bi-[0-9a-f]+/.exec(launch.Description ?? "")?.[0])) return false;
       return launch.StatusCode !== "Successful" || this.#context.clock.now() - Number(launch.StartTime) < READ_LAG_MS;

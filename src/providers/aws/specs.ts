@@ -4,6 +4,10 @@ import type { Labels } from "../../model/labels.ts";
 import type { Resources } from "../../model/resources.ts";
 import type { Taint } from "../../model/taints.ts";
 
+export const AMD_GPU = "amd.com/gpu";
+export const GAUDI = "habana.ai/gaudi";
+export const NEURON = "aws.amazon.com/neuron";
+
 export type Architecture = "amd64" | "arm64";
 
 /** A launch template's version, or a launch configuration. */
@@ -36,7 +40,7 @@ export interface NodegroupSpec {
   readonly labels: Labels;
   readonly taints: readonly Taint[];
   readonly tags: Labels;
-  readonly instanceType: string | undefined;
+  readonly instanceTypes: readonly string[];
   readonly amiType: string;
   readonly diskGib: number | undefined;
   readonly spot: boolean;

@@ -5,14 +5,19 @@ import { attempt, attemptEach, outcomeOfError, refused } from "../shared/outcome
 import type { Change, OwnWrites } from "../shared/own-writes.ts";
 import type { FreshReading, Writer } from "../shared/writes.ts";
 import type { AutoScaling } from "./autoscaling.ts";
+import type { Catalog } from "./catalog.ts";
 import type { AwsConfig } from "./config.ts";
 import { faultOf } from "./errors.ts";
 import type { Inventory } from "./inventory.ts";
 import { type Launches, suspendedLaunch } from "./launches.ts";
-import { type AsgReading, readingOf, weightOf, withOwnWrites } from "./reading.ts";
+import { modelOf } from "./marks.ts";
+import { type AsgReading, readingOf, withOwnWrites } from "./reading.ts";
+import { missingSuspensions } from "./suspensions.ts";
+import { readWeights } from "./weights.ts";
 
 export interface AwsParts {
   readonly api: AutoScaling;
+  readonly catalog: Catalog;
   readonly config: AwsConfig;
   readonly inventory: Inventory;
   readonly launches: Launches;
@@ -23,16 +28,29 @@ export interface AwsParts {
 
 type Fresh = AsgReading & FreshReading & { readonly asg: AutoScalingGroup };
 
-export function asgWriter({ api, config, inventory, launches, ownWrites, clock }: AwsParts): Writer<Fresh> {
+/** The group in nodes, as it is once Bellows's recent writes show. */
+export async function readGroup(read: AutoScalingGroup, { catalog, config, ownWrites }: AwsParts): Promise<Fresh> {
+  const asg = withOwnWrites(read, ownWrites);
+  const stated = config.named.get(asg.AutoScalingGroupName ?? "");
+  return { ...readingOf(asg, await readWeights(asg, catalog), stated), asg, lagging: asg !== read };
+}
+
+export function asgWriter(parts: AwsParts): Writer<Fresh> {
+  const { api, inventory, launches, ownWrites, clock } = parts;
   const send = (name: string, change: Change, call: () => Promise<void>): Promise<Outcome> =>
     ownWrites.send(name, change, () => attempt(call, faultOf));
+
+  /** Creating a copy takes two calls, and its model may suspend more later. */
+  async function followModel(name: string, asg: AutoScalingGroup, signal: AbortSignal): Promise<void> {
+    const modelName = modelOf(asg);
+    if (modelName === undefined) return;
+    await api.suspend(name, missingSuspensions(await inventory.read(modelName, signal), asg), signal);
+  }
 
   return {
     async readAfresh(name, signal) {
       const read = await inventory.read(name, signal);
-      if (!read) return undefined;
-      const asg = withOwnWrites(read, ownWrites);
-      return { ...readingOf(asg, config.named.get(name)), asg, lagging: asg !== read };
+      return read && readGroup(read, parts);
     },
 
     isLaunching: ({ asg }, signal) => launches.inFlight(asg, signal),
@@ -41,6 +59,7 @@ export function asgWriter({ api, config, inventory, launches, ownWrites, clock }
       const grows = size.to > size.from;
       const suspended = grows && suspendedLaunch(asg);
       if (suspended) return refused("invalid", suspended.message);
+      if (grows) await followModel(id, asg, signal);
       const to = Math.max(asg.MinSize ?? 0, Math.min(asg.MaxSize ?? 0, desiredFor(size.to)));
       const startMs = clock.now();
       const outcome = await send(id, { from: asg.DesiredCapacity ?? 0, to }, () => api.setDesired(id, to, signal));
@@ -48,12 +67,22 @@ export function asgWriter({ api, config, inventory, launches, ownWrites, clock }
       return outcome;
     },
 
-    remove({ id: name, asg }, victims, signal) {
+    remove({ id: name, asg, weights }, victims, signal) {
       let desired = asg.DesiredCapacity ?? 0;
-      return attemptEach(victims, ({ id }) => {
-        const from = desired;
-        desired -= weightOf(asg.Instances?.find(({ InstanceId }) => InstanceId === id));
-        return send(name, { from, to: desired, removed: [id] }, () => api.terminate(id, signal));
+      const ids = new Set(victims.map(({ id }) => id));
+      const instances = (asg.Instances ?? []).filter(({ InstanceId = "" }) => ids.has(InstanceId));
+      return attemptEach(instances, async (instance) => {
+        const [id, weight] = [instance.InstanceId ?? "", weights.of(instance)];
+        // After an overshoot, the desired capacity may be too low to take the weight off. Raising it launches
+        // nothing while the other machines cover the minimum.
+        const to = Math.min((asg.MinSize ?? 0) + weight, asg.MaxSize ?? 0);
+        if (desired < to) {
+          const raised = await send(name, { from: desired, to }, () => api.setDesired(name, to, signal));
+          if (raised.kind !== "accepted") return raised;
+          desired = to;
+        }
+        const change = { from: desired, to: (desired -= weight), removed: [id] };
+        return send(name, change, () => api.terminate(id, signal));
       });
     },
 
