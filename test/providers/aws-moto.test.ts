@@ -5,7 +5,6 @@ import { test } from "node:test";
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { EC2 } from "@aws-sdk/client-ec2";
 import { GIB, MIB } from "../../src/model/quantity.ts";
-import { gpuCountOf } from "../../src/model/resources.ts";
 import { createProvider } from "../../src/providers/aws/index.ts";
 import { instanceFromName } from "../../src/providers/aws/instance-names.ts";
 import { awsEnvironment } from "../fakes/aws.ts";
@@ -15,6 +14,7 @@ import { providerContext } from "../support/provider-context.ts";
 import { toolOrSkip } from "../support/tools.ts";
 import { until } from "../support/wait.ts";
 
+const GPU_RESOURCES = { AMD: "amd.com/gpu", Habana: "habana.ai/gaudi" };
 const signal = new AbortController().signal;
 
 test("against moto", async (t) => {
@@ -77,12 +77,15 @@ test("against moto", async (t) => {
   await t.test("a size derived from a type's name is EC2's own, within a tenth of the memory", async (t) => {
     const { InstanceTypes: types } = await ec2.describeInstanceTypes({});
     const derived = types.filter(({ InstanceType }) => instanceFromName(InstanceType));
-    const wrong = derived.flatMap(({ InstanceType, VCpuInfo, MemoryInfo, GpuInfo, ProcessorInfo }) => {
+    const wrong = derived.flatMap(({ InstanceType, VCpuInfo, MemoryInfo, GpuInfo, NeuronInfo, ProcessorInfo }) => {
       const { arch, resources } = instanceFromName(InstanceType);
       const memoryRatio = resources.memory / MIB / MemoryInfo.SizeInMiB;
       const right =
         resources.cpu === VCpuInfo.DefaultVCpus * 1000 &&
-        gpuCountOf(resources) === (GpuInfo?.Gpus[0]?.Count ?? 0) &&
+        // A fraction of a GPU has a count of 0, and shows on the node as one.
+        (resources[GPU_RESOURCES[GpuInfo?.Gpus[0]?.Manufacturer] ?? "nvidia.com/gpu"] ?? 0) ===
+          (GpuInfo ? GpuInfo.Gpus[0].Count || 1 : 0) &&
+        (!NeuronInfo || resources["aws.amazon.com/neuron"] === NeuronInfo.NeuronDevices[0].Count) &&
         (arch === "arm64") === ProcessorInfo.SupportedArchitectures.includes("arm64") &&
         memoryRatio >= 0.9 &&
         memoryRatio <= 1.01;
@@ -90,6 +93,6 @@ test("against moto", async (t) => {
     });
     t.diagnostic(`${derived.length} of ${types.length} types follow from their names`);
     assert.deepEqual(wrong, []);
-    assert.ok(derived.length > 0.8 * types.length);
+    assert.ok(derived.length > 0.95 * types.length);
   });
 });
