@@ -1,5 +1,5 @@
 /** The one definition of the policy file. The parser and schema/policy.schema.json both come from it. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Headroom, HeadroomAmount, Policy } from "../model/policy.ts";
 import { deviceRule } from "./devices.ts";
 import { count, list, pattern, refuse, resources, section, timeWindows } from "./fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { DeviceRule } from "../model/policy.ts";
 import { parseNanos } from "../model/quantity.ts";
 import { Semver } from "../model/semver.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../model/errors.ts";
 import { compilePattern } from "../model/pattern.ts";
 import { parseAmount } from "../model/quantity.ts";

@@ -31,6 +31,8 @@ test("the autoscaler starts with no cloud's SDK, and each provider loads only it
   const atStart = sourcesLoadedBy("bellows.js", chunkNamed("run"));
   assert.ok(atStart.includes("../src/controller/controller.ts"));
   assert.deepEqual(sdksIn(atStart), []);
+  // `import { z }` keeps all of zod, where `import * as z` keeps what is used.
+  assert.ok(!atStart.some((file) => file.endsWith("zod/v4/locales/fr.js")));
   for (const name of Object.keys(SDKS)) assert.deepEqual(sdksIn(sourcesLoadedBy(chunkNamed(name))), [name]);
 });
 
