@@ -31,6 +31,8 @@ async function render(parts, ...args) {
   return { ...manifest, env, nodes: parseFlags(manifest.flags).nodes, warnings: warnings.join("\n") };
 }
 
+const inAvailabilitySet = (name) => ({ name, count: 2, availabilityProfile: "AvailabilitySet" });
+
 test("cluster ids are those that AKS Engine computes", () => {
   const ids = { foo: "28513887", foo_master: "24569115", myprefix2: "24789876", pool1: "49584119", p285: "06875773" };
   assert.deepEqual(Object.keys(ids).map(clusterIdOf), Object.values(ids));
@@ -66,7 +68,7 @@ test("the command has the addon's 34 defaults", async () => {
     scale-down-delay-after-delete=1m scale-down-delay-after-failure=3m0s scale-down-unneeded-time=10m0s
     scale-down-unready-time=20m0s scale-down-utilization-threshold=0.5 skip-nodes-with-local-storage=false
     skip-nodes-with-system-pods=true unremovable-node-recheck-timeout=5m0s new-pod-scale-up-delay=0s
-    write-status-configmap=true balance-similar-node-groups=true`.split(/\s+/);
+    write-status-configmap=true balance-similar-node-groups=true legacy-stderr-threshold-behavior=true`.split(/\s+/);
   const { flags } = await render();
   const options = flags.filter((flag) => !flag.startsWith("--nodes=")).map((flag) => flag.slice(2));
   assert.deepEqual(options.toSorted(), expected.toSorted());
@@ -123,7 +125,6 @@ test("managed identity is on where AKS Engine turns it on, and brings the host's
     [{}, true],
     [{ kubernetesConfig: { useManagedIdentity: false } }, false],
     [{ properties: { masterProfile: { dnsPrefix: "abc", availabilityProfile: "VirtualMachineScaleSets" } } }, false],
-    [{ properties: { customCloudProfile: {} } }, false],
     [{ addon: { config: { "max-nodes": "5" } } }, false],
     [{ addon: { config: { "max-nodes": "5" } }, kubernetesConfig: { useManagedIdentity: true } }, true],
   ];
@@ -138,12 +139,48 @@ test("the location chooses the cloud", async () => {
   const clouds = {
     "China North 2": "AzureChinaCloud",
     usdodeast: "AzureUSGovernmentCloud",
-    germanycentral: "AzureGermanCloud",
     germanywestcentral: "AzurePublicCloud",
   };
   for (const [location, cloud] of Object.entries(clouds))
     assert.equal((await render({ location })).env.ARM_CLOUD, cloud);
   assert.equal((await render({}, "--location=usgovtexas")).env.ARM_CLOUD, "AzureUSGovernmentCloud");
+});
+
+test("every release that AKS Engine last deployed is taken, however it is written", async () => {
+  const { objects } = await render();
+  for (const orchestratorProfile of [
+    ...["1.20", "v1.21", "1.24", ""].map((orchestratorRelease) => ({ orchestratorRelease })),
+    ...["1.20.15", "v1.23.17", "1.24.0-rc.1"].map((orchestratorVersion) => ({ orchestratorVersion })),
+  ]) {
+    assert.deepEqual((await render({ orchestratorProfile })).objects, objects);
+  }
+});
+
+test("a slow start does not count against the liveness probe", async () => {
+  const { startupProbe, livenessProbe } = (await render({ addon: { config: { address: ":9000" } } })).container;
+  assert.deepEqual(livenessProbe.httpGet, { path: "/health-check", port: 9000 });
+  assert.deepEqual(startupProbe, { ...livenessProbe, failureThreshold: 30 });
+});
+
+test("availability sets go by their pools' names, with the deployment's name and parameters from Secrets", async () => {
+  const agentPoolProfiles = [inAvailabilitySet("a"), { ...inAvailabilitySet("win"), osType: "Windows" }];
+  const addon = { pools: [bounds("a", "1", "5"), bounds("win")] };
+  const { nodes, env, pod, container, warnings } = await render({
+    addon,
+    properties: { agentPoolProfiles, masterProfile: {} },
+  });
+  assert.deepEqual([nodes, env.ARM_VM_TYPE], [["1:5:a", "2:2:win"], "standard"]);
+  assert.deepEqual(
+    container.env.filter(({ name }) => /VM_TYPE|DEPLOYMENT/.test(name)).map(({ valueFrom }) => valueFrom),
+    [undefined, { secretKeyRef: { name: "cluster-autoscaler-azure", key: "Deployment" } }],
+  );
+  const { name, secret } = pod.volumes.at(-1);
+  const { mountPath } = container.volumeMounts.find((mount) => mount.name === name);
+  assert.deepEqual(
+    [secret.secretName, secret.items[0].key, `${mountPath}/${secret.items[0].path}`],
+    ["cluster-autoscaler-azure-deploy-parameters", "deploy-parameters", "/var/lib/azure/azuredeploy.parameters.json"],
+  );
+  assert.match(warnings, /make the Secrets cluster-autoscaler-azure and cluster-autoscaler-azure-deploy-parameters/);
 });
 
 test("an addon that is off or absent renders nothing, and says so", async () => {
@@ -203,7 +240,18 @@ describe("an invalid model is refused with its JSON path", () => {
     [agents({ name: "Pool", count: 1 }), "$.properties.agentPoolProfiles[0].name: must be 1 to 12"],
     [agents({ name: "a", count: 1 }, { name: "a", count: 1 }), "$.properties.agentPoolProfiles[1].name: another pool"],
     [agents({ name: "a", count: 0 }), "$.properties.agentPoolProfiles[0].count: must be from 1 to 1000"],
-    [agents({ name: "a", count: 1, availabilityProfile: "AvailabilitySet" }), "$.properties.agentPoolProfiles[0].availabilityProfile: the addon needs"],
+    [agents({ name: "a", count: 1 }, inAvailabilitySet("b")), "$.properties.agentPoolProfiles[1].availabilityProfile: must be VirtualMachineScaleSets, like"],
+    [agents(inAvailabilitySet("a"), { name: "b", count: 1 }), "$.properties.agentPoolProfiles[1].availabilityProfile: must be AvailabilitySet, like"],
+    [agents(inAvailabilitySet("a")), "$.properties.agentPoolProfiles[0].availabilityProfile: AKS Engine refuses the addon", "--write-model=-"],
+    [{ orchestratorProfile: { orchestratorRelease: "1.19" } }, "$.properties.orchestratorProfile.orchestratorRelease: is 1.19, but Bellows needs Kubernetes 1.20"],
+    [{ orchestratorProfile: { orchestratorRelease: "1.9" } }, "$.properties.orchestratorProfile.orchestratorRelease: is 1.9, but"],
+    [{ orchestratorProfile: { orchestratorVersion: "v1.18.20" } }, "$.properties.orchestratorProfile.orchestratorVersion: is v1.18.20, but"],
+    [{ orchestratorProfile: { orchestratorVersion: "latest" } }, "$.properties.orchestratorProfile.orchestratorVersion: must be a version"],
+    [{ properties: { customCloudProfile: {} } }, "$.properties.customCloudProfile: Bellows does not support"],
+    [{ location: "germanycentral" }, "$.location: germanycentral is in the German cloud"],
+    [{}, "$.location: germanynortheast is in the German cloud", "--location=Germany Northeast"],
+    [{ addon: { config: { "node-autoprovisioning-enabled": "true" } } }, `${ADDON}.config.node-autoprovisioning-enabled: the azure provider cannot`],
+    [{ addon: { config: { "node-autoprovisioning-enabled": "T" } } }, `${ADDON}.config.node-autoprovisioning-enabled: the azure provider`],
     [{ properties: { masterProfile: { dnsPrefix: "" } } }, "$.properties.masterProfile.dnsPrefix: is empty"],
     [{ properties: { masterProfile: { dnsPrefix: "1st" } } }, "$.properties.masterProfile.dnsPrefix: must be 3 to 45"],
     [{}, "$.properties.masterProfile.dnsPrefix: is myprefix1, but the command line says other", "--dns-prefix=other"],

@@ -1,12 +1,13 @@
 import { parseAllDocuments } from "yaml";
 
 /** An API model with a Linux and a Windows pool. The parts lie over the addon, its kubernetesConfig and the rest. */
-export function apiModel({ addon, kubernetesConfig, properties, ...top } = {}) {
+export function apiModel({ addon, kubernetesConfig, orchestratorProfile, properties, ...top } = {}) {
   return {
     apiVersion: "vlabs",
     ...top,
     properties: {
       orchestratorProfile: {
+        ...orchestratorProfile,
         kubernetesConfig: {
           addons: [
             { name: "coredns", enabled: true, config: { "min-replicas": "2" } },

@@ -1,11 +1,13 @@
 import type { JsonPlace } from "../json-place.ts";
+import { checkKubernetesVersion, cloudOf } from "./cluster.ts";
 import { type Container, readContainer } from "./container.ts";
-import { ADDON_NAME, DEFAULT_CONFIG, FIXED_FLAGS } from "./defaults.ts";
-import { BOUND_KEYS, hasOldBounds, type ManagedPool, readManagedPools } from "./pools.ts";
+import { ADDON_NAME, DEFAULT_CONFIG, DEPLOY_PARAMETERS, FIXED_FLAGS, SECRET_NAME } from "./defaults.ts";
+import { BOUND_KEYS, hasOldBounds, type ManagedPool, readManagedPools, readVmType, type VmType } from "./pools.ts";
 
 /** The addon of an API model, with every default filled in. */
 export interface Addon {
   readonly mode: "EnsureExists" | "Reconcile";
+  readonly vmType: VmType;
   readonly pools: readonly ManagedPool[];
   readonly config: Readonly<Record<string, string>>;
   readonly container: Container;
@@ -39,6 +41,12 @@ export function readAddon(model: JsonPlace, entry: JsonPlace, options: ReadOptio
   if (entry.field("data").text() !== "") {
     entry.field("data").fail("replaces the addon's settings; remove it, or use the model that it was made from");
   }
+  checkKubernetesVersion(model);
+  const vmType = readVmType(model.field("properties"));
+  if (vmType === "standard") {
+    const secrets = `${SECRET_NAME} and ${DEPLOY_PARAMETERS.secretName}`;
+    options.warn(`AKS Engine has no addon for availability sets, so make the Secrets ${secrets} yourself`);
+  }
   const listsPools = entry.field("pools").items().length > 0;
   if (hasOldBounds(entry)) {
     const effect = listsPools
@@ -48,11 +56,12 @@ export function readAddon(model: JsonPlace, entry: JsonPlace, options: ReadOptio
   }
   return {
     mode: entry.field("mode").oneOf(["EnsureExists", "Reconcile"]) ?? "EnsureExists",
+    vmType,
     pools: readManagedPools(model.field("properties"), entry, options.oldWindowsNames),
     config: readConfig(entry.field("config"), options),
     container: readContainer(entry.field("containers")),
     managedIdentity: usesManagedIdentity(model, hasOldBounds(entry) && !listsPools),
-    cloud: cloudOf(model, options),
+    cloud: cloudOf(model),
   };
 }
 
@@ -65,6 +74,9 @@ function readConfig(config: JsonPlace, { flagFault, warn }: ReadOptions): Record
     if (name === "nodes" || Object.hasOwn(FIXED_FLAGS, name)) place.fail("is set by the addon itself; remove it");
     const fault = flagFault(name, value);
     if (fault) place.fail(fault);
+    if (name === "node-autoprovisioning-enabled" && /^[1t]/i.test(value)) {
+      place.fail("the azure provider cannot create groups; remove it");
+    }
     if (!Object.hasOwn(DEFAULT_CONFIG, name)) warn(`${place.path}: AKS Engine ignores this key, but Bellows obeys it`);
     values[name] = value;
   }
@@ -75,22 +87,9 @@ function readConfig(config: JsonPlace, { flagFault, warn }: ReadOptions): Record
 function usesManagedIdentity(model: JsonPlace, upgraded: boolean): boolean {
   const stated = kubernetesConfigOf(model).field("useManagedIdentity").boolean();
   if (stated !== undefined) return stated;
-  const properties = model.field("properties");
-  const masters = properties.field("masterProfile").field("availabilityProfile");
+  const masters = model.field("properties").field("masterProfile").field("availabilityProfile");
   const scaleSetMasters = masters.oneOf(["AvailabilitySet", "VirtualMachineScaleSets"]) === "VirtualMachineScaleSets";
-  return !upgraded && !scaleSetMasters && !properties.field("customCloudProfile").present;
-}
-
-function cloudOf(model: JsonPlace, { warn }: ReadOptions): string {
-  const custom = model.field("properties").field("customCloudProfile");
-  if (custom.present) {
-    warn(`${custom.path}: a custom cloud's endpoints are not rendered; add them to the Deployment`);
-    return "AzureStackCloud";
-  }
-  const location = model.field("location").text().toLowerCase().replaceAll(" ", "");
-  if (location.startsWith("china")) return "AzureChinaCloud";
-  if (/^us(gov|dod)/.test(location)) return "AzureUSGovernmentCloud";
-  return /^germany(central|northeast)$/.test(location) ? "AzureGermanCloud" : "AzurePublicCloud";
+  return !upgraded && !scaleSetMasters;
 }
 
 /** Puts a manifest in place of the addon's settings, which AKS Engine refuses beside `data`. */

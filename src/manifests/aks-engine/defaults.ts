@@ -46,5 +46,19 @@ export const FIXED_FLAGS: Readonly<Record<string, string>> = {
   namespace: "kube-system",
 };
 
+/**
+ * Flags that the addon lacks, and that `config` may override. The versions of Cluster Autoscaler that it shipped logged
+ * every line under --logtostderr, whatever --stderrthreshold said.
+ */
+export const COMPATIBILITY_FLAGS: Readonly<Record<string, string>> = { "legacy-stderr-threshold-behavior": "true" };
+
+export const SECRET_NAME = "cluster-autoscaler-azure";
+
+/** The volume from which new machines of an availability set get their parameters, as in Cluster Autoscaler's guide. */
+export const DEPLOY_PARAMETERS = {
+  secretName: "cluster-autoscaler-azure-deploy-parameters",
+  items: [{ key: "deploy-parameters", path: "azuredeploy.parameters.json" }],
+} as const;
+
 /** Both the request and the limit. */
 export const DEFAULT_RESOURCES = { cpu: "100m", memory: "300Mi" } as const;

@@ -7,8 +7,12 @@ const SCALE_SET_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 const LARGEST_COUNT = 1000;
 export const BOUND_KEYS = ["min-nodes", "max-nodes"];
 
+/** The provider's names for scale sets and availability sets. */
+export type VmType = "vmss" | "standard";
+
 export interface ManagedPool {
-  readonly scaleSet: string;
+  /** The name for --nodes: that of the scale set, or of the pool when it is an availability set. */
+  readonly group: string;
   readonly min: number;
   readonly max: number;
 }
@@ -22,10 +26,26 @@ interface AgentPool extends PoolIdentity {
 export const hasOldBounds = (addon: JsonPlace): boolean =>
   BOUND_KEYS.some((key) => addon.field("config").field(key).text() !== "");
 
+/** Neither AKS Engine nor the provider takes a mix of the two. */
+export function readVmType(properties: JsonPlace): VmType {
+  const kindOf = (place: JsonPlace | undefined): string =>
+    place?.oneOf(["VirtualMachineScaleSets", "AvailabilitySet"]) ?? "VirtualMachineScaleSets";
+  const places = properties
+    .field("agentPoolProfiles")
+    .items()
+    .map((profile) => profile.field("availabilityProfile"));
+  const first = kindOf(places[0]);
+  places.find((place) => kindOf(place) !== first)?.fail(`must be ${first}, like the first pool's`);
+  return first === "AvailabilitySet" ? "standard" : "vmss";
+}
+
 export function readManagedPools(properties: JsonPlace, addon: JsonPlace, oldWindowsNames: boolean): ManagedPool[] {
   const agents = readAgentPools(properties.field("agentPoolProfiles"));
+  const scaleSetOf = (agent: AgentPool): string =>
+    agent.vmssName || scaleSetName(readClusterId(properties, agents), agent, oldWindowsNames);
+  const byPoolName = readVmType(properties) === "standard";
   const manage = (agent: AgentPool, config: JsonPlace | undefined): ManagedPool => ({
-    scaleSet: agent.vmssName || scaleSetName(readClusterId(properties, agents), agent, oldWindowsNames),
+    group: byPoolName ? agent.name : scaleSetOf(agent),
     ...readBounds(config, agent.count),
   });
 
@@ -57,11 +77,6 @@ function readAgentPools(profiles: JsonPlace): AgentPool[] {
 
     const count = profile.field("count").wholeNumber() ?? 0;
     if (count < 1 || count > LARGEST_COUNT) profile.field("count").fail(`must be from 1 to ${LARGEST_COUNT}`);
-
-    const availability = profile.field("availabilityProfile");
-    if (availability.oneOf(["VirtualMachineScaleSets", "AvailabilitySet"]) === "AvailabilitySet") {
-      availability.fail("the addon needs every agent pool to use VirtualMachineScaleSets");
-    }
 
     const vmssName = profile.field("vmssName").text();
     if (vmssName !== "" && !SCALE_SET_NAME.test(vmssName)) profile.field("vmssName").fail("is not a scale set's name");

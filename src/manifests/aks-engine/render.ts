@@ -1,22 +1,21 @@
 import { stringify } from "yaml";
+import { InputError } from "../../model/errors.ts";
 import { CLUSTER_ROLE_RULES, type PolicyRule, ROLE_RULES } from "../rbac.ts";
 import type { Addon } from "./addon.ts";
-import { ADDON_NAME, FIXED_FLAGS } from "./defaults.ts";
+import { ADDON_NAME, COMPATIBILITY_FLAGS, DEPLOY_PARAMETERS, FIXED_FLAGS, SECRET_NAME } from "./defaults.ts";
 
 const NAMESPACE = "kube-system";
-const SECRET_NAME = "cluster-autoscaler-azure";
 const RBAC_GROUP = "rbac.authorization.k8s.io";
 const ROOT_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt";
 const DEFAULT_ADDRESS = ":8085";
 
 // The set-up script on a master replaces each marker in the manifest with the cluster's own value.
-const SECRET_ENTRIES = [
+const CREDENTIALS = [
   { variable: "ARM_SUBSCRIPTION_ID", key: "SubscriptionID", data: "<subID>" },
   { variable: "ARM_RESOURCE_GROUP", key: "ResourceGroup", data: "<rg>" },
   { variable: "ARM_TENANT_ID", key: "TenantID", data: "<tenantID>" },
   { variable: "ARM_CLIENT_ID", key: "ClientID", data: "<clientID>" },
   { variable: "ARM_CLIENT_SECRET", key: "ClientSecret", data: "<clientSec>" },
-  { variable: "ARM_VM_TYPE", key: "VMType", data: btoa("vmss") },
 ];
 
 export interface RenderOptions {
@@ -27,12 +26,20 @@ export interface RenderOptions {
 
 export function flagsOf({ config, pools }: Addon): string[] {
   return [
-    ...Object.entries({ ...FIXED_FLAGS, ...config }).map(([name, value]) => `--${name}=${value}`),
-    ...pools.map(({ min, max, scaleSet }) => `--nodes=${min}:${max}:${scaleSet}`),
+    ...Object.entries({ ...FIXED_FLAGS, ...COMPATIBILITY_FLAGS, ...config }).map(
+      ([name, value]) => `--${name}=${value}`,
+    ),
+    ...pools.map(({ min, max, group }) => `--nodes=${min}:${max}:${group}`),
   ];
 }
 
 export function renderAddon(addon: Addon, { image, forMaster }: RenderOptions): string {
+  if (forMaster && addon.vmType === "standard") {
+    throw new InputError(
+      "$.properties.agentPoolProfiles[0].availabilityProfile: AKS Engine refuses the addon beside availability sets; " +
+        "leave out --write-model, and apply the manifest to the running cluster",
+    );
+  }
   const objects = [...accessObjects(addon), ...(forMaster ? [secret(addon)] : []), deployment(addon, image)];
   // Kubernetes reads YAML 1.1, in which more plain words are booleans and numbers.
   const style = { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
@@ -69,17 +76,24 @@ function accessObjects(addon: Addon): object[] {
 }
 
 function secret(addon: Addon): object {
-  const data = Object.fromEntries(SECRET_ENTRIES.map(({ key, data }) => [key, data]));
+  const data = { ...Object.fromEntries(CREDENTIALS.map(({ key, data }) => [key, data])), VMType: btoa(addon.vmType) };
   return { apiVersion: "v1", kind: "Secret", metadata: metadata(addon, SECRET_NAME), data };
+}
+
+function volumesOf({ managedIdentity, vmType }: Addon): { name: string; mountPath: string; source: object }[] {
+  const ofHost = (name: string, path: string) => ({ name, mountPath: path, source: { hostPath: { path } } });
+  const parameters = { name: "deploy-parameters", mountPath: "/var/lib/azure", source: { secret: DEPLOY_PARAMETERS } };
+  return [
+    ofHost("ssl-certs", ROOT_CERTIFICATES),
+    ...(managedIdentity ? [ofHost("waagent", "/var/lib/waagent/")] : []),
+    ...(vmType === "standard" ? [parameters] : []),
+  ];
 }
 
 function deployment(addon: Addon, image: string): object {
   const labels = { app: ADDON_NAME };
-  const hostPaths = [
-    { name: "ssl-certs", path: ROOT_CERTIFICATES },
-    ...(addon.managedIdentity ? [{ name: "waagent", path: "/var/lib/waagent/" }] : []),
-  ];
-  const volumeMounts = hostPaths.map(({ name, path }) => ({ name, mountPath: path, readOnly: true }));
+  const volumes = volumesOf(addon);
+  const volumeMounts = volumes.map(({ name, mountPath }) => ({ name, mountPath, readOnly: true }));
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",
@@ -100,17 +114,23 @@ function deployment(addon: Addon, image: string): object {
             { key: "node-role.kubernetes.io/master", operator: "Equal", value: "true", effect: "NoSchedule" },
           ],
           containers: [{ ...container(addon, image), volumeMounts }],
-          volumes: hostPaths.map(({ name, path }) => ({ name, hostPath: { path } })),
+          volumes: volumes.map(({ name, source }) => ({ name, ...source })),
         },
       },
     },
   };
 }
 
+const fromSecret = (name: string, key: string): object => ({
+  name,
+  valueFrom: { secretKeyRef: { name: SECRET_NAME, key } },
+});
+
 function container(addon: Addon, image: string): object {
   const { requests, limits } = addon.container;
   const [, host, port] = /^\[?(.*?)\]?:(\d+)$/.exec(addon.config.address ?? DEFAULT_ADDRESS) ?? [];
   const reachable = port !== undefined && ["", "0.0.0.0", "::"].includes(host ?? "");
+  const probe = reachable ? { httpGet: { path: "/health-check", port: Number(port) }, timeoutSeconds: 5 } : undefined;
   return {
     name: ADDON_NAME,
     image,
@@ -119,18 +139,18 @@ function container(addon: Addon, image: string): object {
     command: ["./cluster-autoscaler", ...flagsOf(addon).map((flag) => flag.replace(/\$(?=[$(])/g, () => "$$"))],
     env: [
       { name: "ARM_CLOUD", value: addon.cloud },
-      ...SECRET_ENTRIES.map(({ variable, key }) => ({
-        name: variable,
-        valueFrom: { secretKeyRef: { name: SECRET_NAME, key } },
-      })),
+      ...CREDENTIALS.map(({ variable, key }) => fromSecret(variable, key)),
+      ...(addon.vmType === "vmss"
+        ? [fromSecret("ARM_VM_TYPE", "VMType")]
+        : [{ name: "ARM_VM_TYPE", value: addon.vmType }, fromSecret("ARM_DEPLOYMENT", "Deployment")]),
       { name: "ARM_USE_MANAGED_IDENTITY_EXTENSION", value: String(addon.managedIdentity) },
       { name: "NODE_EXTRA_CA_CERTS", value: ROOT_CERTIFICATES },
     ],
     resources: { requests, limits },
     // max-inactivity and max-failing-time act through this probe.
-    livenessProbe: reachable
-      ? { httpGet: { path: "/health-check", port: Number(port) }, timeoutSeconds: 5 }
-      : undefined,
+    livenessProbe: probe,
+    // A start is slow at the addon's limit of 100m.
+    startupProbe: probe && { ...probe, failureThreshold: 30 },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
   };
 }
