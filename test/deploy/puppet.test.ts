@@ -10,6 +10,7 @@ import { ONE_POOL, puppetOrSkip } from "../support/puppet.ts";
 
 const { version } = JSON.parse(fs.readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
 
+const FORMER_SCALER = "k8s.gcr.io/cluster-proportional-autoscaler-amd64";
 const FORMER_HIERA = `
 kubernetes_addons::cluster_autoscaler::image: registry.example/cluster-autoscaler
 kubernetes_addons::cluster_autoscaler::instance_pool_names: [a, b]
@@ -41,6 +42,7 @@ const pools = (names, min, max) => ({
   parameters: `instance_pool_names => [${names}], min_instances => [${min}], max_instances => [${max}]`,
 });
 const headroomOf = (objects) => parsePolicy(objectOf(objects, "ConfigMap").data["policy.yaml"], "policy").headroom;
+const scalerImageOf = (objects) => containerOf(objects, "overprovisioning-autoscaler").image;
 const kindsOf = (objects) => objects.map(({ kind }) => kind);
 
 const behaviours = {
@@ -155,6 +157,18 @@ const behaviours = {
       assert.ok(objects.every(({ metadata }) => metadata.labels["addonmanager.kubernetes.io/mode"]));
     },
   ],
+  "a current proportional version needs no image": [
+    spare("cores_per_replica => 8, proportional_version => 'v1.8.9'"),
+    ({ objects }) => assert.equal(scalerImageOf(objects), "registry.k8s.io/cpa/cluster-proportional-autoscaler:v1.8.9"),
+  ],
+  "a current proportional image needs no version": [
+    spare("cores_per_replica => 8, proportional_image => 'r.example/cpa'"),
+    ({ objects }) => assert.equal(scalerImageOf(objects), "r.example/cpa:v1.9.0"),
+  ],
+  "an old proportional image and version are taken together": [
+    spare(`cores_per_replica => 8, proportional_image => '${FORMER_SCALER}', proportional_version => '1.7.1'`),
+    ({ objects }) => assert.equal(scalerImageOf(objects), `${FORMER_SCALER}:1.7.1`),
+  ],
 };
 
 const refusals = {
@@ -175,6 +189,18 @@ const refusals = {
   "a negative count": [spare("replica_count => -1"), /replica_count must not be negative/],
   "a count with a ratio": [spare("replica_count => 1, nodes_per_replica => 2"), /cannot be combined/],
   "a proportional image with no ratio": [spare("proportional_image => 'a'"), /need cores_per_replica or/],
+  "an old proportional version alone": [
+    spare("nodes_per_replica => 2, proportional_version => '1.1.2'"),
+    /set both proportional_image and proportional_version/,
+  ],
+  "an old proportional image alone": [
+    spare(`nodes_per_replica => 2, proportional_image => '${FORMER_SCALER}'`),
+    /set both/,
+  ],
+  "a mirror of an old proportional image alone": [
+    spare("nodes_per_replica => 2, proportional_image => 'r.example/cpa-arm64'"),
+    /set both/,
+  ],
   "a ratio at which pause pods feed on themselves": [
     spare("proportional_image => 'a', cores_per_replica => 1"),
     /grow the cluster without end/,
@@ -195,4 +221,17 @@ test("the class compiles", async (t) => {
   for (const [name, [, message]] of Object.entries(refusals)) {
     await t.test(`${name} is refused`, () => assert.match(results[name].error, message));
   }
+});
+
+test("beside a kubernetes::apply that takes no ensure, it writes and removes the same files", async (t) => {
+  const puppet = await puppetOrSkip(t, "modules-2018");
+  if (!puppet) return;
+  const results = await puppet.compile({
+    plain: pool(),
+    pausePods: spare("nodes_per_replica => 2, proportional_image => 'r.example/cpa'"),
+    absent: { parameters: "ensure => absent" },
+  });
+  const ensured = ({ error, files }) =>
+    error ?? ["", "-overprovisioning"].map((part) => files[`cluster-autoscaler${part}.yaml`].ensure).join();
+  assert.deepEqual(Object.values(results).map(ensured), ["file,absent", "file,file", "absent,absent"]);
 });

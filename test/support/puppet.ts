@@ -11,8 +11,8 @@ const MODULE = path.resolve(import.meta.dirname, "../../deploy/puppet");
 
 export const ONE_POOL = "instance_pool_names => ['a'], min_instances => [1], max_instances => [3]";
 
-/** Undefined, with the test skipped, when a program is missing. */
-export async function puppetOrSkip(t) {
+/** Undefined, with the test skipped, when a program is missing. `modules` names the folder of stand-in modules. */
+export async function puppetOrSkip(t, modules = "modules") {
   const [puppet, ruby, unshare] = await Promise.all(["puppet", "ruby", "unshare"].map((name) => toolOrSkip(t, name)));
   if (!puppet || !ruby || !unshare) return undefined;
 
@@ -22,7 +22,7 @@ export async function puppetOrSkip(t) {
   const folders = ["confdir", "codedir", "vardir", "logdir", "rundir", "ssldir", "publicdir"];
   const settings = [
     ...folders.map((name) => `--${name}=${dir}/.${name}`),
-    `--basemodulepath=${dir}:${FIXTURES}/modules`,
+    `--basemodulepath=${dir}:${FIXTURES}/${modules}`,
   ];
 
   function isolated(script, args) {

@@ -19,6 +19,10 @@ function bellows::overprovisioning(Hash $given) >> Hash {
     if $cores > 0 and $millicores >= $cores * 1000 {
       fail('reserved_millicores_per_replica must be below cores_per_replica, or pause pods grow the cluster without end')
     }
+    # Old releases have a repository for each architecture and tags without a v, so neither default fits them.
+    if ($image =~ Pattern[/-(amd64|arm|arm64|ppc64le)\z/] and !$version) or ($version =~ Pattern[/\A(0|1\.[0-7])\./] and !$image) {
+      fail("'${image}${version}' is of an old cluster-proportional-autoscaler: set both proportional_image and proportional_version, or neither")
+    }
     $repository = $image.lest || { 'registry.k8s.io/cpa/cluster-proportional-autoscaler' }
     $tag = $version.lest || { 'v1.9.0' }
     return({ 'pause_pods' => bellows::pause_pods("${repository}:${tag}", $slot, $cores, $nodes, $given['rbac']) })

@@ -9,10 +9,14 @@ define bellows::manifest (Array[Hash] $objects, Optional[String] $directory = un
       mode    => '0640',
       content => $documents.join("---\n"),
     }
+  } elsif !$objects.empty {
+    kubernetes::apply { $title: manifests => $documents }
+  } elsif bellows::takes_parameter('kubernetes::apply', 'ensure') {
+    kubernetes::apply { $title: ensure => 'absent', manifests => [] }
   } else {
-    kubernetes::apply { $title:
-      ensure    => if $objects.empty { 'absent' } else { 'present' },
-      manifests => $documents,
+    # Until February 2019 the type could only write its file.
+    getvar('kubernetes::apply_dir').then |$applied| {
+      file { "${applied}/${title}.yaml": ensure => 'absent' }
     }
   }
 }

@@ -1,0 +1,1 @@
+../../../modules/kubernetes/manifests/init.pp
