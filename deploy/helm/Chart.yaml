@@ -4,3 +4,4 @@ description: A Kubernetes node autoscaler that takes the place, and the values, 
 type: application
 version: 0.1.0
 appVersion: 0.1.0
+kubeVersion: ">=1.20.0-0"

@@ -20,6 +20,10 @@ consolidate:
 dryRun: false
 # Where the dashboard listens, such as 127.0.0.1:8086. Empty turns it off.
 dashboardAddress: ""
+# With cloudProvider externalgrpc, its --cloud-config file as a map: address, grpc_timeout, cert, key and cacert.
+externalGrpc: {}
+# Further containers of the pod, such as a gRPC provider. They can mount extraVolumes.
+extraContainers: []
 
 ## The rest means what it does in Cluster Autoscaler's chart, but for rbac.extras.
 
@@ -93,6 +97,8 @@ extraVolumeSecrets: {}
 extraVolumes: []
 extraVolumeMounts: []
 
+# The version of Kubernetes to render for, in place of the cluster's.
+kubeTargetVersionOverride: ""
 nameOverride: ""
 fullnameOverride: ""
 additionalLabels: {}

@@ -1,20 +1,27 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import path from "node:path";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { DERIVED_FILES } from "../../deploy/generate.ts";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { CLUSTER_ROLE_RULES, EXTRA_RULES, ROLE_RULES, RULES } from "../../src/manifests/rbac.ts";
 import { parsePolicy } from "../../src/policy/parse.ts";
+import { readConfig } from "../../src/providers/externalgrpc/config.ts";
 import { PROVIDER_NAMES } from "../../src/providers/registry.ts";
 import { CHART, containerOf, documentsIn, helmOrSkip, objectOf, podOf } from "../support/helm.ts";
 import { temporaryFolder } from "../support/processes.ts";
+import { recordingLog, scratchFile } from "../support/provider-context.ts";
 import { upstreamRights } from "../support/upstream-rights.ts";
 
-const read = (path) => parse(fs.readFileSync(new URL(`../../${path}`, import.meta.url), "utf8"));
+const textOf = (file) => fs.readFileSync(new URL(`../../${file}`, import.meta.url), "utf8");
+const read = (file) => parse(textOf(file));
+
+/** The YAML examples of a page. */
+const valuesIn = (page) => [...textOf(page).matchAll(/^```yaml\n([^]*?)^```/gm)].map(([, text]) => parse(text));
 
 test("the files that are derived from src are current", () => {
-  for (const [path, content] of Object.entries(DERIVED_FILES)) assert.deepEqual(read(path), content, path);
+  for (const [file, content] of Object.entries(DERIVED_FILES)) assert.deepEqual(read(file), content, file);
 });
 
 test("the chart and the Puppet module have the package's version", () => {
@@ -166,6 +173,15 @@ const behaviours = {
       assert.equal(parseFlags(command.slice(1))["policy-file"], `${volumeMounts[0].mountPath}/policy.yaml`);
     },
   ],
+  "availability sets get their deployment's name and parameters": [
+    valuesIn("docs/deploy/helm.md").find(({ azureVMType }) => azureVMType),
+    (objects) => {
+      const [{ mountPath }, { secret }] = [containerOf(objects).volumeMounts[0], podOf(objects).volumes[0]];
+      assert.equal(atob(objectOf(objects, "Secret").data.VMType), "standard");
+      assert.equal(envOf(objects).ARM_DEPLOYMENT, "my-first-deployment");
+      assert.equal(`${mountPath}/${secret.items[0].path}`, "/var/lib/azure/azuredeploy.parameters.json");
+    },
+  ],
   "priorities keep their numbers as keys": [
     { ...AWS, extraArgs: { expander: "priority,random" }, expanderPriorities: { 10: [".*"] } },
     (objects) => assert.equal(objectOf(objects, "ConfigMap").data.priorities, '10: [".*"]'),
@@ -202,6 +218,11 @@ const refusals = {
   "an unknown provider": [{ ...AWS, cloudProvider: "kwok" }, new RegExp(`one of ${PROVIDER_NAMES.join(", ")}\n`)],
   "an unknown mode": [{ ...CLUSTER_API, clusterAPIMode: "x" }, /clusterAPIMode: "x" is not one of/],
   "a budget with both bounds": [{ ...AWS, podDisruptionBudget: { minAvailable: 1 } }, /not both/],
+  "gRPC settings for another provider": [
+    { ...AWS, externalGrpc: { address: ":1" } },
+    /needs cloudProvider: externalgrpc/,
+  ],
+  "gRPC settings with no address": [{ cloudProvider: "externalgrpc", externalGrpc: { cert: "a" } }, /needs an address/],
   "a misspelt policy": [{ ...AWS, policy: { disruption: { pause: true } } }, /policy.disruption[^]*pause/],
 };
 
@@ -226,6 +247,50 @@ test("the chart renders", { concurrency: 2 }, async (t) => {
     ...Object.entries(refusals).map(([name, [values, message]]) =>
       t.test(`${name} is refused`, () => assert.rejects(template(values), message)),
     ),
+    t.test("the budget has a version that the cluster serves, and a cluster before 1.20 is refused", async () => {
+      const on = (version, values) =>
+        helm(["template", "ca", CHART, `--kube-version=${version}`], { ...AWS, ...values });
+      const budgetOn = async (...args) => objectOf(documentsIn(await on(...args)), "PodDisruptionBudget").apiVersion;
+      assert.equal(await budgetOn("v1.20.15-eks-1"), "policy/v1beta1");
+      assert.equal(await budgetOn("v1.21.0-gke.1"), "policy/v1");
+      assert.equal(await budgetOn("v1.20.0", { kubeTargetVersionOverride: "1.30.0" }), "policy/v1");
+      await assert.rejects(on("v1.19.16"), /requires kubeVersion: >=1.20/);
+    }),
+    t.test(
+      "the values for other clouds put the wrapper where Bellows will call it, and keep secrets to it",
+      async () => {
+        const [common, ...clouds] = valuesIn("docs/providers/other-clouds.md");
+        assert.equal(clouds.length, 2);
+        for (const cloud of clouds) {
+          const objects = await render({ ...common, ...cloud });
+          const {
+            containers: [own, wrapper],
+            volumes,
+          } = podOf(objects);
+          const volumeOf = (mount) => volumes.find(({ name }) => name === mount.name);
+          assert.deepEqual(wrapper, cloud.extraContainers[0]);
+          assert.ok((wrapper.volumeMounts ?? []).every(volumeOf));
+          assert.doesNotMatch(JSON.stringify([own, own.volumeMounts.map(volumeOf)]), /secret/i);
+
+          const flags = parseFlags(own.command.slice(1));
+          const { dir, base } = path.parse(flags["cloud-config"]);
+          const { configMap } = volumeOf(own.volumeMounts.find(({ mountPath }) => mountPath === dir));
+          const file = scratchFile(base, objectOf(objects, "ConfigMap", configMap.name).data[base]);
+          const { address, timeoutMs } = await readConfig(file, recordingLog());
+          assert.deepEqual([flags["cloud-provider"], address.host, timeoutMs], ["externalgrpc", "127.0.0.1", 360_000]);
+          assert.ok(wrapper.args.includes(`--address=${address.authority}`));
+        }
+      },
+    ),
+    t.test("a change to the gRPC settings, which are read at start, replaces the pod", async () => {
+      const podWith = async (address) => {
+        const values = { cloudProvider: "externalgrpc", externalGrpc: { address }, podAnnotations: { a: "b" } };
+        return objectOf(await render(values), "Deployment").spec.template.metadata.annotations;
+      };
+      const [first, second] = [await podWith(":1"), await podWith(":2")];
+      assert.notDeepEqual(first, second);
+      assert.equal(first.a, "b");
+    }),
     t.test("it passes a strict lint", async () => {
       assert.match(await helm(["lint", "--strict", CHART], AWS), / 0 chart\(s\) failed/);
     }),

@@ -3,7 +3,7 @@
 {{- $provider := .Values.cloudProvider -}}
 {{- $providers := list "aws" "azure" "clusterapi" "externalgrpc" "gce" "oci" "oci-oke" "rancher" -}}
 {{- if not (has $provider $providers) -}}
-{{- fail (printf "cloudProvider: %q is not one of %s" (toString $provider) (join ", " $providers)) -}}
+{{- fail (printf "cloudProvider: %q is not one of %s\nOther clouds run through externalgrpc: see docs/providers/other-clouds.md." (toString $provider) (join ", " $providers)) -}}
 {{- end -}}
 
 {{- $command := include "bellows.arguments" . | fromYamlArray -}}
@@ -98,6 +98,7 @@
 {{/* After `helm upgrade --reuse-values` none of these values exists, not even as a default. */}}
 {{- define "bellows.ownFlags" -}}
 {{- if .Values.policy }}{{ include "bellows.flag" (list "policy-file" "/etc/bellows/policy.yaml") }}{{ end -}}
+{{- if .Values.externalGrpc }}{{ include "bellows.flag" (list "cloud-config" "/etc/bellows-grpc/config.yaml") }}{{ end -}}
 {{- $consolidate := .Values.consolidate | default dict -}}
 {{- if not (kindIs "map" $consolidate) }}{{ fail "consolidate is a map: set consolidate.enabled." }}{{ end -}}
 {{- if $consolidate.enabled -}}

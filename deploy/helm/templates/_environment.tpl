@@ -68,6 +68,11 @@ volumes:
     configMap:
       name: {{ $fullname }}-policy
   {{- end }}
+  {{- if .Values.externalGrpc }}
+  - name: bellows-grpc
+    configMap:
+      name: {{ $fullname }}-grpc
+  {{- end }}
   {{- with .Values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 mounts:
   {{- range $volume, $secret := $secrets }}
@@ -79,6 +84,11 @@ mounts:
   {{- /* The whole directory: the kubelet never updates a file that is mounted by subPath. */}}
   - name: bellows-policy
     mountPath: /etc/bellows
+    readOnly: true
+  {{- end }}
+  {{- if .Values.externalGrpc }}
+  - name: bellows-grpc
+    mountPath: /etc/bellows-grpc
     readOnly: true
   {{- end }}
   {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}

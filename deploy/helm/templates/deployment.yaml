@@ -1,6 +1,9 @@
 {{- $values := .Values -}}
 {{- $selector := merge (dict) ($values.podLabels | default dict) (include "bellows.selector" . | fromYaml) -}}
 {{- $storage := include "bellows.storage" . | fromYaml -}}
+{{- $annotations := deepCopy ($values.podAnnotations | default dict) -}}
+{{- /* These settings are read only at start, so a change must replace the pod. */ -}}
+{{- with $values.externalGrpc }}{{ $_ := set $annotations "checksum/external-grpc" (toYaml . | sha256sum) }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,7 +22,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (dict) ($values.podLabels | default dict) ($values.additionalLabels | default dict) $selector | toYaml | nindent 8 }}
-      {{- with $values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -64,3 +67,4 @@ spec:
             failureThreshold: {{ $failures }}
           {{- end }}
           {{- include "bellows.given" (dict "resources" $values.resources "securityContext" $values.containerSecurityContext "volumeMounts" $storage.mounts) | trim | nindent 10 }}
+        {{- with $values.extraContainers }}{{ toYaml . | nindent 8 }}{{ end }}

@@ -2,7 +2,8 @@
 {{- if and .minAvailable .maxUnavailable -}}
 {{- fail "podDisruptionBudget takes minAvailable or maxUnavailable, not both. Set maxUnavailable to null." -}}
 {{- end -}}
-apiVersion: policy/v1
+{{- $version := $.Values.kubeTargetVersionOverride | default $.Capabilities.KubeVersion.Version | toString -}}
+apiVersion: {{ semverCompare "<1.21.0-0" $version | ternary "policy/v1beta1" "policy/v1" }}
 kind: PodDisruptionBudget
 metadata:
   {{- include "bellows.metadata" $ | nindent 2 }}
