@@ -22,6 +22,8 @@ const MASTER = {
 
 async function render(plane, kubernetesConfig, ...args) {
   const config = Object.fromEntries([...HURRIED_TIMERS, ...BRISK_TIMERS].map((flag) => flag.slice(2).split("=")));
+  // The second example of the addon's guide sets this threshold, above the default one.
+  config.stderrthreshold = "3";
   const file = path.join(plane.dir, "apimodel.json");
   fs.writeFileSync(
     file,
@@ -66,5 +68,6 @@ test("the rendered addon is accepted, and scales a scale set with its own accoun
       target: () => azure.target(SCALE_SET),
     };
   });
+  assert.match(bellows.log(), new RegExp(`Growing ${SCALE_SET} from 0`));
   assert.deepEqual([await bellows.forbidden(), azure.server.surprises], [[], []]);
 });
