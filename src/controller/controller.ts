@@ -142,7 +142,7 @@ export class Controller {
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;
 
-    nodes.stopDrainsBut(decided.memory.removals);
+    nodes.keepOnly(decided);
     this.#act(shell, nodes, decided);
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#dryRun && planned.actions;

@@ -1,10 +1,11 @@
-import { formatDuration, SECOND_MS } from "../model/duration.ts";
+import { formatDuration, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import { DELAY_DELETION_PREFIX } from "../model/node.ts";
 import type { Action } from "../model/plan.ts";
 import { belongsToNode, type Pod, podPath } from "../model/pod.ts";
 import type { DrainSettings } from "../model/settings.ts";
 import type { DrainFailure } from "../planner/outcomes.ts";
+import { Budgets } from "../planner/shrink/budgets.ts";
 import { objectionToDrain } from "../planner/shrink/drain-plan.ts";
 import { childOf } from "./alarm.ts";
 import { markForDeletion } from "./node-marks.ts";
@@ -18,6 +19,9 @@ const FIRST_RETRY_MS = SECOND_MS;
 const LONGEST_RETRY_MS = 10 * SECOND_MS;
 /** How long after its grace period a pod may take to be gone. */
 const EXIT_MARGIN_MS = 30 * SECOND_MS;
+
+/** How long the replacement of an evicted pod may take to become ready and give a budget its disruption back. */
+const BUDGET_RECOVERY_MS = 10 * MINUTE_MS;
 
 /** The pod joins the highest band that its priority reaches, or else the lowest. */
 const bandOf = ({ shape }: Pod, { bands }: DrainSettings): number =>
@@ -38,8 +42,12 @@ export class Drain {
   readonly #order: DrainOrder;
   readonly #settings: DrainSettings;
   readonly #signal: AbortSignal;
+  readonly #onEvicted: (pod: Pod) => void;
+  /** The application pods that this drain has evicted. */
+  readonly #evicted: Pod[] = [];
 
-  constructor(options: ControllerOptions, order: DrainOrder, signal: AbortSignal) {
+  constructor(options: ControllerOptions, order: DrainOrder, signal: AbortSignal, onEvicted: (pod: Pod) => void) {
+    this.#onEvicted = onEvicted;
     this.#options = options;
     this.#order = order;
     this.#settings = options.settings().drain;
@@ -115,21 +123,38 @@ export class Drain {
     const { cluster, clock, observer } = this.#options;
     const { node } = this.#order;
     const { evictionRetryMs } = this.#settings;
-    for (let waitedMs = 0, pauseMs = FIRST_RETRY_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_RETRY_MS)) {
+    let [refusedMs, excusedMs] = [0, 0];
+    for (let pauseMs = FIRST_RETRY_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_RETRY_MS)) {
       const outcome = await cluster.evict(pod, graceSecondsOf(pod, this.#settings), signal);
-      if (outcome.kind === "done") observer.happened({ kind: "evicted", node, pod });
+      if (outcome.kind === "done") {
+        this.#evicted.push(pod);
+        this.#onEvicted(pod);
+        observer.happened({ kind: "evicted", node, pod });
+      }
       if (outcome.kind !== "failed") return;
       signal.throwIfAborted();
-      if (waitedMs >= evictionRetryMs) {
+      const isExcused = excusedMs < this.#ownHoldMs(pod);
+      if (!isExcused && refusedMs >= evictionRetryMs) {
         observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
         throw new Error(
           `pod ${podPath(pod)} could not be evicted within ${formatDuration(evictionRetryMs)}: ${outcome.message}`,
         );
       }
-      const sleepMs = Math.min(pauseMs, evictionRetryMs - waitedMs);
+      const sleepMs = isExcused ? pauseMs : Math.min(pauseMs, evictionRetryMs - refusedMs);
       await clock.sleep(sleepMs, signal);
-      waitedMs += sleepMs;
+      if (isExcused) excusedMs += sleepMs;
+      else refusedMs += sleepMs;
     }
+  }
+
+  /** How long this drain's own evictions may keep the pod's budget from allowing another. Zero if it allows one. */
+  #ownHoldMs(pod: Pod): number {
+    const budgets = new Budgets(this.#options.cluster.state);
+    const [budget] = budgets.selecting(pod);
+    if (budget?.disruptionsAllowed !== 0) return 0;
+    const own = this.#evicted.filter((other) => budgets.selecting(other).includes(budget));
+    const holdMsOf = (other: Pod): number => graceSecondsOf(other, this.#settings) * SECOND_MS + BUDGET_RECOVERY_MS;
+    return own.reduce((total, other) => total + holdMsOf(other), 0);
   }
 
   #isAgentToEvict({ traits, deletionMs }: Pod): boolean {

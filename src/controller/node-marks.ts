@@ -1,26 +1,37 @@
 import { SECOND_MS } from "../model/duration.ts";
 import { labelOf } from "../model/labels.ts";
-import { CORDONED_BEFORE_ANNOTATION, type Node, type NodeEdit } from "../model/node.ts";
+import {
+  CORDONED_ANNOTATION,
+  CORDONED_BEFORE_ANNOTATION,
+  isMarkedForDeletion,
+  type Node,
+  type NodeEdit,
+} from "../model/node.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../model/taints.ts";
 
 const unixSeconds = (ms: number): string => String(Math.floor(ms / SECOND_MS));
 
 export function markForDeletion(node: Node, cordon: boolean, nowMs: number): NodeEdit | undefined {
   if (hasTaint(node.taints, DELETION_TAINT)) return undefined;
+  const cordonedBefore = node.unschedulable && labelOf(node.annotations, CORDONED_ANNOTATION) === undefined;
   return {
     addTaints: [{ key: DELETION_TAINT, value: unixSeconds(nowMs), effect: "NoSchedule" }],
-    annotations: { [CORDONED_BEFORE_ANNOTATION]: node.unschedulable ? "true" : null },
+    annotations: {
+      [CORDONED_BEFORE_ANNOTATION]: cordonedBefore ? "true" : null,
+      ...(cordon && !cordonedBefore && { [CORDONED_ANNOTATION]: "true" }),
+    },
     ...(cordon && { unschedulable: true }),
   };
 }
 
-/** An operator's own cordon stays. */
+/** An operator's own cordon stays. Cluster Autoscaler sets no annotation, so its cordon is known only by the flag. */
 export function unmarkForDeletion(node: Node, cordon: boolean): NodeEdit | undefined {
-  if (!hasTaint(node.taints, DELETION_TAINT)) return undefined;
-  const cordonIsOurs = cordon && labelOf(node.annotations, CORDONED_BEFORE_ANNOTATION) === undefined;
+  if (!isMarkedForDeletion(node)) return undefined;
+  const has = (annotation: string): boolean => labelOf(node.annotations, annotation) !== undefined;
+  const cordonIsOurs = has(CORDONED_ANNOTATION) || (cordon && !has(CORDONED_BEFORE_ANNOTATION));
   return {
     removeTaints: [DELETION_TAINT],
-    annotations: { [CORDONED_BEFORE_ANNOTATION]: null },
+    annotations: { [CORDONED_BEFORE_ANNOTATION]: null, [CORDONED_ANNOTATION]: null },
     ...(cordonIsOurs && { unschedulable: false }),
   };
 }

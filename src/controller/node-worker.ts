@@ -1,6 +1,8 @@
+import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
-import type { Action } from "../model/plan.ts";
+import type { Action, Plan } from "../model/plan.ts";
 import { afterDrainFailure, afterDrainStep } from "../planner/outcomes.ts";
+import { afterEviction } from "../planner/shrink/repeated-evictions.ts";
 import { childOf } from "./alarm.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
 import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";
@@ -15,11 +17,23 @@ interface Job {
   readonly ended: Promise<void>;
 }
 
+const FIRST_RETRY_MS = SECOND_MS;
+const LONGEST_RETRY_MS = 5 * MINUTE_MS;
+
+/** An edit that keeps failing, as when an admission webhook refuses it. */
+interface FailingEdit {
+  readonly count: number;
+  readonly atMs: number;
+}
+
+const editIdOf = ({ kind, node }: NodeAction): string => `${kind} ${node}`;
+
 /** Carries out the actions on nodes, one at a time for each node. */
 export class NodeWorker {
   readonly #options: ControllerOptions;
   readonly #shell: Shell;
   readonly #jobs = new Map<string, Job>();
+  readonly #failing = new Map<string, FailingEdit>();
 
   constructor(options: ControllerOptions, shell: Shell) {
     this.#options = options;
@@ -27,6 +41,7 @@ export class NodeWorker {
   }
 
   take(action: NodeAction): void {
+    if (this.#isBackedOff(action)) return;
     const running = this.#jobs.get(action.node);
     // Plans repeat an edit until the watch shows it.
     if (running && action.kind !== "drain" && (running.kind === action.kind || action.kind === "mark-candidate"))
@@ -49,13 +64,26 @@ export class NodeWorker {
     this.#jobs.set(action.node, { kind: action.kind, stop, ended });
   }
 
-  /** Stops the drains whose removals have ended some other way, such as by the node's deletion. */
-  stopDrainsBut(removals: ReadonlyMap<string, unknown>): void {
-    for (const [node, { kind, stop }] of this.#jobs) if (kind === "drain" && !removals.has(node)) stop.abort();
+  /** Stops the drains whose removals have ended some other way, and forgets failing edits that are no longer wanted. */
+  keepOnly({ memory, actions }: Plan): void {
+    for (const [node, { kind, stop }] of this.#jobs) if (kind === "drain" && !memory.removals.has(node)) stop.abort();
+    const wanted = new Set(actions.flatMap((action) => ("node" in action ? editIdOf(action) : [])));
+    for (const id of this.#failing.keys()) if (!wanted.has(id)) this.#endTrouble(id);
+  }
+
+  #isBackedOff(action: NodeAction): boolean {
+    const failing = this.#failing.get(editIdOf(action));
+    if (!failing) return false;
+    const sinceMs = Math.abs(this.#options.clock.now() - failing.atMs);
+    return sinceMs < Math.min(FIRST_RETRY_MS * 2 ** (failing.count - 1), LONGEST_RETRY_MS);
+  }
+
+  #endTrouble(id: string): void {
+    if (this.#failing.delete(id)) this.#options.observer.happened({ kind: "trouble-ended", id });
   }
 
   async #perform(action: NodeAction, signal: AbortSignal): Promise<void> {
-    const { cluster, observer, log } = this.#options;
+    const { cluster, observer, clock } = this.#options;
     if (action.kind === "drain") return this.#drain(action, signal);
 
     let changed = false;
@@ -65,8 +93,12 @@ export class NodeWorker {
       return change;
     };
     const outcome = await cluster.editNode(action.node, edit, signal);
-    if (outcome.kind === "failed")
-      log.debug(`The taints of node ${action.node} could not be changed: ${outcome.message}`);
+    const id = editIdOf(action);
+    if (outcome.kind === "failed") {
+      this.#failing.set(id, { count: (this.#failing.get(id)?.count ?? 0) + 1, atMs: clock.now() });
+      const message = `The taints of node ${action.node} cannot be changed: ${outcome.message}`;
+      observer.happened({ kind: "trouble", id, reason: "NodeUpdateFailing", message });
+    } else this.#endTrouble(id);
     if (outcome.kind === "done" && changed && action.kind === "release") {
       observer.happened({ kind: "released", node: action.node, why: action.why });
     }
@@ -85,10 +117,12 @@ export class NodeWorker {
   }
 
   async #drain(order: DrainOrder, signal: AbortSignal): Promise<void> {
-    const { observer, settings, clock } = this.#options;
+    const { cluster, observer, settings, clock } = this.#options;
     const { node, group, cause, pods } = order;
     observer.happened({ kind: "drain-started", node, group, cause, pods });
-    const failure = await new Drain(this.#options, order, signal).run(() => {
+    const failure = await new Drain(this.#options, order, signal, (pod) =>
+      this.#shell.remember((memory) => afterEviction(memory, cluster.state, pod, settings(), clock.now())),
+    ).run(() => {
       signal.throwIfAborted();
       this.#shell.remember((memory) => afterDrainStep(memory, node, "evicting"));
     });

@@ -85,6 +85,29 @@ export interface Removal {
   readonly phase: "tainting" | "evicting" | "drained";
 }
 
+/** The latest eviction of a workload's pod from one node. */
+export interface Eviction {
+  readonly node: string;
+  readonly atMs: number;
+  /** How many evictions in a row before it achieved nothing. */
+  readonly repeats: number;
+  /** The end of the back-off that it caused; `atMs` when it caused none. */
+  readonly untilMs: number;
+}
+
+export interface FailedDrain {
+  readonly message: string;
+  readonly untilMs: number;
+  /** How many of the node's drains failed in a row. Absent means one. */
+  readonly count?: number | undefined;
+}
+
+/** A node that bears a taint of Bellows's. `leftMs` is when its group stopped listing it. */
+export interface TaintedNode {
+  readonly group: string;
+  readonly leftMs?: number | undefined;
+}
+
 /** How a young node is getting on. A `late` one ran out of start-up time before it was as predicted. */
 export interface Arrival {
   readonly state: "starting" | "started" | "late";
@@ -119,13 +142,16 @@ export interface Memory {
   readonly requests: ReadonlyMap<string, RequestMemory>;
   /** By machine type. */
   readonly creations: ReadonlyMap<string, Creation>;
+  /** By workload. */
+  readonly evictions: ReadonlyMap<string, readonly Eviction[]>;
   /** This and the rest are by node. */
   readonly arrivals: ReadonlyMap<string, Arrival>;
   readonly unneededSinceMs: ReadonlyMap<string, number>;
   /** The nodes that consolidation means to retire, by this move or a later one. */
   readonly wastefulSinceMs: ReadonlyMap<string, number>;
   readonly removals: ReadonlyMap<string, Removal>;
-  readonly drainFailures: ReadonlyMap<string, { readonly message: string; readonly untilMs: number }>;
+  readonly drainFailures: ReadonlyMap<string, FailedDrain>;
+  readonly taintedNodes: ReadonlyMap<string, TaintedNode>;
   /** The last search for room that failed, so that a pass with little effort left turns to other nodes first. */
   readonly crowded: ReadonlyMap<string, Crowding>;
 }
@@ -142,6 +168,8 @@ export const EMPTY_MEMORY: Memory = {
   wastefulSinceMs: new Map(),
   removals: new Map(),
   drainFailures: new Map(),
+  taintedNodes: new Map(),
+  evictions: new Map(),
   crowded: new Map(),
 };
 

@@ -1,11 +1,13 @@
-import type { Labels } from "./labels.ts";
+import { type Labels, labelOf } from "./labels.ts";
 import type { Resources } from "./resources.ts";
-import type { Taint } from "./taints.ts";
+import { DELETION_TAINT, hasTaint, type Taint } from "./taints.ts";
 
 export const SCALE_DOWN_DISABLED_ANNOTATION = "cluster-autoscaler.kubernetes.io/scale-down-disabled";
 export const DELAY_DELETION_PREFIX = "delay-deletion.cluster-autoscaler.kubernetes.io/";
 /** Set with the deletion taint on a node that was cordoned already, so that undoing the taint keeps the cordon. */
 export const CORDONED_BEFORE_ANNOTATION = "kube-bellows/cordoned-before";
+/** Set with a cordon of Bellows's own, so that it is lifted even after someone else has removed the taint. */
+export const CORDONED_ANNOTATION = "kube-bellows/cordoned";
 
 export interface Node {
   /** The name. */
@@ -26,6 +28,9 @@ export interface Node {
   readonly ready: boolean;
   readonly suspended: boolean;
 }
+
+export const isMarkedForDeletion = ({ taints, annotations }: Node): boolean =>
+  hasTaint(taints, DELETION_TAINT) || labelOf(annotations, CORDONED_ANNOTATION) !== undefined;
 
 /** A change to a node. Annotations set to null are removed; what is not named stays. */
 export interface NodeEdit {

@@ -59,6 +59,9 @@ export type DrainBlock =
   | { readonly why: "until-completion" }
   /** It tolerates the deletion taint and the cordon, so its replacement could land on the same node. */
   | { readonly why: "tolerates-drain" }
+  /** Its controller's template names this node. */
+  | { readonly why: "pinned-to-node"; readonly controller: string }
+  | { readonly why: "evicted-repeatedly"; readonly workload: string; readonly untilMs: number }
   | { readonly why: "local-storage"; readonly volume: string }
   | { readonly why: "budget"; readonly budget: string }
   /** The Eviction API refuses a pod that several budgets select. */
@@ -79,14 +82,18 @@ export type ConsolidationHold =
   | { readonly why: "receiving"; readonly from: readonly string[] };
 
 /** Why a node stays, or how it goes. Pods are named `namespace/name`. */
-export type NodeReason =
+export type NodeReason = NodeCause & { readonly unready?: boolean };
+
+type NodeCause =
   | { readonly kind: "removing"; readonly cause: RemovalCause }
   | { readonly kind: "deleting" }
   /** It goes at `untilMs` unless it is needed again. */
   | { readonly kind: "unneeded"; readonly sinceMs: number; readonly untilMs: number; readonly unready: boolean }
   | { readonly kind: "cooling-down"; readonly after: "add" | "delete" | "failure"; readonly untilMs: number }
-  /** It is due, and waits for other removals to end. */
-  | { readonly kind: "queued" }
+  /** It is due, and waits for a write to its group, for a consolidation, or else for other removals to end. */
+  | { readonly kind: "queued"; readonly behind?: "group-write" | "consolidation" | undefined }
+  /** Another Node has the same machine, and is in use. */
+  | { readonly kind: "shared-machine"; readonly node: string }
   | { readonly kind: "unmanaged" }
   | { readonly kind: "starting" }
   | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "pause" }

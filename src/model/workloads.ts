@@ -22,7 +22,7 @@ export interface WorkloadTemplate {
   readonly nodeName?: string | undefined;
   /** The PersistentVolumeClaims that it names. */
   readonly claims?: readonly string[] | undefined;
-  /** The `pod-template-hash` or `controller-revision-hash` label of the pods that were made from it. */
+  /** A label value that only pods made from this very template have, such as their `pod-template-hash`. */
   readonly revision?: string | undefined;
 }
 

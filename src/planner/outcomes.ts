@@ -1,5 +1,5 @@
 /** What the shell reports back between passes. Each function returns the next memory. */
-import { SECOND_MS } from "../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { LaunchFailure, Outcome } from "../model/group.ts";
 import type { Memory, Removal } from "../model/memory.ts";
 import type { GroupWrite } from "../model/plan.ts";
@@ -12,9 +12,14 @@ const STALE_PAUSE_MS = SECOND_MS / 4;
 /** After this many throttled or stale writes in a row, pods stop waiting for the group. */
 const MOST_REBUFFS = 5;
 
+const LONGEST_DRAIN_BACKOFF_MS = 30 * MINUTE_MS;
+
+const failuresOf = ({ drainFailures }: Memory, node: string): number =>
+  drainFailures.has(node) ? (drainFailures.get(node)?.count ?? 1) : 0;
+
 function abandonRemoval(memory: MemoryDraft, node: string, message: string, untilMs: number): void {
   memory.removals.delete(node);
-  memory.drainFailures.set(node, { message, untilMs });
+  memory.drainFailures.set(node, { message, untilMs, count: failuresOf(memory, node) + 1 });
 }
 
 export function afterWrite(
@@ -80,6 +85,8 @@ export function afterDrainFailure(
   const memory = copyMemory(before);
   const group = memory.removals.get(node)?.group;
   if (group !== undefined && failure.taintFailed) groupMemoryOf(memory, group).shrinkFailedMs = nowMs;
-  abandonRemoval(memory, node, failure.message, nowMs + settings.shrink.recheckMs);
+  const { recheckMs } = settings.shrink;
+  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(memory, node), LONGEST_DRAIN_BACKOFF_MS);
+  abandonRemoval(memory, node, failure.message, nowMs + Math.max(recheckMs, backoffMs));
   return memory;
 }

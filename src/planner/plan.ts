@@ -1,5 +1,6 @@
 import type { Memory } from "../model/memory.ts";
-import type { Bill, GroupStatus, NodeVerdict, Plan, Snapshot } from "../model/plan.ts";
+import type { Bill, GroupStatus, NodeVerdict, Plan, PodVerdict, Snapshot } from "../model/plan.ts";
+import type { Pod } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
 import type { Settings } from "../model/settings.ts";
 import { activeBackoff } from "./backoff.ts";
@@ -7,10 +8,11 @@ import { consolidate } from "./consolidate/consolidate.ts";
 import { Draft } from "./draft.ts";
 import { grow } from "./grow/grow.ts";
 import { cooldownOf } from "./shrink/cooldown.ts";
-import { followRemovals, forgetEndedRemovals } from "./shrink/removals.ts";
+import { followRemovals, forgetEndedRemovals, warnOfFailedDrains } from "./shrink/removals.ts";
 import { shrink } from "./shrink/shrink.ts";
 import { Shrinking } from "./shrink/shrinking.ts";
-import { markCandidates } from "./shrink/soft-taints.ts";
+import { markCandidates, untaintUnmanaged } from "./shrink/soft-taints.ts";
+import { warnOfUnreadyNodes } from "./shrink/unready.ts";
 import { Stage } from "./stage.ts";
 import { type Fleet, nodelessOf, type Pool, upcomingOf } from "./survey/fleet.ts";
 import { countNodes } from "./survey/health.ts";
@@ -28,10 +30,13 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
 
   const stage = new Stage(draft, fleet);
   const growth = grow(draft, fleet, stage);
-  const shrinking = new Shrinking(draft, fleet, stage);
+  const shrinking = new Shrinking(draft, fleet, stage, unservedPods(growth.pods));
   followRemovals(shrinking);
   consolidate(shrinking, growth.priorityOf, () => shrink(shrinking, growth.hungry));
   markCandidates(draft, fleet);
+  untaintUnmanaged(draft, fleet);
+  warnOfFailedDrains(draft);
+  warnOfUnreadyNodes(draft, fleet);
   for (const pool of fleet.pools) pool.memory.nodeless = nodelessOf(pool) || undefined;
 
   const nodes = nodeVerdicts(fleet, shrinking.reasons);
@@ -53,10 +58,16 @@ export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, now
   };
 }
 
+const unservedPods = (verdicts: readonly PodVerdict[]): Pod[] =>
+  verdicts.flatMap(({ pods, reason }) =>
+    reason.kind === "no-group" && reason.misses.every(({ obstacle }) => obstacle.kind !== "busy") ? pods : [],
+  );
+
 function nodeVerdicts(fleet: Fleet, reasons: ReadonlyMap<string, NodeReason>): Map<string, NodeVerdict> {
   const verdicts = new Map<string, NodeVerdict>();
   for (const [name, member] of fleet.members) {
-    const reason = reasons.get(name) ?? { kind: "deferred" };
+    const cause = reasons.get(name) ?? { kind: "deferred" };
+    const reason = member.state === "unready" ? { ...cause, unready: true } : cause;
     verdicts.set(name, { group: member.pool?.id, state: member.state, pricePerHour: nodePerHour(member), reason });
   }
   return verdicts;

@@ -48,7 +48,7 @@ function templateOf(controller: ApiController): WorkloadTemplate | undefined {
     labels,
     nodeName: nodeName || undefined,
     claims: orNone(volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [])),
-    revision: status?.updateRevision ?? labelOf(labels, "pod-template-hash"),
+    revision: status?.updateRevision ?? labelOf(labels, "pod-template-hash") ?? labelOf(labels, "controller-uid"),
   };
 }
 

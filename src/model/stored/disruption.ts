@@ -40,7 +40,9 @@ export const DISRUPTION_STATE = {
   unneededSinceMs: number,
   wastefulSinceMs: number,
   removals: removal,
-  drainFailures: z.object({ message: text, untilMs: number }),
+  drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
+  taintedNodes: z.object({ group: text, leftMs: maybeNumber }),
+  evictions: z.array(z.object({ node: text, atMs: number, repeats: number, untilMs: number })),
   crowded: crowding,
 };
 

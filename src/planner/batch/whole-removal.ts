@@ -8,7 +8,7 @@ import { isManaged, type Managed, standingReason } from "../shrink/eligibility.t
 import { Relocation } from "../shrink/relocation.ts";
 import type { Shrinking } from "../shrink/shrinking.ts";
 import { causeOf, timeToWait } from "../shrink/timer.ts";
-import { utilizationOf } from "../shrink/utilization.ts";
+import { utilizedReason } from "../shrink/utilization.ts";
 import type { Pool } from "../survey/fleet.ts";
 import { isSurplus } from "./surplus.ts";
 
@@ -27,16 +27,17 @@ export const awaitsRestOfGroup = (pool: Pool, drained: readonly Managed[]): bool
   pool.options.zeroOrMax && drained.length < nodesOf(pool).length;
 
 /** Each node's drain, or the reasons of those that stay whatever the others do. */
-function judge({ draft, fleet, floors, context, reasons }: Shrinking, members: readonly Managed[]): Drains {
+function judge(shrinking: Shrinking, members: readonly Managed[]): Drains {
+  const { draft, fleet, floors, context, reasons } = shrinking;
   const drains = new Map<Managed, DrainPlan>();
   const left = floors.copy();
   const pods: Pod[] = [];
   for (const member of members.filter(({ node }) => !reasons.has(node.key))) {
     const { node, pool } = member;
-    const use = utilizationOf(draft, node, pool.options);
     const outcome =
       standingReason(draft, fleet, member) ??
-      (use.utilization > use.threshold ? ({ kind: "utilized", ...use } as const) : undefined) ??
+      utilizedReason(draft, node, pool.options) ??
+      shrinking.holdOf(member) ??
       left.holding(member) ??
       planDrain(context, draft.cluster.loadOf(node.key).pods);
     if (outcome.kind !== "drainable") {
@@ -90,7 +91,7 @@ function delayOf(shrinking: Shrinking, pool: Pool, drains: Drains, cooldown?: Co
   // Part of such a group is of no use, as when the cloud could not deliver the rest.
   const useless = empty && (pool.target < pool.group.max || members.every((member) => isSurplus(draft, member)));
   if (wait && !useless) return wait;
-  return pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty) ? { kind: "queued" } : undefined;
+  return shrinking.queueFor(pool, empty);
 }
 
 /** Gives every node of the group its reason, and starts all removals together when they are due. */

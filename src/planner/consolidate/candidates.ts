@@ -37,6 +37,7 @@ export function candidatesOf(consolidation: Consolidation): Managed[] {
       isManaged(member) &&
       member.state === "ready" &&
       !shrinking.reasons.has(member.node.key) &&
+      !shrinking.holdOf(member) &&
       usageOf(draft, member.node.key).workloadCount > 0 &&
       !exemptionOf(consolidation, member),
   );
@@ -45,10 +46,10 @@ export function candidatesOf(consolidation: Consolidation): Managed[] {
 const worthOf = ({ draft }: Consolidation, { node }: Managed): number =>
   estimatePerHour(usageOf(draft, node.key).workload);
 
-export function sourceOf(consolidation: Consolidation, member: Managed, countBudgets = true): Source | NodeReason {
+export function sourceOf(consolidation: Consolidation, member: Managed, begun = false): Source | NodeReason {
   const { draft, stage, shrinking, priorityOf } = consolidation;
   const name = member.node.key;
-  const drain = planDrain(shrinking.context, draft.cluster.loadOf(name).pods, countBudgets);
+  const drain = planDrain(shrinking.context, draft.cluster.loadOf(name).pods, begun);
   if (drain.kind !== "drainable") return drain;
   const host = stage.placement.host(name);
   if (!host) return { kind: "deleting" };
@@ -86,7 +87,7 @@ export function shortlistOf(consolidation: Consolidation, candidates: readonly M
       continue;
     }
     memory.crowded.set(member.node.key, { reason: outcome, atMs: nowMs });
-    if (outcome.kind === "held-by-pod" && outcome.block.why === "system-pod")
+    if (outcome.kind === "held-by-pod" && "untilMs" in outcome.block)
       expiresMs = Math.min(expiresMs, outcome.block.untilMs);
   }
   return { sources, offset: next < ranked.length ? next : 0, expiresMs: expiresMs < Infinity ? expiresMs : undefined };

@@ -91,7 +91,7 @@ function objectionTo(consolidation: Consolidation, move: Move, sources: readonly
 function drainNext(consolidation: Consolidation, move: Move, waiting: readonly Managed[]): Progress {
   const { draft, shrinking } = consolidation;
   const going: Progress = { kind: "going", move };
-  const outcomes = waiting.map((member) => sourceOf(consolidation, member, false));
+  const outcomes = waiting.map((member) => sourceOf(consolidation, member, true));
   for (const outcome of outcomes)
     if (!isSource(outcome) && outcome.kind === "held-by-pod") return dropped(`pod ${outcome.pod} now holds its node`);
   if (!shrinking.mayStart(false)) return going;
@@ -123,6 +123,7 @@ function interruptionOf(consolidation: Consolidation, members: readonly Managed[
   for (const member of members) {
     const name = member.node.key;
     if (vetoOf(draft, member)) return dropped(`scale-down was switched off for ${name}`, false);
+    if (consolidation.shrinking.holdOf(member)) return dropped(`${name} is needed again`, false);
     if (member.state !== "ready") return dropped(`${name} is no longer ready`, false);
     const calledOff = draft.actions.some((action) => action.kind === "release" && action.node === name);
     const failures = [draft.memory.drainFailures.get(name), member.pool.memory.removalRefused];

@@ -1,35 +1,51 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
-import type { NodeReason } from "../../model/reasons.ts";
+import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
+import { workloadOf } from "./repeated-evictions.ts";
+import { replacementOf } from "./replacement.ts";
 
 export type HeldByPod = Extract<NodeReason, { kind: "held-by-pod" }>;
+
+const heldBy = (pod: Pod, block: DrainBlock): HeldByPod => ({ kind: "held-by-pod", pod: podPath(pod), block });
 
 /** What emptying a node takes. */
 export interface DrainPlan {
   readonly kind: "drainable";
   readonly evicted: readonly Pod[];
-  /** The pods whose replacements need room. */
+  /** The replacements that need room. */
   readonly moved: readonly Pod[];
 }
 
-/** Applies the drain rules to a node's pods, and with `countBudgets` what is left of the budgets. */
-export function planDrain(context: DrainContext, pods: Iterable<Pod>, countBudgets = true): DrainPlan | HeldByPod {
+/** What keeps a drain of these pods from starting, though it would not end one that is under way. */
+function startBlock({ budgets, backedOff }: DrainContext, evicted: readonly Pod[]): HeldByPod | undefined {
+  for (const pod of backedOff?.size ? evicted : []) {
+    const workload = workloadOf(pod);
+    const untilMs = backedOff?.get(workload);
+    if (untilMs !== undefined) return heldBy(pod, { why: "evicted-repeatedly", workload, untilMs });
+  }
+  const obstacle = budgets.obstacleTo(evicted);
+  return obstacle && heldBy(obstacle.pod, obstacle.block);
+}
+
+/** Applies the drain rules to a node's pods, and unless the drain has `begun`, budgets and back-offs too. */
+export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = false): DrainPlan | HeldByPod {
+  const { cluster } = context;
   const [evicted, moved]: [Pod[], Pod[]] = [[], []];
   for (const pod of pods) {
     const verdict = drainVerdict(context, pod);
-    if (verdict.kind === "block") return { kind: "held-by-pod", pod: podPath(pod), block: verdict.block };
+    if (verdict.kind === "block") return heldBy(pod, verdict.block);
     if (verdict.kind === "move" || verdict.kind === "drop") evicted.push(pod);
-    // A StatefulSet makes the replacement only once the old pod is gone.
-    if (verdict.kind === "move" || (verdict.kind === "leaving" && pod.traits.owner?.kind === "StatefulSet"))
-      moved.push(pod);
+    // A StatefulSet makes the replacement only once the old pod is gone. On a dead node, that takes the node's removal.
+    const followsLater =
+      verdict.kind === "leaving" &&
+      pod.traits.owner?.kind === "StatefulSet" &&
+      cluster.get("nodes", pod.nodeName ?? "")?.ready;
+    if (verdict.kind === "move" || followsLater) moved.push(replacementOf(cluster, pod));
   }
-  const obstacle = countBudgets ? context.budgets.obstacleTo(evicted) : undefined;
-  return obstacle
-    ? { kind: "held-by-pod", pod: podPath(obstacle.pod), block: obstacle.block }
-    : { kind: "drainable", evicted, moved };
+  return (begun ? undefined : startBlock(context, evicted)) ?? { kind: "drainable", evicted, moved };
 }
 
 /** Checks pods that were read after the taint landed against those that the drain was planned for. */

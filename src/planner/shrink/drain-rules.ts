@@ -4,7 +4,9 @@ import { belongsToNode, type Owner, type Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { DELETION_TAINT, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
+import { ownerResourceOf } from "../../model/workloads.ts";
 import type { Budgets } from "./budgets.ts";
+import { controllerOf } from "./replacement.ts";
 
 export type DrainVerdict =
   /** It is evicted, and needs room elsewhere. */
@@ -21,16 +23,11 @@ export interface DrainContext {
   readonly budgets: Budgets;
   readonly settings: Settings;
   readonly nowMs: number;
+  /** Until when each workload that was evicted to no end is left alone. */
+  readonly backedOff?: ReadonlyMap<string, number>;
 }
 
 const OVERDUE_AFTER_MS = 30 * SECOND_MS;
-
-const CONTROLLER_KINDS = new Map([
-  ["ReplicaSet", "replicasets"],
-  ["ReplicationController", "replicationcontrollers"],
-  ["StatefulSet", "statefulsets"],
-  ["Job", "jobs"],
-] as const);
 
 /** When a terminating pod is given up for stuck. */
 export const overdueAtMs = ({ deletionMs, traits }: Pod): number =>
@@ -38,15 +35,15 @@ export const overdueAtMs = ({ deletionMs, traits }: Pod): number =>
 
 export const isOverdue = (pod: Pod, nowMs: number): boolean => nowMs > overdueAtMs(pod);
 
-const controllerKindOf = ({ kind }: Owner) => CONTROLLER_KINDS.get(kind as "Job");
+/** As in Cluster Autoscaler, the StatefulSets of other API groups, such as OpenKruise's, count as known. */
+const isKnownController = (owner: Owner): boolean =>
+  owner.kind === "StatefulSet" || ownerResourceOf(owner) !== undefined;
 
-function controllerBlock(
-  { cluster, settings }: DrainContext,
-  { shape, traits: { owner } }: Pod,
-): DrainBlock | undefined {
-  const kind = owner && controllerKindOf(owner);
+function controllerBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock | undefined {
+  const { owner } = pod.traits;
+  const kind = ownerResourceOf(owner);
   if (!owner || !kind || !settings.drain.skipCustomControllers || cluster.unread.has(kind)) return undefined;
-  const controller = cluster.get(kind, `${shape.namespace}/${owner.name}`);
+  const controller = controllerOf(cluster, pod);
   if (!controller) return { why: "controller-gone", controller: `${owner.kind} ${owner.name}` };
   const { replicas } = controller;
   const min = settings.drain.minReplicas;
@@ -59,7 +56,7 @@ function cautionBlock({ budgets, settings: { drain }, nowMs }: DrainContext, pod
   if (safeToEvict === "on-completion") return { why: "until-completion" };
   if (safeToEvict === "false") return { why: "opted-out" };
   if (!owner) return { why: "no-controller" };
-  if (drain.skipCustomControllers && !controllerKindOf(owner)) {
+  if (drain.skipCustomControllers && !isKnownController(owner)) {
     return { why: "custom-controller", controller: `${owner.kind} ${owner.name}` };
   }
   const volume = localVolumes[0];
@@ -72,11 +69,16 @@ function cautionBlock({ budgets, settings: { drain }, nowMs }: DrainContext, pod
     : undefined;
 }
 
-/** The scheduler would put its replacement back on the emptiest node: the one being drained. */
-function returnBlock({ settings }: DrainContext, { shape, traits }: Pod): DrainBlock | undefined {
+/** Its replacement would come back to the node that is being drained, which is the emptiest. */
+function returnBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock | undefined {
+  const { owner } = pod.traits;
+  if (!owner) return undefined;
+  const template = controllerOf(cluster, pod)?.template;
+  if (template?.nodeName !== undefined && template.nodeName === pod.nodeName)
+    return { why: "pinned-to-node", controller: `${owner.kind} ${owner.name}` };
   const keys = settings.drain.cordon ? [DELETION_TAINT, UNSCHEDULABLE_TAINT] : [DELETION_TAINT];
-  const returns =
-    traits.owner && keys.every((key) => tolerates(shape.tolerations, { key, value: "", effect: "NoSchedule" }));
+  const tolerations = [...pod.shape.tolerations, ...(template?.shape.tolerations ?? [])];
+  const returns = keys.every((key) => tolerates(tolerations, { key, value: "", effect: "NoSchedule" }));
   return returns ? { why: "tolerates-drain" } : undefined;
 }
 

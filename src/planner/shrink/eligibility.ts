@@ -10,6 +10,10 @@ export type Managed = Member & { readonly pool: Pool };
 
 export const isManaged = (member: Member): member is Managed => member.pool !== undefined;
 
+/** The latest write to its group removes its machine, and has yet to show in a reading. */
+export const isBeingGivenBack = ({ pool, instance }: Managed): boolean =>
+  pool.memory.write?.instances.includes(instance?.id ?? "") ?? false;
+
 /** What the user has said against removing this node. It stops a removal under way too. */
 export function vetoOf({ settings }: Draft, { node }: Member): NodeReason | undefined {
   if (!settings.shrink.enabled) return { kind: "disabled", by: "flag" };
@@ -36,8 +40,8 @@ export function standingReason(draft: Draft, fleet: Fleet, member: Managed): Nod
     return { kind: "group-held", why: `a removal was refused: ${refused.message}` };
 
   const failure = draft.memory.drainFailures.get(node.key);
-  if (failure && draft.isBefore(failure.untilMs)) return { kind: "drain-failed", ...failure };
-  draft.memory.drainFailures.delete(node.key);
+  if (failure && draft.isBefore(failure.untilMs))
+    return { kind: "drain-failed", message: failure.message, untilMs: failure.untilMs };
   return undefined;
 }
 

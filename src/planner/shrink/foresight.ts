@@ -8,7 +8,9 @@ import { pickHost } from "../../scheduling/scoring.ts";
 import type { Draft } from "../draft.ts";
 import { freeShareOf, Rooms } from "../rooms.ts";
 import { DRAINING, type Stage } from "../stage.ts";
+import { incomingPods } from "./incoming-pods.ts";
 import { largestFirst } from "./relocation.ts";
+import { replacementOf } from "./replacement.ts";
 import { usageOf } from "./utilization.ts";
 
 /** Like the scheduler, a replay stops looking once this many nodes would do. */
@@ -52,6 +54,10 @@ export class Foresight {
     const placement = new Placement(draft.cluster);
     const isMarked = ({ node }: Host): number => Number(hasTaint(node.taints, CANDIDATE_TAINT));
     const hosts = stage.existing.flatMap(({ name }) => placement.host(name) ?? []);
+    for (const [pod, name] of incomingPods(draft)) {
+      const host = stage.holders.has(pod) ? undefined : placement.host(name);
+      if (host) placement.place(pod, host);
+    }
     this.#placement = placement;
     this.#draft = draft;
     this.#stage = stage;
@@ -85,7 +91,13 @@ export class Foresight {
       if (this.#followed.has(name)) continue;
       const moving = (pod: Pod): boolean =>
         !belongsToNode(pod) && pod.deletionMs === undefined && !this.#isExpendable(pod);
-      this.#followed.set(name, !this.#drain(name, [...cluster.loadOf(name).pods].filter(moving)));
+      this.#followed.set(
+        name,
+        !this.#drain(
+          name,
+          [...cluster.loadOf(name).pods].filter(moving).map((pod) => replacementOf(cluster, pod)),
+        ),
+      );
     }
   }
 

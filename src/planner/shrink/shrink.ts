@@ -8,7 +8,8 @@ import { type DrainPlan, planDrain } from "./drain-plan.ts";
 import { isManaged, type Managed, standingReason } from "./eligibility.ts";
 import type { Shrinking } from "./shrinking.ts";
 import { causeOf, timeToWait } from "./timer.ts";
-import { usageOf, utilizationOf } from "./utilization.ts";
+import { buyReplacement } from "./unready.ts";
+import { usageOf, utilizationOf, utilizedReason } from "./utilization.ts";
 
 /** Filter runs that one pass may spend looking for room. It is less while pods wait for the same pass. */
 const EFFORT = 200_000;
@@ -30,7 +31,8 @@ const byRank = (a: Candidate, b: Candidate): number => {
 };
 
 /** The little-used nodes, in the order in which they should go. Every other node gets its reason. */
-function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
+function candidatesOf(shrinking: Shrinking): Candidate[] {
+  const { draft, fleet, reasons } = shrinking;
   const { unneededSinceMs, crowded } = draft.memory;
   const candidates: Candidate[] = [];
   for (const member of fleet.members.values()) {
@@ -42,7 +44,7 @@ function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
     }
     const standing = standingReason(draft, fleet, member);
     const use = utilizationOf(draft, member.node, member.pool.options);
-    const utilized = use.utilization > use.threshold ? ({ kind: "utilized", ...use } as const) : undefined;
+    const utilized = utilizedReason(draft, member.node, member.pool.options) ?? shrinking.holdOf(member);
     // A busy node would stay without its group's passing troubles, so they are not its reason.
     const passing = standing?.kind === "group-held" || standing?.kind === "drain-failed";
     const reason = passing ? (utilized ?? standing) : (standing ?? utilized);
@@ -52,6 +54,7 @@ function candidatesOf({ draft, fleet, reasons }: Shrinking): Candidate[] {
     }
     const rank = [
       Number(member.state === "ready"),
+      Number(!member.node.unschedulable),
       Number(usageOf(draft, name).workloadCount > 0),
       unneededSinceMs.get(name) ?? Infinity,
       crowded.get(name)?.atMs ?? 0,
@@ -77,8 +80,11 @@ function foresee(shrinking: Shrinking, { node, state }: Managed, { moved }: Drai
 function tryWithout(shrinking: Shrinking, member: Managed): DrainPlan | NodeReason {
   const { draft, stage, floors, context } = shrinking;
   const name = member.node.key;
-  const drain = floors.holding(member) ?? planDrain(context, draft.cluster.loadOf(name).pods);
-  if (drain.kind === "held-by-pod" && drain.block.why === "system-pod") draft.isBefore(drain.block.untilMs);
+  const floor = floors.holding(member);
+  if (floor && member.state !== "unready") return floor;
+  const drain = planDrain(context, draft.cluster.loadOf(name).pods);
+  if (floor && drain.kind === "drainable") return floor;
+  if (drain.kind === "held-by-pod" && "untilMs" in drain.block) draft.isBefore(drain.block.untilMs);
   if (drain.kind !== "drainable") return drain;
 
   const host = stage.placement.host(name);
@@ -97,9 +103,8 @@ function countDown(shrinking: Shrinking, member: Managed, drain: DrainPlan, cool
   const wait = timeToWait(draft, pool, [member], cooldown);
   const empty = drain.evicted.length === 0;
 
-  if (wait && !isSurplus(draft, member)) reasons.set(node.key, wait);
-  else if (pool.busy || !shrinking.mayStart(empty) || (shrinking.drainsHeld && !empty && state !== "unready"))
-    reasons.set(node.key, { kind: "queued" });
+  const delay = (isSurplus(draft, member) ? undefined : wait) ?? shrinking.queueFor(pool, empty, state === "unready");
+  if (delay) reasons.set(node.key, delay);
   else if (!foresee(shrinking, member, drain)) shrinking.start(member, causeOf(member, drain), drain.evicted);
 }
 
@@ -116,6 +121,7 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
 
   for (const pool of fleet.pools) if (pool.options.zeroOrMax) shrinkWhole(shrinking, pool, cooldowns.get(pool));
 
+  const replaced = new Set<string>();
   let effortEnds = stage.placement.checks + (hurried ? HURRIED_EFFORT : EFFORT);
   for (const { member } of candidatesOf(shrinking)) {
     const name = member.node.key;
@@ -128,6 +134,11 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
     if (outcome.kind === "drainable") {
       crowded.delete(name);
       countDown(shrinking, member, outcome, cooldowns.get(member.pool));
+    } else if (member.state === "unready" && (outcome.kind === "at-min" || outcome.kind === "cluster-min")) {
+      const wait = timeToWait(draft, member.pool, [member], undefined);
+      if (!wait) buyReplacement(draft, fleet, member);
+      reasons.set(name, wait ?? outcome);
+      replaced.add(name);
     } else if (!reasons.has(name)) {
       // Were that forgotten while another node has its turn, two that cannot go would take turns for ever.
       crowded.set(name, { reason: outcome, atMs: draft.nowMs, foreseen: crowded.get(name)?.foreseen });
@@ -137,6 +148,8 @@ export function shrink(shrinking: Shrinking, hurried: boolean): void {
   }
   // A group that cannot be read for a moment does not make its nodes needed.
   const keepsTimer = (name: string): boolean =>
-    KEEPS_TIMER.has(reasons.get(name)?.kind ?? "deleting") || fleet.members.get(name)?.pool?.group.error !== undefined;
+    replaced.has(name) ||
+    KEEPS_TIMER.has(reasons.get(name)?.kind ?? "deleting") ||
+    fleet.members.get(name)?.pool?.group.error !== undefined;
   retain(unneededSinceMs, keepsTimer);
 }

@@ -1,15 +1,18 @@
-import type { Pod } from "../../model/pod.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Draft } from "../draft.ts";
 import { freeShareOf } from "../rooms.ts";
 import type { Stage } from "../stage.ts";
-import type { Fleet } from "../survey/fleet.ts";
+import type { Fleet, Pool } from "../survey/fleet.ts";
 import { Budgets } from "./budgets.ts";
 import type { DrainContext } from "./drain-rules.ts";
 import { Floors, type Managed } from "./eligibility.ts";
 import { Foresight } from "./foresight.ts";
+import { incomingPods } from "./incoming-pods.ts";
 import { largestFirst, Relocation } from "./relocation.ts";
+import { reviewEvictions } from "./repeated-evictions.ts";
+import { usageOf } from "./utilization.ts";
 
 /** What all removals of one pass share, so that room, budgets and minimums are each counted once. */
 export class Shrinking {
@@ -21,15 +24,24 @@ export class Shrinking {
   readonly reasons = new Map<string, NodeReason>();
   /** A move of consolidation is under way, and other drains would take the room that it counts on. */
   drainsHeld = false;
+  /** Pending pods for which no node can be bought. */
+  readonly unserved: Set<Pod>;
+  readonly #incoming = new Map<string, Pod>();
   #relocation: Relocation | undefined;
   #foresight: Foresight | undefined;
 
-  constructor(draft: Draft, fleet: Fleet, stage: Stage) {
+  constructor(draft: Draft, fleet: Fleet, stage: Stage, unserved: readonly Pod[]) {
     const { cluster, settings, nowMs } = draft;
     this.draft = draft;
     this.fleet = fleet;
     this.stage = stage;
-    this.context = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
+    this.context = { cluster, settings, nowMs, budgets: new Budgets(cluster), backedOff: reviewEvictions(draft) };
+    this.unserved = new Set(unserved);
+    for (const [pod, name] of incomingPods(draft)) {
+      const host = stage.placement.host(name);
+      if (host && !stage.holders.has(pod)) stage.placement.place(pod, host);
+      this.#incoming.set(name, pod);
+    }
     this.floors = Floors.of(draft, fleet);
   }
 
@@ -48,6 +60,21 @@ export class Shrinking {
 
   get foresight(): Foresight {
     return (this.#foresight ??= new Foresight(this.draft, this.stage));
+  }
+
+  /** What needs a node though it does not run on it. It stops a removal under way too. */
+  holdOf({ node, state, twins }: Managed): NodeReason | undefined {
+    const twin = twins?.find(({ key, ready }) => ready || usageOf(this.draft, key).workloadCount > 0);
+    if (twin) return { kind: "shared-machine", node: twin.key };
+    const pod = state === "ready" ? this.#incoming.get(node.key) : undefined;
+    return pod && { kind: "reserved", holder: `pod ${podPath(pod)}` };
+  }
+
+  /** What a removal that is due still waits for. */
+  queueFor(pool: Pool, empty: boolean, urgent = false): NodeReason | undefined {
+    if (pool.busy) return { kind: "queued", behind: "group-write" };
+    if (this.drainsHeld && !empty && !urgent) return { kind: "queued", behind: "consolidation" };
+    return this.mayStart(empty) ? undefined : { kind: "queued" };
   }
 
   /** No pod of a node that goes is given room on this one. */

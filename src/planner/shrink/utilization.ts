@@ -1,6 +1,7 @@
 import type { NodeLoad } from "../../model/cluster.ts";
 import type { GroupOptions } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
+import type { NodeReason } from "../../model/reasons.ts";
 import { accumulate, amountOf, CPU, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
 import type { Draft } from "../draft.ts";
 import { deviceUseOf } from "./device-use.ts";
@@ -10,6 +11,8 @@ import { overdueAtMs } from "./drain-rules.ts";
 export interface Usage {
   readonly workload: Resources;
   readonly workloadCount: number;
+  /** The part of `workload` that is terminating. */
+  readonly terminating: Resources;
   readonly daemons: Resources;
   readonly mirrors: Resources;
 }
@@ -34,6 +37,7 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
   const usage = {
     workload: {},
     workloadCount: 0,
+    terminating: {},
     daemons: {},
     mirrors: {},
     revision,
@@ -48,7 +52,9 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     else usage.untilMs = Math.min(usage.untilMs, overdueMs);
     if (nowMs > overdueMs || shape.priority < cutoff) continue;
     accumulate(traits.daemon ? usage.daemons : traits.mirror ? usage.mirrors : usage.workload, shape.requests);
-    if (!traits.daemon && !traits.mirror) usage.workloadCount++;
+    if (traits.daemon || traits.mirror) continue;
+    usage.workloadCount++;
+    if (pod.deletionMs !== undefined) accumulate(usage.terminating, shape.requests);
   }
   return usage;
 }
@@ -66,13 +72,15 @@ export function usageOf({ cluster, settings, nowMs }: Draft, nodeName: string): 
 
 /** The larger of the CPU and memory shares; on a node with GPUs or other devices, their share alone. */
 export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): Utilization {
-  const { workload, daemons, mirrors } = usageOf(draft, node.key);
+  const { workload, terminating, daemons, mirrors } = usageOf(draft, node.key);
   const shareOf = (resource: string): number => {
     const [daemon, mirror] = [amountOf(daemons, resource), amountOf(mirrors, resource)];
     const ignored =
       (options.ignoreDaemonSetsUtilization ? daemon : 0) + (draft.settings.shrink.ignoreMirrorUtilization ? mirror : 0);
     const offered = amountOf(node.allocatable, resource) - ignored;
-    return offered > 0 ? (amountOf(workload, resource) + daemon + mirror - ignored) / offered : 0;
+    // No kubelet will confirm the end of a dead node's pods.
+    const running = amountOf(workload, resource) - (node.ready ? 0 : amountOf(terminating, resource));
+    return offered > 0 ? (running + daemon + mirror - ignored) / offered : 0;
   };
   const gpu = gpuResourceOf(node.allocatable);
   if (gpu) return { resource: gpu, utilization: shareOf(gpu), threshold: options.gpuUtilizationThreshold };
@@ -84,4 +92,11 @@ export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): 
     utilization: Math.max(cpu, memory),
     threshold: options.utilizationThreshold,
   };
+}
+
+/** A threshold of 0 lets only empty nodes go, so it keeps one whose pods request nothing. */
+export function utilizedReason(draft: Draft, node: Node, options: GroupOptions): NodeReason | undefined {
+  const use = utilizationOf(draft, node, options);
+  const occupied = use.threshold === 0 && node.ready && usageOf(draft, node.key).workloadCount > 0;
+  return use.utilization > use.threshold || occupied ? { kind: "utilized", ...use } : undefined;
 }

@@ -30,6 +30,8 @@ export interface Member {
   readonly node: Node;
   readonly pool: Pool | undefined;
   readonly instance: Instance | undefined;
+  /** Other Nodes that have the same machine. */
+  readonly twins?: readonly Node[] | undefined;
   state: NodeState;
   /** It lacks nothing but a GPU or a device. */
   lacksResource: boolean;

@@ -1,6 +1,7 @@
 import type { Group, Instance } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
+import { obtain } from "../../scheduling/memo.ts";
 import { type Draft, groupMemoryOf } from "../draft.ts";
 import { settleWrite } from "../writes.ts";
 import type { Member, Pool } from "./fleet.ts";
@@ -29,18 +30,20 @@ function poolOf(draft: Draft, group: Group): Pool {
 /** Joins machines to nodes. Each node is `deleting` or, until it is judged, `ready`. */
 export function joinMembers(draft: Draft): { pools: Pool[]; members: Map<string, Member> } {
   const nodes = draft.cluster.all("nodes");
-  const byProviderId = new Map<string, Node>();
-  for (const node of nodes.values()) {
-    const id = node.providerId.toLowerCase();
-    // A machine that registered again under a new name leaves its old node behind.
-    if (id && node.createdMs >= (byProviderId.get(id)?.createdMs ?? 0)) byProviderId.set(id, node);
-  }
+  const byProviderId = new Map<string, Node[]>();
+  for (const node of nodes.values())
+    if (node.providerId) obtain(byProviderId, node.providerId.toLowerCase(), () => []).push(node);
+  const nodesWith = (providerId = ""): Node[] => byProviderId.get(providerId.toLowerCase()) ?? [];
+  // A machine that registered again under a new name leaves its old Node behind, and a restored backup may add one.
   const nodeOf = ({ nodeName, providerId }: Instance): Node | undefined =>
-    nodes.get(nodeName ?? "") ?? byProviderId.get(providerId?.toLowerCase() ?? "");
+    nodes.get(nodeName ?? "") ??
+    nodesWith(providerId).sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs)[0];
 
   const members = new Map<string, Member>();
   const admit = (node: Node, going: boolean, pool?: Pool, instance?: Instance): void => {
-    const member: Member = { node, pool, instance, state: going ? "deleting" : "ready", lacksResource: false };
+    const sharing = nodesWith(node.providerId || instance?.providerId);
+    const twins = sharing.some((other) => other !== node) ? sharing.filter((other) => other !== node) : undefined;
+    const member: Member = { node, pool, instance, twins, state: going ? "deleting" : "ready", lacksResource: false };
     members.set(node.key, member);
     pool?.members.push(member);
   };

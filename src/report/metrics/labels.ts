@@ -25,6 +25,7 @@ const UNREMOVABLE: Record<NodeReason["kind"], string> = {
   reserved: "NoPlaceToMovePods",
   consolidation: "NotUnneededOtherReason",
   "group-held": "NotUnneededOtherReason",
+  "shared-machine": "NotUnneededOtherReason",
   "drain-failed": "RecentlyUnremovable",
   "cluster-unhealthy": "NotUnneededOtherReason",
   deferred: "NotUnneededOtherReason",

@@ -53,6 +53,16 @@ export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Exp
         cause: `pod ${pod} tolerates every taint, so its replacement would land on the same node`,
         cure: "narrow its tolerations",
       };
+    case "pinned-to-node":
+      return {
+        cause: `pod ${pod} belongs to ${block.controller}, whose template names this node, so its replacement would start here`,
+        cure: "remove nodeName from the template",
+      };
+    case "evicted-repeatedly":
+      return {
+        cause: `pod ${pod} belongs to ${block.workload}, which was evicted several times to no end and is left alone for another ${span(block.untilMs - nowMs)}`,
+        cure: "find out why its new pods do not run where the old ones would fit",
+      };
     case "budgets-unread":
       return {
         cause: `pod ${pod} may have a disruption budget, and budgets cannot be read`,

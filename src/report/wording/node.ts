@@ -22,14 +22,25 @@ const DISABLED: Record<Extract<NodeReason, { kind: "disabled" }>["by"], Explanat
   pause: { cause: "the policy file pauses disruption", cure: "lift the pause in the policy file" },
 };
 
+const QUEUES = {
+  removals: {
+    cause: "it is due to go, and waits for other removals to end",
+    cure: "raise --max-drain-parallelism or --max-scale-down-parallelism",
+  },
+  "group-write": { cause: "it is due to go, and waits until the cloud shows the last change to its group" },
+  consolidation: { cause: "it is due to go, and waits for a consolidation that counts on the room for its pods" },
+};
+
 const COOLDOWNS = { add: "a scale-up", delete: "a removal", failure: "a failed removal" };
 
 function explainUtilization(reason: Extract<NodeReason, { kind: "utilized" }>): Explanation {
   const { resource, utilization, threshold } = reason;
   const flag = `--scale-down-${resource === CPU || resource === MEMORY ? "" : "gpu-"}utilization-threshold`;
+  const cure = `raise ${flag}, or use --consolidate`;
+  if (utilization <= threshold) return { cause: "it runs pods, and a threshold of 0 lets only empty nodes go", cure };
   return {
     cause: `its pods request ${percent(utilization)} of its ${resource === CPU ? "CPU" : resource}, above the threshold of ${percent(threshold)}`,
-    cure: `raise ${flag}, or use --consolidate`,
+    cure,
   };
 }
 
@@ -42,6 +53,17 @@ function explainNoRoom({ pod, nearest }: Extract<NodeReason, { kind: "no-room" }
 
 /** Why a node stays, or how it goes. "It" is the node. */
 export function explainNode(reason: NodeReason, nowMs: number): Explanation {
+  const explanation = explainCause(reason, nowMs);
+  const saysSo =
+    reason.kind === "unneeded" ||
+    (reason.kind === "removing" && reason.cause === "unready") ||
+    (reason.kind === "disabled" && reason.by === "unready-flag");
+  if (!reason.unready || saysSo) return explanation;
+  const cure = reason.kind === "utilized" ? "repair the node, or delete its pods" : explanation.cure;
+  return { cause: `it is unready, and ${explanation.cause}`, cure };
+}
+
+function explainCause(reason: NodeReason, nowMs: number): Explanation {
   switch (reason.kind) {
     case "removing":
       return { cause: `it is being removed because ${REMOVAL_CAUSES[reason.cause]}` };
@@ -58,9 +80,11 @@ export function explainNode(reason: NodeReason, nowMs: number): Explanation {
         cure: `lower --scale-down-delay-after-${reason.after}`,
       };
     case "queued":
+      return QUEUES[reason.behind ?? "removals"];
+    case "shared-machine":
       return {
-        cause: "it is due to go, and waits for other removals to end",
-        cure: "raise --max-drain-parallelism or --max-scale-down-parallelism",
+        cause: `node ${reason.node} has the same provider id and is in use, and deleting the machine would end both`,
+        cure: "delete the Node object that is stale",
       };
     case "unmanaged":
       return {
@@ -93,7 +117,7 @@ export function explainNode(reason: NodeReason, nowMs: number): Explanation {
     case "drain-failed":
       return {
         cause: `its drain failed (${reason.message}), and it is tried again in ${span(reason.untilMs - nowMs)}`,
-        cure: "find out why the pod could not be evicted",
+        cure: "remove what refused it, such as a budget or an admission webhook",
       };
     case "cluster-unhealthy":
       return UNHEALTHY_CLUSTER;

@@ -87,6 +87,7 @@ export function podTopic(reason: PodReason): Topic {
 }
 
 export function nodeTopic(reason: NodeReason): Topic {
+  if (reason.unready && reason.kind === "utilized") return { id: "unready", title: "unready, with pods", stuck: true };
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
   const settled = reason.kind === "consolidation" && reason.hold.why === "small-saving";
   if (settled) return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);

@@ -1,0 +1,81 @@
+/**
+ * Backs off a workload that is evicted again and again to no end, whatever the cause. An eviction is a repeat when
+ * the pod replaced one that was evicted, and runs on the same node as that one or on a node that joined since.
+ */
+import type { Cluster } from "../../model/cluster.ts";
+import { formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import type { Eviction, Memory } from "../../model/memory.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
+import type { Settings } from "../../model/settings.ts";
+import { type Draft, retain } from "../draft.ts";
+
+const TOLERATED_REPEATS = 1;
+const LONGEST_BACKOFF_MS = 24 * HOUR_MS;
+/** How far a replacement's creation time may lie outside the evicted pod's grace period. */
+const SLACK_MS = 15 * SECOND_MS;
+/** These bound the stored state. */
+const MOST = { workloads: 300, nodesEach: 4 };
+
+/** A pod without an owner may still be made anew under its name. */
+export const workloadOf = (pod: Pod): string =>
+  pod.traits.owner ? `${pod.traits.owner.kind} ${pod.shape.namespace}/${pod.traits.owner.name}` : `Pod ${podPath(pod)}`;
+
+/** Three times what it takes to buy a node and find it unneeded: an hour by default. */
+const firstBackoffMs = ({ groupDefaults, shrink }: Settings): number =>
+  Math.max(MINUTE_MS, 3 * (groupDefaults.unneededMs + shrink.delayAfterAddMs));
+
+function repeats(cluster: Cluster, pod: Pod, drainStartedMs: number, earlier: Eviction): boolean {
+  const graceMs = pod.traits.graceSeconds * SECOND_MS;
+  const replacesIt = pod.createdMs >= earlier.atMs - SLACK_MS && pod.createdMs <= earlier.atMs + graceMs + SLACK_MS;
+  const joinedMs = cluster.get("nodes", pod.nodeName ?? "")?.createdMs ?? -Infinity;
+  return (
+    replacesIt &&
+    earlier.atMs < drainStartedMs &&
+    (pod.nodeName === earlier.node || joinedMs > earlier.atMs - SECOND_MS)
+  );
+}
+
+export function afterEviction(memory: Memory, cluster: Cluster, pod: Pod, settings: Settings, nowMs: number): Memory {
+  const [workload, node] = [workloadOf(pod), pod.nodeName ?? ""];
+  const startedMs = memory.removals.get(node)?.startedMs ?? nowMs;
+  const known = memory.evictions.get(workload) ?? [];
+  const count = Math.max(
+    0,
+    ...known.map((earlier) => {
+      if (repeats(cluster, pod, startedMs, earlier)) return earlier.repeats + 1;
+      return earlier.node === node && earlier.atMs >= startedMs ? earlier.repeats : 0;
+    }),
+  );
+  const backoffMs = count > TOLERATED_REPEATS ? firstBackoffMs(settings) * 2 ** (count - TOLERATED_REPEATS - 1) : 0;
+  const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) };
+  const kept = [latest, ...known.filter((earlier) => earlier.node !== node)].sort((a, b) => b.repeats - a.repeats);
+
+  const evictions = new Map(memory.evictions);
+  evictions.delete(workload);
+  evictions.set(workload, kept.slice(0, MOST.nodesEach));
+  // The first in the map is the one that was evicted longest ago.
+  const surplus = evictions.size > MOST.workloads && [...evictions].find(([, [worst]]) => !worst?.repeats);
+  if (surplus) evictions.delete(surplus[0]);
+  return { ...memory, evictions };
+}
+
+/** When each backed-off workload may be evicted again. It warns of those, and forgets old evictions. */
+export function reviewEvictions(draft: Draft): Map<string, number> {
+  const { memory, settings, nowMs } = draft;
+  const keepMs = Math.max(HOUR_MS, firstBackoffMs(settings));
+  const backedOff = new Map<string, number>();
+  for (const [workload, all] of memory.evictions) {
+    const recent = all.filter(({ untilMs }) => nowMs < untilMs + keepMs);
+    if (recent.length < all.length) memory.evictions.set(workload, recent);
+    const worst = recent.find(({ repeats, untilMs }) => repeats > TOLERATED_REPEATS && draft.isBefore(untilMs));
+    if (!worst) continue;
+    backedOff.set(workload, worst.untilMs);
+    draft.warn(
+      "EvictedRepeatedly",
+      `${workload} was evicted ${worst.repeats + 1} times in a row, last from ${worst.node}, and its pod kept coming back to the same node or needing a new one. It is left alone for ${formatDuration(worst.untilMs - worst.atMs)}. Look for what its new pods get that the old ones lack, as from an admission webhook or another scheduler.`,
+      workload,
+    );
+  }
+  retain(memory.evictions, (_, recent) => recent.length > 0);
+  return backedOff;
+}
