@@ -86,7 +86,13 @@ const type = (name: string, guestCpus: number, gib: number, more = {}) => ({
   ...more,
 });
 
+const gpus = (guestAcceleratorType: string, guestAcceleratorCount: number) => ({
+  accelerators: [{ guestAcceleratorType, guestAcceleratorCount }],
+});
+
 export const MACHINE_TYPES = [
+  type("f1-micro", 1, 0.6, { isSharedCpu: true }),
+  type("e2-small", 2, 2, { isSharedCpu: true }),
   type("e2-medium", 2, 4, { isSharedCpu: true }),
   type("e2-standard-8", 8, 32),
   type("n1-standard-4", 4, 15),
@@ -96,7 +102,14 @@ export const MACHINE_TYPES = [
   type("n4-standard-4", 4, 16, { architecture: "X86_64" }),
   type("t2a-standard-4", 4, 16),
   type("c4a-standard-4", 4, 16, { architecture: "ARM64" }),
-  type("g2-standard-24", 24, 96, { accelerators: [{ guestAcceleratorType: "nvidia-l4", guestAcceleratorCount: 2 }] }),
+  type("g2-standard-24", 24, 96, gpus("nvidia-l4", 2)),
+  type("g4-standard-48", 48, 180, gpus("nvidia-rtx-pro-6000", 1)),
+  type("a3-highgpu-8g", 208, 1872, gpus("nvidia-h100-80gb", 8)),
+  type("a3-megagpu-8g", 208, 1872, gpus("nvidia-h100-mega-80gb", 8)),
+  type("a3-ultragpu-8g", 224, 2952, gpus("nvidia-h200-141gb", 8)),
+  type("a4-highgpu-8g", 224, 3968, gpus("nvidia-b200", 8)),
+  type("m1-ultramem-40", 40, 961),
+  type("m2-ultramem-208", 208, 5888),
 ];
 
 const sku = (description: string, dollars: number, region = "europe-west4") => ({
@@ -112,7 +125,10 @@ const sku = (description: string, dollars: number, region = "europe-west4") => (
   ],
 });
 
-/** The rates are invented; the descriptions follow the catalog's. */
+const inAmericas = (rates: Record<string, number>) =>
+  Object.entries(rates).map(([item, dollars]) => sku(`${item} running in Americas`, dollars, "us-central1"));
+
+/** The descriptions follow the catalog's. The rates are invented, but those of the Americas are near the list's. */
 export const SKUS = [
   sku("N2 Instance Core running in Netherlands", 0.03),
   sku("N2 Instance Ram running in Netherlands", 0.004),
@@ -129,4 +145,34 @@ export const SKUS = [
   sku("Nvidia Tesla T4 GPU attached to Spot Preemptible VMs running in Netherlands", 0.1),
   sku("Balanced PD Capacity in Netherlands", 0.073),
   sku("Regional Balanced PD Capacity in Netherlands", 9),
+  ...inAmericas({
+    "Micro Instance with burstable CPU": 0.0076,
+    "E2 Instance Core": 0.021811,
+    "E2 Instance Ram": 0.002923,
+    "A3 Instance Core": 0.0255,
+    "A3 Instance Ram": 0.0022,
+    "A3Plus Instance Core": 0.0269,
+    "A3Plus Instance Ram": 0.0023,
+    "A3Ultra Instance Core": 0.02,
+    "A3Ultra Instance Ram": 0.002,
+    "G4 Instance Core": 0.05,
+    "G4 Instance Ram": 0.006,
+    "Memory-optimized Instance Core": 0.0348,
+    "Memory-optimized Instance Ram": 0.0051,
+    "Memory Optimized Upgrade Premium for Memory-optimized Instance Core": 0.0045,
+    "Memory Optimized Upgrade Premium for Memory-optimized Instance Ram": 0.0007,
+    "Nvidia H100 80GB GPU": 9.8,
+    "Nvidia H100 80GB Plus GPU": 10.34,
+    "Nvidia H100 80GB Mega GPU attached to Spot Preemptible VMs": 3,
+    "Spot Preemptible A3Plus Instance Core": 0.01,
+    "Spot Preemptible A3Plus Instance Ram": 0.001,
+    "H200 141GB GPU": 9.31,
+    "RTX 6000 96GB": 1.1,
+    "A4 Nvidia B200 (1 gpu slice)": 16.11,
+  }),
+  // A few spot SKUs are filed as on demand.
+  {
+    ...sku("Spot Preemptible E2 Instance Core running in Americas", 0.007, "us-central1"),
+    category: { usageType: "OnDemand" },
+  },
 ];

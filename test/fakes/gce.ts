@@ -59,8 +59,13 @@ export class FakeGce {
   slowOperations = false;
   /** The error that operations end in. */
   operationError: { code: string; message: string } | undefined;
+  /** The next operation stays running, and ends in this error in `settle`. */
+  lateError: { code: string; message: string } | undefined;
   #frozen: Mig[] | undefined;
-  readonly #operations = new Map<string, { scope: string; waits: number; error?: object; apply?: () => void }>();
+  readonly #operations = new Map<
+    string,
+    { scope: string; waits: number; error?: { code: string }; apply?: () => void }
+  >();
   #serial = 0;
 
   static async start(): Promise<FakeGce> {
@@ -163,8 +168,9 @@ export class FakeGce {
 
   #operationBody(name: string, status: string) {
     const { scope, error } = this.#operations.get(name)!;
+    const failed = { error: { errors: [error] }, httpErrorStatusCode: error?.code === "INTERNAL_ERROR" ? 503 : 400 };
     const place = scope === "global" ? {} : { [scope.startsWith("zones") ? "zone" : "region"]: `${LINKS}/${scope}` };
-    return { body: { name, status, ...place, ...(status === "DONE" && error && { error: { errors: [error] } }) } };
+    return { body: { name, status, ...place, ...(status === "DONE" && error && failed) } };
   }
 
   /** A request id that was seen before gets its first operation again. */
@@ -172,9 +178,12 @@ export class FakeGce {
     const name = `operation-${query.get("requestId") ?? ++this.#serial}`;
     if (!this.#operations.has(name)) {
       if (invalid) return failure(400, "invalid", invalid);
-      const error = this.operationError;
-      if (!error && !this.slowOperations) apply();
-      this.#operations.set(name, { scope, waits: 0, error, apply: !error && this.slowOperations ? apply : undefined });
+      const error = this.lateError ?? this.operationError;
+      const slow = this.lateError ?? (!error && this.slowOperations);
+      const effect = error ? () => {} : apply;
+      this.lateError = undefined;
+      if (!slow) effect();
+      this.#operations.set(name, { scope, waits: 0, error, apply: slow ? effect : undefined });
     }
     return this.#operationBody(name, "RUNNING");
   }
@@ -267,6 +276,12 @@ export class FakeGce {
       if (operation?.scope !== scope) return notFound(name);
       // The first wait always comes back early.
       return this.#operationBody(name, operation.waits++ === 0 || operation.apply ? "RUNNING" : "DONE");
+    },
+    "operations.get": ({ scope, name }) => {
+      const operation = this.#operations.get(name);
+      return operation?.scope === scope
+        ? this.#operationBody(name, operation.apply ? "RUNNING" : "DONE")
+        : notFound(name);
     },
     "skus.list": (call) => this.#page(SKUS, call, (skus) => ({ skus })),
   };

@@ -40,26 +40,41 @@ async function describeGroup(t, spec) {
 
 const variables = (text) => `KUBELET_KEY: c2VjcmV0\nAUTOSCALER_ENV_VARS: ${text}\n`;
 
-providerContract("gce", async (groups, clock) => {
-  const gce = await FakeGce.start();
-  gce.pageSize = 3;
-  for (const { name, size } of groups) gce.addGroup(name, { size });
-  const nodes = groups.map(({ name, min, max }) => `${min}:${max}:${gce.idOf(name)}`);
-  const env = { ...gce.env, CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING: "" };
-  return {
-    provider: await createProvider(providerContext({ flags: { nodes }, env, clock })),
-    faults: gce.faults,
-    idOf: gce.idOf,
-    target: gce.target,
-    machines: gce.machines,
-    settle: () => gce.settle(),
-    resize: (name, target) => gce.resize(name, target),
-    stockOut: (name) => void (gce.group(name).launchError = STOCK_OUT),
-    breakGroup: (name) => void (gce.group(name).unreadable = true),
-    freezeReads: () => gce.freezeReads(),
-    close: () => gce.server.close(),
-  };
+const flexible = (...selections) => ({
+  instanceFlexibilityPolicy: { instanceSelections: Object.fromEntries(selections.entries()) },
 });
+
+providerContract(
+  "gce",
+  async (groups, clock) => {
+    const gce = await FakeGce.start();
+    gce.pageSize = 3;
+    for (const { name, size } of groups) gce.addGroup(name, { size });
+    const nodes = groups.map(({ name, min, max }) => `${min}:${max}:${gce.idOf(name)}`);
+    const env = { ...gce.env, CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDBILLING: "" };
+    return {
+      provider: await createProvider(providerContext({ flags: { nodes }, env, clock })),
+      faults: gce.faults,
+      idOf: gce.idOf,
+      target: gce.target,
+      machines: gce.machines,
+      settle: () => gce.settle(),
+      resize: (name, target) => gce.resize(name, target),
+      stockOut: (name) => void (gce.group(name).launchError = STOCK_OUT),
+      breakGroup: (name) => void (gce.group(name).unreadable = true),
+      freezeReads: () => gce.freezeReads(),
+      mixTypes(name) {
+        const types = ["n2-standard-16", "n2-standard-4", "e2-standard-8"];
+        gce.group(name).extra = flexible({ machineTypes: types.slice(0, 1) }, { machineTypes: types.slice(1) });
+        return types;
+      },
+      fallBack: () => void (gce.lateError = STOCK_OUT),
+      close: () => gce.server.close(),
+    };
+  },
+  {},
+  ["passingError", "mixedTypes", "fallBack"],
+);
 
 describe("finding groups", () => {
   const GROUPS = {
@@ -92,6 +107,18 @@ describe("finding groups", () => {
       `gone project acme has no group gone in ${ZONE}`,
       "pool-a 1..3",
     ]);
+  });
+
+  test("without the right to list, named groups are read one by one, and the loss is logged once", async (t) => {
+    const { gce, log, start, id } = await setUp(t, GROUPS);
+    const { all, provider } = await start({ nodes: [`0:3:${gce.idOf("other")}`, `0:1:${gce.idOf("gone")}`] });
+    await all();
+    gce.faults.inject(/aggregatedList/, { kind: "deny" });
+    await all();
+    assert.match(summary(await all()).join("\n"), /^gone .*not found\nother 0\.\.3\npool-a Required .*$/);
+    assert.equal(verdict(await provider.grow(gce.idOf("other"), { from: 0, to: 1 }, signal)), "accepted");
+    assert.match(log.lines.join("\n"), /^warn: .*instanceGroupManagers\.list.*$/);
+    await assert.rejects((await start()).all(), /Required/, `${id} is only discovered`);
   });
 
   test("a discovered group in an unreachable zone is in error, not gone", async (t) => {
@@ -263,6 +290,56 @@ describe("the next node", () => {
     });
   }
 
+  test("a quoted value of kube-env may go on in a line that is not indented", async (t) => {
+    for (const value of ["'it''s\nA: long'", '"a \\"long\\"\r\none"']) {
+      const kubeEnv = `NOTE: ${value}\n${variables("'node_taints=a=b:NoSchedule;\nnode_labels=c=d'")}`;
+      const { template, warnings } = await describeGroup(t, { kubeEnv });
+      assert.deepEqual([template.taints[0]?.key, template.labels.c, warnings], ["a", "d", []]);
+    }
+  });
+
+  test("an empty kube_reserved still takes off the eviction margins", async (t) => {
+    const { capacity, allocatable } = (await describeGroup(t, { kubeEnv: variables("kube_reserved=") })).template;
+    assert.deepEqual([capacity.memory - allocatable.memory, allocatable.cpu], [100 * MIB, 4000]);
+  });
+
+  test("a canary's template counts only when it takes all machines", async (t) => {
+    const { gce, start } = await setUp(t, { "pool-a": {}, canary: { machineType: "n2-standard-16" } });
+    const { one } = await start();
+    const [main, canary] = gce.migs.map(({ instanceTemplate }) => ({ instanceTemplate }));
+    for (const [targetSize, cpu] of [
+      [{ percent: 0 }, 4000],
+      [{ fixed: 0 }, 4000],
+      [{ fixed: 1 }, 4000],
+      [{ percent: 100 }, 16_000],
+    ]) {
+      gce.group("pool-a").extra = {
+        versions: [
+          { ...canary, targetSize },
+          { ...main, targetSize: { calculated: 0 } },
+        ],
+      };
+      assert.equal((await one()).template.capacity.cpu, cpu, JSON.stringify(targetSize));
+    }
+  });
+
+  test("a mix of types is named for the best rank, and sized by the least", async (t) => {
+    const { gce, start } = await setUp(t, { "pool-a": {} });
+    const { one } = await start();
+    for (const [large, small, type] of [
+      [2, 1, "n2-standard-4"],
+      [1, 1, "n2-standard-4"],
+      [1, 2, "n2-standard-16"],
+    ]) {
+      gce.group("pool-a").extra = flexible(
+        { machineTypes: ["n2-standard-16"], rank: large },
+        { machineTypes: ["n2-standard-4"], rank: small },
+      );
+      const { labels, capacity } = (await one()).template;
+      assert.deepEqual([labels["node.kubernetes.io/instance-type"], capacity.cpu], [type, 4000]);
+    }
+  });
+
   test("a kube-env that is no YAML is reported without being quoted", async (t) => {
     const { template, warnings } = await describeGroup(t, { kubeEnv: 'A: b\nKUBELET_KEY: "hunter2\n' });
     assert.equal(template.capacity.cpu, 4000);
@@ -333,6 +410,34 @@ describe("prices", () => {
     });
   });
 
+  test("shared cores, memory-optimized types and the largest GPUs have their prices", async (t) => {
+    const wanted = {
+      "f1-micro": "0.0076",
+      "e2-small": "0.0168",
+      "e2-medium": "0.0335",
+      "e2-custom-medium-6144": "0.0393",
+      "m1-ultramem-40": "6.2931",
+      "m2-ultramem-208": "42.3248",
+      "g4-standard-48": "4.5800",
+      "a3-highgpu-8g": "87.8224",
+      "a3-megagpu-8g": "92.6208",
+      "a3-megagpu-8g-spot": "27.9520",
+      "a3-ultragpu-8g": "84.8640",
+      "a4-highgpu-8g": "128.8800",
+    };
+    const { gce, start } = await setUp(t);
+    const zone = "us-central1-a";
+    const nodes = Object.keys(wanted).map((name) => {
+      const properties = { scheduling: { preemptible: name.endsWith("-spot") } };
+      gce.addGroup(name, { machineType: name.replace("-spot", ""), zone, properties });
+      return `0:1:${gce.idOf(name, zone)}`;
+    });
+    const { all } = await start({ nodes });
+    await until("the prices", async () => (await all()).some(({ pricePerHour }) => pricePerHour));
+    const prices = (await all()).map(({ id, pricePerHour }) => [id.split("/").at(-1), pricePerHour?.toFixed(4)]);
+    assert.deepEqual(Object.fromEntries(prices), wanted);
+  });
+
   test("a forbidden catalog costs one warning and one call", async (t) => {
     const { gce, log, start } = await setUp(t, { "pool-a": {} });
     gce.faults.inject(/skus/, { kind: "deny" });
@@ -365,6 +470,16 @@ describe("writes", () => {
     );
   });
 
+  test("an operation that ends in a server error is sent again under a new id", async (t) => {
+    const { gce, clock, start, id } = await setUp(t, { "pool-a": {} });
+    const { provider } = await start();
+    const grow = async () => verdict(await clock.skipSleeps(() => provider.grow(id, { from: 0, to: 1 }, signal)));
+    gce.operationError = { code: "INTERNAL_ERROR", message: "Internal error. Please try again." };
+    assert.equal(await grow(), "unknown");
+    gce.operationError = undefined;
+    assert.deepEqual([await grow(), gce.target("pool-a")], ["accepted", 1]);
+  });
+
   test("an increase that outlasts the wait counts from the start", async (t) => {
     const { gce, start, id } = await setUp(t, { "pool-a": {} });
     gce.slowOperations = true;
@@ -376,12 +491,12 @@ describe("writes", () => {
   });
 
   test("a slow increase whose reply was lost is applied once when it is repeated", async (t) => {
-    const { gce, start, id } = await setUp(t, { "pool-a": {} });
+    const { gce, clock, start, id } = await setUp(t, { "pool-a": {} });
     gce.slowOperations = true;
     gce.faults.inject("writes", { kind: "lose-reply" }, 1);
     const { provider } = await start();
-    assert.equal(verdict(await provider.grow(id, { from: 0, to: 2 }, signal)), "unknown");
-    assert.equal(verdict(await provider.grow(id, { from: 0, to: 2 }, signal)), "accepted");
+    assert.equal(verdict(await clock.skipSleeps(() => provider.grow(id, { from: 0, to: 2 }, signal))), "accepted");
+    assert.equal(gce.faults.count("writes"), 2);
     gce.settle();
     assert.equal(gce.target("pool-a"), 2);
   });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Group, Outcome } from "../../src/model/group.ts";
-import { INSTANCE_TYPE_LABEL } from "../../src/model/labels.ts";
+import { INSTANCE_TYPE_LABEL, ZONE_LABEL } from "../../src/model/labels.ts";
 import type { Provider } from "../../src/ports/provider.ts";
 import type { Faults } from "./fake-server.ts";
 import { ManualClock } from "./provider-context.ts";
@@ -327,7 +327,9 @@ const OPTIONAL_CLAUSES = {
     async check({ cloud, see }) {
       const zones = (await cloud.spreadZones?.("a")) ?? [];
       assert.ok(zones.length > 1, "the driver spreads the group");
-      assert.deepEqual((await see("a")).zones?.toSorted(), zones.toSorted());
+      const seen = await see("a");
+      assert.deepEqual(seen.zones?.toSorted(), zones.toSorted());
+      assert.ok(zones.includes(seen.template?.labels[ZONE_LABEL] ?? ""), "the template shows one of them");
       assert.equal((await see("b")).zones, undefined);
     },
   },
@@ -352,6 +354,7 @@ const OPTIONAL_CLAUSES = {
       await cloud.settle();
       const seen = await see("a", (now) => now.target === 2);
       assert.equal(seen.shortfallFailure?.kind, "capacity");
+      assert.deepEqual((await see("a")).shortfallFailure, seen.shortfallFailure, "the next reading has it too");
       assert.equal(await grow("a", 2, 3), "accepted");
       assert.equal((await see("a")).shortfallFailure, undefined);
     },

@@ -3,7 +3,7 @@ import { compute_v1 } from "@googleapis/compute/build/v1.js";
 import type { AuthClient, OAuth2Client } from "google-auth-library";
 import { SECOND_MS } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
-import type { Outcome } from "../../model/group.ts";
+import type { LaunchFailure, Outcome } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { allPages } from "../shared/batch.ts";
 import { recorded, withDeadline } from "../shared/calls.ts";
@@ -137,6 +137,12 @@ export class ComputeApi {
     });
   }
 
+  getOperation({ project, zone, name }: ZonalName, signal: AbortSignal): Promise<Operation> {
+    return this.call("operations.get", signal, (compute, options) =>
+      compute.zoneOperations.get({ project, zone, operation: name }, options),
+    );
+  }
+
   /** How an operation ended, or undefined when it is still under way or cannot be followed. */
   async finish(
     project: string,
@@ -163,10 +169,15 @@ export class ComputeApi {
   }
 }
 
-function outcomeOf({ error, httpErrorStatusCode }: Operation): Outcome {
+export function failureOfOperation({ error }: Operation): LaunchFailure | undefined {
   const [first] = error?.errors ?? [];
-  if (!first) return ACCEPTED;
-  const { kind, code, message } = launchFailure(first.code ?? "", first.message ?? "");
+  return first && launchFailure(first.code ?? "", first.message ?? "");
+}
+
+function outcomeOf(operation: Operation): Outcome {
+  const failure = failureOfOperation(operation);
+  if (!failure) return ACCEPTED;
+  const [{ kind, code, message }, { httpErrorStatusCode }] = [failure, operation];
   if (kind !== "other") return refused(kind, `${code}: ${message}`);
   if ((httpErrorStatusCode ?? 0) >= 500) return { kind: "unknown", message: `${code}: ${message}` };
   return refused(httpErrorStatusCode === 403 ? "denied" : "invalid", `${code}: ${message}`);

@@ -12,7 +12,7 @@ import { lastSegment, parseTemplateUrl, regionOf, type ZonalName } from "./names
 import type { PriceList } from "./prices.ts";
 import { nodeTemplateOf } from "./template.ts";
 
-export type Description = Pick<Group, "template" | "pricePerHour" | "spot" | "options" | "warnings">;
+export type Description = Pick<Group, "template" | "instanceTypes" | "pricePerHour" | "spot" | "options" | "warnings">;
 
 // Neither templates nor machine types can be edited, so what was read once stays true.
 const IMMUTABLE: CacheRules = {
@@ -21,11 +21,19 @@ const IMMUTABLE: CacheRules = {
   isLasting: (error) => [403, 404].includes(faultOf(error).status ?? 0),
 };
 
-/** New machines get the version that has no fixed share, as canaries do. */
-export const templateUrlOf = ({ versions, instanceTemplate }: Manager): string =>
-  versions?.find(({ targetSize }) => !targetSize?.fixed && !targetSize?.percent)?.instanceTemplate ??
-  instanceTemplate ??
-  "";
+/** New machines get the version that takes all, or else the one that is no canary: a canary has a share, even of 0. */
+export function templateUrlOf({ versions, instanceTemplate }: Manager): string {
+  const version =
+    versions?.find(({ targetSize }) => targetSize?.percent === 100) ??
+    versions?.find(({ targetSize }) => typeof (targetSize?.fixed ?? targetSize?.percent) !== "number");
+  return version?.instanceTemplate ?? instanceTemplate ?? "";
+}
+
+/** The machine types among which the group chooses. A lower rank is tried first. */
+const selectionsOf = ({ instanceFlexibilityPolicy }: Manager): { type: string; rank: number }[] =>
+  Object.values(instanceFlexibilityPolicy?.instanceSelections ?? {}).flatMap(({ machineTypes, rank }) =>
+    (machineTypes ?? []).map((url) => ({ type: lastSegment(url), rank: rank ?? 0 })),
+  );
 
 export const kubeEnvOverrideOf = (manager: Manager): string | undefined =>
   manager.allInstancesConfig?.properties?.metadata?.[KUBE_ENV_KEY];
@@ -77,14 +85,18 @@ export class Catalog {
 
   /** Never throws: a group without a template can still shrink, and grow by the example of its nodes. */
   async describe(ref: ZonalName, manager: Manager, signal: AbortSignal): Promise<Description> {
+    const selections = selectionsOf(manager);
+    const types = [...new Set(selections.map(({ type }) => type))];
+    const instanceTypes = types.length > 1 ? types : undefined;
     try {
       const blueprint = await this.blueprint(manager, signal);
-      const mix = Object.values(manager.instanceFlexibilityPolicy?.instanceSelections ?? {});
-      const types = mix.flatMap(({ machineTypes }) => machineTypes ?? []).map(lastSegment);
+      const choices = selections.length > 0 ? selections : [{ type: blueprint.machineType, rank: 0 }];
       const machines = await Promise.all(
-        (types.length > 0 ? types : [blueprint.machineType]).map((type) => this.machine(ref, type, signal)),
+        choices.map(async ({ type, rank }) => ({ ...(await this.machine(ref, type, signal)), rank })),
       );
-      // Of a mix of types, only the least can be counted on.
+      // The selections come in no order, and the template must not change with it.
+      machines.sort((a, b) => a.rank - b.rank || a.cpus - b.cpus || (a.name < b.name ? -1 : 1));
+      // The likeliest type gives the name, but only the least size can be counted on.
       const least = machines.reduce((a, b) => ({
         ...a,
         cpus: Math.min(a.cpus, b.cpus),
@@ -92,11 +104,16 @@ export class Catalog {
       }));
       const warnings = [...blueprint.warnings];
       const { template, pricePerHour } = this.offer(blueprint, least, ref.zone, warnings);
-      return { template, pricePerHour, spot: blueprint.spot, options: blueprint.kubeEnv.options, warnings };
+      const { spot, kubeEnv } = blueprint;
+      return { template, instanceTypes, pricePerHour, spot, options: kubeEnv.options, warnings };
     } catch (error) {
       const name = lastSegment(templateUrlOf(manager));
       const cure = "it takes compute.instanceTemplates.get and compute.machineTypes.get";
-      return { options: {}, warnings: [`instance template ${name} cannot be read (${cure}): ${messageOf(error)}`] };
+      return {
+        instanceTypes,
+        options: {},
+        warnings: [`instance template ${name} cannot be read (${cure}): ${messageOf(error)}`],
+      };
     }
   }
 }

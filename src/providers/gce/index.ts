@@ -1,5 +1,6 @@
 import type { CloudTraits } from "../../model/group.ts";
 import type { CreateProvider } from "../context.ts";
+import { withRepeats } from "../shared/repeat.ts";
 import { guardedWrites } from "../shared/writes.ts";
 import { ComputeApi } from "./api.ts";
 import { authenticate } from "./auth.ts";
@@ -25,10 +26,12 @@ export const createProvider: CreateProvider = async (context) => {
   const prices = new PriceList(context, auth);
   const catalog = new Catalog(context, api, prices);
   const inventory = new Inventory(context, config, api, catalog);
+  const writes = guardedWrites(migWriter(api, inventory));
   return {
     traits: TRAITS,
     observe: (signal) => inventory.observe(signal),
-    ...guardedWrites(migWriter(api, inventory)),
+    ...writes,
+    grow: withRepeats(writes.grow, context.clock),
     factory: new MigFactory(context, api, catalog, inventory),
     close: () => prices.close(),
   };

@@ -8,10 +8,12 @@ import { unreadGroup } from "../shared/guards.ts";
 import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
 import type { FreshReading } from "../shared/writes.ts";
-import type { ComputeApi, Listing, Manager, Member } from "./api.ts";
+import type { ComputeApi, Manager, Member } from "./api.ts";
 import type { Catalog } from "./catalog.ts";
 import { boundsOf, type GceConfig } from "./config.ts";
 import { failureOf } from "./errors.ts";
+import { SlowIncreases } from "./increases.ts";
+import { listProject, PARALLEL_READS, type ProjectListing } from "./listing.ts";
 import { modelOf } from "./marks.ts";
 import { groupId, parseGroupUrl, parseInstanceUrl, providerIdOf, type ZonalName } from "./names.ts";
 
@@ -26,7 +28,6 @@ export interface Mig extends Bounds {
 export type MigReading = Mig & FreshReading;
 
 const MEMBERS_MAX_AGE_MS = 5 * MINUTE_MS;
-const PARALLEL_READS = 8;
 const STATES: Record<string, Instance["state"]> = {
   CREATING: "creating",
   CREATING_WITHOUT_RETRIES: "creating",
@@ -49,6 +50,7 @@ function instancesOf(member: Member): Instance[] {
 /** Finds our groups and reads them. */
 export class Inventory {
   readonly ownWrites: OwnWrites;
+  readonly increases: SlowIncreases;
   readonly #context: ProviderContext;
   readonly #config: GceConfig;
   readonly #api: ComputeApi;
@@ -56,6 +58,7 @@ export class Inventory {
   readonly #members: MemberLists;
   /** The groups of the last scan, which stay known while their zone cannot be listed. */
   #known = new Map<string, ZonalName>();
+  #warnedOfListing = false;
 
   constructor(context: ProviderContext, config: GceConfig, api: ComputeApi, catalog: Catalog) {
     this.#context = context;
@@ -64,11 +67,12 @@ export class Inventory {
     this.#catalog = catalog;
     this.#members = new MemberLists(context.clock, MEMBERS_MAX_AGE_MS);
     this.ownWrites = new OwnWrites(context.clock);
+    this.increases = new SlowIncreases(api, this.ownWrites);
   }
 
   async observe(signal: AbortSignal): Promise<Group[]> {
     const listings = await this.#listProjects(signal);
-    const managers = [...listings.values()].flatMap((listing) => (listing instanceof Error ? [] : listing.managers));
+    const managers = [...listings.values()].flatMap((listing) => listing.managers);
     const migs = managers.flatMap((manager) => this.#claim(parseGroupUrl(manager.selfLink ?? ""), manager) ?? []);
     const unread = this.#account(migs, listings);
     this.#catalog.retain(migs.map(({ manager }) => manager));
@@ -92,15 +96,22 @@ export class Inventory {
     return this.ownWrites.correct({ ...mig, target: targetOf(mig.manager), instances });
   }
 
-  async #listProjects(signal: AbortSignal): Promise<Map<string, Listing | Error>> {
+  async #listProjects(signal: AbortSignal): Promise<Map<string, ProjectListing>> {
     const { named, discovery } = this.#config;
-    const projects = new Set([...named.values()].map(({ ref }) => ref.project));
+    const refs = [...named.values()].map(({ ref }) => ref);
+    const projects = new Set(refs.map(({ project }) => project));
     if (discovery) projects.add(discovery.project);
     const listings = await mapLimited([...projects], PARALLEL_READS, async (project) => {
-      return [project, await this.#api.listManagers(project, signal).catch((error: Error) => error)] as const;
+      const own = refs.filter((ref) => ref.project === project);
+      return [project, await listProject(this.#api, project, own, signal)] as const;
     });
-    const failures = listings.map(([, listing]) => listing).filter((listing) => listing instanceof Error);
-    if (failures[0] && failures.length === listings.length) throw failures[0];
+    const failed = listings.map(([, listing]) => listing).filter(({ error }) => error !== undefined);
+    const readByName = failed.some(({ managers }) => managers.length > 0);
+    if (failed[0] && failed.length === listings.length && !readByName) throw failed[0].error;
+    if (readByName && !this.#warnedOfListing) {
+      this.#warnedOfListing = true;
+      this.#context.log.warn("compute.instanceGroupManagers.list is denied, so only the groups in --nodes are read.");
+    }
     return new Map(listings);
   }
 
@@ -122,16 +133,14 @@ export class Inventory {
   }
 
   /** Reports the groups that should have been listed and were not. */
-  #account(migs: readonly Mig[], listings: ReadonlyMap<string, Listing | Error>): Group[] {
+  #account(migs: readonly Mig[], listings: ReadonlyMap<string, ProjectListing>): Group[] {
     const { named } = this.#config;
     const expected = new Map([...this.#known, ...[...named].map(([id, { ref }]) => [id, ref] as const)]);
     this.#known = new Map(migs.map(({ id, ref }) => [id, ref]));
     return [...expected].flatMap(([id, ref]) => {
       if (this.#known.has(id)) return [];
-      const listing = listings.get(ref.project);
-      let cause = named.has(id) ? `project ${ref.project} has no group ${ref.name} in ${ref.zone}` : undefined;
-      if (listing instanceof Error) cause = listing.message;
-      else if (listing?.unreachableZones.includes(ref.zone)) cause = `zone ${ref.zone} is unreachable`;
+      const missing = named.has(id) ? `project ${ref.project} has no group ${ref.name} in ${ref.zone}` : undefined;
+      const cause = listings.get(ref.project)?.causeOf(ref) ?? missing;
       if (cause === undefined) return [];
       this.#known.set(id, ref);
       return [unreadGroup(id, cause)];
@@ -155,7 +164,9 @@ export class Inventory {
       const description = await this.#catalog.describe(ref, manager, signal);
       const rival = manager.status?.autoscaler ? ["a Compute Engine autoscaler also sets its size; turn that off"] : [];
       const warnings = [...description.warnings, ...rival];
-      return this.ownWrites.apply({ id, min, max, target, instances, ...description, warnings, autoprovisioned });
+      const shortfallFailure = await this.increases.failure(id, signal);
+      const size = { min, max, target, instances, shortfallFailure };
+      return this.ownWrites.apply({ id, ...size, ...description, warnings, autoprovisioned });
     } catch (error) {
       return unreadGroup(id, `its instances cannot be listed: ${messageOf(error)}`);
     }

@@ -33,10 +33,16 @@ const DISTRIBUTIONS = ["cos", "cos_containerd", "ubuntu", "ubuntu_containerd", "
 
 const unquote = (text: string): string => text.replace(/^["']|["']$/g, "").trim();
 
+const QUOTED_VALUE = /^[\w.-]+:[ \t]+(?:'[^']*(?:''[^']*)*'|"[^"\\]*(?:\\.[^"\\]*)*")/gms;
+
+/** YAML wants the further lines of a quoted value indented. Cluster Autoscaler's parser does not. */
+const indentQuoted = (text: string): string => text.replace(QUOTED_VALUE, (entry) => entry.replaceAll("\n", "\n "));
+
 async function parseMapping(text: string, warnings: string[]): Promise<Map<string, string>> {
   if (text.trim() === "") return new Map();
   const { isMap, isScalar, parseDocument } = await import("yaml");
-  const { contents, errors } = parseDocument(text.replace(/\r\n?/g, "\n"), { schema: "failsafe", uniqueKeys: false });
+  const source = indentQuoted(text.replace(/\r\n?/g, "\n"));
+  const { contents, errors } = parseDocument(source, { schema: "failsafe", uniqueKeys: false });
   if (errors.length > 0 || !isMap(contents)) {
     // The parser's message would quote the text, which holds the node's credentials.
     warnings.push(`kube-env, line ${errors[0]?.linePos?.[0].line ?? 1}: not a YAML mapping, so it is ignored`);
@@ -105,7 +111,8 @@ export async function parseKubeEnv(text: string, warnings: string[]): Promise<Ku
     labels,
     taints: read("node_taints", parseTaintList, "NODE_TAINTS"),
     extendedResources: { ...read("extended_resources", parseResourceList), ...resourcesInLabels(labels, warnings) },
-    kubeReserved: reserved ? parseResourceList(unquote(reserved), "kube-env kube_reserved", warnings) : undefined,
+    kubeReserved:
+      reserved === undefined ? undefined : parseResourceList(unquote(reserved), "kube-env kube_reserved", warnings),
     // The kubelet itself writes `memory.available<100Mi`.
     evictionHard: read("evictionHard", (list, ...place) => parseLabelList(list.replaceAll("<", "="), ...place)),
     os: choose("os", ["linux", "windows"]) ?? "linux",

@@ -9,6 +9,7 @@ import { endpointOverride } from "./api.ts";
 import { type Blueprint, gpusOf, LOCAL_SSD_GIB } from "./blueprint.ts";
 import { faultOf } from "./errors.ts";
 import type { Machine } from "./machines.ts";
+import { gpuItem, itemOf } from "./skus.ts";
 
 interface Sku {
   readonly description?: string;
@@ -31,36 +32,15 @@ const PAGE_SIZE = 2000;
 const HOURS_PER_MONTH = 730;
 const PURCHASES: Record<string, string> = { OnDemand: "regular", Preemptible: "spot" };
 
-// The catalog tells what a SKU is for only in its description.
-const MACHINE_SKU =
-  /^(?:([a-z]\d\w*) )?(?:(?:AMD|Arm|Predefined|Memory-optimized) )?(Custom )?Instance (Core|Ram) running in /i;
-const C2_SKU = /^Compute optimized (?:Instance )?(Core|Ram) running in /i;
-const GPU_SKU = /^Nvidia (.+?) GPU (?:attached to Spot Preemptible VMs )?running in /i;
-const DISK_SKUS: readonly [RegExp, string][] = [
-  [/^Storage PD Capacity/, "pd-standard"],
-  [/^Balanced PD Capacity/, "pd-balanced"],
-  [/^SSD backed PD Capacity/, "pd-ssd"],
-  [/^Hyperdisk Balanced Capacity/, "hyperdisk-balanced"],
-  [/^SSD backed Local Storage/, "local-ssd"],
-];
-
-const gpuItem = (name: string): string => `gpu ${name.toLowerCase().replaceAll(/nvidia|tesla|[ -]/g, "")}`;
-
-function itemOf(description: string): string | undefined {
-  const text = description.replace(/^(Spot )?Preemptible /, "");
-  const [, family, custom = "", part] = MACHINE_SKU.exec(text) ?? [];
-  // Custom N1 machines are the only ones whose SKUs name no family.
-  if (part) return family || custom ? `${family ?? "n1"} ${custom}${part}`.toLowerCase() : undefined;
-  const [, c2Part] = C2_SKU.exec(text) ?? [];
-  if (c2Part) return `c2 ${c2Part.toLowerCase()}`;
-  const [, gpu] = GPU_SKU.exec(text) ?? [];
-  if (gpu) return gpuItem(gpu);
-  const [, disk] = DISK_SKUS.find(([pattern]) => pattern.test(text)) ?? [];
-  return disk && `disk ${disk}`;
-}
+/** The part of a core that a shared-core E2 type is billed for, by the word in its name. */
+const SHARED_CORES: Record<string, number> = { micro: 0.25, small: 0.5, medium: 1 };
+/** Types that are billed as a family of their own. */
+const BILLING_FAMILIES: Record<string, string> = { "a3-megagpu": "a3plus", "a3-ultragpu": "a3ultra" };
 
 function rateOf({ description = "", category, serviceRegions, pricingInfo }: Sku, region: string): [string, number][] {
-  const purchase = PURCHASES[category?.usageType ?? ""];
+  const filedAs = PURCHASES[category?.usageType ?? ""];
+  // A few spot SKUs are filed as on demand.
+  const purchase = filedAs && description.includes("Preemptible") ? "spot" : filedAs;
   const item = purchase && serviceRegions?.includes(region) ? itemOf(description) : undefined;
   // The first tier may be a free allowance.
   const price = pricingInfo?.[0]?.pricingExpression?.tieredRates?.at(-1)?.unitPrice;
@@ -69,17 +49,26 @@ function rateOf({ description = "", category, serviceRegions, pricingInfo }: Sku
   return [[`${purchase} ${item}`, item.startsWith("disk") ? dollars / HOURS_PER_MONTH : dollars]];
 }
 
+/** The price of the cores and the memory, or NaN. */
+function machineCost(rate: (item: string) => number | undefined, machine: Machine): number {
+  const { name, family } = machine;
+  // The rate of an A4's GPUs covers the rest of the machine.
+  if (family === "a4") return 0;
+  const billedAs = BILLING_FAMILIES[name.split("-", 2).join("-")] ?? family;
+  function partRate(part: string): number {
+    if (family === "m2") return (rate(`m1 ${part}`) ?? Number.NaN) + (rate(`m2premium ${part}`) ?? Number.NaN);
+    const custom = machine.custom ? rate(`${family} custom ${part}`) : undefined;
+    return custom ?? rate(`${billedAs} ${part}`) ?? rate(`${family} ${part}`) ?? Number.NaN;
+  }
+  const cores = machine.sharedCore ? SHARED_CORES[/micro|small|medium/.exec(name)?.[0] ?? ""] : machine.cpus;
+  return rate(name) ?? (cores ?? Number.NaN) * partRate("core") + (machine.memoryBytes / GIB) * partRate("ram");
+}
+
 /** Undefined unless the cores, the memory and every GPU have a rate. A disk without one counts as free. */
 function priceOf(rates: Rates, blueprint: Blueprint, machine: Machine): number | undefined {
-  if (machine.sharedCore) return undefined;
   const rate = (item: string): number | undefined => rates.get(`${blueprint.spot ? "spot" : "regular"} ${item}`);
-  const partRate = (part: string): number =>
-    (machine.custom ? rate(`${machine.family} custom ${part}`) : undefined) ??
-    rate(`${machine.family} ${part}`) ??
-    Number.NaN;
   const costs = [
-    machine.cpus * partRate("core"),
-    (machine.memoryBytes / GIB) * partRate("ram"),
+    machineCost(rate, machine),
     ...gpusOf(blueprint, machine).map(({ type, count }) => count * (rate(gpuItem(type)) ?? Number.NaN)),
     (blueprint.bootDisk.gib ?? 0) * (rates.get(`regular disk ${blueprint.bootDisk.type}`) ?? 0),
     Math.max(blueprint.localSsdCount, machine.bundledSsdCount) * LOCAL_SSD_GIB * (rate("disk local-ssd") ?? 0),

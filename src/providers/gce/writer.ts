@@ -11,7 +11,7 @@ import type { Inventory, MigReading } from "./inventory.ts";
 import { instanceUrl } from "./names.ts";
 
 interface CreateRequest {
-  readonly requestId: string;
+  requestId: string;
   readonly names: readonly string[];
 }
 
@@ -34,12 +34,21 @@ export function migWriter(api: ComputeApi, inventory: Inventory): Writer<MigRead
   /** Each group's last increase, if its outcome is unknown. Sent again under the same ids, it is applied only once. */
   const unanswered = new Map<string, Resize & { readonly requests: readonly CreateRequest[] }>();
 
-  /** An operation that outlasts the wait counts as accepted. Should it fail later, the readings will show it. */
-  function send(mig: MigReading, change: Change, method: string, call: Send<Operation>, signal: AbortSignal) {
+  /** An operation that outlasts the wait counts as accepted. `begun` learns of it, and whether it has ended. */
+  function send(
+    mig: MigReading,
+    change: Change,
+    method: string,
+    call: Send<Operation>,
+    signal: AbortSignal,
+    begun?: (operation: Operation, ended: boolean) => void,
+  ) {
     async function run(): Promise<Outcome> {
       const operation = await api.call(`instanceGroupManagers.${method}`, signal, call);
       unanswered.delete(mig.id);
-      return (await api.finish(mig.ref.project, operation, signal)) ?? ACCEPTED;
+      const outcome = await api.finish(mig.ref.project, operation, signal);
+      begun?.(operation, outcome !== undefined);
+      return outcome ?? ACCEPTED;
     }
     return inventory.ownWrites.send(mig.id, change, () => attempt(run, faultOf));
   }
@@ -50,7 +59,9 @@ export function migWriter(api: ComputeApi, inventory: Inventory): Writer<MigRead
     const repeats = earlier?.from === size.from && earlier.to === size.to;
     const requests = repeats ? earlier.requests : createRequests(mig, size.to - size.from);
     let target = size.from;
-    const outcome = await attemptEach(requests, ({ requestId, names }) => {
+    inventory.increases.begin(mig.id);
+    const outcome = await attemptEach(requests, (request) => {
+      const { requestId, names } = request;
       const params = {
         ...managerParams(mig.ref),
         requestId,
@@ -58,7 +69,12 @@ export function migWriter(api: ComputeApi, inventory: Inventory): Writer<MigRead
       };
       const call: Send<Operation> = (compute, options) =>
         compute.instanceGroupManagers.createInstances(params, options);
-      return send(mig, { from: target, to: (target += names.length) }, "createInstances", call, signal);
+      const begun = ({ name }: Operation, ended: boolean): void => {
+        // Its id would only fetch the same failure again. The names still keep a repeat from adding machines twice.
+        if (ended) request.requestId = randomUUID();
+        else inventory.increases.follow(mig.id, { ...mig.ref, name: name ?? "" });
+      };
+      return send(mig, { from: target, to: (target += names.length) }, "createInstances", call, signal, begun);
     });
     if (outcome.kind === "unknown") unanswered.set(mig.id, { ...size, requests });
     return outcome;
