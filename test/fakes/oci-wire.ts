@@ -1,7 +1,10 @@
 // How OCI's APIs show a pool.
 import { CLUSTER } from "./oci-pool.ts";
 
-const AVAILABILITY_DOMAIN = "Uocm:PHX-AD-2";
+/** `placements` lie over the pool's own definition, one for each availability domain. */
+const placementsOf = ({ definition }) =>
+  (definition.placements ?? [{}]).map((placement) => ({ domain: 2, ...definition, ...placement }));
+const availabilityDomainOf = ({ domain }) => `Uocm:PHX-AD-${domain}`;
 
 export const SHAPES = [
   { shape: "BM.GPU.A10.4", ocpus: 64, memoryInGBs: 1024, gpus: 4 },
@@ -39,11 +42,11 @@ const identity = ({ id, compartmentId, definition }) => ({
 
 export function nodePoolSummary(pool) {
   const { shape, shapeConfig, labels = {}, bootVolumeSizeInGBs = null, maxPodsPerNode, ...rest } = pool.definition;
-  const placement = {
-    availabilityDomain: AVAILABILITY_DOMAIN,
-    faultDomains: rest.faultDomains ?? null,
-    preemptibleNodeConfig: rest.preemptible ? { preemptionAction: { type: "TERMINATE" } } : null,
-  };
+  const placementConfigs = placementsOf(pool).map((placement) => ({
+    availabilityDomain: availabilityDomainOf(placement),
+    faultDomains: placement.faultDomains ?? null,
+    preemptibleNodeConfig: placement.preemptible ? { preemptionAction: { type: "TERMINATE" } } : null,
+  }));
   const network = maxPodsPerNode ? { cniType: "OCI_VCN_IP_NATIVE", maxPodsPerNode } : { cniType: "FLANNEL_OVERLAY" };
   return {
     ...identity(pool),
@@ -53,7 +56,7 @@ export function nodePoolSummary(pool) {
     nodeShapeConfig: shapeConfig,
     nodeSourceDetails: { sourceType: "IMAGE", imageId: "ocid1.image.oc1.phx.linux", bootVolumeSizeInGBs },
     initialNodeLabels: Object.entries(labels).map(([key, value]) => ({ key, value })),
-    nodeConfigDetails: { size: pool.size, placementConfigs: [placement], nodePoolPodNetworkOptionDetails: network },
+    nodeConfigDetails: { size: pool.size, placementConfigs, nodePoolPodNetworkOptionDetails: network },
   };
 }
 
@@ -77,7 +80,7 @@ export const instancePoolSummary = (pool) => ({
 
 export const instancePool = (pool) => ({
   ...instancePoolSummary(pool),
-  placementConfigurations: [{ availabilityDomain: AVAILABILITY_DOMAIN }],
+  placementConfigurations: placementsOf(pool).map((each) => ({ availabilityDomain: availabilityDomainOf(each) })),
 });
 
 const INSTANCE_STATES = { running: "Running", stopped: "Stopping", deleting: "Terminating", deleted: "TERMINATED" };
@@ -89,14 +92,20 @@ export const poolInstances = (pool) =>
     state: INSTANCE_STATES[state],
   }));
 
-export function instanceConfiguration({ definition: { shape, shapeConfig, preemptible, bootVolumeSizeInGBs } }) {
+export function instanceConfiguration({ definition }) {
+  const { shape, shapes, shapeConfig, preemptible, bootVolumeSizeInGBs } = definition;
   const launchDetails = {
     shape,
     shapeConfig,
     sourceDetails: { sourceType: "image", bootVolumeSizeInGBs },
     preemptibleInstanceConfig: preemptible ? { preemptionAction: { type: "TERMINATE" } } : null,
   };
-  return { instanceDetails: { instanceType: "compute", launchDetails } };
+  const options = shapes?.map((each) => ({ instanceType: "compute", launchDetails: { ...launchDetails, ...each } }));
+  return {
+    instanceDetails: options
+      ? { instanceType: "instance_options", options }
+      : { instanceType: "compute", launchDetails },
+  };
 }
 
 const OPERATIONS = {

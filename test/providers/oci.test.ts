@@ -12,30 +12,45 @@ import { until } from "../support/wait.ts";
 
 const KINDS = ["nodepool", "instancepool"];
 const ACCEPTED = { kind: "accepted" };
+const PREEMPTIBLE = "oci.oraclecloud.com/oke-is-preemptible";
 const TAGGED = { freeformTags: { scale: "yes" } };
 const ids = (items) => items.map(({ id }) => id);
 
 for (const kind of KINDS) {
-  providerContract(`oci ${kind}`, async (groups, clock) => {
-    const cloud = await new FakeOci().start();
-    const pools = Object.fromEntries(
-      groups.map(({ name, size }) => [name, cloud.add(kind, { name, size, ...TAGGED })]),
-    );
-    const flags = { nodeGroupAutoDiscovery: [discoveryFlag(kind)] };
-    return {
-      provider: await createProvider(providerContext({ flags, env: cloud.env, clock })),
-      faults: cloud.faults,
-      idOf: (name) => pools[name].id,
-      target: (name) => pools[name].size,
-      machines: (name) => ids(pools[name].live).filter(Boolean),
-      settle: () => cloud.settle(),
-      resize: (name, size) => pools[name].resize(size),
-      stockOut: (name) => void (pools[name].launchError = STOCK_OUT),
-      breakGroup: (name) => void (pools[name].hidden = true),
-      freezeReads: () => cloud.freezeReads(),
-      close: () => cloud.close(),
-    };
-  });
+  providerContract(
+    `oci ${kind}`,
+    async (groups, clock) => {
+      const cloud = await new FakeOci().start();
+      const pools = Object.fromEntries(
+        groups.map(({ name, size }) => [name, cloud.add(kind, { name, size, ...TAGGED })]),
+      );
+      const flags = { nodeGroupAutoDiscovery: [discoveryFlag(kind)] };
+      return {
+        provider: await createProvider(providerContext({ flags, env: cloud.env, clock })),
+        faults: cloud.faults,
+        idOf: (name) => pools[name].id,
+        target: (name) => pools[name].size,
+        machines: (name) => ids(pools[name].live).filter(Boolean),
+        settle: () => cloud.settle(),
+        resize: (name, size) => pools[name].resize(size),
+        stockOut: (name) => void (pools[name].launchError = STOCK_OUT),
+        breakGroup: (name) => void (pools[name].hidden = true),
+        freezeReads: () => cloud.freezeReads(),
+        spreadZones(name) {
+          pools[name].definition.placements = [{ domain: 1 }, { domain: 3 }];
+          return ["PHX-AD-1", "PHX-AD-3"];
+        },
+        mixTypes(name) {
+          const shapes = ["VM.Standard.E4.Flex", "VM.Standard.E5.Flex"];
+          pools[name].definition.shapes = shapes.map((shape) => ({ shape }));
+          return shapes;
+        },
+        close: () => cloud.close(),
+      };
+    },
+    {},
+    ["passingError", "severalZones", ...(kind === "instancepool" ? ["mixedTypes"] : [])],
+  );
 
   describe(kind, () => {
     async function onePool(t, definition) {
@@ -313,10 +328,40 @@ describe("the next node", () => {
       const { cpu, memory, "nvidia.com/gpu": gpus } = template.allocatable;
       const price = pricePerHour && Number(pricePerHour.toFixed(6));
       assert.deepEqual([template.labels["kubernetes.io/arch"], cpu / 1000, memory / GIB, gpus, price], expected);
-      assert.deepEqual(template.taints, gpus ? [{ key: "nvidia.com/gpu", value: "", effect: "NoSchedule" }] : []);
+      const gpuTaints = template.taints.filter(({ key }) => key !== PREEMPTIBLE);
+      assert.deepEqual(gpuTaints, gpus ? [{ key: "nvidia.com/gpu", value: "", effect: "NoSchedule" }] : []);
       assert.equal(spot, definition.preemptible ?? false);
     });
   }
+
+  const taint = { key: PREEMPTIBLE, value: "present", effect: "NoSchedule" };
+  const mixed = { placements: [{ domain: 1 }, { domain: 2, preemptible: true }] };
+  for (const [behaviour, kind, definition, expected] of [
+    ["OKE labels and taints preemptible nodes", "nodepool", { preemptible: true }, ["true", [taint], true]],
+    ["and no others", "nodepool", {}, [undefined, [], false]],
+    ["nor those of an instance pool", "instancepool", { preemptible: true }, [undefined, [], true]],
+    [
+      "a partly preemptible pool may taint, and promises no label or discount",
+      "nodepool",
+      mixed,
+      [undefined, [taint], false],
+    ],
+  ]) {
+    test(behaviour, async (t) => {
+      const { cloud, connect } = await startOci(t);
+      const pool = cloud.add(kind, Object.assign({ name: "a" }, definition));
+      const { template, spot } = await (await connect()).see(pool);
+      assert.deepEqual([template.labels[PREEMPTIBLE], template.taints, spot], expected);
+    });
+  }
+
+  test("of several shapes, only the least is counted on", async (t) => {
+    const { cloud, connect } = await startOci(t);
+    const shapes = [{ shapeConfig: { ocpus: 8, memoryInGBs: 8 } }, { shape: "VM.Standard2.4", shapeConfig: null }];
+    const pool = cloud.add("instancepool", { name: "a", shapes });
+    const { capacity } = (await (await connect()).see(pool)).template;
+    assert.deepEqual([capacity.cpu, capacity.memory], [8000, 8 * GIB]);
+  });
 
   test("a node pool's labels, taints, reservations, disk and pod limit are read", async (t) => {
     const { cloud, connect } = await startOci(t);

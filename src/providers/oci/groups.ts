@@ -2,10 +2,10 @@ import { messageOf } from "../../model/errors.ts";
 import type { Group, Instance } from "../../model/group.ts";
 import type { Bounds } from "../shared/flags.ts";
 import type { Addresses, NodeIndex } from "./node-names.ts";
-import type { Member, Pool } from "./pool.ts";
+import type { Blueprint, Member, Pool } from "./pool.ts";
 import type { Prices } from "./prices.ts";
-import type { Shapes } from "./shapes.ts";
-import { templateOf } from "./template.ts";
+import type { Hardware, Shapes } from "./shapes.ts";
+import { templateOf, zonesOf } from "./template.ts";
 
 export interface Lookups {
   readonly shapes: Shapes;
@@ -67,20 +67,46 @@ async function machinesOf(
   return { instances, removalHold };
 }
 
+function ifSeveral(names: readonly string[]): string[] | undefined {
+  const distinct = [...new Set(names)];
+  return distinct.length > 1 ? distinct : undefined;
+}
+
+/** Of a mix of shapes, only the least can be counted on. */
+const leastOf = (a: Hardware, b: Hardware): Hardware => ({
+  ...a,
+  vcpus: Math.min(a.vcpus, b.vcpus),
+  memoryGib: Math.min(a.memoryGib, b.memoryGib),
+  gpus: Math.min(a.gpus, b.gpus),
+});
+
 async function nextNodeOf(
   pool: Pool,
   { shapes, prices }: Lookups,
   warnings: string[],
   signal: AbortSignal,
-): Promise<Pick<Group, "template" | "pricePerHour" | "spot">> {
-  const { blueprint } = pool;
+): Promise<Pick<Group, "template" | "instanceTypes" | "zones" | "pricePerHour" | "spot">> {
+  const [blueprint, ...others] = pool.blueprints;
   if (!blueprint) return {};
+  const shapeNames = pool.blueprints.map(({ shape }) => shape);
+  const choices = {
+    instanceTypes: ifSeveral(shapeNames),
+    zones: ifSeveral(zonesOf(blueprint)),
+    spot: blueprint.preemptible,
+  };
   try {
-    const hardware = await shapes.hardwareOf(blueprint, pool.scope.compartmentId, signal);
-    const template = templateOf(pool, blueprint, hardware, warnings);
-    return { template, pricePerHour: prices.perHour(blueprint, hardware), spot: blueprint.preemptible };
+    const hardwareOf = (each: Blueprint) => shapes.hardwareOf(each, pool.scope.compartmentId, signal);
+    const hardware = await hardwareOf(blueprint);
+    const least = (await Promise.all(others.map(hardwareOf))).reduce(leastOf, hardware);
+    return {
+      ...choices,
+      template: templateOf(pool, blueprint, least, warnings),
+      pricePerHour: prices.perHour(blueprint, hardware),
+    };
   } catch (error) {
-    warnings.push(`shape ${blueprint.shape} has no known size, so the pool cannot grow from zero: ${messageOf(error)}`);
-    return { spot: blueprint.preemptible };
+    warnings.push(
+      `shape ${shapeNames.join(" or ")} has no known size, so the pool cannot grow from zero: ${messageOf(error)}`,
+    );
+    return choices;
   }
 }

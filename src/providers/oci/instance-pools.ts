@@ -20,9 +20,14 @@ function memberOf({ id, compartmentId, state: text }: models.InstanceSummary): M
   return [{ id, compartmentId, state: state === "PROVISIONING" || state === "STARTING" ? "creating" : "running" }];
 }
 
-function blueprintOf({ instanceDetails: details }: models.InstanceConfiguration): Blueprint {
-  const compute = details && "options" in details ? details.options?.[0] : details;
-  const launch = compute && "launchDetails" in compute ? compute.launchDetails : undefined;
+function blueprintsOf({ instanceDetails: details }: models.InstanceConfiguration): Blueprint[] {
+  const options = details && "options" in details && details.options?.length ? details.options : [details];
+  return options.map((compute) =>
+    blueprintOf(compute && "launchDetails" in compute ? compute.launchDetails : undefined),
+  );
+}
+
+function blueprintOf(launch: models.InstanceConfigurationLaunchInstanceDetails | undefined): Blueprint {
   if (!launch?.shape) throw new Error("it names no shape");
   const { shapeConfig, sourceDetails: source } = launch;
   return {
@@ -38,20 +43,27 @@ function blueprintOf({ instanceDetails: details }: models.InstanceConfiguration)
 
 export function instancePools(api: OciApi, clock: Clock, memberCompartmentId: string | undefined): PoolKind {
   // What an instance configuration launches never changes.
-  const blueprints = new TtlCache<Blueprint>(clock, { ttlMs: 24 * HOUR_MS, retryMs: MINUTE_MS, keepOnError: true });
+  const configurations = new TtlCache<Blueprint[]>(clock, {
+    ttlMs: 24 * HOUR_MS,
+    retryMs: MINUTE_MS,
+    keepOnError: true,
+  });
 
-  async function readBlueprint(pool: models.InstancePool, warnings: string[], signal: AbortSignal) {
+  async function readBlueprints(pool: models.InstancePool, warnings: string[], signal: AbortSignal) {
     const { instanceConfigurationId, placementConfigurations } = pool;
     const load = () =>
       api.call("computeManagement", "GetInstanceConfiguration", signal, async (client) => {
-        return blueprintOf((await client.getInstanceConfiguration({ instanceConfigurationId })).instanceConfiguration);
+        return blueprintsOf((await client.getInstanceConfiguration({ instanceConfigurationId })).instanceConfiguration);
       });
     try {
-      const blueprint = await blueprints.get(instanceConfigurationId, load);
-      return { ...blueprint, availabilityDomain: placementConfigurations?.[0]?.availabilityDomain };
+      const availabilityDomains = placementConfigurations?.map((placement) => placement.availabilityDomain);
+      return (await configurations.get(instanceConfigurationId, load)).map((each) => ({
+        ...each,
+        availabilityDomains,
+      }));
     } catch (error) {
       warnings.push(`instance configuration ${instanceConfigurationId} gives no template: ${messageOf(error)}`);
-      return undefined;
+      return [];
     }
   }
 
@@ -108,9 +120,9 @@ export function instancePools(api: OciApi, clock: Clock, memberCompartmentId: st
         // The list of members lags, so only a launch that has failed proves that no machine is hidden.
         shortfall = (await explainShortfall(workRequestsOf(pool, signal), warnings)) ?? { launching: true };
       }
-      const blueprint = await readBlueprint(pool, warnings, signal);
+      const blueprints = await readBlueprints(pool, warnings, signal);
       const scope = { kind: "instancepool", compartmentId } as const;
-      return { id, scope, etag, size, members, shortfall, freeformTags: freeformTags ?? {}, blueprint, warnings };
+      return { id, scope, etag, size, members, shortfall, freeformTags: freeformTags ?? {}, blueprints, warnings };
     },
 
     async resize({ id, etag }, size, signal) {

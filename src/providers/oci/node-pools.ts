@@ -3,6 +3,7 @@ import type { models } from "oci-containerengine";
 import type { ListWorkRequestsRequest } from "oci-containerengine/lib/request/list-work-requests-request.js";
 import { digest } from "../../model/digest.ts";
 import type { LaunchFailure } from "../../model/group.ts";
+import type { Taint } from "../../model/taints.ts";
 import { liveInstances } from "../shared/guards.ts";
 import { launchFailure } from "../shared/outcome.ts";
 import type { OciApi } from "./api.ts";
@@ -11,6 +12,8 @@ import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
 
 const LAUNCHES = /^NODEPOOL_(CREATE|UPDATE|RECONCILE|CYCLING)$/;
 const RECENT_WORK_REQUESTS = 20;
+/** OKE gives a preemptible node this taint, and a label with the same key. */
+const PREEMPTIBLE: Taint = { key: "oci.oraclecloud.com/oke-is-preemptible", value: "present", effect: "NoSchedule" };
 
 function failureOf({ lifecycleState, lifecycleDetails, nodeError }: models.Node): LaunchFailure | undefined {
   const state = String(lifecycleState);
@@ -34,23 +37,28 @@ function shortfallOfNodes(nodes: readonly models.Node[]): Shortfall | undefined 
   return { launching: failures.includes(undefined), failure: failures.find((failure) => failure) };
 }
 
-function blueprintOf(pool: models.NodePool): Blueprint | undefined {
-  if (!pool.nodeShape) return undefined;
-  const { placementConfigs: placements = [], nodePoolPodNetworkOptionDetails: network } = pool.nodeConfigDetails ?? {};
-  const [placement] = placements ?? [];
+function blueprintsOf(pool: models.NodePool): Blueprint[] {
+  if (!pool.nodeShape) return [];
+  const network = pool.nodeConfigDetails?.nodePoolPodNetworkOptionDetails;
+  const placements = pool.nodeConfigDetails?.placementConfigs ?? [];
+  // Each placement has a capacity type of its own, and OKE chooses the placement.
+  const mayBePreemptible = placements.some((placement) => placement.preemptibleNodeConfig);
+  const preemptible = mayBePreemptible && placements.every((placement) => placement.preemptibleNodeConfig);
   const labels = (pool.initialNodeLabels ?? []).flatMap(({ key, value }) => (key ? [[key, value ?? ""]] : []));
-  return {
+  const blueprint = {
     shape: pool.nodeShape,
     ocpus: pool.nodeShapeConfig?.ocpus,
     memoryGib: pool.nodeShapeConfig?.memoryInGBs,
     bootVolumeGib: pool.nodeSourceDetails?.bootVolumeSizeInGBs,
-    preemptible: Boolean(placement?.preemptibleNodeConfig),
-    availabilityDomain: placement?.availabilityDomain,
-    faultDomain: placement?.faultDomains?.[0],
-    labels: Object.fromEntries(labels),
+    preemptible,
+    availabilityDomains: placements.map((placement) => placement.availabilityDomain),
+    faultDomain: placements[0]?.faultDomains?.[0],
+    labels: { ...Object.fromEntries(labels), ...(preemptible && { [PREEMPTIBLE.key]: "true" }) },
+    taints: mayBePreemptible ? [PREEMPTIBLE] : [],
     maxPods: network && "maxPodsPerNode" in network ? network.maxPodsPerNode : undefined,
     kubeletArguments: pool.nodeMetadata?.["kubelet-extra-args"],
   };
+  return [blueprint];
 }
 
 export function nodePools(api: OciApi): PoolKind {
@@ -102,7 +110,7 @@ export function nodePools(api: OciApi): PoolKind {
         shortfall ??= { launching: String(pool.lifecycleState).endsWith("ING") };
       }
       const freeformTags = pool.freeformTags ?? {};
-      return { id, scope, etag, size, members, shortfall, freeformTags, blueprint: blueprintOf(pool), warnings };
+      return { id, scope, etag, size, members, shortfall, freeformTags, blueprints: blueprintsOf(pool), warnings };
     },
 
     async resize({ id, etag }, size, signal) {

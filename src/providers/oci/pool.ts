@@ -1,6 +1,7 @@
 /** What node pools and instance pools have in common. */
 import type { Instance, LaunchFailure } from "../../model/group.ts";
 import type { Labels } from "../../model/labels.ts";
+import type { Taint } from "../../model/taints.ts";
 
 export type PoolKindName = "nodepool" | "instancepool";
 
@@ -35,9 +36,10 @@ export interface Blueprint {
   readonly baseline?: number | undefined;
   readonly bootVolumeGib?: number | undefined;
   readonly preemptible: boolean;
-  readonly availabilityDomain?: string | undefined;
+  readonly availabilityDomains?: readonly string[] | undefined;
   readonly faultDomain?: string | undefined;
   readonly labels?: Labels | undefined;
+  readonly taints?: readonly Taint[] | undefined;
   readonly maxPods?: number | undefined;
   readonly kubeletArguments?: string | undefined;
 }
@@ -64,7 +66,8 @@ export interface Pool {
   readonly members: readonly Member[];
   readonly shortfall?: Shortfall | undefined;
   readonly freeformTags: Labels;
-  readonly blueprint: Blueprint | undefined;
+  /** One for each shape that OCI may choose. */
+  readonly blueprints: readonly Blueprint[];
   readonly warnings: readonly string[];
 }
 

@@ -14,6 +14,10 @@ const DISK_TAG = "cluster-autoscaler/node-ephemeral-storage";
 // The boot volume of Oracle's Linux images, unless a size is asked for.
 const DEFAULT_BOOT_VOLUME_GIB = 47;
 
+/** The part of an availability domain's name before the colon is particular to the tenancy. */
+export const zonesOf = ({ availabilityDomains = [] }: Blueprint): string[] =>
+  availabilityDomains.map((name) => name.slice(name.indexOf(":") + 1));
+
 export function templateOf(pool: Pool, blueprint: Blueprint, hardware: Hardware, warnings: string[]): NodeTemplate {
   const kubelet = parseKubeletArguments(blueprint.kubeletArguments ?? "", warnings);
   const diskTag = labelOf(pool.freeformTags, DISK_TAG);
@@ -24,15 +28,14 @@ export function templateOf(pool: Pool, blueprint: Blueprint, hardware: Hardware,
     arch: hardware.arch,
     instanceType: blueprint.shape,
     region: parseOcid(pool.id)?.region,
-    // The part before the colon is particular to the tenancy.
-    zone: blueprint.availabilityDomain?.split(":").at(-1),
+    zone: zonesOf(blueprint)[0],
     betaLabels: true,
     labels: {
       ...(blueprint.faultDomain && { [FAULT_DOMAIN_LABEL]: blueprint.faultDomain }),
       ...blueprint.labels,
       ...kubelet.labels,
     },
-    taints: [...gpuTaints, ...kubelet.taints],
+    taints: [...gpuTaints, ...(blueprint.taints ?? []), ...kubelet.taints],
     capacity: {
       [CPU]: hardware.vcpus * 1000,
       [MEMORY]: Math.round(hardware.memoryGib * GIB),

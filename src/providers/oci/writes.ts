@@ -12,6 +12,7 @@ import {
   unknownGroup,
 } from "../shared/guards.ts";
 import { ACCEPTED, attempt, attemptEach, type CloudFault, refused } from "../shared/outcome.ts";
+import { withRepeats } from "../shared/repeat.ts";
 import type { Writes } from "../shared/writes.ts";
 import { faultOf } from "./api.ts";
 import type { Readings } from "./readings.ts";
@@ -93,7 +94,7 @@ export function poolWrites(readings: Readings, clock: Clock): Writes {
   }
 
   return {
-    grow: (id, size, signal) => resize(id, size, signal, (sizes) => refuseGrow(sizes, size)),
+    grow: withRepeats((id, size, signal) => resize(id, size, signal, (sizes) => refuseGrow(sizes, size)), clock),
 
     trim: (id, size, signal) =>
       resize(id, size, signal, (sizes, { shortfall, members }) => {
