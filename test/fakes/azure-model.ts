@@ -22,14 +22,22 @@ export interface SetSpec {
   readonly properties?: object;
 }
 
+export interface LaunchError {
+  readonly code: string;
+  readonly message: string;
+  /** At the write, in its operation, there with the capacity falling back, or with machines that stay as failed. */
+  readonly at: "write" | "operation" | "fall-back" | "machine";
+  /** How many machines start all the same. */
+  readonly after?: number;
+}
+
 export interface ScaleSet extends SetSpec {
   readonly name: string;
   capacity: number;
   vms: Vm[];
   version: number;
   provisioningState: string;
-  /** How launches fail: at the write, in its operation, or with machines that stay behind as failed. */
-  launchError?: { code: string; message: string; at: "write" | "operation" | "machine"; after?: number };
+  launchError?: LaunchError;
   unreadable?: boolean;
 }
 

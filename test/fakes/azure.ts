@@ -30,6 +30,12 @@ export const STOCK_OUT = {
   at: "operation",
 } as const;
 
+export const SPOT_STOCK_OUT = {
+  code: "OverconstrainedAllocationRequest",
+  message: "Allocation failed. VM(s) with the following constraints cannot be allocated: Low Priority VMs.",
+  at: "fall-back",
+} as const;
+
 const PATH =
   /^\/subscriptions\/([^/]+)(?:\/resourceGroups\/([^/]+))?\/providers\/Microsoft\.Compute\/(\w+)(?:\/([^/]+))?(?:\/(\w+))?(?:\/([^/]+))?$/;
 
@@ -163,6 +169,7 @@ export class FakeAzure {
       if (index < after) set.vms.push({ number: this.#nextNumber(), state: "Succeeded" });
       else if (at === "machine") set.vms.push({ number: this.#nextNumber(), state: "Failed", instanceView });
     }
+    if (at === "fall-back") set.capacity = set.vms.length;
     return missing > after
       ? { code: "ResourceOperationFailure", message: "It failed.", details: [{ code, message }] }
       : undefined;

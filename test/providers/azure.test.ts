@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createPrivateKey } from "node:crypto";
 import { describe, test } from "node:test";
+import forge from "node-forge";
 import { GIB } from "../../src/model/quantity.ts";
 import { createProvider } from "../../src/providers/azure/index.ts";
 import { sizeFromName } from "../../src/providers/azure/size-names.ts";
-import { FakeAzure, STOCK_OUT } from "../fakes/azure.ts";
+import { FakeAzure, SPOT_STOCK_OUT, STOCK_OUT } from "../fakes/azure.ts";
 import { CLIENT_ID, CLIENT_SECRET, FEDERATED_TOKEN, SUBSCRIPTION, TENANT } from "../fakes/azure-auth.ts";
 import { RESOURCE_GROUP } from "../fakes/azure-model.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
@@ -16,6 +17,7 @@ import { eventually } from "../support/wait.ts";
 const { signal } = new AbortController();
 const TAG = "k8s.io_cluster-autoscaler_node-template_";
 const PUBLIC = "https://management.azure.com";
+const MIX = ["Standard_D4s_v5", "Standard_E4s_v5"];
 const WINDOWS = { osProfile: { windowsConfiguration: {} } };
 
 /** A fake with these scale sets, and the means to run providers over it. By default every set is named in a flag. */
@@ -38,7 +40,7 @@ async function setUp(t, sets = {}) {
       provider,
       all,
       one: async () => (await all())[0],
-      grow: async (from, to) => verdict(await provider.grow("a", { from, to }, signal)),
+      grow: async (from, to) => verdict(await clock.skipSleeps(() => provider.grow("a", { from, to }, signal))),
       trim: async (from, to) => verdict(await provider.trim("a", { from, to }, signal)),
       remove: async (ids) => verdict(await provider.remove("a", ids, signal)),
     };
@@ -52,25 +54,40 @@ for (const { mode, flexible, launchError } of [
   { mode: "Uniform", flexible: false, launchError: STOCK_OUT },
   { mode: "Flexible", flexible: true, launchError: { ...STOCK_OUT, at: "machine" } },
 ]) {
-  providerContract(`azure, ${mode}`, async (groups, clock) => {
-    const azure = await FakeAzure.start();
-    azure.pageSize = 3;
-    for (const { name, size } of groups) azure.addGroup(name, { size, flexible });
-    const nodes = groups.map(({ name, min, max }) => `${min}:${max}:${name}`);
-    const env = { ...azure.env, AZURE_RETAIL_PRICES_URL: "off" };
-    return {
-      provider: await createProvider(providerContext({ flags: { nodes }, env, clock })),
-      faults: azure.faults,
-      target: azure.target,
-      machines: azure.machines,
-      settle: () => azure.settle(),
-      resize: (name, target) => azure.resize(name, target),
-      stockOut: (name) => void (azure.group(name).launchError = launchError),
-      breakGroup: (name) => void (azure.group(name).unreadable = true),
-      freezeReads: () => azure.freezeReads(),
-      close: () => azure.close(),
-    };
-  });
+  providerContract(
+    `azure, ${mode}`,
+    async (groups, clock) => {
+      const azure = await FakeAzure.start();
+      azure.pageSize = 3;
+      for (const { name, size } of groups) azure.addGroup(name, { size, flexible });
+      const nodes = groups.map(({ name, min, max }) => `${min}:${max}:${name}`);
+      const env = { ...azure.env, AZURE_RETAIL_PRICES_URL: "off" };
+      return {
+        provider: await createProvider(providerContext({ flags: { nodes }, env, clock })),
+        faults: azure.faults,
+        target: azure.target,
+        machines: azure.machines,
+        settle: () => azure.settle(),
+        resize: (name, target) => azure.resize(name, target),
+        stockOut: (name) => void (azure.group(name).launchError = launchError),
+        breakGroup: (name) => void (azure.group(name).unreadable = true),
+        freezeReads: () => azure.freezeReads(),
+        mixTypes(name) {
+          const vmSizes = MIX.map((size) => ({ name: size }));
+          Object.assign(azure.group(name), { sku: "Mix", properties: { skuProfile: { vmSizes } } });
+          return MIX;
+        },
+        spreadZones(name) {
+          Object.assign(azure.group(name), { zones: ["3", "1"] });
+          return ["westeurope-1", "westeurope-3"];
+        },
+        fallBack: (name) => void (azure.group(name).launchError = SPOT_STOCK_OUT),
+        close: () => azure.close(),
+      };
+    },
+    {},
+    ["passingError", "mixedTypes", "severalZones", "fallBack"],
+  );
 }
 
 describe("finding scale sets", () => {
@@ -147,12 +164,31 @@ describe("configuration and signing in", () => {
     return { ...certificate(name, execFileSync("openssl", [...args, ...options])), ARM_CLIENT_CERT_PASSWORD: password };
   }
   const AS_WINDOWS_DOES = ["-keypbe", "PBE-SHA1-3DES", "-certpbe", "PBE-SHA1-3DES", "-macalg", "sha1"];
-  const workload = {
-    ARM_USE_WORKLOAD_IDENTITY_EXTENSION: "true",
+  const AS_OLD_OPENSSL_DOES = ["-legacy"];
+  /** An absent password derives other keys than an empty one, and the openssl command cannot write it. */
+  function pfxWithoutPassword() {
+    const { pkcs12, pki, asn1 } = forge;
+    const file = pkcs12.toPkcs12Asn1(pki.privateKeyFromPem(key), pki.certificateFromPem(cert), undefined, {
+      algorithm: "3des",
+    });
+    return Buffer.from(asn1.toDer(file).getBytes(), "latin1");
+  }
+  function otherCertificate() {
+    const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=other -keyout".split(" ");
+    return scratchFile(
+      "other.pem",
+      execFileSync("openssl", [...request, scratchFile("other.key", "")], { stdio: "pipe" }),
+    );
+  }
+  // The SDK reads this one from the process. It stays set, so that nothing here can ask a real metadata server.
+  const useMetadataOf = (azure) => (process.env.AZURE_POD_IDENTITY_AUTHORITY_HOST = azure.metadata.url);
+  const webhook = {
     ARM_CLIENT_ID: "overruled",
     AZURE_CLIENT_ID: CLIENT_ID,
     AZURE_FEDERATED_TOKEN_FILE: scratchFile("projected", `${FEDERATED_TOKEN}\n`),
   };
+  const workload = { ...webhook, ARM_USE_WORKLOAD_IDENTITY_EXTENSION: "true" };
+  const AZURE_ONLY = { ARM_TENANT_ID: "", ARM_CLIENT_ID: "", AZURE_TENANT_ID: TENANT, AZURE_CLIENT_ID: CLIENT_ID };
 
   for (const [behaviour, env, caller] of [
     [
@@ -172,6 +208,35 @@ describe("configuration and signing in", () => {
     ],
     ["it may be a PFX file", pfx("aes.pfx", "open"), `certificate for ${PUBLIC}`],
     ["or one from Windows, with no password", pfx("3des.pfx", "", ...AS_WINDOWS_DOES), `certificate for ${PUBLIC}`],
+    [
+      "or one whose password is absent, not empty",
+      certificate("absent.pfx", pfxWithoutPassword()),
+      `certificate for ${PUBLIC}`,
+    ],
+    ["or one with RC2", pfx("rc2.pfx", "open", ...AS_OLD_OPENSSL_DOES), `certificate for ${PUBLIC}`],
+    ["its password may be in any script", pfx("utf8.pfx", "öffne 開"), `certificate for ${PUBLIC}`],
+    ["also with 3DES", pfx("bmp.pfx", "öffne 開", ...AS_WINDOWS_DOES), `certificate for ${PUBLIC}`],
+    ["it may hold a chain", pfx("chain.pfx", "open", "-certfile", otherCertificate()), `certificate for ${PUBLIC}`],
+    [
+      "the webhook's variables are enough",
+      { ...webhook, ...AZURE_ONLY, ARM_CLIENT_SECRET: "" },
+      `workload identity for ${PUBLIC}`,
+    ],
+    [
+      "they beat a managed identity",
+      { ...webhook, ARM_USE_MANAGED_IDENTITY_EXTENSION: "true" },
+      `workload identity for ${PUBLIC}`,
+    ],
+    [
+      "AZURE_CLIENT_SECRET is enough",
+      { ...AZURE_ONLY, ARM_CLIENT_SECRET: "", AZURE_CLIENT_SECRET: CLIENT_SECRET },
+      `secret for ${PUBLIC}`,
+    ],
+    [
+      "it beats the other secret",
+      { ARM_CLIENT_SECRET: "old", AZURE_CLIENT_SECRET: CLIENT_SECRET },
+      `secret for ${PUBLIC}`,
+    ],
     ["a workload identity beats a secret", workload, `workload identity for ${PUBLIC}`],
     ["China has its own audience", { ARM_CLOUD: "AzureChinaCloud" }, "secret for https://management.chinacloudapi.cn"],
     [
@@ -182,6 +247,7 @@ describe("configuration and signing in", () => {
   ]) {
     test(behaviour, async (t) => {
       const { azure, start } = await setUp(t, { a: {} });
+      useMetadataOf(azure);
       assert.ok((await (await start(env)).one()).template);
       assert.deepEqual([...azure.callers], [caller]);
       if (env.ARM_CLOUD) assert.deepEqual([...azure.apiVersions], ["2024-07-01", "2021-07-01"]);
@@ -190,8 +256,7 @@ describe("configuration and signing in", () => {
 
   test("a managed identity needs only the resource group", async (t) => {
     const { azure, start } = await setUp(t, { a: {} });
-    // The SDK reads this one from the process. It stays set, so that nothing here can ask a real metadata server.
-    process.env.AZURE_POD_IDENTITY_AUTHORITY_HOST = azure.metadata.url;
+    useMetadataOf(azure);
     const env = { ...BLANK, ARM_RESOURCE_GROUP: RESOURCE_GROUP, ARM_USE_MANAGED_IDENTITY_EXTENSION: "true" };
     for (const id of ["", CLIENT_ID, "/subscriptions/s/identity"])
       await (await start({ ...env, ARM_USER_ASSIGNED_IDENTITY_ID: id })).all();
@@ -298,6 +363,11 @@ describe("the next node", () => {
       { cpu: 2000, memory: 16 * GIB },
     ],
     [
+      "in a resource with no other slash, ~2 is one",
+      { tags: { [`${TAG}resources_nvidia.com~2gpu`]: "2" } },
+      { "nvidia.com/gpu": 2, "nvidia.com_gpu": undefined },
+    ],
+    [
       "tags size what Azure does not list",
       { sku: "Odd", tags: { [`${TAG}resources_cpu`]: "3", [`${TAG}resources_memory`]: "1Gi" } },
       { cpu: 3000 },
@@ -339,7 +409,7 @@ describe("the next node", () => {
   });
 
   test("without the right to list sizes, a common one is judged by its name", async (t) => {
-    const { azure, start } = await setUp(t, { a: {}, b: { sku: "Standard_M8ms" } });
+    const { azure, start } = await setUp(t, { a: {}, b: { sku: "Standard_X8s" } });
     azure.faults.inject(/skus/, { kind: "deny" });
     const { all } = await start();
     await all();
@@ -366,7 +436,22 @@ describe("the next node", () => {
       NC4as_T4_v3: "4 28 1 amd64",
       NC48ads_A100_v4: "48 440 2 amd64",
       D7_v2: undefined,
-      M8ms: undefined,
+      FX4mds: "4 84 0 amd64",
+      "FX96-24ms_v2": "24 1832 0 amd64",
+      E192is_v6: "192 1832 0 amd64",
+      NV36adms_A10_v5: "36 880 1 amd64",
+      NC8ads_A10_v4: "8 100 1 amd64",
+      NC32ads_A10_v4: "32 400 2 amd64",
+      ND40rs_v2: "40 672 8 amd64",
+      ND96isr_MI300X_v5: "96 1850 8 amd64",
+      NP20s: "20 336 2 amd64",
+      EC32as_v5: "32 192 0 amd64",
+      DC4ds_v3: "4 32 0 amd64",
+      "GS5-8": "8 448 0 amd64",
+      "HB120-16rs_v3": "16 456 0 amd64",
+      M8ms: "8 218 0 amd64",
+      M176ds_4_v3: "176 3892 0 amd64",
+      M7s: undefined,
     };
     for (const [name, facts] of Object.entries(expected)) {
       const size = sizeFromName(`Standard_${name}`);
@@ -417,7 +502,7 @@ describe("writes", () => {
     const { azure, start } = await setUp(t, { a: { size: 2 } });
     const { grow } = await start({ AZURE_ENABLE_VMSS_ETAG: "false" });
     azure.freezeReads();
-    azure.faults.inject("writes", { kind: "lose-reply" }, 1);
+    azure.faults.inject("writes", { kind: "lose-reply" });
     assert.deepEqual([await grow(2, 5), await grow(2, 3), azure.target("a")], ["unknown", "stale", 5]);
   });
 
@@ -447,6 +532,39 @@ describe("writes", () => {
     azure.settle();
     assert.equal((await one()).shortfallFailure.code, STOCK_OUT.code);
     assert.deepEqual([await trim(4, 1), await trim(4, 2), azure.machines("a").length], ["stale", "accepted", 2]);
+    assert.equal((await one()).shortfallFailure.code, STOCK_OUT.code);
+  });
+
+  test("a capacity that falls back before its operation ends is shown only with the cause", async (t) => {
+    const { azure, clock, start } = await setUp(t, { a: {} });
+    const { grow, one } = await start();
+    azure.group("a").launchError = SPOT_STOCK_OUT;
+    await grow(0, 1);
+    await one();
+    clock.advance(20_000);
+    azure.group("a").capacity = 0;
+    assert.equal((await one()).target, 1);
+    azure.group("a").capacity = 1;
+    azure.settle();
+    for (let scan = 0; scan < 3; scan++, clock.advance(60_000)) {
+      const { target, shortfallFailure } = await one();
+      assert.deepEqual([target, shortfallFailure?.code], [0, SPOT_STOCK_OUT.code]);
+    }
+  });
+
+  test("a stock-out is not blamed on another's increase, nor kept for machines that are listed", async (t) => {
+    const { azure, clock, start } = await setUp(t, { a: {} });
+    const { grow, one } = await start();
+    azure.group("a").launchError = SPOT_STOCK_OUT;
+    await grow(0, 2);
+    azure.settle();
+    assert.ok((await one()).shortfallFailure);
+    azure.resize("a", 1);
+    clock.advance(60_000);
+    assert.equal((await one()).shortfallFailure, undefined);
+    azure.group("a").launchError = { ...STOCK_OUT, at: "machine" };
+    await grow(1, 2);
+    azure.settle();
     assert.equal((await one()).shortfallFailure, undefined);
   });
 

@@ -20,11 +20,13 @@ function managedIdentity(settings: Settings): TokenCredential {
 
 /** The one credential that the settings name. No chain of guesses is tried. */
 export async function authenticate(settings: Settings, config: AzureConfig): Promise<TokenCredential> {
-  const [managed, workload] = [settings.isOn("managedIdentity"), settings.isOn("workloadIdentity")];
-  if (managed && workload) {
+  const managed = settings.isOn("managedIdentity");
+  if (managed && settings.isOn("workloadIdentity")) {
     throw settings.fault("managedIdentity", `cannot be on together with ${settings.where("workloadIdentity")}`);
   }
-  if (managed) return managedIdentity(settings);
+  // The variable comes from the workload identity webhook, and wins over every other setting.
+  const workload = settings.isOn("workloadIdentity") || settings.isInEnvironment("tokenFile");
+  if (managed && !workload) return managedIdentity(settings);
   const method = settings.text("authMethod")?.toLowerCase() ?? "principal";
   if (method === "cli" && !workload) return new AzureCliCredential();
   if (method !== "principal" && method !== "cli")

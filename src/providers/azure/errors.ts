@@ -1,6 +1,6 @@
 import { messageOf } from "../../model/errors.ts";
-import type { LaunchFailure } from "../../model/group.ts";
-import { type CloudFault, launchFailure } from "../shared/outcome.ts";
+import type { LaunchFailure, Outcome } from "../../model/group.ts";
+import { type CloudFault, launchFailure, outcomeOfError, refused } from "../shared/outcome.ts";
 
 export interface ArmErrorBody {
   readonly code?: string;
@@ -47,4 +47,9 @@ export function faultOf(error: unknown): CloudFault {
   // Without a token the call never left.
   const signInFailed = error instanceof Error && /Authentication|Credential/.test(error.name);
   return { status: signInFailed ? 401 : undefined, message: messageOf(error) };
+}
+
+export function outcomeOf(error: unknown): Outcome {
+  const soldOut = error instanceof ArmError && error.status < 500 && error.failure.kind === "capacity";
+  return soldOut ? refused("capacity", error.message) : outcomeOfError(error, faultOf);
 }

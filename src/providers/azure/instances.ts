@@ -1,5 +1,6 @@
 import type { InstanceViewStatus } from "@azure/arm-compute";
 import type { Instance, LaunchFailure } from "../../model/group.ts";
+import type { Node } from "../../model/node.ts";
 import type { Machine } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
 import { failureOf } from "./errors.ts";
@@ -8,12 +9,15 @@ type FailureRules = Pick<AzureConfig, "fastDelete" | "scriptErrors">;
 
 const FAILED = /^ProvisioningState\/failed\/?/i;
 
+/** The extension that sets a node up, in a scale set and in an availability set. */
+const SETUP_SCRIPT = /^(vmssCSE|cse(-agent-)?\d+)$/;
+
 const isError = ({ level }: InstanceViewStatus): boolean => level === "Error";
 
 /** `Failed` is also the state of a healthy machine whose last update failed, so it alone proves nothing. */
 function launchFailureOf({ provisioningState, instanceView }: Machine, rules: FailureRules): LaunchFailure | undefined {
   if (provisioningState !== "Failed" || !instanceView) return undefined;
-  const script = instanceView.extensions?.find(({ name }) => name === "vmssCSE")?.statuses?.find(isError);
+  const script = instanceView.extensions?.find(({ name = "" }) => SETUP_SCRIPT.test(name))?.statuses?.find(isError);
   if (rules.scriptErrors && script)
     return { kind: "other", code: "VMExtensionProvisioningFailed", message: script.message ?? "" };
 
@@ -35,6 +39,17 @@ export function instancesOf(setName: string, machine: Machine, rules: FailureRul
   return [
     { id, providerId, state: failure || machine.provisioningState === "Creating" ? "creating" : "running", failure },
   ];
+}
+
+/** A machine that became a node did not fail to launch, whatever has befallen it since. */
+export function sparingNodes(instances: readonly Instance[], nodes: ReadonlyMap<string, Node>): readonly Instance[] {
+  if (!instances.some(({ failure }) => failure)) return instances;
+  const joined = new Set([...nodes.values()].map(({ providerId }) => providerId.toLowerCase()));
+  return instances.map((instance) =>
+    instance.failure && joined.has(instance.providerId?.toLowerCase() ?? "")
+      ? { ...instance, state: "running", failure: undefined }
+      : instance,
+  );
 }
 
 /** What the API calls the machine within its set. */

@@ -3,18 +3,15 @@ import type { Group, Instance } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
 import { TtlCache } from "../shared/cache.ts";
-import { type Reading, shortfallOf, unreadGroup } from "../shared/guards.ts";
+import { type Reading, unreadGroup } from "../shared/guards.ts";
 import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
 import type { FreshReading } from "../shared/writes.ts";
 import type { ScaleSet, ScaleSetApi } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
-import { instancesOf } from "./instances.ts";
+import { instancesOf, sparingNodes } from "./instances.ts";
+import type { NextNodes } from "./next-nodes.ts";
 import type { Operations } from "./operations.ts";
-import type { PriceList } from "./prices.ts";
 import { boundsOf, type Selection } from "./selection.ts";
-import type { Size } from "./size-names.ts";
-import { Sizes } from "./sizes.ts";
-import { isSpot, locationOf, nodeTemplateOf, readTags } from "./template.ts";
 
 export interface InventoryParts {
   readonly context: ProviderContext;
@@ -22,7 +19,7 @@ export interface InventoryParts {
   readonly selection: Selection;
   readonly api: ScaleSetApi;
   readonly operations: Operations;
-  readonly prices: PriceList;
+  readonly nextNodes: NextNodes;
 }
 
 export type SetReading = FreshReading & { readonly set: ScaleSet };
@@ -36,28 +33,19 @@ function nodeStemOf({ id = "", name, orchestrationMode }: ScaleSet): string {
   return stemOf(`azure://${orchestrationMode === "Flexible" ? flexible : `${id}/virtualMachines/`}`);
 }
 
-/** Of a mix of sizes, only the least can be counted on. */
-const leastOf = (a: Size, b: Size): Size => ({
-  ...a,
-  cpus: Math.min(a.cpus, b.cpus),
-  memoryGib: Math.min(a.memoryGib, b.memoryGib),
-});
-
 /** Finds our scale sets and reads them. */
 export class Inventory {
   readonly #parts: InventoryParts;
   readonly #listing: TtlCache<readonly ScaleSet[]>;
   readonly #members: MemberLists;
-  readonly #sizes: Sizes;
   /** The spelling of each name that serves as the group's id, by that name in lower case. */
   readonly #ids = new Map<string, string>();
 
   constructor(parts: InventoryParts) {
-    const { context, config, selection, api } = parts;
+    const { context, config, selection } = parts;
     this.#parts = parts;
     this.#listing = new TtlCache(context.clock, { ttlMs: config.listMaxAgeMs });
     this.#members = new MemberLists(context.clock, config.membersMaxAgeMs);
-    this.#sizes = new Sizes(context.clock, api);
     for (const [key, { name }] of selection.named) this.#ids.set(key, name);
   }
 
@@ -107,22 +95,11 @@ export class Inventory {
     if ("error" in bounds) return unreadGroup(id, bounds.error);
     if (target === undefined)
       return unreadGroup(id, "the scale set has no capacity to set, as it has no machine profile");
-    return { id, ...bounds, target, instances: this.#sparingNodes(await members(target)) };
-  }
-
-  /** A machine that became a node did not fail to launch, whatever has befallen it since. */
-  #sparingNodes(instances: readonly Instance[]): readonly Instance[] {
-    if (!instances.some(({ failure }) => failure)) return instances;
-    const joined = new Set([...this.#parts.context.nodes().values()].map(({ providerId }) => providerId.toLowerCase()));
-    return instances.map((instance) =>
-      instance.failure && joined.has(instance.providerId?.toLowerCase() ?? "")
-        ? { ...instance, state: "running", failure: undefined }
-        : instance,
-    );
+    return { id, ...bounds, target, instances: sparingNodes(await members(target), this.#parts.context.nodes()) };
   }
 
   async #groupOf(set: ScaleSet, nodes: ReadonlyMap<string, string>, signal: AbortSignal): Promise<Group> {
-    const { operations } = this.#parts;
+    const { operations, nextNodes } = this.#parts;
     const group = this.#idOf(set);
     const nodeDigest = nodes.get(nodeStemOf(set));
     const members = async (target: number): Promise<readonly Instance[]> => {
@@ -135,27 +112,9 @@ export class Inventory {
       const read = await this.#read(set, members);
       if (!read || read.error !== undefined) return unreadGroup(group, read?.error ?? "it is not managed");
       const reading = operations.ownWrites.apply(read);
-      const shortfallFailure = operations.shortfallFailure(group, shortfallOf(reading));
-      return { ...reading, shortfallFailure, ...(await this.#describe(set, signal)) };
+      return { ...reading, ...operations.followIncrease(reading), ...(await nextNodes.of(set, signal)) };
     } catch (error) {
       return unreadGroup(group, `its machines cannot be listed: ${messageOf(error)}`);
     }
-  }
-
-  async #describe(
-    set: ScaleSet,
-    signal: AbortSignal,
-  ): Promise<Pick<Group, "template" | "pricePerHour" | "spot" | "options" | "warnings">> {
-    const { config, prices } = this.#parts;
-    const warnings = set.overprovision
-      ? ["overprovision is on, so Azure starts and kills spare machines; turn it off"]
-      : [];
-    const declared = readTags(set, warnings);
-    const names = (set.skuProfile?.vmSizes ?? [set.sku]).map((size) => size?.name ?? "");
-    const sizes = await Promise.all(names.map((name) => this.#sizes.find(locationOf(set), name, warnings, signal)));
-    const size = sizes.length > 0 && sizes.every((each) => each !== undefined) ? sizes.reduce(leastOf) : undefined;
-    const template = nodeTemplateOf({ set, declared, size, predictLabels: config.predictLabels }, warnings);
-    const pricePerHour = prices.perHour(set, size?.name ?? names[0] ?? "");
-    return { template, pricePerHour, spot: isSpot(set), options: declared.options, warnings };
   }
 }

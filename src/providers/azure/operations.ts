@@ -1,8 +1,9 @@
 import { MINUTE_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
-import type { LaunchFailure } from "../../model/group.ts";
+import type { Group, LaunchFailure } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
+import { liveInstances, type Reading } from "../shared/guards.ts";
 import { type Change, OwnWrites } from "../shared/own-writes.ts";
 import type { OperationState, ScaleSetApi } from "./api.ts";
 import { ArmError, failureOf } from "./errors.ts";
@@ -10,8 +11,17 @@ import { ArmError, failureOf } from "./errors.ts";
 interface Running {
   readonly group: string;
   readonly url: string;
+  readonly grows: boolean;
   readonly deletes: boolean;
   readonly abandonAtMs: number;
+  readonly to: number;
+}
+
+interface FailedIncrease {
+  readonly failure: LaunchFailure;
+  readonly to: number;
+  /** The capacity as last read. A rise is somebody's new increase. */
+  target: number;
 }
 
 const LONGEST_OPERATION_MS = 30 * MINUTE_MS;
@@ -23,7 +33,7 @@ export class Operations {
   readonly #context: ProviderContext;
   readonly #api: ScaleSetApi;
   readonly #running = new Set<Running>();
-  readonly #failures = new Map<string, LaunchFailure>();
+  readonly #failures = new Map<string, FailedIncrease>();
 
   constructor(context: ProviderContext, api: ScaleSetApi) {
     this.#context = context;
@@ -38,7 +48,7 @@ export class Operations {
       this.#failures.delete(group);
     }
     const abandonAtMs = this.#context.clock.now() + LONGEST_OPERATION_MS;
-    if (url) this.#running.add({ group, url, deletes: removed !== undefined, abandonAtMs });
+    if (url) this.#running.add({ group, url, grows: to > from, deletes: removed !== undefined, abandonAtMs, to });
   }
 
   /** In the group, or in any. */
@@ -46,10 +56,20 @@ export class Operations {
     return [...this.#running].some((operation) => group === undefined || operation.group === group);
   }
 
-  /** Why the last increase failed. It is forgotten once the group lacks no machine. */
-  shortfallFailure(group: string, shortfall: number): LaunchFailure | undefined {
-    if (shortfall <= 0) this.#failures.delete(group);
-    return this.#failures.get(group);
+  /**
+   * How the last increase stands. When it fails, Azure may lower the capacity again, even before the operation ends.
+   * The lower target is held back until the cause is known, and the cause is kept until the next increase.
+   */
+  followIncrease({ id, target, instances }: Reading): Pick<Group, "target" | "shortfallFailure"> {
+    const latest = [...this.#running].findLast(({ group }) => group === id);
+    if (latest?.grows) return { target: Math.max(target, latest.to) };
+    const failed = this.#failures.get(id);
+    if (!failed || target > failed.target || liveInstances(instances).length >= failed.to) {
+      this.#failures.delete(id);
+      return { target };
+    }
+    failed.target = target;
+    return { target, shortfallFailure: failed.failure };
   }
 
   /** Asks once after each operation. */
@@ -66,7 +86,7 @@ export class Operations {
   }
 
   #note(operation: Running, { status = "", error = {} }: OperationState): void {
-    const { group, deletes } = operation;
+    const { group, grows, deletes, to } = operation;
     if (!/^(Succeeded|Failed|Canceled)$/i.test(status)) {
       // The capacity may count a machine until its deletion ends.
       if (deletes) this.ownWrites.prolong(group);
@@ -82,6 +102,6 @@ export class Operations {
         `Azure did not finish deleting machines of ${group}: ${failure.code}: ${failure.message}`,
         { group },
       );
-    else if (!preempted) this.#failures.set(group, failure);
+    else if (grows && !preempted) this.#failures.set(group, { failure, to, target: to });
   }
 }

@@ -17,7 +17,7 @@ const SOURCES = {
   authMethod: [["authMethod"], []],
   tenantId: [["tenantId"], ["AZURE_TENANT_ID", "ARM_TENANT_ID"]],
   clientId: [["aadClientId"], ["AZURE_CLIENT_ID", "ARM_CLIENT_ID"]],
-  clientSecret: [["aadClientSecret"], ["ARM_CLIENT_SECRET"]],
+  clientSecret: [["aadClientSecret"], ["AZURE_CLIENT_SECRET", "ARM_CLIENT_SECRET"]],
   certificatePath: [["aadClientCertPath"], ["ARM_CLIENT_CERT_PATH"]],
   certificatePassword: [["aadClientCertPassword"], ["ARM_CLIENT_CERT_PASSWORD"]],
   managedIdentity: [["useManagedIdentityExtension"], ["ARM_USE_MANAGED_IDENTITY_EXTENSION"]],
@@ -65,6 +65,10 @@ export class Settings {
   text(setting: Setting): string | undefined {
     const [keys, variables] = SOURCES[setting];
     return envValue(this.#env, ...variables) ?? this.#file.text(...keys);
+  }
+
+  isInEnvironment(setting: Setting): boolean {
+    return envValue(this.#env, ...SOURCES[setting][1]) !== undefined;
   }
 
   /** Where the value came from, or else where it could be put. */

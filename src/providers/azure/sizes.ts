@@ -3,7 +3,7 @@ import { HOUR_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { TtlCache } from "../shared/cache.ts";
-import type { ScaleSetApi } from "./api.ts";
+import { type Arm, collect } from "./arm.ts";
 import { faultOf } from "./errors.ts";
 import { type Size, sizeFromName } from "./size-names.ts";
 
@@ -25,11 +25,11 @@ function sizesOf({ resourceType, name, capabilities = [] }: ResourceSku): [strin
 
 /** The sizes on sale, by location. */
 export class Sizes {
-  readonly #api: ScaleSetApi;
+  readonly #arm: Arm;
   readonly #catalogs: TtlCache<ReadonlyMap<string, Size>>;
 
-  constructor(clock: Clock, api: ScaleSetApi) {
-    this.#api = api;
+  constructor(clock: Clock, arm: Arm) {
+    this.#arm = arm;
     const isLasting = (error: unknown): boolean => faultOf(error).status === 403;
     this.#catalogs = new TtlCache(clock, { ttlMs: 24 * HOUR_MS, retryMs: HOUR_MS, isLasting, keepOnError: true });
   }
@@ -37,7 +37,8 @@ export class Sizes {
   async find(location: string, name: string, warnings: string[], signal: AbortSignal): Promise<Size | undefined> {
     let cause = `${location} does not list it`;
     try {
-      const load = async () => new Map((await this.#api.skus(location, signal)).flatMap(sizesOf));
+      const options = { filter: `location eq '${location}'`, abortSignal: signal };
+      const load = async () => new Map((await collect(this.#arm.compute.resourceSkus.list(options))).flatMap(sizesOf));
       const catalog = await this.#catalogs.get(location, load);
       const size = catalog.get(name.toLowerCase()) ?? catalog.get(name.toLowerCase().replace(/_promo$/, ""));
       if (size) return size;

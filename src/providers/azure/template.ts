@@ -21,8 +21,14 @@ const AMD_GPU_SIZE = /^standard_(ng|nv\d+as_v4)|_(mi\d+x|v710)_/i;
 /** A tag's name cannot hold a slash, so `_` stands for one, and `~2` for an underscore. */
 const decodeKey = (key: string): string => key.replaceAll("_", "/").replaceAll("~2", "_");
 
-export const readTags = ({ tags = {} }: ScaleSet, warnings: string[]): TemplateTags =>
-  parseTemplateTags(tags, { prefix: TAG_PREFIX, separator: "_", decodeKey }, warnings);
+/** In a resource's name Cluster Autoscaler reads `~2` as a slash. A valid name has exactly one, so both forms work. */
+const resourceNameOf = (key: string): string => (key.includes("/") ? key : key.replace("_", "/"));
+
+export function readTags({ tags = {} }: ScaleSet, warnings: string[]): TemplateTags {
+  const declared = parseTemplateTags(tags, { prefix: TAG_PREFIX, separator: "_", decodeKey }, warnings);
+  const resources = Object.entries(declared.resources).map(([key, amount]) => [resourceNameOf(key), amount]);
+  return { ...declared, resources: Object.fromEntries(resources) };
+}
 
 export const isSpot = ({ virtualMachineProfile }: ScaleSet): boolean =>
   /^(Spot|Low)$/i.test(virtualMachineProfile?.priority ?? "");
@@ -32,6 +38,10 @@ export const isWindows = ({ virtualMachineProfile: profile }: ScaleSet): boolean
 
 /** Such as `westus2`. Older replies say `West US 2`. */
 export const locationOf = ({ location }: ScaleSet): string => location.replaceAll(" ", "").toLowerCase();
+
+/** As nodes are labelled, such as `westus2-1`. */
+export const zonesOf = (set: ScaleSet): string[] =>
+  (set.zones ?? []).map((zone) => `${locationOf(set)}-${zone}`).sort();
 
 function deviceResourceOf(set: ScaleSet, { name }: Size): string {
   if (/^standard_np/i.test(name)) return XILINX_FPGA;
@@ -57,21 +67,22 @@ export interface TemplateSources {
   readonly set: ScaleSet;
   readonly declared: TemplateTags;
   readonly size: Size | undefined;
+  readonly instanceType: string;
   readonly predictLabels: boolean;
 }
 
 /** Undefined when neither the size nor the tags tell the cores and the memory. */
 export function nodeTemplateOf(
-  { set, declared, size, predictLabels }: TemplateSources,
+  { set, declared, size, instanceType, predictLabels }: TemplateSources,
   warnings: string[],
 ): NodeTemplate | undefined {
   if (!size && !(declared.resources[CPU] && declared.resources[MEMORY])) {
     warnings.push(`to scale from zero, set the tags ${TAG_PREFIX}resources_cpu and ${TAG_PREFIX}resources_memory`);
     return undefined;
   }
-  const { tags = {}, zones = [], virtualMachineProfile } = set;
-  const region = locationOf(set);
-  const zone = zones.length > 0 ? `${region}-${zones.toSorted()[0]}` : undefined;
+  const { tags = {}, virtualMachineProfile } = set;
+  const zones = zonesOf(set);
+  const [zone] = zones;
   if (zones.length > 1)
     warnings.push(`it spans ${zones.length} zones and is planned as ${zone}; use one scale set a zone for zonal pods`);
   const aksSpot = isSpot(set) && tagOf(tags, AKS_POOL_TAG) !== undefined;
@@ -79,8 +90,8 @@ export function nodeTemplateOf(
   return buildTemplate({
     os: isWindows(set) ? "windows" : "linux",
     arch: size?.arch,
-    instanceType: size?.name ?? set.sku?.name,
-    region,
+    instanceType,
+    region: locationOf(set),
     // Outside zones the label holds the fault domain.
     zone: zone ?? "0",
     betaLabels: true,

@@ -1,21 +1,16 @@
 import type { Outcome } from "../../model/group.ts";
 import { batches } from "../shared/batch.ts";
 import { liveInstances } from "../shared/guards.ts";
-import { ACCEPTED, attemptEach, outcomeOfError, refused } from "../shared/outcome.ts";
+import { ACCEPTED, attemptEach, refused } from "../shared/outcome.ts";
 import type { Change } from "../shared/own-writes.ts";
 import type { Writer } from "../shared/writes.ts";
 import type { ScaleSetApi } from "./api.ts";
-import { ArmError, faultOf } from "./errors.ts";
+import { outcomeOf } from "./errors.ts";
 import { memberIdOf } from "./instances.ts";
 import type { Inventory, SetReading } from "./inventory.ts";
 import type { Operations } from "./operations.ts";
 
 const MOST_PER_DELETE = 100;
-
-function outcomeOf(error: unknown): Outcome {
-  const soldOut = error instanceof ArmError && error.status < 500 && error.failure.kind === "capacity";
-  return soldOut ? refused("capacity", error.message) : outcomeOfError(error, faultOf);
-}
 
 export function scaleSetWriter(api: ScaleSetApi, inventory: Inventory, operations: Operations): Writer<SetReading> {
   /** `begin` gives the URL of the operation that it started. */
