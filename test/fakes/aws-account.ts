@@ -18,6 +18,7 @@ export const INSTANCE_TYPES = {
   "t3.large": { vcpus: 2, gib: 8, price: 0.0912 },
   "m5.large": { vcpus: 2, gib: 8, price: 0.107 },
   "m5.xlarge": { vcpus: 4, gib: 16, price: 0.214, spot: 0.08 },
+  "m5a.xlarge": { vcpus: 4, gib: 16, price: 0.192, offered: false },
   "c5.4xlarge": { vcpus: 16, gib: 32, price: 0.768, spot: 0.3 },
   "r5.2xlarge": { vcpus: 8, gib: 64, price: 0.564, offered: false },
   "m6g.xlarge": { vcpus: 4, gib: 16, price: 0.172, arch: "arm64" },

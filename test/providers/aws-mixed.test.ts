@@ -26,7 +26,7 @@ async function setUpGroup(t, spec, flags = {}) {
 describe("instance types", () => {
   test("all that meet the requirements are named, across pages", async (t) => {
     const { read } = await setUpGroup(t, requiring({ Min: 4, Max: 16 }));
-    assert.deepEqual((await read()).instanceTypes, ["m5.xlarge", HEAVY, "r5.2xlarge"]);
+    assert.deepEqual((await read()).instanceTypes, ["m5.xlarge", "m5a.xlarge", HEAVY, "r5.2xlarge"]);
   });
 
   test("when they cannot be listed, the template names none, whichever machines come and go", async (t) => {
@@ -137,7 +137,7 @@ describe("groups that count vCPUs or memory", () => {
   test("memory is never counted by a guess, since a wrong sum would make AWS end a machine", async (t) => {
     const spec = { DesiredCapacityType: "memory-mib", size: 16_384, max: 99_999, ...requiring({ Min: 4, Max: 4 }) };
     const { read, grow } = await setUpGroup(t, spec, { awsUseStaticInstanceList: true });
-    assert.match((await read()).error, /memory-mib.*m5\.xlarge.*DescribeInstanceTypes/);
+    assert.match((await read()).error, /memory-mib.*m5a\.xlarge.*DescribeInstanceTypes/);
     assert.equal((await grow("a", 0, 1)).kind, "refused");
   });
 });

@@ -65,7 +65,9 @@ export class Ec2 {
       Versions: [Version || "$Default"],
       ...(resolve && { ResolveAlias: true }),
     });
-    const loss = "empty groups may need tags to scale from zero";
+    const loss = resolve
+      ? "images in Systems Manager parameters are unknown"
+      : "empty groups may need tags to scale from zero";
     const reply = await this.#service.detail(
       "DescribeLaunchTemplateVersions",
       loss,
