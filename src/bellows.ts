@@ -3,6 +3,8 @@ import { keepHeapSmall } from "./cli/heap.ts";
 import { main } from "./cli/main.ts";
 
 keepHeapSmall();
+// Node keeps quiet about deprecations within node_modules, which a bundle lacks. They would break a log in JSON.
+process.noDeprecation ||= true;
 
 const outputs = [process.stdout, process.stderr];
 

@@ -64,7 +64,8 @@ export async function scaleFromZeroAndBack(t: TestContext, start: (plane: Plane)
   const cloud = await start(plane);
   const bellows = await startBellows(plane, {
     flags: [...BRISK_TIMERS, ...cloud.flags],
-    env: cloud.env,
+    // Node 20 then warns of all that later releases do.
+    env: { NODE_PENDING_DEPRECATION: "1", ...cloud.env },
     user: cloud.user,
   });
   running = bellows;
@@ -98,6 +99,7 @@ export async function scaleFromZeroAndBack(t: TestContext, start: (plane: Plane)
 
   assert.equal(everJoined.size, PODS.length, "no machine is bought in vain");
   assert.deepEqual([kubelets.lost(), kubelets.evictions()], [[], []], "no pod is disturbed");
+  assert.doesNotMatch(bellows.log(), /DeprecationWarning/);
   if (process.platform === "linux") t.diagnostic(`peak resident memory: ${bellows.peakMiB()} MiB`);
   return { bellows, plane };
 }
