@@ -18,6 +18,12 @@ const DUMP_COMMAND = "kubectl get nodes,pods,ds,rs,sts,jobs,pdb,pvc,pv,sc,csinod
 /** kubectl lists no objects of a kind that has none, and most clusters have none of these. */
 const NONE_IF_ABSENT = new Set<Kind>(["poddisruptionbudgets", "configmaps"]);
 
+/**
+ * Every cluster has default, kube-system, kube-public and kube-node-lease.
+ * `kubectl cluster-info dump` prints a PodList for each namespace that it covers.
+ */
+const BUILT_IN_NAMESPACES = 4;
+
 class DumpReader {
   readonly #cluster = new Cluster();
   readonly #faults: string[] = [];
@@ -45,7 +51,7 @@ class DumpReader {
     if (kind === "Node") this.#noteTime((status?.conditions?.[0] as FileObject | undefined)?.lastHeartbeatTime);
   }
 
-  finish(source: string): Sighting {
+  finish(source: string, podLists: number): Sighting {
     const cluster = this.#cluster;
     const absent = KINDS.filter((kind) => cluster.all(kind).size === 0);
     // Without pods every node would look empty, and the saving splendid.
@@ -55,7 +61,7 @@ class DumpReader {
       throw new InputError(`--from ${source}: there are no ${essential} in it. ${fault ?? `Use: ${DUMP_COMMAND}`}`);
     }
     for (const kind of absent) if (!NONE_IF_ABSENT.has(kind)) cluster.unread.add(kind);
-    const notes = [...faultNotes(this.#faults), ...gapsIn(cluster)];
+    const notes = [...faultNotes(this.#faults), ...gapsIn(cluster, podLists)];
     return { cluster, status: this.#status, nowMs: this.#latestMs, notes };
   }
 
@@ -64,15 +70,13 @@ class DumpReader {
   }
 }
 
-function* gapsIn(cluster: Cluster): Generator<string> {
+function* gapsIn(cluster: Cluster, podLists: number): Generator<string> {
   const pods = [...cluster.all("pods").values()];
-  const namespaces = [...new Set(pods.map(({ shape }) => shape.namespace))].sort();
-  // Without -A, `kubectl get` takes one namespace, and `kubectl cluster-info dump` that one and kube-system.
-  const likeDefaultDump =
-    namespaces.length === 2 && namespaces.includes("kube-system") && cluster.unread.has("namespaces");
-  if (namespaces.length === 1 || likeDefaultDump) {
-    const named = `namespace${likeDefaultDump ? "s" : ""} ${namespaces.join(" and ")}`;
-    yield `All the pods are of ${named}. If kubectl ran without -A, the nodes look emptier than they are.`;
+  const [namespace, other] = new Set(pods.map(({ shape }) => shape.namespace));
+  if (other === undefined) {
+    yield `All the pods are of namespace ${namespace}. If kubectl ran without -A, the nodes look emptier than they are.`;
+  } else if (podLists > 1 && podLists < BUILT_IN_NAMESPACES) {
+    yield `The dump covers ${podLists} namespaces. If kubectl ran without -A, the nodes look emptier than they are.`;
   }
   const places = new Set(pods.flatMap(({ nodeName, phase }) => (phase !== "finished" && nodeName) || []));
   const lacking = [...places].filter((name) => !cluster.get("nodes", name));
@@ -94,15 +98,17 @@ export async function readFiles(
 ): Promise<Sighting | SavedSituation> {
   const dump = new DumpReader(statusName);
   let snapshot: SnapshotReader | undefined;
+  let podLists = 0;
   for (const path of paths) {
-    await readObjects("--from", path, progress, (object) => {
+    const read = await readObjects("--from", path, progress, (object) => {
       if (snapshot) snapshot.take(object);
       else if (object.kind !== SNAPSHOT_KIND) dump.take(object);
       else if (paths.length === 1) snapshot = new SnapshotReader(object);
       else throw new Error("a snapshot is whole, and cannot be combined with other files");
     });
+    podLists += read.podLists;
   }
-  if (!snapshot) return dump.finish(paths.join(", "));
+  if (!snapshot) return dump.finish(paths.join(", "), podLists);
   const { situation } = snapshot;
   if (!situation) throw new InputError(`--from ${paths[0]}: the snapshot has no end mark; it was cut short`);
   return situation;

@@ -70,6 +70,7 @@ describe("a dump", () => {
     "with its kinds in lower case": listOf(objects.map((object) => ({ ...object, kind: object.kind.toLowerCase() }))),
     "as JSON from PowerShell": utf16(json(listOf(objects))),
     "as YAML from PowerShell": utf16(yaml(listOf(objects))),
+    "as UTF-16 to which a shell added a line end": Buffer.concat([utf16(json(listOf(objects))), Buffer.from("\n")]),
     "as big-endian UTF-16": utf16(json(listOf(objects))).swap16(),
     "as YAML with a byte order mark": `\uFEFF${crlf(yaml(listOf(objects)))}`,
   };
@@ -134,12 +135,13 @@ describe("a dump", () => {
     await assert.rejects(read(), /shop\/events.json: line 1: .*cut short/);
   });
 
-  test("of the two namespaces that `cluster-info dump` takes by default says so", async () => {
-    const text = json(listOf(objects)).replaceAll('"tools"', '"kube-system"');
-    assert.match(
-      (await situationIn(text)).origin.notes.join(),
-      /of namespaces kube-system and shop. If kubectl ran without -A/,
-    );
+  test("of the two namespaces that `cluster-info dump` takes without -A says so", async () => {
+    const notesWith = async (emptyNamespaces) => {
+      const lists = [...typedLists, ...Array(emptyNamespaces).fill({ kind: "PodList", items: [] })];
+      return (await situationIn(lists.map(json).join("\n"))).origin.notes.join();
+    };
+    assert.match(await notesWith(1), /covers 2 namespaces. If kubectl ran without -A/);
+    assert.doesNotMatch(await notesWith(3), /without -A/);
   });
 
   const FAULTS = {

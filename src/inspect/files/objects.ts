@@ -57,8 +57,9 @@ async function* textOf(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
   let held = "";
   for await (const chunk of chunks) {
     const text = held + chunk;
-    // The two halves of a CRLF may lie in different chunks.
-    held = text.endsWith("\r") ? "\r" : "";
+    // The two halves of a CRLF may lie in different chunks. Half a character at the very end, as `echo >>` adds to
+    // UTF-16, is left out.
+    held = /[\r\ufffd]/.exec(text.slice(-1))?.[0] ?? "";
     yield withUnixLineEnds(text.slice(0, text.length - held.length));
   }
 }
@@ -87,9 +88,13 @@ export async function readObjects(
   path: string,
   progress: Progress,
   onObject: (object: FileObject) => void,
-): Promise<void> {
+): Promise<{ podLists: number }> {
+  let podLists = 0;
   const take = (values: Iterable<Parsed>): void => {
-    for (const parsed of values) for (const object of objectsIn(parsed)) onObject(object);
+    for (const parsed of values) {
+      if (isRecord(parsed.value) && parsed.value.kind === "PodList") podLists++;
+      for (const object of objectsIn(parsed)) onObject(object);
+    }
   };
   let file = path;
   try {
@@ -103,6 +108,7 @@ export async function readObjects(
       if (!splitter) throw new Error("it is empty");
       take(splitter.end());
     }
+    return { podLists };
   } catch (error) {
     throw new InputError(`${flag} ${file}: ${messageOf(error)}`);
   }
