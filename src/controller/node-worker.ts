@@ -1,8 +1,8 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Action, Plan } from "../model/plan.ts";
+import { afterEviction } from "../planner/disruption/repeated-evictions.ts";
 import { afterDrainFailure, afterDrainStep } from "../planner/outcomes.ts";
-import { afterEviction } from "../planner/shrink/repeated-evictions.ts";
 import { childOf } from "./alarm.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
 import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";

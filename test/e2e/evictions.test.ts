@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { projectObject } from "../../src/kube/project/resources.ts";
 import { Cluster } from "../../src/model/cluster.ts";
 import { Random } from "../../src/model/random.ts";
-import { Budgets } from "../../src/planner/shrink/budgets.ts";
+import { Budgets } from "../../src/planner/disruption/budgets.ts";
 import { pathOf } from "../support/api.ts";
 import { namespace, pod } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";

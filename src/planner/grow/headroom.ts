@@ -5,8 +5,8 @@ import type { Headroom } from "../../model/policy.ts";
 import { accumulate, amountOf, CPU } from "../../model/resources.ts";
 import type { Draft } from "../draft.ts";
 import { type HeadroomBasis, headroomSlots } from "../headroom-size.ts";
-import { usageOf } from "../shrink/utilization.ts";
 import type { Fleet } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
 import { withinWindows } from "../time-windows.ts";
 
 /** Room to keep free, as pods that exist only in the plan. */

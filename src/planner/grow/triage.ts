@@ -1,7 +1,7 @@
 import type { Pod } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import type { Draft } from "../draft.ts";
-import { isOverdue } from "../shrink/drain-rules.ts";
+import { isOverdue } from "../survey/usage.ts";
 
 /** Whether pods are still leaving the node to make room for one that the scheduler nominated. */
 function isMakingRoom({ cluster, nowMs }: Draft, nodeName: string): boolean {

@@ -1,15 +1,16 @@
 import type { NodeReason } from "../../model/reasons.ts";
 import { isSurplus } from "../batch/surplus.ts";
-import { shrinkWhole } from "../batch/whole-removal.ts";
 import { retain } from "../draft.ts";
 import type { Pool } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
 import { type Cooldown, cooldownOf } from "./cooldown.ts";
 import { type DrainPlan, planDrain } from "./drain-plan.ts";
 import { isManaged, type Managed, standingReason } from "./eligibility.ts";
+import { shrinkWhole } from "./methods/zero-or-max.ts";
 import type { Shrinking } from "./shrinking.ts";
 import { causeOf, timeToWait } from "./timer.ts";
 import { buyReplacement } from "./unready.ts";
-import { usageOf, utilizationOf, utilizedReason } from "./utilization.ts";
+import { utilizationOf, utilizedReason } from "./utilization.ts";
 
 /** Filter runs that one pass may spend looking for room. It is less while pods wait for the same pass. */
 const EFFORT = 200_000;

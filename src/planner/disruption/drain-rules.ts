@@ -1,12 +1,12 @@
 import type { Cluster } from "../../model/cluster.ts";
-import { SECOND_MS } from "../../model/duration.ts";
 import { belongsToNode, type Owner, type Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { DELETION_TAINT, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
 import { ownerResourceOf } from "../../model/workloads.ts";
+import { isOverdue } from "../survey/usage.ts";
 import type { Budgets } from "./budgets.ts";
-import { controllerOf } from "./replacement.ts";
+import { controllerOf } from "./recreated-pod.ts";
 
 export type DrainVerdict =
   /** It is evicted, and needs room elsewhere. */
@@ -26,14 +26,6 @@ export interface DrainContext {
   /** Until when each workload that was evicted to no end is left alone. */
   readonly backedOff?: ReadonlyMap<string, number>;
 }
-
-const OVERDUE_AFTER_MS = 30 * SECOND_MS;
-
-/** When a terminating pod is given up for stuck. */
-export const overdueAtMs = ({ deletionMs, traits }: Pod): number =>
-  (deletionMs ?? Infinity) + traits.graceSeconds * SECOND_MS + OVERDUE_AFTER_MS;
-
-export const isOverdue = (pod: Pod, nowMs: number): boolean => nowMs > overdueAtMs(pod);
 
 /** As in Cluster Autoscaler, the StatefulSets of other API groups, such as OpenKruise's, count as known. */
 const isKnownController = (owner: Owner): boolean =>

@@ -4,8 +4,8 @@ import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
+import { recreatedPod } from "./recreated-pod.ts";
 import { workloadOf } from "./repeated-evictions.ts";
-import { replacementOf } from "./replacement.ts";
 
 export type HeldByPod = Extract<NodeReason, { kind: "held-by-pod" }>;
 
@@ -43,7 +43,7 @@ export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = fa
       verdict.kind === "leaving" &&
       pod.traits.owner?.kind === "StatefulSet" &&
       cluster.get("nodes", pod.nodeName ?? "")?.ready;
-    if (verdict.kind === "move" || followsLater) moved.push(replacementOf(cluster, pod));
+    if (verdict.kind === "move" || followsLater) moved.push(recreatedPod(cluster, pod));
   }
   return (begun ? undefined : startBlock(context, evicted)) ?? { kind: "drainable", evicted, moved };
 }

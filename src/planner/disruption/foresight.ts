@@ -8,10 +8,10 @@ import { pickHost } from "../../scheduling/scoring.ts";
 import type { Draft } from "../draft.ts";
 import { freeShareOf, Rooms } from "../rooms.ts";
 import { DRAINING, type Stage } from "../stage.ts";
+import { usageOf } from "../survey/usage.ts";
 import { incomingPods } from "./incoming-pods.ts";
+import { recreatedPod } from "./recreated-pod.ts";
 import { largestFirst } from "./relocation.ts";
-import { replacementOf } from "./replacement.ts";
-import { usageOf } from "./utilization.ts";
 
 /** Like the scheduler, a replay stops looking once this many nodes would do. */
 const MOST_SCORED = 50;
@@ -95,7 +95,7 @@ export class Foresight {
         name,
         !this.#drain(
           name,
-          [...cluster.loadOf(name).pods].filter(moving).map((pod) => replacementOf(cluster, pod)),
+          [...cluster.loadOf(name).pods].filter(moving).map((pod) => recreatedPod(cluster, pod)),
         ),
       );
     }

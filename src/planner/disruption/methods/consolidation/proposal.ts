@@ -1,13 +1,13 @@
 /** A move before anything is done for it: found, kept up to date, and begun when its timers have run. */
-import { digest } from "../../model/digest.ts";
-import { MINUTE_MS } from "../../model/duration.ts";
-import type { Move } from "../../model/move.ts";
-import type { NodeReason } from "../../model/reasons.ts";
-import { retain } from "../draft.ts";
-import { cooldownOf } from "../shrink/cooldown.ts";
-import type { Managed } from "../shrink/eligibility.ts";
-import { upcomingOf } from "../survey/fleet.ts";
-import { canWrite, sendWrite } from "../writes.ts";
+import { digest } from "../../../../model/digest.ts";
+import { MINUTE_MS } from "../../../../model/duration.ts";
+import type { Move } from "../../../../model/move.ts";
+import type { NodeReason } from "../../../../model/reasons.ts";
+import { retain } from "../../../draft.ts";
+import { upcomingOf } from "../../../survey/fleet.ts";
+import { canWrite, sendWrite } from "../../../writes.ts";
+import { cooldownOf } from "../../cooldown.ts";
+import type { Managed } from "../../eligibility.ts";
 import { candidatesOf, isSource, shortlistOf, sourceOf } from "./candidates.ts";
 import type { Consolidation } from "./consolidation.ts";
 import { inPhase } from "./progress.ts";

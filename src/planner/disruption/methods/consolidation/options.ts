@@ -1,12 +1,12 @@
 /** Moves that look good on paper. Whether the scheduler would play along is for a rehearsal to say. */
-import type { Pod } from "../../model/pod.ts";
-import { accumulate, amountOf, PODS } from "../../model/resources.ts";
-import { obtain } from "../../scheduling/memo.ts";
-import { demandsOf } from "../grow/demand.ts";
-import { greedyMix } from "../grow/greedy-mix.ts";
-import { kindOf, Market, type Offer, requestsOf } from "../grow/market.ts";
-import type { Pool } from "../survey/fleet.ts";
-import { estimatePerHour } from "../survey/price.ts";
+import type { Pod } from "../../../../model/pod.ts";
+import { accumulate, amountOf, PODS } from "../../../../model/resources.ts";
+import { obtain } from "../../../../scheduling/memo.ts";
+import { demandsOf } from "../../../grow/demand.ts";
+import { greedyMix } from "../../../grow/greedy-mix.ts";
+import { kindOf, Market, type Offer, requestsOf } from "../../../grow/market.ts";
+import type { Pool } from "../../../survey/fleet.ts";
+import { estimatePerHour } from "../../../survey/price.ts";
 import { fullestBundles, type Load } from "./bundles.ts";
 import type { Source } from "./candidates.ts";
 import type { Consolidation } from "./consolidation.ts";

@@ -1,10 +1,10 @@
 /** Consolidation runs one move at a time, and takes the nodes that it wants out of ordinary scale-down's hands. */
-import { CONSOLIDATION_KEY, type Move } from "../../model/move.ts";
-import type { ConsolidationHold, NodeReason } from "../../model/reasons.ts";
-import { retain } from "../draft.ts";
-import { isManaged, standingReason } from "../shrink/eligibility.ts";
-import type { Shrinking } from "../shrink/shrinking.ts";
-import { withinWindows } from "../time-windows.ts";
+import { CONSOLIDATION_KEY, type Move } from "../../../../model/move.ts";
+import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
+import { retain } from "../../../draft.ts";
+import { withinWindows } from "../../../time-windows.ts";
+import { isManaged, standingReason } from "../../eligibility.ts";
+import type { Shrinking } from "../../shrinking.ts";
 import { exemptionOf } from "./candidates.ts";
 import { Consolidation } from "./consolidation.ts";
 import { follow, type Progress, replacementsOf } from "./progress.ts";

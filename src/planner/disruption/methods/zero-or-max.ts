@@ -1,16 +1,16 @@
 /** A group that may only be empty or at its maximum loses all of its nodes or none. */
-import type { Pod } from "../../model/pod.ts";
-import type { NodeReason } from "../../model/reasons.ts";
-import type { Draft } from "../draft.ts";
-import type { Cooldown } from "../shrink/cooldown.ts";
-import { type DrainPlan, planDrain } from "../shrink/drain-plan.ts";
-import { isManaged, type Managed, standingReason } from "../shrink/eligibility.ts";
-import { Relocation } from "../shrink/relocation.ts";
-import type { Shrinking } from "../shrink/shrinking.ts";
-import { causeOf, timeToWait } from "../shrink/timer.ts";
-import { utilizedReason } from "../shrink/utilization.ts";
-import type { Pool } from "../survey/fleet.ts";
-import { isSurplus } from "./surplus.ts";
+import type { Pod } from "../../../model/pod.ts";
+import type { NodeReason } from "../../../model/reasons.ts";
+import { isSurplus } from "../../batch/surplus.ts";
+import type { Draft } from "../../draft.ts";
+import type { Pool } from "../../survey/fleet.ts";
+import type { Cooldown } from "../cooldown.ts";
+import { type DrainPlan, planDrain } from "../drain-plan.ts";
+import { isManaged, type Managed, standingReason } from "../eligibility.ts";
+import { Relocation } from "../relocation.ts";
+import type { Shrinking } from "../shrinking.ts";
+import { causeOf, timeToWait } from "../timer.ts";
+import { utilizedReason } from "../utilization.ts";
 
 type Drains = ReadonlyMap<Managed, DrainPlan>;
 

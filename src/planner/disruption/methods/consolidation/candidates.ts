@@ -1,9 +1,9 @@
-import type { NodeReason } from "../../model/reasons.ts";
-import type { Host } from "../../scheduling/placement.ts";
-import { type DrainPlan, planDrain } from "../shrink/drain-plan.ts";
-import { isManaged, type Managed, standingReason } from "../shrink/eligibility.ts";
-import { usageOf } from "../shrink/utilization.ts";
-import { estimatePerHour, nodePerHour } from "../survey/price.ts";
+import type { NodeReason } from "../../../../model/reasons.ts";
+import type { Host } from "../../../../scheduling/placement.ts";
+import { estimatePerHour, nodePerHour } from "../../../survey/price.ts";
+import { usageOf } from "../../../survey/usage.ts";
+import { type DrainPlan, planDrain } from "../../drain-plan.ts";
+import { isManaged, type Managed, standingReason } from "../../eligibility.ts";
 import type { Consolidation } from "./consolidation.ts";
 
 /** A node that could be drained now. */

@@ -10,14 +10,14 @@ import { amountOf, CPU } from "../../model/resources.ts";
 import { DELETION_TAINT, hasTaint, type Toleration, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
-import { awaitsRestOfGroup, splitsGroup } from "../batch/whole-removal.ts";
 import { type Draft, retain } from "../draft.ts";
 import { type Fleet, machinesOf, type Pool } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
 import { canWrite, sendWrite } from "../writes.ts";
 import { planDrain } from "./drain-plan.ts";
 import { isBeingGivenBack, isManaged, type Managed, vetoOf } from "./eligibility.ts";
+import { awaitsRestOfGroup, splitsGroup } from "./methods/zero-or-max.ts";
 import type { Shrinking } from "./shrinking.ts";
-import { usageOf } from "./utilization.ts";
 
 export function release(draft: Draft, node: string, why: string): void {
   draft.memory.removals.delete(node);

@@ -1,12 +1,12 @@
 /** The scheduler, not Bellows, places evicted pods. A move is therefore played through a model of it first. */
-import { SECOND_MS } from "../../model/duration.ts";
-import { belongsToNode, type Pod } from "../../model/pod.ts";
-import { Random } from "../../model/random.ts";
-import type { Host } from "../../scheduling/placement.ts";
-import { emptiestFirst, schedule, unseated } from "../shrink/foresight.ts";
-import { largestFirst } from "../shrink/relocation.ts";
-import { DRAINING } from "../stage.ts";
-import type { Pool } from "../survey/fleet.ts";
+import { SECOND_MS } from "../../../../model/duration.ts";
+import { belongsToNode, type Pod } from "../../../../model/pod.ts";
+import { Random } from "../../../../model/random.ts";
+import type { Host } from "../../../../scheduling/placement.ts";
+import { DRAINING } from "../../../stage.ts";
+import type { Pool } from "../../../survey/fleet.ts";
+import { emptiestFirst, schedule, unseated } from "../../foresight.ts";
+import { largestFirst } from "../../relocation.ts";
 import type { Source } from "./candidates.ts";
 import type { Consolidation } from "./consolidation.ts";
 

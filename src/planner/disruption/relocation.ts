@@ -6,7 +6,7 @@ import { distanceOf } from "../grow/misses.ts";
 import { Rooms } from "../rooms.ts";
 import { DRAINING, type Stage } from "../stage.ts";
 import { estimatePerHour } from "../survey/price.ts";
-import { usageOf } from "./utilization.ts";
+import { usageOf } from "../survey/usage.ts";
 
 /** How many nodes are looked at to say which came nearest to taking a pod. */
 const MOST_COMPARED = 100;

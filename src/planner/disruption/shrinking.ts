@@ -5,6 +5,7 @@ import type { Draft } from "../draft.ts";
 import { freeShareOf } from "../rooms.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
 import { Budgets } from "./budgets.ts";
 import type { DrainContext } from "./drain-rules.ts";
 import { Floors, type Managed } from "./eligibility.ts";
@@ -12,7 +13,6 @@ import { Foresight } from "./foresight.ts";
 import { incomingPods } from "./incoming-pods.ts";
 import { largestFirst, Relocation } from "./relocation.ts";
 import { reviewEvictions } from "./repeated-evictions.ts";
-import { usageOf } from "./utilization.ts";
 
 /** What all removals of one pass share, so that room, budgets and minimums are each counted once. */
 export class Shrinking {

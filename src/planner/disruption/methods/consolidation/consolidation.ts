@@ -1,12 +1,12 @@
-import { CONSOLIDATION_KEY, type ConsolidationMemory } from "../../model/move.ts";
-import type { NodeReason } from "../../model/reasons.ts";
-import type { Draft, Mutable } from "../draft.ts";
-import { Cart, closureOf } from "../grow/cart.ts";
-import { Floors, isManaged, type Managed } from "../shrink/eligibility.ts";
-import type { Shrinking } from "../shrink/shrinking.ts";
-import type { Stage } from "../stage.ts";
-import { type Fleet, type Pool, upcomingOf } from "../survey/fleet.ts";
-import { Totals } from "../totals.ts";
+import { CONSOLIDATION_KEY, type ConsolidationMemory } from "../../../../model/move.ts";
+import type { NodeReason } from "../../../../model/reasons.ts";
+import type { Draft, Mutable } from "../../../draft.ts";
+import { Cart, closureOf } from "../../../grow/cart.ts";
+import type { Stage } from "../../../stage.ts";
+import { type Fleet, type Pool, upcomingOf } from "../../../survey/fleet.ts";
+import { Totals } from "../../../totals.ts";
+import { Floors, isManaged, type Managed } from "../../eligibility.ts";
+import type { Shrinking } from "../../shrinking.ts";
 
 /** What the parts of consolidation share in one pass. */
 export class Consolidation {

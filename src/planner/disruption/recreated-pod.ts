@@ -88,7 +88,7 @@ function harderShape(running: PodShape, template: WorkloadTemplate, isUpToDate: 
 const shapes = new WeakMap<WorkloadTemplate, Map<string, PodShape>>();
 
 /** It keeps the pod's key, name and node, by which its volumes and devices are found. */
-export function replacementOf(cluster: Cluster, pod: Pod): Pod {
+export function recreatedPod(cluster: Cluster, pod: Pod): Pod {
   const template = controllerOf(cluster, pod)?.template;
   if (!template) return pod;
   const isUpToDate = template.revision !== undefined && Object.values(pod.labels).includes(template.revision);

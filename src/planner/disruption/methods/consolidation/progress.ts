@@ -1,13 +1,13 @@
 /** A move that has begun: its new nodes are awaited, then its old ones are fenced off and drained. */
-import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
-import type { Move, MovePurchase } from "../../model/move.ts";
-import { podPath } from "../../model/pod.ts";
-import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
-import { daemonPodsFor } from "../../scheduling/daemons.ts";
-import { type Managed, vetoOf } from "../shrink/eligibility.ts";
-import { hasWrongMark } from "../shrink/soft-taints.ts";
-import { upcomingOf } from "../survey/fleet.ts";
-import { canWrite } from "../writes.ts";
+import { MINUTE_MS, SECOND_MS } from "../../../../model/duration.ts";
+import type { Move, MovePurchase } from "../../../../model/move.ts";
+import { podPath } from "../../../../model/pod.ts";
+import { DELETION_TAINT, hasTaint } from "../../../../model/taints.ts";
+import { daemonPodsFor } from "../../../../scheduling/daemons.ts";
+import { upcomingOf } from "../../../survey/fleet.ts";
+import { canWrite } from "../../../writes.ts";
+import { type Managed, vetoOf } from "../../eligibility.ts";
+import { hasWrongMark } from "../../soft-taints.ts";
 import { isSource, type Source, sourceOf } from "./candidates.ts";
 import type { Consolidation } from "./consolidation.ts";
 import { Rehearsal } from "./rehearsal.ts";
