@@ -95,7 +95,9 @@ async function observed(t, groups, options) {
 }
 
 const INAPPLICABLE = { failedRead: "growing needs no read: the API server checks the version that the write names" };
-providerContract("clusterapi, v1beta2 MachineDeployments", (groups, clock) => start(groups, { clock }), INAPPLICABLE);
+providerContract("clusterapi, v1beta2 MachineDeployments", (groups, clock) => start(groups, { clock }), INAPPLICABLE, [
+  "passingError",
+]);
 providerContract(
   "clusterapi, v1beta1 MachineSets",
   (groups, clock) =>
@@ -271,6 +273,37 @@ describe("Cluster API never picks the machine that goes", () => {
     ]);
     assert.match((await cloud.remove("a", "fake:///vm")).message, /keeps no Machines/);
     assert.deepEqual(await cloud.grow("a", 1, 2), ACCEPTED);
+  });
+
+  test("a pool that ends another Machine than the marked one shrinks no further, until the mark goes", async (t) => {
+    const cloud = await observed(t, [{ name: "a", kind: "MachinePool", size: 3, ignoresMarks: true }]);
+    const [, marked, last] = await cloud.machines("a");
+    assert.deepEqual(await cloud.remove("a", marked), ACCEPTED);
+    await cloud.settle();
+    assert.deepEqual(await cloud.machines("a"), [marked, last]);
+    await cloud.see("a", ({ removalHold }) => /went in place of/.test(removalHold ?? ""));
+
+    assert.deepEqual(await cloud.grow("a", 2, 3), ACCEPTED);
+    await cloud.settle();
+    for (const id of [marked, last]) assert.match((await cloud.remove("a", id)).message, /went in place of/);
+    assert.equal(await cloud.target("a"), 3);
+
+    const [namespace, name] = marked.split("/");
+    const machine = { apiVersion: `${CAPI}/v1beta2`, kind: "Machine", metadata: { namespace, name } };
+    await cloud.plane.api.patch(machine, { metadata: { annotations: { [DELETE_MARK]: null } } });
+    await cloud.see("a", ({ removalHold }) => removalHold === undefined);
+  });
+
+  test("a pool's failure domains are its zones, unless they are only numbers", async (t) => {
+    const domains = { aws: ["eu-west-1a", "eu-west-1b"], azure: ["1", "2"], one: ["eu-west-1a"] };
+    const pools = Object.entries(domains).map(([name, failureDomains]) => ({
+      name,
+      kind: "MachinePool",
+      failureDomains,
+    }));
+    const cloud = await observed(t, pools);
+    const zones = await Promise.all(pools.map(async ({ name }) => (await cloud.read(name)).zones));
+    assert.deepEqual(zones, [domains.aws, undefined, undefined]);
   });
 
   test("a removal that died after its mark is finished by the next, once", async (t) => {

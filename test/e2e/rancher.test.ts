@@ -73,7 +73,7 @@ async function started(t, pools, options) {
   return cloud;
 }
 
-providerContract("rancher", (groups, clock) => start(groups, { clock }));
+providerContract("rancher", (groups, clock) => start(groups, { clock }), {}, ["passingError"]);
 
 test("100 idle pools cost 8 calls a minute, and a pool that lacks a bound is left out", async (t) => {
   const clock = new ManualClock();

@@ -62,7 +62,11 @@ export function machineController({ api, kubelets, version, namespace }) {
     /** One step towards `set.replicas`. Like the real one, it counts Machines that are being deleted. */
     async reconcile(set, machines) {
       const surplus = machines.length - set.replicas;
-      const ranked = machines.toSorted((a, b) => rank(a) - rank(b) || a.metadata.name.localeCompare(b.metadata.name));
+      // A MachinePool's infrastructure provider may only set the size of the cloud's own group.
+      const rankOf = set.ignoresMarks ? (machine) => Number(!isDeleting(machine)) : rank;
+      const ranked = machines.toSorted(
+        (a, b) => rankOf(a) - rankOf(b) || a.metadata.name.localeCompare(b.metadata.name),
+      );
       const victims = ranked.slice(0, Math.max(0, surplus)).filter((machine) => !isDeleting(machine));
       picked.push(...victims.filter((machine) => !isMarked(machine)).map(({ metadata }) => metadata.name));
       const changes = await Promise.all([

@@ -123,7 +123,14 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
       apiVersion,
       kind,
       metadata: { name, namespace, annotations, labels: { ...clusterLabel, ...definition.groupLabels } },
-      spec: { clusterName, replicas: size, selector, template, providerIDList: definition.withoutMachines },
+      spec: {
+        clusterName,
+        replicas: size,
+        selector,
+        template,
+        providerIDList: definition.withoutMachines,
+        failureDomains: definition.failureDomains,
+      },
     });
     if (kind === "MachineDeployment") await addSet(object, 1, size);
     const node = { resources: { cpu: String(cpu), memory }, labels, taints: definition.taints };

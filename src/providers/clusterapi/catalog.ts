@@ -7,7 +7,7 @@ import type { ManagementApi } from "./api.ts";
 import type { Config } from "./config.ts";
 import { InfrastructureTemplates } from "./infrastructure.ts";
 import { Inventory, type Served } from "./inventory.ts";
-import { isNodeGroup, membersOf, type NodeGroup } from "./scalables.ts";
+import { isNodeGroup, membersOf, type NodeGroup, zonesOf } from "./scalables.ts";
 import { CAPACITY_PREFIX, templateOf } from "./template.ts";
 
 const keepEqual = <Value>(former: Value | undefined, value: Value): Value =>
@@ -105,6 +105,6 @@ export class Catalog {
       const cause = infrastructure.problem ?? "no infrastructure template states them";
       warnings.push(`to scale from zero, set the annotations ${CAPACITY_PREFIX}cpu and memory (${cause})`);
     }
-    return { id, min, max, target, instances, template, options, removalHold: hold, warnings };
+    return { id, min, max, target, instances, template, zones: zonesOf(object), options, removalHold: hold, warnings };
   }
 }

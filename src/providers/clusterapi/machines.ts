@@ -1,10 +1,20 @@
 /** Cluster API's Machines, and what they say about the group that owns them. Rancher's pools have the same ones. */
 import type { ApiObject } from "../../kube/wire/format.ts";
+import { digest } from "../../model/digest.ts";
 import type { Instance, LaunchFailure } from "../../model/group.ts";
 import { launchFailure } from "../shared/outcome.ts";
 
 /** Starts the value of the deletion marks that Bellows sets. Cluster API looks only at the annotation's presence. */
-export const OWN_MARK = "kube-bellows";
+const OWN_MARK = "kube-bellows";
+const KEEPING = " keeping ";
+/** An annotation is small, and a pool may have thousands of Machines. */
+const shortDigest = (machineId: string): string => digest(machineId).slice(-6);
+
+/** The value of a deletion mark. It lists the Machines that are to stay, so that their loss shows after a restart too. */
+export function ownMark(nowMs: number, kept: readonly string[]): string {
+  const mark = `${OWN_MARK} ${new Date(nowMs).toISOString()}`;
+  return kept.length > 0 ? mark + KEEPING + kept.map(shortDigest).join() : mark;
+}
 
 interface FailureFields {
   readonly failureReason?: string;
@@ -30,6 +40,8 @@ export interface Machine {
   readonly deleting: boolean;
   /** Who asked that it be the first to go. */
   readonly mark: "own" | "foreign" | undefined;
+  /** Digests of the Machines that were to stay when Bellows marked this one. */
+  readonly kept: readonly string[] | undefined;
   readonly failure: LaunchFailure | undefined;
 }
 
@@ -58,6 +70,7 @@ export function projectMachine(object: MachineObject, apiGroup: string): Machine
     nodeName: status?.nodeRef?.name || undefined,
     deleting: Boolean(metadata?.deletionTimestamp),
     mark: mark === undefined ? undefined : mark.startsWith(OWN_MARK) ? "own" : "foreign",
+    kept: mark?.split(KEEPING)[1]?.split(","),
     failure: failureOf(object),
   };
 }
@@ -72,7 +85,19 @@ export interface Membership {
   readonly hold: string | undefined;
 }
 
+/** A marked Machine that is still here, although one has gone that was to stay. */
+function passedOver(live: readonly Machine[], idlyMarked: readonly Machine[]): Machine | undefined {
+  if (!idlyMarked.some(({ kept }) => kept)) return undefined;
+  const present = new Set(live.map(({ id }) => shortDigest(id)));
+  return idlyMarked.find(({ kept }) => kept?.some((each) => !present.has(each)));
+}
+
 function holdOf(live: readonly Machine[], surplus: number, leaving: number, idlyMarked: readonly Machine[]) {
+  const survivor = passedOver(live, idlyMarked);
+  if (survivor) {
+    const cure = "to allow removals again, delete that Machine or remove its delete-machine annotation";
+    return `another Machine went in place of ${survivor.id}, so the pool seems to ignore deletion marks; ${cure}`;
+  }
   if (new Set(live.map((machine) => machine.owner)).size > 1) return "a rollout is in progress";
   if (surplus < 0) return `Cluster API has yet to create ${-surplus} of its Machines`;
   if (surplus > leaving) return `Cluster API is about to delete ${surplus - leaving} of its Machines`;

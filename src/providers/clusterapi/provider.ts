@@ -5,6 +5,7 @@ import type { CloudTraits, Group, Outcome } from "../../model/group.ts";
 import type { Provider, Resize } from "../../ports/provider.ts";
 import type { ProviderContext } from "../context.ts";
 import { unknownGroup } from "../shared/guards.ts";
+import { withRepeats } from "../shared/repeat.ts";
 import type { ManagementApi } from "./api.ts";
 import { Catalog } from "./catalog.ts";
 import type { Config } from "./config.ts";
@@ -65,6 +66,10 @@ export class ClusterApiProvider implements Provider {
   }
 
   grow(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
+    return withRepeats((...call) => this.#growOnce(...call), this.#context.clock)(id, size, signal);
+  }
+
+  #growOnce(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
     return this.#write(id, (inventory, cached) =>
       writes.grow(async (isFirst) => {
         const group =
@@ -141,7 +146,11 @@ export class ClusterApiProvider implements Provider {
     const sets = allSets.filter((set) => set.owner === id);
     const owners = new Set<string | undefined>([id, ...sets.map((set) => set.id)]);
     const machines = allMachines.filter((machine) => owners.has(machine.owner));
-    return { ...this.#sizeOf(inventory, group, signal), ...membersOf(group, sets, machines) };
+    return {
+      ...this.#sizeOf(inventory, group, signal),
+      ...membersOf(group, sets, machines),
+      mayIgnoreMarks: kind === "MachinePool",
+    };
   }
 
   #listScalables(

@@ -38,6 +38,7 @@ export interface ScalableObject extends ApiObject {
     readonly replicas?: number;
     readonly selector?: { readonly matchLabels?: Labels };
     readonly providerIDList?: readonly string[];
+    readonly failureDomains?: readonly string[];
     readonly template?: MachineTemplate;
   };
   readonly status?: { readonly replicas?: number };
@@ -102,6 +103,12 @@ export function selectorOf({ kind, managed }: NodeGroup, apiGroup: string): stri
   return Object.entries(labels ?? {})
     .map((pair) => pair.join("="))
     .join();
+}
+
+/** The zones that a MachinePool spans. Azure's failure domains are bare numbers, which no node's zone label is. */
+export function zonesOf({ spec }: ScalableObject): readonly string[] | undefined {
+  const domains = spec?.failureDomains ?? [];
+  return domains.length > 1 && !domains.some((domain) => /^\d+$/.test(domain)) ? domains : undefined;
 }
 
 function isRollingOut(sets: readonly Scalable[]): boolean {

@@ -3,10 +3,10 @@ import { collectionPath } from "../../kube/discovery.ts";
 import type { Outcome } from "../../model/group.ts";
 import type { Resize } from "../../ports/provider.ts";
 import { mapLimited } from "../shared/batch.ts";
-import { type Reading, refuseGrow, refuseRemove, refuseTrim, removable } from "../shared/guards.ts";
+import { liveInstances, type Reading, refuseGrow, refuseRemove, refuseTrim, removable } from "../shared/guards.ts";
 import { attempt, refused } from "../shared/outcome.ts";
 import { despiteConflicts, faultOf, type ManagementApi, statusOf } from "./api.ts";
-import { type MachineObject, type Membership, markAnnotation, OWN_MARK } from "./machines.ts";
+import { type MachineObject, type Membership, markAnnotation, ownMark } from "./machines.ts";
 
 const MARKS_AT_ONCE = 8;
 
@@ -15,21 +15,28 @@ export interface SizeReading extends Omit<Reading, "instances"> {
   resize(target: number): Promise<void>;
 }
 
-export type FullReading = SizeReading & Membership;
+export interface FullReading extends SizeReading, Membership {
+  /** A MachinePool's infrastructure provider chooses the machine that goes, and need not read the marks. */
+  readonly mayIgnoreMarks?: boolean;
+}
 
-/** Sets or lifts the deletion mark of a Machine. */
-export type Marker = (machineId: string, marked: boolean) => Promise<MachineObject | undefined>;
+/** Sets or lifts the deletion mark of a Machine. `kept` are the Machines that must not go in its place. */
+export type Marker = (
+  machineId: string,
+  marked: boolean,
+  kept?: readonly string[],
+) => Promise<MachineObject | undefined>;
 
 export function marker(api: ManagementApi, apiVersion: string, nowMs: number, signal: AbortSignal): Marker {
   const key = markAnnotation(apiVersion.slice(0, apiVersion.indexOf("/")));
-  return (machineId, marked) =>
+  return (machineId, marked, kept = []) =>
     despiteConflicts(async () => {
       const [namespace, name] = machineId.split("/");
       const path = `${collectionPath(apiVersion, "machines", namespace)}/${name}`;
       try {
         // Existing roles grant update, and not patch.
         const machine = await api.request<MachineObject>("get machine", "GET", path, signal);
-        const value = marked ? `${OWN_MARK} ${new Date(nowMs).toISOString()}` : undefined;
+        const value = marked ? ownMark(nowMs, kept) : undefined;
         const metadata = { ...machine.metadata, annotations: { ...machine.metadata?.annotations, [key]: value } };
         return await api.request<MachineObject>("update machine", "PUT", path, signal, { ...machine, metadata });
       } catch (error) {
@@ -77,8 +84,10 @@ export async function remove(read: () => Promise<FullReading>, ids: readonly str
     const marked = new Set(group.idlyMarked.map(({ id }) => id));
     await unmark([...marked].filter((id) => !wanted.has(id)));
     const unmarked = victims.map(({ id }) => id).filter((id) => !marked.has(id));
+    const staying = liveInstances(group.instances).filter(({ id }) => !wanted.has(id));
+    const kept = group.mayIgnoreMarks ? staying.map(({ id }) => id) : [];
     const found = await mapLimited(unmarked, MARKS_AT_ONCE, async (id) => {
-      const machine = await mark(id, true);
+      const machine = await mark(id, true, kept);
       newlyMarked.push(id);
       return machine !== undefined;
     });

@@ -16,6 +16,7 @@ import { withNodesSpelling } from "../clusterapi/spelling.ts";
 import * as writes from "../clusterapi/writes.ts";
 import type { ProviderContext } from "../context.ts";
 import { unknownGroup, unreadGroup } from "../shared/guards.ts";
+import { withRepeats } from "../shared/repeat.ts";
 import { Churn } from "./churn.ts";
 import type { RancherConfig } from "./config.ts";
 import {
@@ -83,7 +84,8 @@ export class RancherProvider implements Provider {
   }
 
   grow(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
-    return this.#inTurn(() => writes.grow(() => this.#readSize(id, signal), size));
+    const once = () => this.#inTurn(() => writes.grow(() => this.#readSize(id, signal), size));
+    return withRepeats(once, this.#context.clock)(id, size, signal);
   }
 
   trim(id: string, size: Resize, signal: AbortSignal): Promise<Outcome> {
