@@ -1,4 +1,5 @@
 // The state behind the fake of Azure's scale sets, and its shape on the wire.
+import type { FakeReply } from "../support/fake-server.ts";
 import { SUBSCRIPTION } from "./azure-auth.ts";
 
 export const RESOURCE_GROUP = "Prod-Nodes";
@@ -105,3 +106,9 @@ export const METERS = [
   ["Virtual Machines Dsv5 Series", "Standard_D4s_v5 Spot", 0.04],
   ["Virtual Machines Dsv5 Series", "Standard_D4s_v5", 0.2],
 ].map(([productName, skuName, retailPrice]) => ({ productName, skuName, retailPrice }));
+
+export const failure = (status: number, code: string, message: string): FakeReply => ({
+  status,
+  body: { error: { code, message } },
+});
+export const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase();

@@ -8,8 +8,10 @@ import {
   type Route,
 } from "../support/fake-server.ts";
 import { scratchFile } from "../support/provider-context.ts";
+import { FakeAgentPools } from "./azure-agent-pools.ts";
 import { CLIENT_ID, CLIENT_SECRET, callerOf, loginRoute, metadataRoute, SUBSCRIPTION, TENANT } from "./azure-auth.ts";
 import {
+  failure,
   LOCATION,
   liveVms,
   METERS,
@@ -18,6 +20,7 @@ import {
   type ScaleSet,
   type SetSpec,
   SKUS,
+  same,
   setBody,
   setId,
   vmBody,
@@ -37,13 +40,7 @@ export const SPOT_STOCK_OUT = {
 } as const;
 
 const PATH =
-  /^\/subscriptions\/([^/]+)(?:\/resourceGroups\/([^/]+))?\/providers\/Microsoft\.Compute\/(\w+)(?:\/([^/]+))?(?:\/(\w+))?(?:\/([^/]+))?$/;
-
-const failure = (status: number, code: string, message: string): FakeReply => ({
-  status,
-  body: { error: { code, message } },
-});
-const same = (a: string, b: string) => a.toLowerCase() === b.toLowerCase();
+  /^\/subscriptions\/([^/]+)(?:\/resourceGroups\/([^/]+))?\/providers\/Microsoft\.\w+\/(\w+)(?:\/([^/]+))?(?:\/(\w+))?(?:\/([^/]+))?\/?$/i;
 
 interface Operation {
   readonly set: ScaleSet;
@@ -64,6 +61,7 @@ export class FakeAzure {
   readonly metadata = new FakeServer({ route: metadataRoute, refusal: () => ({ status: 500 }) });
   readonly faults = this.server.faults;
   readonly sets: ScaleSet[] = [];
+  readonly agentPools = new FakeAgentPools((items, url) => this.#page(items, url));
   readonly callers = new Set<string>();
   readonly apiVersions = new Set<string | null>();
   pageSize = 500;
@@ -205,7 +203,9 @@ export class FakeAzure {
     }
     const [, subscription, group = RESOURCE_GROUP, collection, name = "", child, last] = PATH.exec(url.pathname) ?? [];
     const operation = [method, collection, name && "NAME", child].filter(Boolean).join(" ");
-    const answer = this.#answerOf(operation, request, last ?? name);
+    const answer =
+      this.agentPools.answerOf(operation, request, name) ?? this.#answerOf(operation, request, last ?? name);
+    const write = method !== "GET" && child !== "exportTemplate";
     const run = () => {
       const caller = callerOf(request);
       if (!caller) return failure(401, "InvalidAuthenticationToken", "The access token is invalid.");
@@ -213,10 +213,10 @@ export class FakeAzure {
       this.apiVersions.add(url.searchParams.get("api-version"));
       if (subscription !== SUBSCRIPTION || !same(group, RESOURCE_GROUP))
         return failure(404, "ResourceGroupNotFound", group);
-      if (method !== "GET") this.beforeWrite();
+      if (write) this.beforeWrite();
       return answer!();
     };
-    return answer && { operation, write: method !== "GET", run };
+    return answer && { operation, write, run };
   }
 
   #answerOf(operation: string, request: FakeRequest, name: string): (() => FakeReply) | undefined {

@@ -295,7 +295,7 @@ describe("configuration and signing in", () => {
 
   for (const [message, env, flags] of [
     [/^ARM_RESOURCE_GROUP or resourceGroup in --cloud-config: must be set/, { ARM_RESOURCE_GROUP: "" }],
-    [/^ARM_VM_TYPE: "standard" is not supported/, { ARM_VM_TYPE: "standard" }],
+    [/^ARM_VM_TYPE: "aks" is neither vmss/, { ARM_VM_TYPE: "aks" }],
     [/^ARM_CLOUD: "AzureGermanCloud" is not one of/, { ARM_CLOUD: "AzureGermanCloud" }],
     [/cannot be on together with ARM_USE_WORKLOAD/, { ...workload, ARM_USE_MANAGED_IDENTITY_EXTENSION: "true" }],
     [/^AZURE_VMSS_CACHE_TTL: expected a whole number/, { AZURE_VMSS_CACHE_TTL: "1m" }],

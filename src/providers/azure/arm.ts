@@ -1,6 +1,12 @@
 /** What all calls to Azure Resource Manager share. */
 import { ComputeManagementClient } from "@azure/arm-compute";
-import { createDefaultHttpClient, type HttpClient, type PipelinePolicy } from "@azure/core-rest-pipeline";
+import {
+  createDefaultHttpClient,
+  type HttpClient,
+  isRestError,
+  type PipelinePolicy,
+  type PipelineResponse,
+} from "@azure/core-rest-pipeline";
 import type { TokenCredential } from "@azure/identity";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { ProviderContext } from "../context.ts";
@@ -26,6 +32,12 @@ function operationOf(method: string, { pathname }: URL): string {
     .join("/")}`;
 }
 
+/** The older clients throw for an error status, and the newer ones return it. */
+function responseOf(error: unknown): PipelineResponse {
+  if (isRestError(error) && error.response && error.response.status >= 400) return error.response;
+  throw error;
+}
+
 /** Sees every request, later pages included: counts it, bounds it in time, and holds it back while Azure throttles. */
 function watchfulPolicy(context: ProviderContext, { apiVersion }: AzureConfig): PipelinePolicy {
   const gate = new ThrottleGate(context.clock, (error) =>
@@ -41,7 +53,7 @@ function watchfulPolicy(context: ProviderContext, { apiVersion }: AzureConfig): 
       const send = () =>
         withDeadline((request.abortSignal as AbortSignal | undefined) ?? NEVER, CALL_TIMEOUT_MS, async (signal) => {
           request.abortSignal = signal;
-          const response = await next(request);
+          const response = await next(request).catch(responseOf);
           if (response.status < 400) return response;
           const retryAfterMs = parseRetryAfterMs(response.headers.get("retry-after"), context.clock.now());
           throw new ArmError(response.status, response.bodyAsText ?? "", retryAfterMs);

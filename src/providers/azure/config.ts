@@ -14,6 +14,7 @@ interface Cloud {
 }
 
 export interface AzureConfig {
+  readonly availabilitySets: boolean;
   readonly subscriptionId: string;
   readonly resourceGroup: string;
   readonly endpoint: string;
@@ -76,23 +77,24 @@ async function ownSubscription(settings: Settings): Promise<string> {
 
 export async function readConfig(settings: Settings): Promise<AzureConfig> {
   const vmType = settings.text("vmType") ?? "vmss";
-  if (!/^vmss(flex)?$/i.test(vmType)) {
-    throw settings.fault("vmType", `"${vmType}" is not supported; Bellows scales only scale sets ("vmss")`);
+  if (!/^(vmss(flex)?|standard)$/i.test(vmType)) {
+    throw settings.fault("vmType", `"${vmType}" is neither vmss (scale sets) nor standard (availability sets)`);
   }
   const cloud = cloudOf(settings);
   const [proxy, caFile] = [settings.url("endpoint"), settings.text("caFile")];
   // Who reaches Azure through an endpoint of their own does not want calls to a public one.
   const usualPrices = proxy && proxy !== cloud.resourceManager ? undefined : cloud.pricesUrl;
   return {
-    resourceGroup: settings.required("resourceGroup", "to the resource group of the scale sets"),
+    availabilitySets: vmType.toLowerCase() === "standard",
+    resourceGroup: settings.required("resourceGroup", "to the resource group of the nodes"),
     endpoint: proxy ?? cloud.resourceManager,
     scope: `${cloud.resourceManager}/.default`,
     authorityHost: settings.url("authorityHost") ?? cloud.authorityHost,
     apiVersion: cloud.apiVersion,
     pricesUrl: settings.text("pricesUrl") === "off" ? undefined : (settings.url("pricesUrl") ?? usualPrices),
     transport: caFile ? { tlsOptions: { ca: await readUserFile("SSL_CERT_FILE", caFile) } } : {},
-    listMaxAgeMs: settings.seconds("listSeconds", 60) * SECOND_MS,
-    membersMaxAgeMs: settings.seconds("membersSeconds", 300) * SECOND_MS,
+    listMaxAgeMs: settings.count("listSeconds", 60, "seconds") * SECOND_MS,
+    membersMaxAgeMs: settings.count("membersSeconds", 300, "seconds") * SECOND_MS,
     forceDelete: settings.isOn("forceDelete"),
     etags: settings.isOn("etags", true),
     fastDelete: settings.isOn("fastDelete"),

@@ -8,7 +8,11 @@ export interface ArmErrorBody {
   readonly details?: readonly ArmErrorBody[];
 }
 
-const causesOf = (error: ArmErrorBody): ArmErrorBody[] => [...(error.details ?? []).flatMap(causesOf), error];
+/** Innermost first. A deployment puts the whole reply about each failed resource into a message, as JSON. */
+function causesOf(error: ArmErrorBody): ArmErrorBody[] {
+  const quoted = parseErrorBody(error.message ?? "");
+  return quoted ? causesOf(quoted) : [...(error.details ?? []).flatMap(causesOf), error];
+}
 
 /** The most telling cause. Azure nests it under codes such as `ResourceOperationFailure`. */
 export function failureOf(error: ArmErrorBody): LaunchFailure {

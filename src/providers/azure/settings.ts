@@ -14,6 +14,9 @@ const SOURCES = {
   pricesUrl: [[], ["AZURE_RETAIL_PRICES_URL"]],
   caFile: [[], ["SSL_CERT_FILE"]],
   vmType: [["vmType"], ["ARM_VM_TYPE"]],
+  deployment: [["deployment"], ["ARM_DEPLOYMENT"]],
+  parametersPath: [[], ["ARM_DEPLOYMENT_PARAMETERS_FILE"]],
+  keptDeployments: [["maxDeploymentsCount"], ["AZURE_MAX_DEPLOYMENT_COUNT"]],
   authMethod: [["authMethod"], []],
   tenantId: [["tenantId"], ["AZURE_TENANT_ID", "ARM_TENANT_ID"]],
   clientId: [["aadClientId"], ["AZURE_CLIENT_ID", "ARM_CLIENT_ID"]],
@@ -67,6 +70,11 @@ export class Settings {
     return envValue(this.#env, ...variables) ?? this.#file.text(...keys);
   }
 
+  /** Whether azure.json has a mapping under this key that is not empty. */
+  hasMapping(key: string): boolean {
+    return Object.keys(this.#file.raw(key) ?? {}).length > 0;
+  }
+
   isInEnvironment(setting: Setting): boolean {
     return envValue(this.#env, ...SOURCES[setting][1]) !== undefined;
   }
@@ -95,11 +103,11 @@ export class Settings {
   }
 
   /** Zero stands for the default, as tools that write azure.json fill in every key. */
-  seconds(setting: Setting, fallback: number): number {
+  count(setting: Setting, fallback: number, unit: string): number {
     const text = this.text(setting) ?? "0";
-    const seconds = parseCount(text);
-    if (seconds === undefined) throw this.fault(setting, `expected a whole number of seconds, not "${text}"`);
-    return seconds || fallback;
+    const count = parseCount(text);
+    if (count === undefined) throw this.fault(setting, `expected a whole number of ${unit}, not "${text}"`);
+    return count || fallback;
   }
 
   /** Without a trailing slash. */

@@ -30,6 +30,8 @@ export function readTags({ tags = {} }: ScaleSet, warnings: string[]): TemplateT
   return { ...declared, resources: Object.fromEntries(resources) };
 }
 
+export const poolNameOf = (tags: Labels): string | undefined => tagOf(tags, AKS_POOL_TAG) ?? tagOf(tags, "poolName");
+
 export const isSpot = ({ virtualMachineProfile }: ScaleSet): boolean =>
   /^(Spot|Low)$/i.test(virtualMachineProfile?.priority ?? "");
 
@@ -54,7 +56,7 @@ function predictedLabels({ tags = {}, virtualMachineProfile }: ScaleSet, size: S
   const disk = virtualMachineProfile?.storageProfile?.osDisk;
   const nvidia = size?.gpus && !AMD_GPU_SIZE.test(size.name) && !/^standard_np/i.test(size.name);
   const labels = {
-    agentpool: tagOf(tags, AKS_POOL_TAG) ?? tagOf(tags, "poolName"),
+    agentpool: poolNameOf(tags),
     storageprofile: disk && (disk.diffDiskSettings?.option ? "ephemeral" : "managed"),
     storagetier: disk?.managedDisk?.storageAccountType,
     accelerator: nvidia ? "nvidia" : undefined,

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { FakeAzure, STOCK_OUT } from "../../fakes/azure.ts";
+import { CLUSTER_KEY } from "../../fakes/azure-arm-template.ts";
 import { CLIENT_SECRET } from "../../fakes/azure-auth.ts";
 import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
 
@@ -26,4 +27,25 @@ test("pods take a scale set from zero and back, past a cheaper one that is sold 
   assert.match(bellows.log(), new RegExp(STOCK_OUT.message));
   assert.ok(!bellows.log().includes(CLIENT_SECRET));
   assert.deepEqual(azure.server.surprises, []);
+});
+
+test("pods take an availability set from zero and back, and no interface or disk is left", async (t) => {
+  const azure = await FakeAzure.start();
+  t.after(() => azure.close());
+  const pools = azure.agentPools;
+  pools.add("agentpool1");
+
+  const { bellows } = await scaleFromZeroAndBack(t, () => ({
+    flags: ["--cloud-provider=azure", "--nodes=0:5:agentpool1"],
+    env: { ...azure.env, ...pools.env },
+    settle() {
+      pools.settle();
+      return pools.nodes();
+    },
+    target: () => pools.target("agentpool1"),
+  }));
+
+  await bellows.until("the interfaces and disks to go", () => pools.parts.size === 0);
+  assert.ok(!bellows.log().includes(CLUSTER_KEY));
+  assert.deepEqual([azure.server.surprises, pools.overwritten], [[], []]);
 });
