@@ -74,9 +74,9 @@ export class FakeAzure {
   readonly #operations: Operation[] = [];
   #serial = 0;
 
-  static async start(): Promise<FakeAzure> {
+  static async start(certificate = loopbackCertificate()): Promise<FakeAzure> {
     const fake = new FakeAzure();
-    await Promise.all([fake.server.listen(loopbackCertificate()), fake.metadata.listen()]);
+    await Promise.all([fake.server.listen(certificate), fake.metadata.listen()]);
     return fake;
   }
 

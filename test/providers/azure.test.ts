@@ -21,8 +21,8 @@ const MIX = ["Standard_D4s_v5", "Standard_E4s_v5"];
 const WINDOWS = { osProfile: { windowsConfiguration: {} } };
 
 /** A fake with these scale sets, and the means to run providers over it. By default every set is named in a flag. */
-async function setUp(t, sets = {}) {
-  const azure = await FakeAzure.start();
+async function setUp(t, sets = {}, certificate = loopbackCertificate()) {
+  const azure = await FakeAzure.start(certificate);
   t.after(() => {
     azure.close();
     assert.deepEqual(azure.server.surprises, []);
@@ -284,6 +284,15 @@ describe("configuration and signing in", () => {
         1,
       );
     }
+  });
+
+  test("any certificate in SSL_CERT_FILE is trusted, also one that is no root, and no other is", async (t) => {
+    const ca = scratchFile("root.pem", key + cert);
+    const request = "req -x509 -subj /CN=proxy -addext subjectAltName=IP:127.0.0.1".split(" ");
+    const leaf = execFileSync("openssl", [...request, "-key", ca, "-CA", ca], { encoding: "utf8" });
+    const { start } = await setUp(t, { a: { size: 1 } }, { key, cert: leaf });
+    assert.equal((await (await start({ SSL_CERT_FILE: scratchFile("leaf.pem", leaf) })).one()).target, 1);
+    await assert.rejects((await start({ SSL_CERT_FILE: otherCertificate() })).all());
   });
 
   test("a wrong secret is a denial, and is not quoted", async (t) => {

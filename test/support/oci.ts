@@ -29,7 +29,7 @@ export async function startOci(t, options) {
       return provider.observe(signal);
     };
     const see = async (pool, afterMs) => (await scan(afterMs)).find(({ id }) => id === pool.id);
-    return { scan, see, grow: write("grow"), trim: write("trim"), remove: write("remove") };
+    return { provider, scan, see, grow: write("grow"), trim: write("trim"), remove: write("remove") };
   }
   return { cloud, clock, log, nodes, connect };
 }

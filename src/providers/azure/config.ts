@@ -23,7 +23,7 @@ export interface AzureConfig {
   readonly authorityHost: string;
   readonly apiVersion: string | undefined;
   readonly pricesUrl: string | undefined;
-  readonly transport: { readonly tlsOptions?: { readonly ca: string } };
+  readonly transport: { readonly tlsOptions?: { readonly ca: string; readonly allowPartialTrustChain: boolean } };
   readonly listMaxAgeMs: number;
   readonly membersMaxAgeMs: number;
   readonly forceDelete: boolean;
@@ -92,7 +92,10 @@ export async function readConfig(settings: Settings): Promise<AzureConfig> {
     authorityHost: settings.url("authorityHost") ?? cloud.authorityHost,
     apiVersion: cloud.apiVersion,
     pricesUrl: settings.text("pricesUrl") === "off" ? undefined : (settings.url("pricesUrl") ?? usualPrices),
-    transport: caFile ? { tlsOptions: { ca: await readUserFile("SSL_CERT_FILE", caFile) } } : {},
+    // As in Go, every certificate in the file is a trust anchor, not only the self-signed ones.
+    transport: caFile
+      ? { tlsOptions: { ca: await readUserFile("SSL_CERT_FILE", caFile), allowPartialTrustChain: true } }
+      : {},
     listMaxAgeMs: settings.count("listSeconds", 60, "seconds") * SECOND_MS,
     membersMaxAgeMs: settings.count("membersSeconds", 300, "seconds") * SECOND_MS,
     forceDelete: settings.isOn("forceDelete"),
