@@ -9,6 +9,7 @@ import { childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { DryRun } from "./dry-run.ts";
+import { serveForgetRequests } from "./forget-requests.ts";
 import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
 import { MemoryKeeper } from "./memory-keeper.ts";
@@ -29,7 +30,7 @@ export class Controller {
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
-  #expanderChoice: readonly string[] | undefined;
+  #expanderAnswers: Snapshot["expanderAnswers"];
   #askingExpander = false;
 
   constructor(options: ControllerOptions) {
@@ -97,6 +98,7 @@ export class Controller {
     void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
     void shell.spawn(() => this.#memory.run(signal));
     void shell.spawn(() => this.#nominator.run(signal));
+    if (this.#options.keepsMemory) void shell.spawn(() => serveForgetRequests(this.#options, shell));
 
     const nodes = new NodeWorker(this.#options, shell);
     for (;;) {
@@ -126,9 +128,8 @@ export class Controller {
       cloud: provider.traits,
       ...reading,
       machineTypes: this.#groups.machineTypes,
-      expanderChoice: this.#expanderChoice,
+      expanderAnswers: this.#expanderAnswers,
     };
-    this.#expanderChoice = undefined;
 
     const nowMs = clock.now();
     const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
@@ -141,6 +142,9 @@ export class Controller {
     const decided = this.#dryRun?.defuse(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#memory.current = decided.memory;
+    // Answers are kept only while a further question is all that holds up the purchase.
+    const does = (kind: Action["kind"]): boolean => planned.actions.some((action) => action.kind === kind);
+    if (does("grow") || !does("ask-expander")) this.#expanderAnswers = undefined;
 
     nodes.keepOnly(decided);
     this.#act(shell, nodes, decided);
@@ -204,11 +208,14 @@ export class Controller {
     return boughtFor?.pods.reduce((earliest, pod) => Math.min(earliest, this.#pacer.stuckSinceMs(pod)), Infinity);
   }
 
-  async #askExpander({ options }: Extract<Action, { kind: "ask-expander" }>, signal: AbortSignal): Promise<void> {
+  async #askExpander(
+    { question, options }: Extract<Action, { kind: "ask-expander" }>,
+    signal: AbortSignal,
+  ): Promise<void> {
     this.#askingExpander = true;
     try {
-      this.#expanderChoice =
-        (await this.#options.expander?.bestOptions(options, signal)) ?? options.map(({ group }) => group);
+      const answer = (await this.#options.expander?.bestOptions(options, signal)) ?? options.map(({ group }) => group);
+      this.#expanderAnswers = { ...this.#expanderAnswers, [question]: answer };
       this.#pacer.promptly();
     } finally {
       this.#askingExpander = false;

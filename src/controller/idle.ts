@@ -40,7 +40,7 @@ export class IdlePass {
     if (!isInTime) return undefined;
     const { groups, machineTypes } = pass.snapshot;
     const isSameCloud =
-      snapshot.expanderChoice === undefined &&
+      snapshot.expanderAnswers === undefined &&
       snapshot.machineTypes === machineTypes &&
       isDeepStrictEqual(snapshot.groups, groups);
     return isSameCloud ? { ...pass, nowMs, planningMs: 0 } : undefined;

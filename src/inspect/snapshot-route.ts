@@ -28,7 +28,7 @@ export class SnapshotRoute implements Observer {
   #reply(): Reply {
     if (!this.#pass) return { status: 503, body: "There has been no pass yet, or this replica is a standby.\n" };
     const { settings, plan } = this.#pass;
-    const snapshot = { ...this.#pass.snapshot, expanderChoice: undefined };
+    const snapshot = { ...this.#pass.snapshot, expanderAnswers: undefined };
     const origin = { groups: "provider", running: true, notes: [] } as const;
     const situation = { snapshot, settings, memory: plan.memory, nowMs: this.#clock.now(), flags: this.#flags, origin };
     return { contentType: "application/x-ndjson", body: [...snapshotLines(situation, this.#release)].join("") };

@@ -7,11 +7,15 @@ import type { Taint } from "./taints.ts";
 export interface NodeTemplate {
   /** Without the hostname. */
   readonly labels: Labels;
+  /** Keys that every node has, with values that differ. `labels` wins. */
+  readonly varyingLabels?: readonly string[] | undefined;
   readonly taints: readonly Taint[];
   readonly capacity: Resources;
   readonly allocatable: Resources;
   /** Requests of the static pods, such as kube-proxy, that every node starts. */
   readonly staticRequests?: Resources | undefined;
+  /** Requests of the daemons of other controllers than DaemonSet, for when no node is left to show their pods. */
+  readonly daemonRequests?: Resources | undefined;
   /** Volumes that a node can attach, by CSI driver. */
   readonly attachLimits?: Readonly<Record<string, number>> | undefined;
   /** Devices that a node will publish for Dynamic Resource Allocation. */

@@ -1,8 +1,9 @@
 import type { Creation, RequestMemory } from "./batch.ts";
 import { MINUTE_MS } from "./duration.ts";
-import type { LaunchFailure, NodeTemplate } from "./group.ts";
+import type { LaunchFailure } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
 import type { ConsolidationMemory } from "./move.ts";
+import type { LearnedTemplate } from "./prediction.ts";
 import type { NodeReason, RemovalCause } from "./reasons.ts";
 
 /** The latest write to a group. Until a reading agrees with it, the group's size is in doubt. */
@@ -33,6 +34,16 @@ export interface Fill {
   readonly pods: readonly (readonly [shape: string, count: number])[];
 }
 
+/** Purchases for pending pods, in a row, on whose nodes no pod of these shapes has run. */
+export interface UnusedPurchases {
+  readonly purchases: number;
+  readonly shapes: readonly string[];
+  readonly firstMs: number;
+  readonly lastMs: number;
+  /** When a node of the last purchase became ready. */
+  readonly landedMs?: number | undefined;
+}
+
 export interface GroupMemory {
   readonly write?: PendingWrite | undefined;
   /** Writes in a row that were throttled or found stale, and when the next may go. */
@@ -53,12 +64,20 @@ export interface GroupMemory {
   readonly grewMs?: number | undefined;
   readonly shrankMs?: number | undefined;
   readonly shrinkFailedMs?: number | undefined;
+  /** The cloud would not take back a machine that never became a node. That holds up no other removal. */
+  readonly cleanupRefused?: { readonly message: string; readonly untilMs: number } | undefined;
   readonly removalRefused?: { readonly message: string; readonly untilMs: number } | undefined;
 
-  /** Nodes older than `changedMs` say nothing of the present definition. */
-  readonly definition?: { readonly digest: string; readonly changedMs: number } | undefined;
-  /** The template as real nodes last showed it. `orphanedMs` is when the last of them went. */
-  readonly learned?: { readonly template: NodeTemplate; readonly orphanedMs?: number | undefined } | undefined;
+  /** Digests of the definition and of its resources. Nodes older than `changedMs` were made from another. */
+  readonly definition?:
+    | { readonly digest: string; readonly size?: string | undefined; readonly changedMs: number }
+    | undefined;
+  readonly learned?: LearnedTemplate | undefined;
+  /** The taints that an operator had Bellows forget, until the nodes have been sampled anew. */
+  readonly forgottenTaints?: readonly string[] | undefined;
+  /** Nodes that were bought to test what was learned, while that kept pods waiting. */
+  readonly trials?: { readonly count: number; readonly lastMs: number } | undefined;
+  readonly unused?: UnusedPurchases | undefined;
   readonly mispredictions?:
     | readonly { readonly shape: string; readonly misfit: Misfit; readonly atMs: number }[]
     | undefined;
@@ -112,6 +131,8 @@ export interface TaintedNode {
 export interface Arrival {
   readonly state: "starting" | "started" | "late";
   readonly sinceMs: number;
+  /** The unexpected taints that a late node came with and still had then. */
+  readonly keptTaints?: readonly string[] | undefined;
 }
 
 /** Pods that fit an existing node by Bellows's rules and stay pending. */
@@ -119,8 +140,12 @@ export interface Dispute {
   /** The UID of the oldest. */
   readonly witness: string;
   readonly sinceMs: number;
-  /** How many waited when a node was bought to test the scheduler. */
-  readonly probedAt?: number | undefined;
+  /** The node that it seemed to fit. */
+  readonly node?: string | undefined;
+  /** Since when no such pod waits. */
+  readonly goneMs?: number | undefined;
+  /** The latest of `count` nodes that were bought to see whether the scheduler takes a new one. */
+  readonly trial?: { readonly atMs: number; readonly count: number; readonly failed: boolean } | undefined;
 }
 
 export interface Crowding {
@@ -196,6 +221,6 @@ export function afterGap(memory: Memory, gapMs: number): Memory {
     unneededSinceMs: new Map(),
     wastefulSinceMs: new Map([...memory.wastefulSinceMs].map(([node, sinceMs]) => [node, sinceMs + gapMs])),
     unregisteredSinceMs: new Map(),
-    disputes: new Map([...memory.disputes].filter(([, { probedAt }]) => probedAt !== undefined)),
+    disputes: new Map([...memory.disputes].filter(([, { trial }]) => trial)),
   };
 }

@@ -3,6 +3,7 @@ import type { Cluster } from "./cluster.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
 import type { Memory } from "./memory.ts";
 import type { Pod } from "./pod.ts";
+import type { LearnedFact } from "./prediction.ts";
 import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
 
 /** All that the planner knows of the world. Planning is synchronous, so the cluster stands still meanwhile. */
@@ -14,8 +15,8 @@ export interface Snapshot {
   readonly readAtMs?: number | undefined;
   /** What the provider could create groups of. */
   readonly machineTypes?: readonly MachineType[] | undefined;
-  /** The groups that the gRPC expander kept when asked about this pass. */
-  readonly expanderChoice?: readonly string[] | undefined;
+  /** The groups that the gRPC expander kept, by the question that it was asked. */
+  readonly expanderAnswers?: Readonly<Record<string, readonly string[]>> | undefined;
 }
 
 /** A way to grow, as it is put to an expander. */
@@ -62,7 +63,7 @@ export type Action =
   | { readonly kind: "release"; readonly node: string; readonly why: string }
   /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
   | { readonly kind: "mark-candidate"; readonly node: string; readonly sinceMs?: number | undefined }
-  | { readonly kind: "ask-expander"; readonly options: readonly GrowthOption[] }
+  | { readonly kind: "ask-expander"; readonly question: string; readonly options: readonly GrowthOption[] }
   | { readonly kind: "create-group"; readonly model: string; readonly machineType: string }
   | { readonly kind: "delete-group"; readonly group: string };
 
@@ -84,6 +85,7 @@ export interface GroupStatus {
   readonly group: Group;
   /** The prediction of its next node. */
   readonly template: NodeTemplate | undefined;
+  readonly learned?: readonly LearnedFact[] | undefined;
   readonly price: Price | undefined;
   readonly counts: NodeCounts;
   /** Nodes that were asked for and cannot take pods yet. */

@@ -1,6 +1,7 @@
 import type { RequestState } from "./batch.ts";
 import type { LaunchFailure } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
+import type { FactSource } from "./prediction.ts";
 
 export type LimitName = "nodes" | "cores" | "memory" | "gpus";
 
@@ -16,8 +17,13 @@ export type GroupObstacle =
   | { readonly kind: "not-chosen" }
   /** A node that was bought for such a pod could not take it. */
   | { readonly kind: "mispredicted"; readonly misfit: Misfit }
-  /** `hint` says how to declare what the group's template lacks. */
-  | { readonly kind: "misfit"; readonly misfit: Misfit; readonly hint?: string | undefined }
+  /** `hint` says how to declare what the group's template lacks. `source` is set when the fact in the way was learned. */
+  | {
+      readonly kind: "misfit";
+      readonly misfit: Misfit;
+      readonly hint?: string | undefined;
+      readonly source?: FactSource;
+    }
   | { readonly kind: "no-template"; readonly hint?: string | undefined };
 
 export interface GroupMiss {
@@ -32,7 +38,12 @@ export type PodReason =
   | { readonly kind: "group-coming"; readonly machineType: string }
   | { readonly kind: "fits-existing"; readonly node: string }
   /** It fits by Bellows's rules, yet the scheduler has refused it for minutes. */
-  | { readonly kind: "scheduler-disagrees"; readonly node: string; readonly sinceMs: number }
+  | {
+      readonly kind: "scheduler-disagrees";
+      readonly node: string;
+      readonly sinceMs: number;
+      readonly scheduler?: string;
+    }
   | { readonly kind: "nominated"; readonly node: string }
   /** Nearest miss first. Empty when there are no groups. */
   | { readonly kind: "no-group"; readonly misses: readonly GroupMiss[] }

@@ -29,3 +29,10 @@ export function sumResources(parts: Iterable<Resources>): Resources {
   for (const part of parts) accumulate(total, part);
   return total;
 }
+
+/** Device plugins name their resources under a domain. */
+export const isExtended = (name: string): boolean => name.includes("/");
+
+/** A GPU or the like, whole, in slices or shared. */
+export const isAccelerator = (name: string): boolean =>
+  GPU_RESOURCES.includes(name) || /^nvidia\.com\/(mig-|gpu)|\/.*gpu|^gpu\.|^aws\.amazon\.com\/neuron/.test(name);

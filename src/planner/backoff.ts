@@ -1,8 +1,15 @@
+import { HOUR_MS } from "../model/duration.ts";
 import type { LaunchFailure } from "../model/group.ts";
 import type { Backoff, GroupMemory } from "../model/memory.ts";
 import type { GrowSettings } from "../model/settings.ts";
 import type { Draft, Mutable } from "./draft.ts";
 import type { Pool } from "./survey/fleet.ts";
+
+export const LONGEST_RETEST_MS = 24 * HOUR_MS;
+
+/** How long a belief that keeps pods waiting is left alone after this many tests have confirmed it. */
+export const retestMs = (firstMs: number, tests: number): number =>
+  Math.min(LONGEST_RETEST_MS, firstMs * 2 ** Math.max(0, tests - 1));
 
 /** Closes a group to growth: for twice as long as last time, if that was not long ago. */
 export function backOff(

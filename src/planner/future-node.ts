@@ -4,18 +4,23 @@ import { internShape } from "../model/intern.ts";
 import { HOSTNAME_LABEL, selectorOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
-import { amountOf } from "../model/resources.ts";
+import { accumulate, amountOf, type Resources, sumResources } from "../model/resources.ts";
+import { ownerResourceOf } from "../model/workloads.ts";
 import { daemonPodsFor } from "../scheduling/daemons.ts";
+import { obtain } from "../scheduling/memo.ts";
 import type { PlannedNode } from "../scheduling/placement.ts";
 import type { Pool } from "./survey/fleet.ts";
+import { isForeignDaemon, OVERHEAD_SAMPLES } from "./survey/prediction/size.ts";
 
-function nodeFrom({ labels, taints, capacity, allocatable }: NodeTemplate, name: string): Node {
+function nodeFrom({ labels, varyingLabels = [], taints, capacity, allocatable }: NodeTemplate, name: string): Node {
+  // No pod can select a value that is the node's own, yet a spread over such a label needs it to exist.
+  const own = Object.fromEntries(varyingLabels.map((key) => [key, name]));
   return {
     key: name,
     providerId: "",
     createdMs: 0,
     deleting: false,
-    labels: { ...labels, [HOSTNAME_LABEL]: name },
+    labels: { ...own, ...labels, [HOSTNAME_LABEL]: name },
     annotations: {},
     taints,
     unschedulable: false,
@@ -26,40 +31,40 @@ function nodeFrom({ labels, taints, capacity, allocatable }: NodeTemplate, name:
   };
 }
 
-/** A DaemonSet's pods show what admission adds, through a LimitRange or a sidecar, and which devices they claim. */
-function asAdmitted(cluster: Cluster, pod: Pod): Pod {
-  for (const { shape, traits, devices } of cluster.boundPodsMatching(selectorOf(pod.labels))) {
-    if (!traits.daemon || traits.owner?.name !== pod.traits.owner?.name || shape.namespace !== pod.shape.namespace)
-      continue;
-    const raised = Object.entries(shape.requests).filter(
-      ([name, amount]) => amount > amountOf(pod.shape.requests, name),
-    );
-    if (raised.length === 0 && devices.length === 0) break;
-    return {
-      ...pod,
-      devices,
-      shape: internShape({ ...pod.shape, requests: { ...pod.shape.requests, ...Object.fromEntries(raised) } }),
-    };
-  }
-  return pod;
+const ownerKeyOf = ({ shape, traits: { owner } }: Pod): string =>
+  `${shape.namespace}/${ownerResourceOf(owner) ?? `${owner?.apiGroup}/${owner?.kind}`}/${owner?.name}`;
+
+/** A running daemon pod shows what admission adds, through a LimitRange or a sidecar, and which devices it claims. */
+function asAdmitted(pod: Pod, running: Pod | undefined): Pod {
+  if (!running) return pod;
+  const raised = Object.entries(running.shape.requests).filter(
+    ([name, amount]) => amount > amountOf(pod.shape.requests, name),
+  );
+  if (raised.length === 0 && running.devices.length === 0) return pod;
+  const requests = { ...pod.shape.requests, ...Object.fromEntries(raised) };
+  return { ...pod, devices: running.devices, shape: internShape({ ...pod.shape, requests }) };
 }
 
-/** Daemons of other controllers are known only from a node that runs them. */
-function daemonsOf(cluster: Cluster, pool: Pool, template: NodeTemplate): Pod[] {
-  const declared = daemonPodsFor(cluster, nodeFrom(template, `${pool.id}#next`)).map((pod) => asAdmitted(cluster, pod));
-  const sample = pool.members.findLast(({ state }) => state === "ready")?.node.key ?? "";
-  const isUndeclared = ({ traits, shape, deletionMs }: Pod): boolean =>
-    traits.daemon &&
-    deletionMs === undefined &&
-    (traits.owner?.kind !== "DaemonSet" ||
-      (cluster.unread.has("daemonsets") && !cluster.get("daemonsets", `${shape.namespace}/${traits.owner.name}`)));
-  return [...declared, ...[...cluster.loadOf(sample).pods].filter(isUndeclared)];
+/** A daemon that is too large for the node stays pending, and takes no room. */
+function thoseThatFit(daemons: readonly Pod[], allocatable: Resources, taken: Resources): Pod[] {
+  const used = { ...taken };
+  const fits = ({ shape: { requests } }: Pod): boolean => {
+    const hasRoom = Object.entries(requests).every(
+      ([name, amount]) => !(name in allocatable) || amountOf(used, name) + amount <= amountOf(allocatable, name),
+    );
+    if (hasRoom) accumulate(used, requests);
+    return hasRoom;
+  };
+  return daemons.toSorted((a, b) => b.shape.priority - a.shape.priority).filter(fits);
 }
+
+type Overhead = Pick<PlannedNode, "daemons" | "staticRequests">;
 
 /** Makes the nodes that groups would deliver, each under a name that no real node can have. */
 export class FutureNodes {
   readonly #cluster: Cluster;
-  readonly #daemons = new Map<Pool, readonly Pod[]>();
+  readonly #overheads = new Map<Pool, Map<NodeTemplate, Overhead>>();
+  readonly #smallestPods = new Map<string, Pod | undefined>();
   #serial = 0;
 
   constructor(cluster: Cluster) {
@@ -67,15 +72,52 @@ export class FutureNodes {
   }
 
   next(pool: Pool, template: NodeTemplate): PlannedNode {
-    const daemons = this.#daemons.get(pool) ?? daemonsOf(this.#cluster, pool, template);
-    this.#daemons.set(pool, daemons);
+    const ofPool = obtain(this.#overheads, pool, () => new Map());
+    const { daemons, staticRequests } = obtain(ofPool, template, () => this.#overheadOf(pool, template));
     const name = `${pool.id}#${++this.#serial}`;
     return {
       node: nodeFrom(template, name),
       daemons: daemons.map((pod) => ({ ...pod, key: `${pod.key}@${name}`, nodeName: name })),
-      staticRequests: template.staticRequests,
+      staticRequests,
       attachLimits: template.attachLimits,
       devices: template.devices,
     };
+  }
+
+  #overheadOf(pool: Pool, template: NodeTemplate): Overhead {
+    const cluster = this.#cluster;
+    const running = new Map<string, Pod>();
+    for (const { key } of pool.samples.slice(0, OVERHEAD_SAMPLES)) {
+      for (const pod of cluster.loadOf(key).pods) if (pod.traits.daemon) obtain(running, ownerKeyOf(pod), () => pod);
+    }
+    const declared = daemonPodsFor(cluster, nodeFrom(template, `${pool.id}#next`)).map((pod) =>
+      asAdmitted(pod, running.get(ownerKeyOf(pod)) ?? this.#smallestPodLike(pod)),
+    );
+    const declaredOwners = new Set(declared.map(ownerKeyOf));
+    const foreign = [...running.values()].filter(
+      (pod) => isForeignDaemon(cluster, pod) && !declaredOwners.has(ownerKeyOf(pod)),
+    );
+    const remembered = pool.samples.length === 0 ? template.daemonRequests : undefined;
+    const staticRequests = remembered
+      ? sumResources([template.staticRequests ?? {}, remembered])
+      : template.staticRequests;
+    return {
+      daemons: thoseThatFit([...declared, ...foreign], template.allocatable, staticRequests ?? {}),
+      staticRequests,
+    };
+  }
+
+  /** For a group that does not run the daemon yet. The smallest of its pods has only what admission adds everywhere. */
+  #smallestPodLike(daemon: Pod): Pod | undefined {
+    const owner = ownerKeyOf(daemon);
+    return obtain(this.#smallestPods, owner, () => {
+      let smallest: Pod | undefined;
+      for (const pod of this.#cluster.boundPodsMatching(selectorOf(daemon.labels))) {
+        if (!pod.traits.daemon || pod.shape === smallest?.shape || ownerKeyOf(pod) !== owner) continue;
+        const isLarger = ([name, amount]: [string, number]): boolean => amount > amountOf(pod.shape.requests, name);
+        if (!smallest || Object.entries(smallest.shape.requests).some(isLarger)) smallest = pod;
+      }
+      return smallest;
+    });
   }
 }

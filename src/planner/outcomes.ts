@@ -55,11 +55,13 @@ export function afterWrite(
   } else if (write.kind === "grow") {
     const kind = outcome.why === "capacity" || outcome.why === "quota" ? outcome.why : "other";
     fail({ kind, code: "cloudProviderError", message: outcome.message });
+  } else if (write.kind === "trim" || write.why !== "drained") {
+    group.cleanupRefused = { message: outcome.message, untilMs: nowMs + settings.grow.backoff.maxMs };
   } else {
     // Draining more of a group that will not let its machines go would move pods for nothing.
     const untilMs = nowMs + settings.grow.backoff.maxMs;
     group.removalRefused = { message: outcome.message, untilMs };
-    if (write.kind === "remove") for (const node of write.nodes) abandonRemoval(memory, node, outcome.message, untilMs);
+    for (const node of write.nodes) abandonRemoval(memory, node, outcome.message, untilMs);
   }
   return memory;
 }

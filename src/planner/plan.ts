@@ -16,6 +16,7 @@ import { grow } from "./grow/grow.ts";
 import { Stage } from "./stage.ts";
 import { type Fleet, nodelessOf, type Pool, upcomingOf } from "./survey/fleet.ts";
 import { countNodes } from "./survey/health.ts";
+import { learnedFactsOf } from "./survey/prediction/template.ts";
 import { nodePerHour } from "./survey/price.ts";
 import { survey } from "./survey/survey.ts";
 
@@ -76,7 +77,17 @@ function nodeVerdicts(fleet: Fleet, reasons: ReadonlyMap<string, NodeReason>): M
 function statusOf(draft: Draft, pool: Pool): GroupStatus {
   const { group, template, price, healthy } = pool;
   const counts = countNodes(pool.members, [pool]);
-  return { group, template, price, counts, upcoming: upcomingOf(pool), healthy, backoff: activeBackoff(draft, pool) };
+  const learned = learnedFactsOf(draft, pool);
+  return {
+    group,
+    template,
+    learned,
+    price,
+    counts,
+    upcoming: upcomingOf(pool),
+    healthy,
+    backoff: activeBackoff(draft, pool),
+  };
 }
 
 const GOING = new Set<NodeReason["kind"]>(["removing", "unneeded", "cooling-down", "queued"]);

@@ -1,10 +1,12 @@
 import type { Cluster } from "../model/cluster.ts";
+import type { NodeTemplate } from "../model/group.ts";
 import { belongsToNode, type Pod } from "../model/pod.ts";
 import { DELETION_TAINT, hasTaint, type Taint } from "../model/taints.ts";
 import { type Host, Placement } from "../scheduling/placement.ts";
 import type { Draft } from "./draft.ts";
 import { FutureNodes } from "./future-node.ts";
 import type { Fleet, Pool } from "./survey/fleet.ts";
+import { zoneOf } from "./survey/prediction/zones.ts";
 
 export const DRAINING: Taint = { key: DELETION_TAINT, value: "", effect: "NoSchedule" };
 
@@ -39,26 +41,26 @@ export class Stage {
       const names = pool.unregistered.flatMap(({ likelyNodeName: name, failure }) =>
         name === undefined || failure || fleet.members.has(name) ? [] : name,
       );
-      for (let i = 0; i < pool.expected; i++) this.#expect(pool, names[i]);
+      for (let i = 0; i < pool.expected; i++) this.#expect(pool, names[i], pool.variants[i % pool.variants.length]);
     }
   }
 
   /** Adds a node of the pool to the placement, if its next node can be predicted. */
-  open(pool: Pool): Host | undefined {
-    return pool.template && this.placement.add(this.futures.next(pool, pool.template));
+  open(pool: Pool, template = pool.template): Host | undefined {
+    return template && this.placement.add(this.futures.next(pool, template));
   }
 
   /** Runs `inspect` on an empty node of the pool, and leaves no trace. */
-  probe<Result>(pool: Pool, inspect: (host: Host) => Result): Result | undefined {
+  probe<Result>(pool: Pool, inspect: (host: Host) => Result, template = pool.template): Result | undefined {
     const mark = this.placement.mark();
-    const host = this.open(pool);
+    const host = this.open(pool, template);
     const result = host && inspect(host);
     this.placement.rollback(mark);
     return result;
   }
 
-  #expect(pool: Pool, name: string | undefined): Host | undefined {
-    const host = this.open(pool);
+  #expect(pool: Pool, name: string | undefined, template: NodeTemplate | undefined): Host | undefined {
+    const host = this.open(pool, template);
     if (host) this.upcoming.set(host, pool);
     if (host && name !== undefined) this.names.set(host, name);
     return host;
@@ -67,7 +69,8 @@ export class Stage {
   #finishStarting(host: Host, pool: Pool): void {
     const early = [...this.placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
     this.placement.drop(host);
-    const started = this.#expect(pool, host.name);
+    const inItsZone = pool.variants.find((variant) => zoneOf(variant) === zoneOf(host.node));
+    const started = this.#expect(pool, host.name, inItsZone);
     if (started) for (const pod of early) this.placement.place(pod, started);
   }
 }

@@ -16,6 +16,9 @@ interface Gauge extends Range {
   readonly measure: (machine: Machine) => number;
 }
 
+/** A virtual kubelet reports thousands of cores, and is no machine. */
+const isVirtual = ({ labels }: Machine): boolean => labelOf(labels, "type") === "virtual-kubelet";
+
 const UNKNOWN_MACHINE: Machine = { labels: {}, capacity: {} };
 
 function gaugesOf({ settings: { limits }, snapshot }: Draft): Gauge[] {
@@ -53,7 +56,8 @@ export class Totals {
       gauges,
       gauges.map(() => 0),
     );
-    for (const { node, state } of fleet.members.values()) if (state !== "deleting") totals.add(node);
+    for (const { node, state } of fleet.members.values())
+      if (state !== "deleting" && !isVirtual(node)) totals.add(node);
     return totals;
   }
 

@@ -1,4 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import type { LaunchFailure } from "../model/group.ts";
 import type { GroupMemory, Memory, PendingWrite } from "../model/memory.ts";
 import type { GroupWrite } from "../model/plan.ts";
 import { failScaleUp } from "./backoff.ts";
@@ -49,6 +50,9 @@ export function settleWrite(draft: Draft, pool: Pool): void {
     if (write.state === "unknown") rememberRemoved(memory, write.instances, draft.nowMs);
     const old = draft.nowMs > write.atMs + Math.max(SETTLE_MS, pool.options.provisionMs);
     memory.write = old ? undefined : { ...write, instances: [], state: "seen" };
+  } else if (isEvidence && hasFallenBack(pool, write, readAtMs, isLaterReading)) {
+    memory.write = undefined;
+    failScaleUp(draft, pool, write.to - group.target, group.shortfallFailure as LaunchFailure);
   } else if (isEvidence && isLaterReading) {
     memory.write = undefined;
     if (write.kind === "grow" && group.target < write.to) mournIncrease(draft, pool, write);
@@ -56,6 +60,15 @@ export function settleWrite(draft: Draft, pool: Pool): void {
     pool.busy = true;
     pool.target = write.kind === "grow" ? Math.max(group.target, write.to) : Math.min(group.target, write.to);
   }
+}
+
+/**
+ * Whether the cloud has failed an increase and lowered the target again by itself. After an earlier failure, a
+ * reading that is merely stale would look the same, so a later one is awaited.
+ */
+function hasFallenBack({ group, memory }: Pool, write: PendingWrite, readAtMs: number, isLater: boolean): boolean {
+  if (write.kind !== "grow" || !group.shortfallFailure || group.target >= write.to) return false;
+  return isLater || (write.state !== "unknown" && !memory.backoff && readAtMs >= write.atMs);
 }
 
 function mournIncrease(draft: Draft, pool: Pool, write: PendingWrite): void {

@@ -327,11 +327,12 @@ test("doctor tells how each group's template differs from its nodes", async () =
   await sim.run(MINUTE_MS);
   const situation = await look();
   const lines = checkGroups(situation, planFor(situation)).map(({ level, message }) => `${level}: ${message}`);
-  assert.equal(lines.length, 4);
+  assert.equal(lines.length, 5);
   assert.match(lines[0], /^ok: true agrees with its 1 node/);
   assert.match(lines[1], /^warning: short declares 16Gi memory and its nodes offer 12Gi memory/);
   assert.match(lines[2], /^warning: short does not declare disk=ssd/);
-  assert.match(lines[3], /^problem: mute declares no node, so it cannot grow from zero/);
+  assert.match(lines[3], /^ok: short, not declared but seen on nodes that were there already: label disk, size$/);
+  assert.match(lines[4], /^problem: mute declares no node, so it cannot grow from zero/);
 });
 
 describe("the terminal", () => {

@@ -191,7 +191,7 @@ describe("expanders", () => {
       "the groups that a remote expander keeps",
       four("--expander=grpc", {
         flags: ["--expander=grpc", "--grpc-expander-url=x:1", "--grpc-expander-cert=x"],
-        expanderChoice: ["large"],
+        remote: () => ["large"],
       }),
       { large: 1 },
     ],

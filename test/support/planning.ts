@@ -10,7 +10,7 @@ const CLOUD = { name: "test", gpuLabel: "accelerator", balancingIgnoredLabels: [
 
 /**
  * One pass over a small world. A group has `size` nodes named `NAME-0`, `NAME-1`..., changed by `node(i)` if given.
- * `strays` are tainted nodes of no group. Any other key is a kind of fact, such as `pods`.
+ * `strays` are tainted nodes of no group. `remote` answers for a gRPC expander. Any other key is a kind of fact, such as `pods`.
  */
 export function planFor({
   groups,
@@ -18,7 +18,8 @@ export function planFor({
   memory = EMPTY_MEMORY,
   nowMs = NOW_MS,
   strays = 0,
-  expanderChoice,
+  remote,
+  nodes: others = [],
   ...facts
 }) {
   const nodes = Array.from({ length: strays }, (_, i) => node(`stray-${i}`, { taints: [taint("stray")] }));
@@ -41,8 +42,14 @@ export function planFor({
     };
   });
   const replicasets = ["default", "kube-system"].map((namespace) => ({ key: `${namespace}/app`, replicas: 3 }));
-  const state = cluster({ nodes, replicasets, ...facts });
-  return plan({ cluster: state, cloud: CLOUD, groups: readings, expanderChoice }, memory, settings(...flags), nowMs);
+  const state = cluster({ nodes: [...nodes, ...others], replicasets, ...facts });
+  for (const expanderAnswers = {}; ; ) {
+    const snapshot = { cluster: state, cloud: CLOUD, groups: readings, expanderAnswers };
+    const planned = plan(snapshot, memory, settings(...flags), nowMs);
+    const asked = remote && planned.actions.find(({ kind }) => kind === "ask-expander");
+    if (!asked) return planned;
+    expanderAnswers[asked.question] = remote(asked.options);
+  }
 }
 
 /** How many nodes the plan buys from each group. */

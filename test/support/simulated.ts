@@ -13,7 +13,7 @@ import { Simulation } from "../../src/simulator/simulation.ts";
  * A bug in the controller fails the run.
  */
 export function autoscale(sim, flags = [], options = {}) {
-  const { policy = EMPTY_POLICY, reports = false, restartMs, onPass } = options;
+  const { policy = EMPTY_POLICY, reports = false, restartMs, onPass, expander } = options;
   const parsed = parseFlags(flags);
   const bellows = {
     policy,
@@ -56,6 +56,7 @@ export function autoscale(sim, flags = [], options = {}) {
     const controller = new Controller({
       ...context,
       provider,
+      expander,
       settings,
       observer: {
         passed: (pass) => observers.forEach((each) => each.passed(pass)),

@@ -1,13 +1,16 @@
 /** Holds what each group declares against its real nodes: a group at zero has only its declaration to go by. */
+
 import type { NodeTemplate } from "../../model/group.ts";
 import { labelOf } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
 import type { GroupStatus, Plan } from "../../model/plan.ts";
+import { taintFact } from "../../model/prediction.ts";
 import { formatAmount } from "../../model/quantity.ts";
 import { amountOf, CPU, MEMORY, PODS } from "../../model/resources.ts";
 import type { Taint } from "../../model/taints.ts";
+import { withUsualLabels } from "../../planner/survey/prediction/usual-labels.ts";
 import { includesTaint, lastingTaints } from "../../planner/survey/taints.ts";
-import { withUsualLabels } from "../../planner/survey/usual-labels.ts";
+import { FACT_SOURCES, forgetCure } from "../../report/wording/group.ts";
 import { counted, failureText, someOf } from "../../report/wording/phrases.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Situation } from "../situation.ts";
@@ -73,14 +76,29 @@ function* taintGaps(declared: readonly Taint[], real: readonly (readonly Taint[]
       "drop it from the group, or taint the nodes",
     ];
   }
-  for (const taint of real[0] ?? []) {
-    if (includesTaint(declared, taint) || !real.every((taints) => includesTaint(taints, taint))) continue;
-    const effect = "from zero a node may be bought for a pod that does not tolerate it";
+}
+
+/** A learned taint keeps pods from the group even when it has no node left to compare with. */
+function* learnedTaints({ group, template, learned = [] }: GroupStatus): Generator<Complaint> {
+  for (const taint of template?.taints ?? []) {
+    const source = learned.find(({ id }) => id === taintFact(taint))?.source;
+    if (!source) continue;
     yield [
-      `does not declare the taint ${taintText(taint)} of its nodes, so ${effect}`,
-      "declare the taint on the group",
+      `does not declare the taint ${taintText(taint)}, which is expected on its next node (${FACT_SOURCES[source]})`,
+      `declare the taint on the group; or, if new nodes would not have it, ${forgetCure(group.id)}`,
     ];
   }
+}
+
+/** The other facts that the definition does not give, by their source. */
+function otherLearnedFacts({ group, learned = [] }: GroupStatus): Finding[] {
+  return Object.entries(FACT_SOURCES).flatMap(([source, phrase]): Finding[] => {
+    const facts = learned.filter((fact) => fact.source === source && !fact.id.startsWith("taint:"));
+    const names = facts.map(({ id }) => id.replace(":", " ")).join(", ");
+    return facts.length > 0
+      ? [{ area: "Groups", level: "ok", message: `${group.id}, not declared but ${phrase}: ${names}` }]
+      : [];
+  });
 }
 
 function* stateFaults({ group, counts, backoff, healthy }: GroupStatus): Generator<Complaint> {
@@ -121,6 +139,7 @@ export function checkGroups(situation: Situation, plan: Plan): Finding[] {
 
   function* complaintsAbout(status: GroupStatus, nodes: readonly Node[]): Generator<Complaint> {
     yield* stateFaults(status);
+    yield* learnedTaints(status);
     const { template, min, error } = status.group;
     if (!template && min === 0 && error === undefined) {
       yield [
@@ -138,7 +157,7 @@ export function checkGroups(situation: Situation, plan: Plan): Finding[] {
     );
   }
 
-  const findings = plan.groups.flatMap((status): Finding[] => {
+  const verdictsOn = (status: GroupStatus): Finding[] => {
     const { id, template } = status.group;
     const nodes = ready.get(id) ?? [];
     const complaints = [...complaintsAbout(status, nodes)];
@@ -154,7 +173,8 @@ export function checkGroups(situation: Situation, plan: Plan): Finding[] {
       return [{ area: "Groups", level: "skipped", message: `${id} has no ready node to compare with` }];
     const verdict = template ? "agrees with" : "is predicted from";
     return [{ area: "Groups", level: "ok", message: `${id} ${verdict} its ${counted(nodes.length, "node")}` }];
-  });
+  };
+  const findings = plan.groups.flatMap((status) => [...verdictsOn(status), ...otherLearnedFacts(status)]);
   const unmanaged = ready.get(undefined)?.map(({ key }) => key) ?? [];
   if (unmanaged.length === 0) return findings;
   return [

@@ -1,9 +1,12 @@
 /** The stored form of what is remembered about groups and their nodes. */
+
 import * as z from "zod/mini";
 import type { Arrival, GroupMemory, PendingWrite } from "../memory.ts";
+import type { LearnedTemplate } from "../prediction.ts";
 import { GROUP_DISRUPTION_FIELDS } from "./disruption.ts";
 import { GROUP_SCALE_UP_FIELDS } from "./scale-up.ts";
 import {
+  labels,
   launchFailure,
   maybeFlag,
   maybeNumber,
@@ -24,6 +27,21 @@ const write: Stored<PendingWrite> = z.object({
   inherited: maybeFlag,
 });
 
+const learned: Stored<LearnedTemplate> = z.object({
+  template: nodeTemplate,
+  zones: z.optional(z.record(text, labels)),
+  orphanedMs: maybeNumber,
+  evidence: z.optional(
+    z.object({
+      sources: z.record(text, z.enum(["birth", "old-nodes"])),
+      sinceMs: number,
+      nodes: number,
+      newestMs: number,
+      bornMs: maybeNumber,
+    }),
+  ),
+});
+
 const group = z.object({
   write: z.optional(write),
   rebuffs: z.optional(z.object({ count: number, untilMs: number })),
@@ -34,14 +52,21 @@ const group = z.object({
   missing: z.optional(z.object({ count: number, sinceMs: number })),
   requestedMs: maybeNumber,
   grewMs: maybeNumber,
-  definition: z.optional(z.object({ digest: text, changedMs: number })),
-  learned: z.optional(z.object({ template: nodeTemplate, orphanedMs: maybeNumber })),
+  definition: z.optional(z.object({ digest: text, size: z.optional(text), changedMs: number })),
+  learned: z.optional(learned),
+  forgottenTaints: z.optional(texts),
+  trials: z.optional(z.object({ count: number, lastMs: number })),
+  cleanupRefused: z.optional(z.object({ message: text, untilMs: number })),
   mispredictions: z.optional(z.array(z.object({ shape: text, misfit, atMs: number }))),
   ...GROUP_SCALE_UP_FIELDS,
   ...GROUP_DISRUPTION_FIELDS,
   // A field with no schema would be dropped on load without a word.
 } satisfies Record<keyof GroupMemory, unknown>);
 
-const arrival: Stored<Arrival> = z.object({ state: z.enum(["starting", "started", "late"]), sinceMs: number });
+const arrival: Stored<Arrival> = z.object({
+  state: z.enum(["starting", "started", "late"]),
+  sinceMs: number,
+  keptTaints: z.optional(texts),
+});
 
 export const GROUP_STATE = { groups: group, unregisteredSinceMs: number, arrivals: arrival };

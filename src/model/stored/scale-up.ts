@@ -5,7 +5,22 @@ import type { Dispute } from "../memory.ts";
 import type { GroupMiss } from "../reasons.ts";
 import { maybeFlag, maybeNumber, maybeText, number, type Stored, text, texts } from "./values.ts";
 
-const dispute: Stored<Dispute> = z.object({ witness: text, sinceMs: number, probedAt: maybeNumber });
+const trial = z.object({ atMs: number, count: number, failed: z.boolean() });
+
+const dispute: Stored<Dispute> = z.pipe(
+  z.object({
+    witness: text,
+    sinceMs: number,
+    node: maybeText,
+    goneMs: maybeNumber,
+    trial: z.optional(trial),
+    probedAt: maybeNumber,
+  }),
+  // The first release recorded a trial only as the number of pods that waited then.
+  z.transform(({ probedAt, ...rest }) =>
+    probedAt === undefined ? rest : { ...rest, trial: { atMs: rest.sinceMs, count: 1, failed: false } },
+  ),
+);
 
 // These are only ever put into words.
 const miss = z.object({ group: text, obstacle: z.object({ kind: text }) });
@@ -43,6 +58,9 @@ export const SCALE_UP_STATE = { disputes: dispute, requests: request, creations:
 
 /** Of a group's state. */
 export const GROUP_SCALE_UP_FIELDS = {
+  unused: z.optional(
+    z.object({ purchases: number, shapes: texts, firstMs: number, lastMs: number, landedMs: maybeNumber }),
+  ),
   idleSinceMs: maybeNumber,
   closedUntilMs: maybeNumber,
   fills: z.optional(z.array(z.object({ nodes: number, name: maybeText, pods: z.array(z.tuple([text, number])) }))),

@@ -43,10 +43,12 @@ const devices = z.object({
 
 export const nodeTemplate: Stored<NodeTemplate> = z.object({
   labels,
+  varyingLabels: z.optional(texts),
   taints: z.array(taint),
   capacity: amounts,
   allocatable: amounts,
   staticRequests: z.optional(amounts),
+  daemonRequests: z.optional(amounts),
   attachLimits: z.optional(amounts),
   devices: z.optional(z.array(devices)),
 });

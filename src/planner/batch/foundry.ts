@@ -11,7 +11,7 @@ import { type Demand, isWaiting } from "../grow/demand.ts";
 import { mispredictionOf } from "../grow/mispredictions.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
-import { withUsualLabels } from "../survey/usual-labels.ts";
+import { withUsualLabels } from "../survey/prediction/usual-labels.ts";
 import { canWrite } from "../writes.ts";
 import { type Choice, chooseMachineType, imaginedPool, machineTypeOf } from "./machine-types.ts";
 

@@ -9,9 +9,9 @@ import { greedyMix } from "../grow/greedy-mix.ts";
 import { kindOf, Market, type Offer } from "../grow/market.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
+import { withUsualLabels } from "../survey/prediction/usual-labels.ts";
 import { priceOf } from "../survey/price.ts";
 import { includesTaint, lastingTaints } from "../survey/taints.ts";
-import { withUsualLabels } from "../survey/usual-labels.ts";
 
 /** A new group must take this share off the price of a purchase that existing groups could serve. */
 const LEAST_SAVING = 0.2;
@@ -38,12 +38,14 @@ export function imaginedPool(draft: Draft, model: Pool, { name, template, priceP
     memory: {},
     target: 0,
     members: [],
+    samples: [],
     template: {
       ...template,
       taints: [...declared, ...learned],
       labels: withUsualLabels(draft.cluster, template.labels),
     },
   };
+  pool.variants = pool.template ? [pool.template] : [];
   // Price rules name groups, and this one has no name yet.
   pool.price = priceOf(pool, []);
   return pool;

@@ -8,11 +8,14 @@ import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
-import type { Pool } from "../survey/fleet.ts";
+import { type Pool, upcomingOf } from "../survey/fleet.ts";
 import type { Seats } from "./seating.ts";
 
 const SHORTEST_WAIT_MS = SECOND_MS;
 const LONGEST_WAIT_MS = 30 * SECOND_MS;
+
+/** The cloud has yet to show in which zones it puts the new nodes. */
+const isUndecided = (pool: Pool): boolean => pool.variants.length > 1 && upcomingOf(pool) > 0;
 
 /** Tells for a pod the group whose landing nodes it should wait for. */
 export function awaitedPoolOf(
@@ -29,13 +32,26 @@ export function awaitedPoolOf(
   const buyers = new Map<string, Pool>();
   for (const pool of pools) {
     const { purchase } = pool.memory;
-    if (purchase && purchase.lastMs < latestMs) for (const shape of purchase.shapes) buyers.set(shape, pool);
+    if (purchase && (purchase.lastMs < latestMs || isUndecided(pool))) {
+      for (const shape of purchase.shapes) buyers.set(shape, pool);
+    }
   }
   return (pod) => {
     const pool = buyers.get(pod.shape.id);
     const boughtFor = pod.createdMs <= (pool?.memory.purchase?.lastMs ?? -Infinity);
-    return boughtFor && draft.isBefore(latestMs + (unsettled ? LONGEST_WAIT_MS : SHORTEST_WAIT_MS)) ? pool : undefined;
+    if (!pool || !boughtFor) return undefined;
+    const waitMs = unsettled ? LONGEST_WAIT_MS : SHORTEST_WAIT_MS;
+    return isUndecided(pool) || draft.isBefore(latestMs + waitMs) ? pool : undefined;
   };
+}
+
+export function shapesBoughtFor(bought: ReadonlyMap<Host, Pool>, seats: Seats): Map<Pool, Set<string>> {
+  const shapes = new Map<Pool, Set<string>>();
+  for (const [{ shape }, host] of seats) {
+    const pool = bought.get(host);
+    if (pool) obtain(shapes, pool, () => new Set()).add(shape.id);
+  }
+  return shapes;
 }
 
 /** Keeps, for each group, the shapes that it was grown for while pods of them wait. */
@@ -46,11 +62,7 @@ export function rememberPurchases(
   seats: Seats,
   waiting: ReadonlySet<string>,
 ): void {
-  const boughtFor = new Map<Pool, Set<string>>();
-  for (const [{ shape }, host] of seats) {
-    const pool = bought.get(host);
-    if (pool) obtain(boughtFor, pool, () => new Set()).add(shape.id);
-  }
+  const boughtFor = shapesBoughtFor(bought, seats);
   for (const pool of pools) {
     const { purchase } = pool.memory;
     const earlier = purchase?.shapes.filter((shape) => waiting.has(shape)) ?? [];

@@ -56,8 +56,8 @@ function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {
     const candidates = obtain(alike, `${perHour} ${capacity.join()}`, () => []);
     const family = candidates.find((known) => mostOf.every((most, i) => most === known.mostOf[i]));
     if (family) {
+      if (!family.offers.some((known) => known.pool === pool)) family.available += available;
       family.offers.push(offer);
-      family.available += available;
     } else {
       candidates.push({ capacity, bareCapacity, perHour, mostOf, available, offers: [offer] });
     }
@@ -88,8 +88,8 @@ function book(deal: Deal, { nodes, counts }: Pattern, family: readonly Offer[]):
   const bookings: Booking[] = [];
   for (let i = 0; i < nodes; i++) {
     const offer = offers.find(({ pool }) => cart.roomIn(pool) > 0);
-    const pool = offer && sellers.balanced(offer).find(holdsAll)?.pool;
-    const host = pool && stage.open(pool);
+    const { pool, template } = (offer && sellers.balanced(offer).find(holdsAll)) ?? {};
+    const host = pool && stage.open(pool, template);
     if (!pool || !host) break;
     cart.add(pool, host);
     for (const [item, count] of counts) bookings.push({ host, demands: market.demands.slice(item, item + 1), count });

@@ -33,9 +33,9 @@ function openFor(deal: Deal, item: number, tier: readonly Offer[]): boolean {
   const offers = sellers
     .byPreference(tier.filter(held), [pod])
     .toSorted((a, b) => roughly(aim.priceOf(a) / held(a) - aim.priceOf(b) / held(b)) || held(b) - held(a));
-  for (const { pool } of new Set(offers.flatMap((offer) => sellers.balanced(offer)).filter(held))) {
+  for (const { pool, template } of new Set(offers.flatMap((offer) => sellers.balanced(offer)).filter(held))) {
     const mark = stage.placement.mark();
-    const host = stage.open(pool);
+    const host = stage.open(pool, template);
     if (host && stage.placement.fits(pod, host)) {
       stage.placement.place(pod, host);
       seats.set(pod, host);

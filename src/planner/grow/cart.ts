@@ -4,6 +4,7 @@ import { activeBackoff } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
 import type { Pool } from "../survey/fleet.ts";
 import type { Totals } from "../totals.ts";
+import { awaitsUse } from "./unused-nodes.ts";
 
 /** Why a group may not grow at all, whatever its size. */
 export function closureOf(draft: Draft, pool: Pool): GroupObstacle | undefined {
@@ -11,6 +12,7 @@ export function closureOf(draft: Draft, pool: Pool): GroupObstacle | undefined {
   if (draft.isBefore(pool.memory.closedUntilMs ?? -Infinity)) return { kind: "busy" };
   const backoff = activeBackoff(draft, pool);
   if (backoff) return { kind: "backed-off", untilMs: backoff.untilMs, failure: backoff.failure };
+  if (awaitsUse(pool)) return { kind: "busy" };
   return pool.healthy ? undefined : { kind: "unhealthy" };
 }
 

@@ -1,6 +1,6 @@
 /** Expanders narrow the groups that may grow next. Cost chooses among those that are left. */
 import { digest } from "../../model/digest.ts";
-import type { GrowthOption } from "../../model/plan.ts";
+import type { Action, GrowthOption } from "../../model/plan.ts";
 import type { Pod } from "../../model/pod.ts";
 import { MIB } from "../../model/quantity.ts";
 import { accumulate, amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
@@ -74,7 +74,7 @@ export class Expanders {
   readonly #draft: Draft;
   readonly #priorityOf: (groupId: string) => number;
   /** Set when the remote expander has to be asked before anything is bought. */
-  question: readonly GrowthOption[] | undefined;
+  question: Extract<Action, { kind: "ask-expander" }> | undefined;
 
   constructor(draft: Draft, priorityOf: (groupId: string) => number) {
     this.#draft = draft;
@@ -91,7 +91,7 @@ export class Expanders {
       obtain(options, offer, () => optionOf(market, items, cart.roomIn(offer.pool), offer, stride));
     let kept = offers;
     for (const expander of expanders) {
-      if (expander === "grpc") kept = this.#askRemote(kept, option);
+      if (expander === "grpc") kept = this.#askRemote(market, kept, option);
       else if (kept.length > 1) kept = lowest(kept, (offer) => this.#score(expander, offer, option));
     }
     return kept;
@@ -114,10 +114,17 @@ export class Expanders {
     }
   }
 
-  #askRemote(offers: readonly Offer[], option: (offer: Offer) => Option): readonly Offer[] {
-    const choice = this.#draft.snapshot.expanderChoice;
-    if (!choice) this.question ??= offers.map(option);
-    return offers.filter(({ pool }) => choice?.includes(pool.id));
+  /** A question is known by its groups and its longest-waiting pod, which stay the same while more pods come. */
+  #askRemote(market: Market, offers: readonly Offer[], option: (offer: Offer) => Option): readonly Offer[] {
+    const byGroup = new Map(offers.toReversed().map((offer) => [offer.pool.id, offer]));
+    const [oldest] = market.demands
+      .map(({ sample }) => sample)
+      .sort((a, b) => a.createdMs - b.createdMs || (a.key < b.key ? -1 : 1));
+    const question = digest(JSON.stringify([oldest?.shape.id, [...byGroup.keys()].sort()]));
+    const answer = this.#draft.snapshot.expanderAnswers?.[question];
+    if (!answer)
+      this.question ??= { kind: "ask-expander", question, options: [...byGroup.values()].reverse().map(option) };
+    return offers.filter(({ pool }) => answer?.includes(pool.id));
   }
 }
 

@@ -7,10 +7,10 @@ import { Requests } from "../batch/requests.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
 import type { Fleet, Pool } from "../survey/fleet.ts";
-import { awaitedPoolOf, rememberPurchases } from "./arrivals.ts";
+import { awaitedPoolOf, rememberPurchases, shapesBoughtFor } from "./arrivals.ts";
 import { boundOfPurchase } from "./bill.ts";
 import { type Demand, demandsOf, isWaiting } from "./demand.ts";
-import { followDisputes, needsProbe, ripeDispute } from "./disputes.ts";
+import { disagreementOver, needsTrial, noteDisputes, refusalOf, reviewDisputes } from "./disputes.ts";
 import { rememberFills } from "./fills.ts";
 import { Growth } from "./growth.ts";
 import { noteMispredictions } from "./mispredictions.ts";
@@ -18,6 +18,7 @@ import { missesOf } from "./misses.ts";
 import { Nominations } from "./nominations.ts";
 import { Reserves } from "./reserves.ts";
 import { reasonToIgnore } from "./triage.ts";
+import { notePurchase, reviewUse } from "./unused-nodes.ts";
 import { PodVerdicts } from "./verdicts.ts";
 
 export interface GrowResult {
@@ -35,10 +36,10 @@ function pendingDemands(draft: Draft, stage: Stage, verdicts: PodVerdicts, reque
   const [sought, probing]: [Pod[], Pod[]] = [[], []];
   for (const pod of draft.cluster.unboundPods) {
     if (pod.deletionMs !== undefined) continue;
-    const reason = reasonToIgnore(draft, pod);
+    const reason = reasonToIgnore(draft, pod) ?? refusalOf(draft, pod);
     if (reason?.kind === "provisioning-request") requests.admit(pod, reason.request);
     else if (reason) verdicts.add(pod, reason);
-    else (needsProbe(draft, pod) ? probing : sought).push(pod);
+    else (needsTrial(draft, pod) ? probing : sought).push(pod);
 
     const host = reason?.kind === "nominated" ? stage.placement.host(reason.node) : undefined;
     if (!host) continue;
@@ -75,10 +76,7 @@ function reasonOfSeat(draft: Draft, stage: Stage, bought: ReadonlyMap<Host, Pool
   const pool = stage.upcoming.get(host);
   if (pool) return { kind: bought.has(host) ? "buying" : "node-coming", group: pool.id };
   if (host.planned) return { kind: "deferred" };
-  const dispute = ripeDispute(draft, pod);
-  return dispute
-    ? { kind: "scheduler-disagrees", node: host.name, sinceMs: dispute.sinceMs }
-    : { kind: "fits-existing", node: host.name };
+  return disagreementOver(draft, pod, host.name) ?? { kind: "fits-existing", node: host.name };
 }
 
 const isAtClusterLimit = (misses: readonly GroupMiss[]): boolean =>
@@ -86,6 +84,8 @@ const isAtClusterLimit = (misses: readonly GroupMiss[]): boolean =>
 
 /** Finds every pending pod a place, buying what that takes, and then does the same for gangs and for spare room. */
 export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
+  reviewDisputes(draft, fleet);
+  for (const pool of fleet.pools) reviewUse(draft, pool);
   const verdicts = new PodVerdicts();
   const [requests, reserves] = [new Requests(draft, fleet), new Reserves(draft, fleet)];
   const demands = pendingDemands(draft, stage, verdicts, requests);
@@ -102,6 +102,9 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
   growth.seat(
     leftOver.filter(({ needsNewNode }) => needsNewNode).map((demand) => ({ ...demand, needsNewNode: false })),
   );
+  for (const [{ waiting }, pool] of growth.testBeliefs(leftOver.filter(isWaiting))) {
+    for (const pod of waiting.splice(0)) verdicts.add(pod, { kind: "node-coming", group: pool.id });
+  }
   const unmet = leftOver.filter(isWaiting);
   const misses = missesOf(
     draft,
@@ -119,7 +122,8 @@ export function grow(draft: Draft, fleet: Fleet, stage: Stage): GrowResult {
 
   const bought = growth.checkOut();
   growth.foundry.retire();
-  followDisputes(draft, stage, podSeats);
+  noteDisputes(draft, stage, fleet, podSeats, bought);
+  for (const [pool, shapes] of shapesBoughtFor(bought, podSeats)) notePurchase(draft, pool, shapes);
   rememberFills(fleet.pools, stage.upcoming, growth.seats, nominations.names);
   rememberPurchases(draft, fleet.pools, bought, growth.seats, new Set(everything.map(({ sample }) => sample.shape.id)));
 

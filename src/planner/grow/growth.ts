@@ -23,6 +23,7 @@ import { priorityReader } from "./priorities.ts";
 import type { Shop } from "./purchase.ts";
 import { type Seats, seatBookings, seatInRooms, whilePlacing } from "./seating.ts";
 import { order } from "./strategy.ts";
+import { buyTrialNodes } from "./trials.ts";
 
 export type Motive = Extract<GroupWrite, { kind: "grow" }>["why"];
 
@@ -114,6 +115,13 @@ export class Growth {
     return unmet;
   }
 
+  /** Buys single nodes to test the learned facts that strand these pods. Returns the group that each demand awaits. */
+  testBeliefs(unmet: readonly Demand[]): ReadonlyMap<Demand, Pool> {
+    const { seats, awaiting } = buyTrialNodes(this.shop, this.cart, this.shop.expanders.question ? [] : unmet);
+    this.#record(seats, "pods");
+    return awaiting;
+  }
+
   /** Returns the function that undoes all seating and buying from here on. It leaves demands as they are then. */
   savepoint(): () => void {
     const { placement } = this.shop.stage;
@@ -191,7 +199,7 @@ export class Growth {
    */
   checkOut(): Map<Host, Pool> {
     const { draft, stage, expanders } = this.shop;
-    if (expanders.question) draft.actions.push({ kind: "ask-expander", options: expanders.question });
+    if (expanders.question) draft.actions.push(expanders.question);
 
     const grown = new Set<Pool>();
     for (const [pool, count] of this.cart.counts) {

@@ -12,7 +12,7 @@ import { type Demand, isEntangled } from "./demand.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 import { type Item, type NodeKind, timesFitting } from "./mix.ts";
 
-/** What one more node of a group costs and would hold. */
+/** What one more node of a group costs and would hold. A group that spans zones makes an offer in each. */
 export interface Offer {
   readonly pool: Pool;
   readonly template: NodeTemplate;
@@ -79,7 +79,10 @@ export class Market {
       demands.map(({ sample }) => sample),
     );
     this.#crowding = demands.map(({ sample, waiting }) => waiting.length > 1 && crowdsItself(sample));
-    for (const pool of pools) stage.probe(pool, (host) => this.#list(stage.placement, pool, host));
+    for (const pool of pools) {
+      for (const template of pool.variants)
+        stage.probe(pool, (host) => this.#list(stage.placement, pool, template, host), template);
+    }
   }
 
   /** What still waits, in the order of `demands`. */
@@ -87,7 +90,7 @@ export class Market {
     return this.demands.map(({ waiting }, i) => ({ size: this.#sizes[i] ?? [], count: waiting.length }));
   }
 
-  #list(placement: Placement, pool: Pool, host: Host): void {
+  #list(placement: Placement, pool: Pool, template: NodeTemplate, host: Host): void {
     const capacity = this.resources.map((name) => placement.free(host, name));
     const mostOf = new Uint16Array(this.demands.length);
     const passesByKin = new Map<number, boolean>();
@@ -97,8 +100,8 @@ export class Market {
       if (!obtain(passesByKin, this.#kin[i] ?? i, () => passes(placement, demand.sample, host))) return;
       mostOf[i] = this.#crowding[i] ? countFitting(placement, demand, host, byResources) : byResources;
     });
-    const { template, price } = pool;
-    if (!template || !price || !mostOf.some(Boolean)) return;
+    const { price } = pool;
+    if (!price || !mostOf.some(Boolean)) return;
     const bareCapacity = this.resources.map(
       (name, r) => (template.allocatable[name] ?? capacity[r] ?? 0) - amountOf(template.staticRequests ?? {}, name),
     );

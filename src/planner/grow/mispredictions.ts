@@ -3,8 +3,8 @@ import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
-import { lacksDevices } from "../survey/devices.ts";
 import type { Member, Pool } from "../survey/fleet.ts";
+import { lacksDevices } from "../survey/prediction/devices.ts";
 import type { Demand } from "./demand.ts";
 
 export const mispredictionOf = ({ memory }: Pool, pod: Pod): Misfit | undefined =>
@@ -62,12 +62,17 @@ export function noteMispredictions(
       (draft.memory.arrivals.get(node.key)?.sinceMs ?? -Infinity) > (memory.purchase?.firstMs ?? Infinity);
     const arrived = boughtFor.size > 0 ? pool.members.filter(isOfPurchase) : [];
 
-    for (const { sample } of arrived.length > 0 ? demands : []) {
+    // A cloud that balances its zones reaches each within as many launches.
+    for (const { sample } of arrived.length >= Math.max(1, pool.variants.length) ? demands : []) {
       const shape = sample.shape.id;
       if (!boughtFor.has(shape) || known.some((entry) => entry.shape === shape)) continue;
       let misfit: Misfit | undefined;
       const allFail = arrived.every((member) => (misfit = inbornMisfit(draft, stage, sample, member)));
-      const wasPredicted = allFail && stage.probe(pool, (host) => !stage.placement.checkAlone(sample, host));
+      const wasPredicted =
+        allFail &&
+        pool.variants.some((variant) =>
+          stage.probe(pool, (host) => !stage.placement.checkAlone(sample, host), variant),
+        );
       if (misfit && wasPredicted) known.push({ shape, misfit, atMs: draft.nowMs });
     }
     memory.mispredictions = known.length > 0 ? known : undefined;

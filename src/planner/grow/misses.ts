@@ -1,14 +1,18 @@
 /** Why each group is no help to a pod, nearest miss first. */
+
 import { labelOf } from "../../model/labels.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
+import { type FactSource, factBehind } from "../../model/prediction.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
+import { amountOf } from "../../model/resources.ts";
 import { kinOf } from "../../scheduling/classes.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
 import type { Draft } from "../draft.ts";
 import type { Stage } from "../stage.ts";
 import type { Pool } from "../survey/fleet.ts";
+import { includesTaint } from "../survey/taints.ts";
 import { type Cart, closureOf } from "./cart.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 
@@ -39,6 +43,16 @@ function rankOf(obstacle: GroupObstacle): number {
   return obstacle.kind === "no-template" ? 3.5 : 0;
 }
 
+/** Where the fact that keeps the pod off came from, if the group's definition would have let it on. */
+function sourceOf({ memory: { learned }, group: { template } }: Pool, misfit: Misfit): FactSource | undefined {
+  if (misfit.rule === "resource" && misfit.needed > amountOf(template?.allocatable ?? {}, misfit.resource))
+    return undefined;
+  const fact = factBehind(misfit);
+  if (!learned || fact === undefined) return undefined;
+  if (learned.evidence) return learned.evidence.sources[fact];
+  return misfit.rule === "taint" && !includesTaint(template?.taints ?? [], misfit.taint) ? "old-nodes" : undefined;
+}
+
 function obstaclesOf(draft: Draft, stage: Stage, cart: Cart, pool: Pool, pods: readonly Pod[]): GroupObstacle[] {
   const { resourceHint } = draft.snapshot.cloud;
   const closure = closureOf(draft, pool);
@@ -47,12 +61,18 @@ function obstaclesOf(draft: Draft, stage: Stage, cart: Cart, pool: Pool, pods: r
     const misfit = stage.placement.check(pod, host);
     const undeclared =
       misfit?.rule === "resource" && !pool.memory.learned && !(misfit.resource in host.node.allocatable);
-    if (misfit) return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined };
+    const source = misfit && sourceOf(pool, misfit);
+    if (misfit)
+      return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined, ...(source && { source }) };
     const mistake = mispredictionOf(pool, pod);
     return mistake ? { kind: "mispredicted", misfit: mistake } : bound;
   };
-  const obstacles = stage.probe(pool, (host) => pods.map((pod) => obstacleTo(pod, host)));
-  return obstacles ?? pods.map(() => closure ?? { kind: "no-template", hint: resourceHint });
+  const byZone = pool.variants.map((variant) =>
+    stage.probe(pool, (host) => pods.map((pod) => obstacleTo(pod, host)), variant),
+  );
+  const nearestOf = (i: number): GroupObstacle | undefined =>
+    byZone.flatMap((obstacles) => obstacles?.[i] ?? []).sort((a, b) => rankOf(a) - rankOf(b))[0];
+  return pods.map((_, i) => nearestOf(i) ?? closure ?? { kind: "no-template", hint: resourceHint });
 }
 
 export function missesOf(

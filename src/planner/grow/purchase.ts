@@ -6,6 +6,7 @@ import { type Aim, LOWEST_BILL } from "./aims.ts";
 import { buyMix } from "./buy-mix.ts";
 import { buySingly } from "./buy-singly.ts";
 import type { Cart } from "./cart.ts";
+import { buyCoLocated } from "./co-location.ts";
 import { type Demand, isEntangled, isWaiting } from "./demand.ts";
 import type { Expanders } from "./expanders.ts";
 import { Market, type Offer } from "./market.ts";
@@ -72,6 +73,7 @@ export class Purchase {
 
     const deal = this.#dealFor(demands.filter(isWaiting));
     const { market } = deal;
+    buyCoLocated(deal, (offers) => this.#shop.expanders.narrow(market, this.cart, offers));
     const tiers: (readonly Offer[])[] = [];
     for (let untried: readonly Offer[] = market.offers; ; ) {
       untried = untried.filter((offer) => this.#canHelp(market, offer));

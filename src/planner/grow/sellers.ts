@@ -20,12 +20,15 @@ export class Sellers {
   }
 
   /** How much the pods would like a node of the group, by their preferred node affinity. */
-  likingOf({ pool }: Offer, pods: readonly Pod[]): number {
+  likingOf({ pool, template }: Offer, pods: readonly Pod[]): number {
     const choosy = pods.filter(({ shape }) => shape.preferredNodeAffinity.length > 0);
     if (choosy.length === 0) return 0;
     return (
-      this.#shop.stage.probe(pool, ({ node }) => choosy.reduce((sum, pod) => sum + preferredNodeScore(pod, node), 0)) ??
-      0
+      this.#shop.stage.probe(
+        pool,
+        ({ node }) => choosy.reduce((sum, pod) => sum + preferredNodeScore(pod, node), 0),
+        template,
+      ) ?? 0
     );
   }
 

@@ -29,18 +29,24 @@ function deviceCounts({ devices = [] }: NodeTemplate): Resources {
 
 /** Whether a scale-up may be shared between two groups. */
 export function areSimilar(first: Offer, second: Offer, balancing: Balancing, cloud: CloudTraits): boolean {
-  const [a, b] = [first.template, second.template];
-  if (balancing.labels.length > 0) return balancing.labels.every((key) => shareLabel(a.labels, b.labels, key));
+  // Real nodes report more than any definition does, so a group that has had none is compared by the definitions.
+  const [declaredA, declaredB] = [first.pool.group.template, second.pool.group.template];
+  const isLikeForLike = Boolean(first.pool.memory.learned) === Boolean(second.pool.memory.learned);
+  const byDefinition = !isLikeForLike && declaredA !== undefined && declaredB !== undefined;
+  const [a, b] = byDefinition ? [declaredA, declaredB] : [first.template, second.template];
+  if (balancing.labels.length > 0)
+    return balancing.labels.every((key) => shareLabel(first.template.labels, second.template.labels, key));
   if (cloud.poolLabel !== undefined && shareLabel(a.labels, b.labels, cloud.poolLabel)) return true;
 
   const ignored = new Set([...ALWAYS_IGNORED, ...cloud.balancingIgnoredLabels, ...balancing.ignoredLabels]);
   // CSI drivers repeat the zone under keys of their own.
-  const isIgnored = (key: string): boolean => ignored.has(key) || key.endsWith("/zone");
+  const isIgnored = (key: string): boolean =>
+    ignored.has(key) || key.endsWith("/zone") || [a, b].some(({ varyingLabels }) => varyingLabels?.includes(key));
   return (
     areNear(a.capacity, b.capacity, (name) => (name === MEMORY ? balancing.memoryRatio : 0)) &&
     areNear(deviceCounts(a), deviceCounts(b), () => 0) &&
     areNear(a.allocatable, b.allocatable, () => balancing.allocatableRatio) &&
-    first.capacity.every((free, r) => isNear(free, second.capacity[r] ?? 0, balancing.freeRatio)) &&
+    (byDefinition || first.capacity.every((free, r) => isNear(free, second.capacity[r] ?? 0, balancing.freeRatio))) &&
     Object.keys({ ...a.labels, ...b.labels }).every((key) => isIgnored(key) || shareLabel(a.labels, b.labels, key))
   );
 }

@@ -20,7 +20,12 @@ export interface Pool {
   /** How many of the machines that have no node yet, listed or not, are still expected. */
   expected: number;
   longUnregistered: number;
+  /** The prediction of its next node. */
   template: NodeTemplate | undefined;
+  /** The same for each zone that the cloud may choose, the likeliest first. */
+  variants: readonly NodeTemplate[];
+  /** The nodes that the prediction was learned from, newest first. */
+  samples: readonly Node[];
   price: Price | undefined;
   healthy: boolean;
 }

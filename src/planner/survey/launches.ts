@@ -63,13 +63,27 @@ export function reviewLaunches(draft: Draft, pool: Pool): Losses {
     const timeout: LaunchFailure = { kind: "other", code: "timeout", message };
     failScaleUp(draft, pool, lost, failed[0]?.failure ?? (unfilled > 0 ? shortfallFailure : undefined) ?? timeout);
   }
-  return { failed, overdue, unfilled };
+  return { failed, overdue: overdue.filter((instance) => !mayBeRunningPods(draft, pool, instance)), unfilled };
+}
+
+/** A node gets its provider id from a cloud controller. While that is down, a busy machine looks unregistered. */
+function mayBeRunningPods(draft: Draft, pool: Pool, { id, likelyNodeName = "" }: Instance): boolean {
+  const node = draft.cluster.get("nodes", likelyNodeName);
+  if (node?.providerId !== "" || draft.cluster.loadOf(node.key).workloadCount === 0) return false;
+  const message = `Machine ${id} of ${pool.id} has no node by its provider id, and is kept because node ${node.key}, which runs pods, has none`;
+  draft.warn("NodeLacksProviderId", `${message}. Check the cloud controller manager.`);
+  return true;
 }
 
 /** Gives back what will never be a node, but not below the minimum unless the user forces it. */
 export function dropLosses(draft: Draft, pool: Pool, { failed, overdue, unfilled }: Losses): void {
-  const refused = pool.memory.removalRefused;
-  if (!canWrite(pool) || (refused && draft.isBefore(refused.untilMs))) return;
+  const refused = pool.memory.cleanupRefused;
+  if (refused && failed.length + overdue.length + unfilled > 0 && draft.isBefore(refused.untilMs)) {
+    const message = `Group ${pool.id} keeps a machine that will never be a node, as the cloud refuses to take it back`;
+    draft.warn("FailedMachineKept", `${message}: ${refused.message}`, pool.id);
+    return;
+  }
+  if (!canWrite(pool)) return;
   const { forceDeleteFailed, forceDeleteUnregistered } = draft.settings.health;
   const [group, from] = [pool.id, pool.target];
   const aboveMin = Math.max(0, from - pool.group.min);

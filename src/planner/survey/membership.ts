@@ -20,6 +20,8 @@ function poolOf(draft: Draft, group: Group): Pool {
     expected: 0,
     longUnregistered: 0,
     template: undefined,
+    variants: [],
+    samples: [],
     price: undefined,
     healthy: true,
   };

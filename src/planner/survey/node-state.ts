@@ -1,28 +1,44 @@
 import type { NodeTemplate } from "../../model/group.ts";
 import { labelOf } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
-import { amountOf, gpuCountOf } from "../../model/resources.ts";
+import { taintFact } from "../../model/prediction.ts";
+import { amountOf, isAccelerator, isExtended } from "../../model/resources.ts";
+import type { Taint } from "../../model/taints.ts";
+import { localPools } from "../../scheduling/devices/inventory.ts";
 import { failScaleUp } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
-import { lacksDevices } from "./devices.ts";
 import type { Member, Pool } from "./fleet.ts";
-import { includesTaint, lastingTaints, meansUnready } from "./taints.ts";
+import { lacksDevices } from "./prediction/devices.ts";
+import { cameAfterPods, includesTaint, lastingTaints, meansUnready } from "./taints.ts";
+
+const hasAccelerator = ({ allocatable }: Node): boolean =>
+  Object.entries(allocatable).some(([name, amount]) => amount > 0 && isAccelerator(name));
+
+/** The taints that have kept pods off the node from its start, and that its group was not expected to have. */
+const unexpectedTaints = (draft: Draft, node: Node, expected: NodeTemplate | undefined): Taint[] =>
+  lastingTaints(node.taints, draft.settings.health).filter(
+    (taint) =>
+      taint.effect !== "PreferNoSchedule" &&
+      !includesTaint(expected?.taints ?? [], taint) &&
+      !cameAfterPods(draft.cluster, node, taint),
+  );
 
 /** Whether a Ready node still lacks a device, or bears a taint, that its group's other nodes lead one not to expect. */
-function differsFromPromise(draft: Draft, node: Node, promise: NodeTemplate): boolean {
+function differsFromExpected(draft: Draft, node: Node, expected: NodeTemplate): boolean {
   const lacks = ([name, amount]: [string, number]): boolean =>
-    name.includes("/") && amount > 0 && amountOf(node.allocatable, name) === 0;
-  return (
-    Object.entries(promise.allocatable).some(lacks) ||
-    lastingTaints(node.taints, draft.settings.health).some(
-      (taint) => taint.effect !== "PreferNoSchedule" && !includesTaint(promise.taints, taint),
-    )
-  );
+    isExtended(name) &&
+    amount > 0 &&
+    !(isAccelerator(name) ? hasAccelerator(node) : amountOf(node.allocatable, name) > 0);
+  return Object.entries(expected.allocatable).some(lacks) || unexpectedTaints(draft, node, expected).length > 0;
 }
 
-function lacksLabelledGpu(draft: Draft, node: Node): boolean {
-  const { gpuLabel } = draft.snapshot.cloud;
-  return gpuLabel !== undefined && labelOf(node.labels, gpuLabel) !== undefined && gpuCountOf(node.allocatable) === 0;
+const expectedOf = (pool: Pool | undefined): NodeTemplate | undefined =>
+  pool?.memory.learned?.template ?? pool?.group.template;
+
+/** A GPU may be offered whole, in slices, shared, or as the devices of a driver. */
+function lacksLabelledGpu({ snapshot: { cloud }, cluster }: Draft, node: Node): boolean {
+  if (cloud.gpuLabel === undefined || labelOf(node.labels, cloud.gpuLabel) === undefined) return false;
+  return !hasAccelerator(node) && localPools(cluster, node.key).length === 0;
 }
 
 /** Sets the state of a node that is not being deleted, and follows a young one until it has started. */
@@ -47,10 +63,10 @@ export function judgeNode(draft: Draft, member: Member): void {
   // A node that worked and then broke is no longer on its way, however young.
   if (arrival?.state === "started") return;
 
-  const promise = pool?.memory.learned?.template ?? pool?.group.template;
+  const expected = expectedOf(pool);
   const starting =
     member.state !== "ready" ||
-    (promise !== undefined && differsFromPromise(draft, node, promise)) ||
+    (expected !== undefined && differsFromExpected(draft, node, expected)) ||
     (pool !== undefined && lacksDevices(draft, pool, node));
   if (starting && draft.isBefore(deadlineMs)) member.state = "starting";
   if (!pool || (starting && arrival)) return;
@@ -62,7 +78,12 @@ export function judgeNode(draft: Draft, member: Member): void {
 }
 
 function endStartup(draft: Draft, { node, state }: Member, pool: Pool): void {
-  draft.memory.arrivals.set(node.key, { state: "late", sinceMs: draft.nowMs });
+  const kept = unexpectedTaints(draft, node, expectedOf(pool)).map(taintFact);
+  draft.memory.arrivals.set(node.key, {
+    state: "late",
+    sinceMs: draft.nowMs,
+    ...(kept.length > 0 && { keptTaints: kept }),
+  });
   if (state === "ready") return;
   failScaleUp(draft, pool, 1, {
     kind: "other",

@@ -1,14 +1,14 @@
 import { MINUTE_MS } from "../../model/duration.ts";
 import type { GroupMemory } from "../../model/memory.ts";
 import { type Draft, retain } from "../draft.ts";
-import { withDevices } from "./devices.ts";
 import type { Fleet, Member, Pool } from "./fleet.ts";
 import { countNodes, isHealthy } from "./health.ts";
 import { dropLosses, instanceKey, reviewLaunches } from "./launches.ts";
 import { joinMembers } from "./membership.ts";
 import { judgeNode } from "./node-state.ts";
+import { noteDefinition } from "./prediction/definition.ts";
+import { predictTemplate } from "./prediction/template.ts";
 import { priceOf } from "./price.ts";
-import { noteDefinition, predictTemplate } from "./template.ts";
 
 function forgetTheDeparted(
   { memory, nowMs }: Draft,
@@ -16,8 +16,7 @@ function forgetTheDeparted(
   members: ReadonlyMap<string, Member>,
 ): void {
   const ids = new Set(pools.map(({ id }) => id));
-  // An empty reading may be a provider's passing fault, and what was learned is dear.
-  // So may a stale one that lacks a new group, and a write to that must not be forgotten and repeated.
+  // A provider's passing fault can list no group, and a stale reading can lack a new one whose write must not be repeated.
   const isKept = (id: string, { write }: GroupMemory): boolean =>
     ids.has(id) || nowMs < (write?.atMs ?? -Infinity) + MINUTE_MS;
   if (ids.size > 0) retain(memory.groups, isKept);
@@ -37,7 +36,7 @@ export function survey(draft: Draft): Fleet {
   for (const member of members.values()) judgeNode(draft, member);
 
   const losses = pools.map((pool) => {
-    pool.template = withDevices(draft, pool, predictTemplate(draft, pool));
+    predictTemplate(draft, pool);
     pool.price = priceOf(pool, settings.policy.prices);
     pool.healthy = isHealthy(countNodes(pool.members, []), settings.health);
     return [pool, reviewLaunches(draft, pool)] as const;

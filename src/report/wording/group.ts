@@ -1,4 +1,5 @@
 import type { Misfit } from "../../model/misfit.ts";
+import { FORGET_ANNOTATION, type LearnedFact } from "../../model/prediction.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
 import { explainMisfit } from "./misfit.ts";
 import { counted, type Explanation, failureText, LIMIT_FLAGS, limitText, span } from "./phrases.ts";
@@ -7,6 +8,14 @@ export const UNHEALTHY_CLUSTER: Explanation = {
   cause: "scaling has stopped because too many nodes are unready",
   cure: "repair them, or raise --max-total-unready-percentage or --ok-total-unready-count",
 };
+
+export const FACT_SOURCES: Record<LearnedFact["source"], string> = {
+  birth: "seen on a node as it joined",
+  "old-nodes": "seen on nodes that were there already",
+  assumed: "assumed",
+};
+
+export const forgetCure = (group: string): string => `annotate the status ConfigMap with ${FORGET_ANNOTATION}=${group}`;
 
 const FAILURE_CURES = {
   capacity: "add a group with another machine type or zone",
@@ -27,7 +36,10 @@ export function explainMiss({ group, obstacle }: GroupMiss, nowMs: number): Expl
     case "backed-off":
       return {
         cause: `${group} is backed off for another ${span(obstacle.untilMs - nowMs)} after a failed scale-up (${failureText(obstacle.failure)})`,
-        cure: FAILURE_CURES[obstacle.failure.kind],
+        cure:
+          obstacle.failure.code === "nodesUnused"
+            ? "read the pod's FailedScheduling events"
+            : FAILURE_CURES[obstacle.failure.kind],
       };
     case "unhealthy":
       return { cause: `${group} has too many unready nodes`, cure: `repair or delete the unready nodes of ${group}` };
@@ -47,7 +59,11 @@ export function explainMiss({ group, obstacle }: GroupMiss, nowMs: number): Expl
       };
     case "misfit": {
       const { cause, cure } = explainMisfit(obstacle.misfit, place);
-      return { cause, cure: obstacle.hint ? declare(obstacle.hint) : cure };
+      if (!obstacle.source) return { cause, cure: obstacle.hint ? declare(obstacle.hint) : cure };
+      return {
+        cause: `${cause} (${FACT_SOURCES[obstacle.source]}, and not declared)`,
+        cure: `${cure}; or, if new nodes would differ, ${forgetCure(group)}`,
+      };
     }
     case "no-template":
       return {

@@ -16,7 +16,7 @@ export function explainPod(reason: PodReason, nowMs: number): Explanation {
       return { cause: `it fits on ${reason.node} and waits for the scheduler` };
     case "scheduler-disagrees":
       return {
-        cause: `it fits on ${reason.node} by the default rules, yet the scheduler has refused it for ${span(nowMs - reason.sinceMs)}`,
+        cause: `it fits on ${reason.node} by the default rules, yet ${reason.scheduler ? `its scheduler, ${reason.scheduler},` : "the scheduler"} has refused it for ${span(nowMs - reason.sinceMs)}`,
         cure: "read the pod's FailedScheduling events, and look for a scheduler extender or plugin",
       };
     case "nominated":

@@ -1,13 +1,13 @@
 /** The devices of a group's next node: those that its nodes publish, and else those that are declared for it. */
-import type { Cluster } from "../../model/cluster.ts";
-import type { Attribute, DeclaredDevices, Device } from "../../model/devices.ts";
-import type { NodeTemplate } from "../../model/group.ts";
-import type { Node } from "../../model/node.ts";
-import { compilePattern } from "../../model/pattern.ts";
-import { localPools } from "../../scheduling/devices/inventory.ts";
-import { obtain } from "../../scheduling/memo.ts";
-import type { Draft } from "../draft.ts";
-import type { Pool } from "./fleet.ts";
+import type { Cluster } from "../../../model/cluster.ts";
+import type { Attribute, DeclaredDevices, Device } from "../../../model/devices.ts";
+import type { NodeTemplate } from "../../../model/group.ts";
+import type { Node } from "../../../model/node.ts";
+import { compilePattern } from "../../../model/pattern.ts";
+import { localPools } from "../../../scheduling/devices/inventory.ts";
+import { obtain } from "../../../scheduling/memo.ts";
+import type { Draft } from "../../draft.ts";
+import type { Pool } from "../fleet.ts";
 
 /** For each driver of each group. All groups' memory has to fit in one ConfigMap. */
 const MOST_CHARACTERS = 4096;

@@ -1,4 +1,4 @@
-import type { Cluster } from "../../model/cluster.ts";
+import type { Cluster } from "../../../model/cluster.ts";
 import {
   ARCH_LABEL,
   INSTANCE_TYPE_LABEL,
@@ -7,7 +7,7 @@ import {
   OS_LABEL,
   REGION_LABEL,
   ZONE_LABEL,
-} from "../../model/labels.ts";
+} from "../../../model/labels.ts";
 
 const LEGACY_TWINS: readonly (readonly [legacy: string, stable: string])[] = [
   ["beta.kubernetes.io/os", OS_LABEL],
