@@ -83,10 +83,7 @@ export function nodeTemplateOf(
     return undefined;
   }
   const { tags = {}, virtualMachineProfile } = set;
-  const zones = zonesOf(set);
-  const [zone] = zones;
-  if (zones.length > 1)
-    warnings.push(`it spans ${zones.length} zones and is planned as ${zone}; use one scale set a zone for zonal pods`);
+  const [zone] = zonesOf(set);
   const aksSpot = isSpot(set) && tagOf(tags, AKS_POOL_TAG) !== undefined;
   const devices = size && !gpuResourceOf(declared.resources) ? { [deviceResourceOf(set, size)]: size.gpus } : {};
   return buildTemplate({

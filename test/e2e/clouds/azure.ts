@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { FakeAzure, STOCK_OUT } from "../../fakes/azure.ts";
+import { FakeAzure, SPOT_STOCK_OUT } from "../../fakes/azure.ts";
 import { CLUSTER_KEY } from "../../fakes/azure-arm-template.ts";
 import { CLIENT_SECRET } from "../../fakes/azure-auth.ts";
 import { scaleFromZeroAndBack } from "../../support/provider-e2e.ts";
@@ -10,7 +10,7 @@ test("pods take a scale set from zero and back, past a cheaper one that is sold 
   t.after(() => azure.close());
   const tags = { cluster: "prod", min: "0", max: "5" };
   const spot = azure.addGroup("spot", { tags, profile: { priority: "Spot" } });
-  spot.launchError = STOCK_OUT;
+  spot.launchError = SPOT_STOCK_OUT;
   // Dearer by the estimate too, so the order holds before the prices have arrived.
   azure.addGroup("regular", { tags, sku: "Standard_E4s_v5" });
 
@@ -24,7 +24,7 @@ test("pods take a scale set from zero and back, past a cheaper one that is sold 
     target: () => azure.target("spot") + azure.target("regular"),
   }));
 
-  assert.match(bellows.log(), new RegExp(STOCK_OUT.message));
+  assert.match(bellows.log(), /VM\(s\) with the following constraints cannot be allocated/);
   assert.ok(!bellows.log().includes(CLIENT_SECRET));
   assert.deepEqual(azure.server.surprises, []);
 });
