@@ -5,7 +5,7 @@ import path from "node:path";
 import { connect, unlessGone } from "./api.ts";
 import { startEtcd } from "./etcd.ts";
 import { launch, reservePort, temporaryFolder } from "./processes.ts";
-import { kubeBinaries } from "./tools.ts";
+import { kubeBinaries, serversOf } from "./tools.ts";
 import { until } from "./wait.ts";
 
 export const WORKLOAD_CONTROLLERS = ["deployment", "replicaset", "statefulset", "daemonset", "job", "disruption"];
@@ -22,8 +22,10 @@ const AUDIT_POLICY = {
 /**
  * Starts etcd and kube-apiserver; with `scheduler`, kube-scheduler; with `controllers` (true, or a list of names),
  * kube-controller-manager. `preload` is an iterable of objects to store before the API server starts.
+ * `release`, such as "1.24.3", takes those three from conda-forge in place of the usual ones.
  */
 export async function startPlane({
+  release,
   scheduler = false,
   controllers = false,
   preload = [],
@@ -32,6 +34,7 @@ export async function startPlane({
   controllerFlags = [],
 } = {}) {
   const bin = await kubeBinaries();
+  const servers = release ? await serversOf(release) : bin;
   const { dir, remove } = temporaryFolder("plane");
   const write = (name, content) => {
     fs.writeFileSync(path.join(dir, name), typeof content === "string" ? content : JSON.stringify(content));
@@ -39,7 +42,7 @@ export async function startPlane({
   };
   // Fewer collections take a good part off the start.
   const env = { GOGC: "300", GOMEMLIMIT: "4GiB" };
-  const run = (name, flags) => launch(path.join(bin, name), flags, { logFile: path.join(dir, `${name}.log`), env });
+  const run = (name, flags) => launch(path.join(servers, name), flags, { logFile: path.join(dir, `${name}.log`), env });
 
   const etcd = await startEtcd(bin, dir);
   await etcd.preload(preload);
@@ -91,6 +94,8 @@ export async function startPlane({
 
   const common = [`--kubeconfig=${kubeconfig}`, "--leader-elect=false", "--secure-port=0"];
   common.push("--kube-api-qps=500", "--kube-api-burst=500");
+  // Until 1.22 each would also listen on a fixed, insecure port.
+  if (Number(release?.split(".")[1]) <= 22) common.push("--port=0");
   const others = [];
   if (scheduler) others.push(run("kube-scheduler", [...common, ...schedulerFlags]));
   if (controllers) {

@@ -12,6 +12,7 @@ import { until } from "./wait.ts";
 const run = promisify(execFile);
 
 export const KUBERNETES_VERSION = "1.34.3";
+export const OLDEST_KUBERNETES_VERSION = "1.20.1";
 export const ETCD_VERSION = "3.6.5";
 const KUBERNETES_PROGRAMS = ["kube-apiserver", "kube-scheduler", "kube-controller-manager"];
 const RELEASES = {
@@ -23,7 +24,7 @@ const INSTALL_TIMEOUT_MS = 15 * 60_000;
 /** The conda-forge packages that hold a program. Any other program has to be on the PATH. */
 export const CONDA_PACKAGES = {
   helm: ["kubernetes-helm"],
-  tofu: ["opentofu", "terraform-provider-oci", "terraform-provider-helm"],
+  tofu: ["opentofu", "terraform-provider-oci", "terraform-provider-helm", "terraform-provider-time"],
   prometheus: ["prometheus"],
   moto_server: ["moto", "flask", "flask-cors"],
   kubectl: [`kubernetes-client=${KUBERNETES_VERSION}`],
@@ -137,6 +138,9 @@ export async function kubeBinaries({ env = process.env, releases = RELEASES } = 
   return fromReleases(releases, env);
 }
 
+/** The folder with the servers of another release of Kubernetes, which only conda-forge is asked for. */
+export const serversOf = (release, env = process.env) => fromConda([`kubernetes-server=${release}`], env);
+
 /** The path of a program, from the PATH or conda-forge. Throws when it cannot be had. */
 export async function findTool(program, env = process.env) {
   const found = onPath(program, env);
@@ -146,9 +150,9 @@ export async function findTool(program, env = process.env) {
 }
 
 /** As `findTool`, but a missing program skips the test `t` and gives undefined. With CI=true it fails the test. */
-export async function toolOrSkip(t, program, env = process.env) {
+export async function toolOrSkip(t, program, env = process.env, find = findTool) {
   try {
-    return await findTool(program, env);
+    return await find(program, env);
   } catch (error) {
     const message = `${program} is missing: ${error.message}`;
     if (env.CI === "true") throw new Error(message, { cause: error });
