@@ -1,10 +1,26 @@
 import { SECOND_MS } from "../../model/duration.ts";
+import type { PodReason } from "../../model/reasons.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { StallTracker } from "../stall.ts";
 import { gauge, geometric, Histogram, type Metric, Summary } from "./registry.ts";
 
-const STAGE_BOUNDS = geometric(0.1, (1800 / 0.1) ** (1 / 149), 150);
+/** Multiplies by repeated squaring as Go does, so that each `le` has the very digits of Cluster Autoscaler's. */
+function power(base: number, exponent: number): number {
+  let result = 1;
+  for (let [square, rest] = [base, exponent]; rest > 0; square *= square, rest >>= 1) if (rest & 1) result *= square;
+  return result;
+}
+
+const STAGE_BOUNDS = Array.from({ length: 150 }, (_, step) => 0.1 * power((1800 / 0.1) ** (1 / 149), step));
+
+/** The reasons of pods for which a new node was looked for. */
+const SOUGHT: ReadonlySet<PodReason["kind"]> = new Set(["buying", "group-coming", "no-group"]);
+
+const triedScaleUp = ({ plan, settings }: Pass): boolean =>
+  settings.grow.enforceMinSize ||
+  plan.actions.some(({ kind }) => kind === "grow") ||
+  plan.pods.some(({ reason }) => SOUGHT.has(reason.kind));
 
 /** When the loop last ran, and how long its stages take. */
 export class LoopTimings implements Observer {
@@ -41,8 +57,12 @@ export class LoopTimings implements Observer {
   passed(pass: Pass): void {
     const { nowMs, planningMs, settings } = pass;
     this.#stalls.passed(pass);
-    for (const activity of ["main", "autoscaling", "scaleUp"]) this.#lastMs.set(activity, nowMs);
-    if (settings.shrink.enabled) this.#lastMs.set("scaleDown", nowMs);
+    for (const activity of ["main", "autoscaling"]) this.#lastMs.set(activity, nowMs);
+    // Both series exist from the first pass on, for panels that show their age.
+    const mark = (activity: string, ran: boolean): unknown =>
+      (ran || !this.#lastMs.has(activity)) && this.#lastMs.set(activity, nowMs);
+    mark("scaleUp", triedScaleUp(pass));
+    if (settings.shrink.enabled) mark("scaleDown", !pass.plan.coolingDown);
     if (!this.#stalls.current) this.#lastMs.set("mainSuccessful", nowMs);
     this.#planning.observe({}, planningMs / SECOND_MS);
     this.#time("main", planningMs);
