@@ -1,17 +1,9 @@
-import { setMaxListeners } from "node:events";
 import type { Clock } from "../ports/clock.ts";
+import { childOf } from "../ports/signal.ts";
 
-/** A controller that aborts when `parent` does. Aborting it also lets go of the parent. */
-export function childOf(parent: AbortSignal): AbortController {
-  const child = new AbortController();
-  // Many sleeps and calls share a signal, so Node's warning of too many listeners would be a false alarm.
-  setMaxListeners(0, child.signal);
-  const follow = (): void => child.abort(parent.reason);
-  if (parent.aborted) follow();
-  parent.addEventListener("abort", follow, { once: true });
-  child.signal.addEventListener("abort", () => parent.removeEventListener("abort", follow), { once: true });
-  return child;
-}
+export { childOf };
+
+const OVERTAKEN = new Error("a shorter sleep has taken over");
 
 /** Wakes one waiter at the earliest moment that anyone has asked for. */
 export class Alarm {
@@ -32,15 +24,22 @@ export class Alarm {
   /** Waits until it rings, or for `longestMs`. It always yields, and throws when the signal aborts. */
   async wait(longestMs: number, signal: AbortSignal): Promise<void> {
     this.ringBy(this.#clock.now() + longestMs);
-    await new Promise((ring, fail) => {
-      // A sleep that is overtaken by a shorter one just runs out.
-      this.#reconsider = () => {
-        const delayMs = Math.max(0, Math.min(longestMs, this.#dueMs - this.#clock.now()));
-        this.#clock.sleep(delayMs, signal).then(ring, fail);
-      };
-      this.#reconsider();
-    });
-    this.#reconsider = undefined;
+    let sleeping: AbortController | undefined;
+    try {
+      await new Promise((ring, fail) => {
+        this.#reconsider = () => {
+          const [overtaken, own] = [sleeping, childOf(signal)];
+          sleeping = own;
+          overtaken?.abort(OVERTAKEN);
+          const delayMs = Math.max(0, Math.min(longestMs, this.#dueMs - this.#clock.now()));
+          this.#clock.sleep(delayMs, own.signal).then(ring, (error: unknown) => error !== OVERTAKEN && fail(error));
+        };
+        this.#reconsider();
+      });
+    } finally {
+      sleeping?.abort(OVERTAKEN);
+      this.#reconsider = undefined;
+    }
     this.clear();
   }
 

@@ -1,7 +1,8 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { type Clock, systemClock } from "../ports/clock.ts";
 import { bearer, CredentialCache, type Credentials, type Endpoint } from "./auth/credentials.ts";
-import { inCluster, parseServer } from "./auth/server.ts";
+import { endpointOf } from "./auth/endpoint.ts";
+import { parseServer } from "./auth/server.ts";
 import type { KubeConnection } from "./connection.ts";
 import { Deadline, exchange, readBody, unlessAborted } from "./exchange.ts";
 import { TokenBucket, Turnstile } from "./rate-limit.ts";
@@ -16,11 +17,11 @@ export interface RequestOptions {
   readonly body?: unknown;
   /** JSON by default, and a merge patch for PATCH. */
   readonly contentType?: string | undefined;
-  /** For the whole call, not counting the wait for its turn. */
+  /** For each try, not counting the waits for its turn, for credentials and for a Retry-After. */
   readonly timeoutMs?: number | undefined;
   /** How the rate limit treats the call: `exempt` passes it by, and `spare` uses only what others leave. */
   readonly pace?: "exempt" | "spare" | undefined;
-  /** Set to false to get a 429 at once, and not after a few waits for its Retry-After. */
+  /** Set to false to get a 429 at once, and not after up to ten waits for its Retry-After. */
   readonly retry?: boolean | undefined;
 }
 
@@ -58,7 +59,7 @@ export interface ClientOptions
   readonly clock?: Clock | undefined;
 }
 
-export interface StreamOptions extends Pick<RequestOptions, "signal" | "pace"> {
+export interface StreamOptions extends Pick<RequestOptions, "signal" | "pace" | "retry"> {
   readonly accept: string;
   /** The longest silence, before the answer or within it. */
   readonly idleMs: number;
@@ -66,8 +67,10 @@ export interface StreamOptions extends Pick<RequestOptions, "signal" | "pace"> {
 
 const JSON_TYPE = "application/json";
 const DEFAULT_TIMEOUT_MS = 30_000;
-const MOST_RETRIES = 3;
-const LONGEST_RETRY_WAIT_MS = 5000;
+/** Both as in client-go. */
+const [MOST_RETRIES, MOST_REDIRECTS] = [10, 10];
+/** The API server asks for at most 32 s. A caller is better told of a longer wait than held up by it. */
+const LONGEST_RETRY_WAIT_MS = 60_000;
 const READ_ONLY: KubeFailure = { ok: false, status: 403, message: "this run only reads", retryAfterMs: undefined };
 
 async function failureOf(response: IncomingMessage): Promise<KubeFailure> {
@@ -78,6 +81,21 @@ async function failureOf(response: IncomingMessage): Promise<KubeFailure> {
 }
 
 const succeeded = ({ statusCode = 0 }: IncomingMessage): boolean => statusCode >= 200 && statusCode < 300;
+
+/** Where a redirect leads, if the same call can be made there. Credentials never follow it to another server. */
+function redirectOf({ statusCode = 0, headers: { location } }: IncomingMessage, method: Method, from: URL) {
+  const keepsCall = [307, 308].includes(statusCode) || (method === "GET" && [301, 302, 303].includes(statusCode));
+  const to = keepsCall && location && URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+  return to?.origin === from.origin ? to : undefined;
+}
+
+/** One call, and what to do with a successful answer. */
+interface Call<Body> extends RequestOptions {
+  readonly method: Method;
+  readonly path: string;
+  readonly accept: string;
+  readonly read: (response: IncomingMessage, deadline: Deadline) => Promise<Body>;
+}
 
 export class KubeClient {
   /** Whether pods and nodes should be asked for as protobuf. */
@@ -107,29 +125,11 @@ export class KubeClient {
   /** Any answer is a value. It throws when none came, and a write may then have landed. */
   async request<Body>(method: Method, path: string, options: RequestOptions): Promise<KubeResponse<Body>> {
     if (this.#options.readOnly && method !== "GET") return READ_ONLY;
-    await this.#pace(options);
-    const call = (): Promise<KubeResponse<Body>> => this.#call(method, path, options);
-    return options.pace === "exempt" ? call() : this.#turnstile.pass(call);
-  }
-
-  async #call<Body>(method: Method, path: string, options: RequestOptions): Promise<KubeResponse<Body>> {
-    const deadline = new Deadline(options.signal, options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
-    try {
-      for (let retries = options.retry === false ? 0 : MOST_RETRIES; ; retries--) {
-        const response = await this.#send(method, path, { ...options, accept: JSON_TYPE, signal: deadline.signal });
-        if (succeeded(response)) {
-          const text = (await readBody(response)).toString();
-          return { ok: true, status: response.statusCode ?? 0, body: JSON.parse(text || "{}") as Body };
-        }
-        const failure = await failureOf(response);
-        const waitMs = failure.retryAfterMs ?? Infinity;
-        const repeatable = failure.status === 429 || (failure.status >= 500 && method === "GET");
-        if (!repeatable || retries === 0 || waitMs > LONGEST_RETRY_WAIT_MS) return failure;
-        await this.#clock.sleep(waitMs, deadline.signal);
-      }
-    } finally {
-      await this.#finish(deadline);
-    }
+    const read = async (response: IncomingMessage): Promise<Body> =>
+      JSON.parse((await readBody(response)).toString() || "{}") as Body;
+    const call = { ...options, method, path, accept: JSON_TYPE, read };
+    const attempt = (): Promise<KubeResponse<Body>> => this.#attempt(call);
+    return this.#retrying(call, options.pace === "exempt" ? attempt : () => this.#turnstile.pass(attempt));
   }
 
   /** Hands a GET's body to `consume` as it arrives. A refusal throws a `KubeError`. */
@@ -138,23 +138,17 @@ export class KubeClient {
     options: StreamOptions,
     consume: (chunks: AsyncIterable<Buffer>, contentType: string) => Promise<Result>,
   ): Promise<Result> {
-    await this.#pace(options);
-    const deadline = new Deadline(options.signal, options.idleMs);
-    let response: IncomingMessage | undefined;
-    try {
-      response = await this.#send("GET", path, { ...options, signal: deadline.signal });
-      if (!succeeded(response)) throw new KubeError(await failureOf(response));
+    const read = (response: IncomingMessage, deadline: Deadline): Promise<Result> => {
       const chunks = async function* (body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
         for await (const chunk of body) {
           yield chunk;
           deadline.extend();
         }
       };
-      return await consume(chunks(response), response.headers["content-type"] ?? "");
-    } finally {
-      if (!response?.complete) response?.destroy();
-      await this.#finish(deadline);
-    }
+      return consume(chunks(response), response.headers["content-type"] ?? "");
+    };
+    const call = { ...options, method: "GET", path, timeoutMs: options.idleMs, read } as const;
+    return bodyOf(await this.#retrying(call, () => this.#attempt(call)));
   }
 
   /** Drops all connections. Idle ones never keep the process alive, so this is optional. */
@@ -162,37 +156,59 @@ export class KubeClient {
     (await this.#pool?.agent.catch(() => undefined))?.destroy();
   }
 
-  // What silenced one connection has likely silenced the idle ones, and each would cost another timeout.
-  async #finish(deadline: Deadline): Promise<void> {
-    deadline.close();
-    if (!deadline.expired) return;
-    const agent = await this.#pool?.agent.catch(() => undefined);
-    for (const socket of Object.values(agent?.freeSockets ?? {}).flat()) socket?.destroy();
+  async #retrying<Body>(call: Call<Body>, attempt: () => Promise<KubeResponse<Body>>): Promise<KubeResponse<Body>> {
+    const { method, pace, signal } = call;
+    for (let retries = call.retry === false ? 0 : MOST_RETRIES; ; retries--) {
+      if (pace === "spare") await this.#bucket?.takeSpare(signal);
+      else if (pace !== "exempt") await this.#bucket?.take(signal);
+      const response = await attempt();
+      if (response.ok) return response;
+      const waitMs = response.retryAfterMs ?? Infinity;
+      const repeatable = response.status === 429 || (response.status >= 500 && method === "GET");
+      if (!repeatable || retries === 0 || waitMs > LONGEST_RETRY_WAIT_MS) return response;
+      await this.#clock.sleep(waitMs, signal);
+    }
   }
 
-  async #pace({ pace, signal }: Pick<RequestOptions, "signal" | "pace">): Promise<void> {
-    if (pace === "spare") await this.#bucket?.takeSpare(signal);
-    else if (pace !== "exempt") await this.#bucket?.take(signal);
-  }
-
-  async #send(method: Method, path: string, options: RequestOptions & { accept: string }): Promise<IncomingMessage> {
-    const { signal, accept } = options;
-    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
-    const contentType = options.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : JSON_TYPE);
+  /** Makes the call, and again with new credentials if these are refused. */
+  async #attempt<Body>(call: Call<Body>): Promise<KubeResponse<Body>> {
     for (let renewed = false; ; renewed = true) {
-      const credentials = await unlessAborted(this.#credentials.get(this.#clock.now()), signal);
-      const headers = {
-        ...this.#endpoint.headers,
-        accept,
-        "user-agent": this.#options.userAgent ?? "bellows",
-        ...(credentials.authorization && { authorization: credentials.authorization }),
-        ...(body !== undefined && { "content-type": contentType, "content-length": Buffer.byteLength(body) }),
-      };
-      const agent = await this.#agentFor(credentials);
-      const response = await exchange(new URL(this.server + path), { method, headers, agent }, body, signal);
-      if (response.statusCode !== 401 || renewed) return response;
-      await readBody(response);
+      const credentials = await unlessAborted(this.#credentials.get(this.#clock.now()), call.signal);
+      const response = await this.#send(call, credentials);
+      if (response.status !== 401 || renewed) return response;
       this.#credentials.refused(credentials);
+    }
+  }
+
+  async #send<Body>(call: Call<Body>, credentials: Credentials): Promise<KubeResponse<Body>> {
+    const { method } = call;
+    const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+    const contentType = call.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : JSON_TYPE);
+    const headers = {
+      ...this.#endpoint.headers,
+      accept: call.accept,
+      "user-agent": this.#options.userAgent ?? "bellows",
+      ...(credentials.authorization && { authorization: credentials.authorization }),
+      ...(body !== undefined && { "content-type": contentType, "content-length": Buffer.byteLength(body) }),
+    };
+    const agent = await this.#agentFor(credentials);
+    const deadline = new Deadline(call.signal, call.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    let response: IncomingMessage | undefined;
+    try {
+      let url: URL | undefined = new URL(this.server + call.path);
+      for (let redirects = 0; ; redirects++) {
+        response = await exchange(url, { method, headers, agent }, body, deadline.signal);
+        url = redirectOf(response, method, url);
+        if (!url || redirects === MOST_REDIRECTS) break;
+        await readBody(response);
+      }
+      if (!succeeded(response)) return await failureOf(response);
+      return { ok: true, status: response.statusCode ?? 0, body: await call.read(response, deadline) };
+    } finally {
+      if (!response?.complete) response?.destroy();
+      deadline.close();
+      // What silenced one connection has likely silenced the idle ones, and each would cost another timeout.
+      if (deadline.expired) for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
     }
   }
 
@@ -222,11 +238,5 @@ export async function createClient(
   connection: KubeConnection,
   { env = process.env, clock }: Pick<ClientOptions, "env" | "clock"> = {},
 ): Promise<KubeClient> {
-  const { kubeconfig, context, server } = connection;
-  const options = { ...connection, env, clock };
-  if (kubeconfig) {
-    const { readKubeconfig } = await import("./auth/kubeconfig.ts");
-    return new KubeClient(await readKubeconfig(kubeconfig, context, env), options);
-  }
-  return server ? createTokenClient({ server }, options) : new KubeClient(await inCluster(env), options);
+  return new KubeClient(await endpointOf(connection, env), { ...connection, env, clock });
 }

@@ -1,35 +1,29 @@
 /** One HTTP exchange with an API server, bounded by a signal and a deadline. */
-import { setMaxListeners } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { MIB } from "../model/quantity.ts";
+import { childOf } from "../ports/signal.ts";
 
 const LARGEST_BODY_BYTES = 64 * MIB;
 /** With Node's default, a long list stops and restarts its socket every few objects. */
 const READ_AHEAD = { highWaterMark: MIB };
+const CLOSED = new Error("the call is over");
 
 /** Aborts when its parent does or its time is up. `close` must be called, or the parent would keep it for ever. */
 export class Deadline {
-  readonly #controller = new AbortController();
-  readonly #parent: AbortSignal;
+  readonly signal: AbortSignal;
+  expired = false;
+  readonly #controller: AbortController;
   readonly #timer: NodeJS.Timeout;
-  readonly #follow = (): void => this.#controller.abort(this.#parent.reason);
 
   constructor(parent: AbortSignal, ms: number) {
     parent.throwIfAborted();
-    // Many calls at once under one signal are the rule here, and no leak.
-    setMaxListeners(0, parent);
-    this.#parent = parent;
-    this.#timer = setTimeout(() => this.#controller.abort(new Error(`no answer for ${ms / 1000}s`)), ms);
-    parent.addEventListener("abort", this.#follow);
-  }
-
-  get signal(): AbortSignal {
-    return this.#controller.signal;
-  }
-
-  get expired(): boolean {
-    return this.signal.aborted && !this.#parent.aborted;
+    this.#controller = childOf(parent);
+    this.signal = this.#controller.signal;
+    this.#timer = setTimeout(() => {
+      this.expired = !this.signal.aborted;
+      this.#controller.abort(new Error(`no answer for ${ms / 1000}s`));
+    }, ms);
   }
 
   /** Starts the time anew. */
@@ -39,7 +33,7 @@ export class Deadline {
 
   close(): void {
     clearTimeout(this.#timer);
-    this.#parent.removeEventListener("abort", this.#follow);
+    this.#controller.abort(CLOSED);
   }
 }
 
@@ -69,9 +63,16 @@ export function exchange(
     });
     const abort = (): void => {
       reject(signal.reason);
+      // The connection of a call that is over may be serving another.
+      if (response?.readableEnded) return;
       (response ?? request).destroy(signal.reason as Error);
     };
     signal.addEventListener("abort", abort);
+    // The request waits for its connection, and the lease may lapse meanwhile. Reading `aborted` checks that.
+    request.on("socket", (socket) => {
+      if (signal.aborted || request.reusedSocket) return;
+      socket.prependOnceListener(url.protocol === "https:" ? "secureConnect" : "connect", () => signal.aborted);
+    });
     request.on("close", () => signal.removeEventListener("abort", abort));
     request.on("error", (error: NodeJS.ErrnoException) => {
       // The server may close an idle connection just as it is used again. Only a read is safe to repeat.

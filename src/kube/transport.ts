@@ -1,10 +1,11 @@
 /** Proxies and trusted certificates, read from the environment by the rules of Go's standard library. */
+import { X509Certificate } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import { BlockList, isIP } from "node:net";
 import { delimiter, join } from "node:path";
-import { createSecureContext, rootCertificates } from "node:tls";
+import { checkServerIdentity, createSecureContext, type PeerCertificate, rootCertificates } from "node:tls";
 import { InputError, messageOf } from "../model/errors.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -53,6 +54,15 @@ function trustedCertificates(env: Environment): string[] | undefined {
   return [...new Set([...rootCertificates, ...read(env.NODE_EXTRA_CA_CERTS), ...added])];
 }
 
+/** Why SSL_CERT_FILE adds nothing, if it is set and does not. As in Go, that is no error. */
+export function certificateFileFault({ SSL_CERT_FILE: path }: Environment): string | undefined {
+  try {
+    return path && certificatesIn(path).length === 0 ? `SSL_CERT_FILE: ${path} holds no PEM certificate` : undefined;
+  } catch (error) {
+    return `SSL_CERT_FILE: cannot read ${path}: ${messageOf(error)}`;
+  }
+}
+
 const bare = (host: string): string => host.replace(/^\[(.*)\]$/, "$1");
 
 function inRange(address: string, range: string): boolean {
@@ -96,13 +106,25 @@ export function proxyFor(target: string | URL, env: Environment): URL | undefine
   return direct ? undefined : parseProxy(variable, proxy);
 }
 
+/** Addresses are not left to Node, some of whose releases refuse every IPv6 address. */
+function checkIdentity(name: string, certificate: PeerCertificate): Error | undefined {
+  if (!isIP(name)) return checkServerIdentity(name, certificate);
+  if (new X509Certificate(certificate.raw).checkIP(name)) return undefined;
+  const message = `${name} is not among the certificate's altnames: ${certificate.subjectaltname ?? "it has none"}`;
+  return Object.assign(new Error(message), { code: "ERR_TLS_CERT_ALTNAME_INVALID" });
+}
+
 function tlsOptions({ env, tls = {} }: AgentOptions): https.AgentOptions {
+  const { ca = trustedCertificates(env), cert, key, serverName } = tls;
   try {
     return {
       // Made once: Node would otherwise parse every certificate again for each connection.
-      secureContext: createSecureContext({ ca: tls.ca ?? trustedCertificates(env), cert: tls.cert, key: tls.key }),
+      // As in Go, any certificate of the bundle is an anchor, an intermediate one too.
+      secureContext: createSecureContext({ ca, cert, key, allowPartialTrustChain: true }),
       rejectUnauthorized: !tls.insecure,
-      ...(tls.serverName && { servername: tls.serverName }),
+      checkServerIdentity: (host, certificate) => checkIdentity(bare(serverName ?? host), certificate),
+      // TLS allows no address as the server's name, and "" sends none.
+      ...(serverName && { servername: isIP(bare(serverName)) ? "" : serverName }),
     };
   } catch (error) {
     throw new InputError(`the client certificate or its key cannot be used: ${messageOf(error)}`);

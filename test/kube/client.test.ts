@@ -1,12 +1,16 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
+import http from "node:http";
 import net from "node:net";
 import path from "node:path";
 import { after, test } from "node:test";
 import { stringify } from "yaml";
+import { endpointOf } from "../../src/kube/auth/endpoint.ts";
 import { inCluster } from "../../src/kube/auth/server.ts";
 import { createClient, createTokenClient, KubeClient } from "../../src/kube/client.ts";
-import { proxyFor } from "../../src/kube/transport.ts";
+import { certificateFileFault, proxyFor } from "../../src/kube/transport.ts";
+import { childOf } from "../../src/ports/signal.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
 import { temporaryFolder } from "../support/processes.ts";
 import { ManualClock } from "../support/provider-context.ts";
@@ -148,6 +152,97 @@ test("a kubeconfig saved on Windows reads the same", async (t) => {
   }
 });
 
+/** A certificate that `issuer` has signed, or its own key without one. */
+function issue(name, extension, issuer) {
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2".split(" ");
+  const files = ["-keyout", `${name}.key`, "-out", `${name}.crt`, "-subj", `/CN=${name}`, "-addext", extension];
+  const signer = issuer ? ["-CA", `${issuer}.crt`, "-CAkey", `${issuer}.key`] : [];
+  execFileSync("openssl", [...request, ...files, ...signer], { cwd: dir, stdio: "pipe" });
+  const read = (ending) => fs.readFileSync(path.join(dir, `${name}.${ending}`), "utf8");
+  return { key: read("key"), cert: read("crt") };
+}
+const ok = (_, response) => answer(response, 200, {});
+
+test("an intermediate authority is trusted by itself, and an unrelated one is not", async (t) => {
+  issue("root", "keyUsage=keyCertSign");
+  issue("middle", "keyUsage=keyCertSign", "root");
+  const { url: server } = await serve(t, ok, issue("leaf", "subjectAltName=IP:127.0.0.1", "middle"));
+  assert.ok(await get(await clientOf({ server, "certificate-authority": "middle.crt" }, {})));
+  await assert.rejects(get(await clientOf(trusting(server), {})), /unable to (verify|get local issuer)/);
+});
+
+test("a certificate is checked against an address in tls-server-name, which is not sent as a name", async (t) => {
+  const certificate = issue("service", "subjectAltName=IP:10.96.0.1,IP:fd00::1");
+  const { url: server } = await serve(
+    t,
+    ({ socket }, response) => answer(response, 200, [socket.servername]),
+    certificate,
+  );
+  const as = async (name) =>
+    get(await clientOf({ server, "certificate-authority": "service.crt", "tls-server-name": name }, {}));
+  assert.deepEqual([await as("10.96.0.1"), await as("fd00:0::1")], [[false], [false]]);
+  for (const other of ["10.96.0.2", "fd00::2", undefined]) await assert.rejects(as(other), /altnames/);
+});
+
+test("--kubernetes gives the address, and its query the source of the credentials", async (t) => {
+  const { url } = await mirror(t);
+  const plain = await serve(t, ({ headers }, response) => answer(response, 200, { token: headers.authorization }));
+  write("token", "account");
+  const auth = write("auth", stringify(configOf(trusting("https://127.0.0.1:1"), { token: "file" })));
+  const inPod = { KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: "1" };
+  const tokenAt = async (server, env = inPod) =>
+    (await get(new KubeClient(await endpointOf({ server }, env, dir), { env }))).token;
+  assert.equal(await tokenAt(url), "account");
+  assert.equal(await tokenAt(`${url}?inClusterConfig=false&auth=${auth}`), "file");
+  assert.equal(await tokenAt(`${url}?inClusterConfig=false&insecure=true`), undefined);
+  assert.equal(await tokenAt(`${url}?inClusterConfig=false&insecure=1&useServiceAccount=true`), "account");
+  assert.equal(await tokenAt(`${url}?insecure=true`, {}), undefined);
+  assert.equal(await tokenAt(plain.url), undefined);
+  await assert.rejects(tokenAt(`${url}?inClusterConfig=false`), /self-signed/);
+  await assert.rejects(tokenAt(`${url}?inClusterConfig=maybe`), /inClusterConfig must be true or false/);
+});
+
+test("as for kubectl, a bare address is plain HTTP, which gets no credentials", async (t) => {
+  const { url, port } = await serve(t, ({ headers }, response) => answer(response, 200, headers));
+  const user = { token: "s3cret", as: "a", "as-user-extra": { scopes: ["view"], "acme.io/team": ["x"] } };
+  for (const server of [url, `127.0.0.1:${port}`]) {
+    const seen = await get(await clientOf({ server }, user));
+    assert.deepEqual(
+      [seen.authorization, seen["impersonate-extra-scopes"], seen["impersonate-extra-acme.io%2fteam"]],
+      [undefined, "view", "x"],
+    );
+  }
+  const secure = trusting(`127.0.0.1:${(await mirror(t)).port}`);
+  assert.equal((await get(await clientOf(secure, { token: "t", tokenFile: "nowhere" }))).token, "t");
+});
+
+test("a plugin's prompt is shown while it waits, and the wait is no part of the call's time", async (t) => {
+  const script = `#!/bin/sh\necho enter the code ABC >&2\nuntil [ -e "$0.done" ]; do sleep 0.05; done\necho '{"status":{"token":"t"}}'\n`;
+  fs.chmodSync(write("login", script), 0o755);
+  t.mock.method(process.stderr, "write", (text) => /code ABC/.test(text) && setTimeout(write, 1100, "login.done", ""));
+  const exec = { apiVersion: "client.authentication.k8s.io/v1", command: "./login" };
+  const client = await clientOf(trusting((await mirror(t)).url), { exec }, { env: { PATH: process.env.PATH } });
+  assert.equal((await client.request("GET", "/", { signal, timeoutMs: 1000 })).body.token, "t");
+});
+
+test("a redirect is followed with its body on the same server, and never to another", async (t) => {
+  const other = await serve(t, ok);
+  const targets = { "/old": "/new", "/away": other.url, "/loop": "/loop" };
+  const { url } = await serve(t, async (request, response) => {
+    const [location, body] = [targets[request.url], (await request.toArray()).join("")];
+    answer(response, location ? 307 : 200, [request.method, body], location && { location });
+  });
+  const put = (route) => createTokenClient({ server: url }, { env: {} }).request("PUT", route, { signal, body: 7 });
+  assert.deepEqual((await put("/old")).body, ["PUT", "7"]);
+  assert.deepEqual([(await put("/away")).status, (await put("/loop")).status], [307, 307]);
+});
+
+test("an SSL_CERT_FILE that adds nothing is named", () => {
+  const faultOf = (name) => certificateFileFault({ SSL_CERT_FILE: path.join(dir, name) });
+  assert.match(faultOf("nowhere"), /^SSL_CERT_FILE: cannot read .*nowhere/);
+  assert.deepEqual([faultOf("ca.crt"), certificateFileFault({})], [undefined, undefined]);
+});
+
 const local = { server: "https://127.0.0.1" };
 const faultyConfigs: [name: string, content: string | object, message: RegExp][] = [
   ["broken YAML", "users:\n- token: [s3cret\nx: {", /line \d is not valid YAML/],
@@ -226,10 +321,47 @@ test("Retry-After is obeyed where repeating is safe, and is reported otherwise",
   const beganMs = clock.now();
   assert.deepEqual([(await call("GET", [429, 503])).status, clock.now() - beganMs], [200, 4000]);
   assert.equal((await call("PUT", [429, 503])).status, 503);
-  assert.equal((await call("GET", Array(9).fill(429))).status, 429);
+  assert.equal((await call("GET", Array(11).fill(429))).status, 429);
   const failure = { ok: false, status: 429, message: "429 Too Many Requests", retryAfterMs: 2000 };
   assert.deepEqual(await call("POST", [429], { retry: false }), failure);
 });
+
+test("a long Retry-After is waited for, beyond the time of one try", async (t) => {
+  const [script, clock] = [[429, 429], new ManualClock()];
+  const { url } = await serve(t, (_, response) => answer(response, script.shift() ?? 200, {}, { "retry-after": "32" }));
+  const client = createTokenClient({ server: url }, { clock, env: {} });
+  const beganMs = clock.now();
+  const { status } = await clock.skipSleeps(() => client.request("PUT", "/", { signal }));
+  assert.deepEqual([status, clock.now() - beganMs], [200, 64_000]);
+});
+
+for (const wait of ["the rate limiter", "a Retry-After", "a connection", "a TLS handshake"]) {
+  test(`a write is not sent when the lease has lapsed during its wait for ${wait}`, async (t) => {
+    let [lapsed, late] = [false, 0];
+    const lapse = () => void (lapsed = true);
+    const handle = (_, response) => {
+      if (lapsed) late++;
+      answer(response, wait === "a Retry-After" ? 429 : 200, {}, { "retry-after": "1" });
+    };
+    const { url, server } = await serve(t, handle, wait === "a TLS handshake" ? tls : undefined);
+    const rateLimit = wait === "the rate limiter" ? { qps: 1, burst: 1 } : undefined;
+    const clock = { now: () => 0, sleep: async () => lapse() };
+    const client = createTokenClient(
+      { server: url.replace("127.0.0.1", "localhost"), tls: { ca: tls.cert } },
+      { clock, env: {}, rateLimit },
+    );
+    if (rateLimit) await get(client);
+    if (wait === "a TLS handshake") server.on("connection", lapse);
+    if (wait === "a connection") {
+      t.mock.method(http.Agent.prototype, "createConnection", (...args) =>
+        net.createConnection(...args).prependListener("lookup", lapse),
+      );
+    }
+    const leading = childOf(signal, () => (lapsed ? new Error("the lease has lapsed") : undefined)).signal;
+    await assert.rejects(client.request("PUT", "/", { signal: childOf(leading).signal, body: {} }), /lapsed/);
+    assert.equal(late, 0);
+  });
+}
 
 test("a rate limit paces calls after the burst, except those that are exempt", async (t) => {
   const clock = new ManualClock();

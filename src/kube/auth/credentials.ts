@@ -24,6 +24,8 @@ export interface Endpoint {
 /** How long credentials from a file are used before it is read again. */
 export const REREAD_MS = 60_000;
 
+export const ANONYMOUS: LoadCredentials = async () => ({});
+
 export const bearer = (token: string | undefined): string | undefined =>
   token?.trim() ? `Bearer ${token.trim()}` : undefined;
 

@@ -25,7 +25,8 @@ const LONGEST_COMPLAINT = 500;
 
 function run({ apiVersion, command, args, env, installHint, cluster }: ExecPlugin): Promise<string> {
   const info = JSON.stringify({ apiVersion, kind: "ExecCredential", spec: { interactive: false, cluster } });
-  const options = { env: { ...env, KUBERNETES_EXEC_INFO: info }, timeout: TIMEOUT_MS };
+  // A person at a terminal may take minutes to log in.
+  const options = { env: { ...env, KUBERNETES_EXEC_INFO: info }, timeout: process.stderr.isTTY ? 0 : TIMEOUT_MS };
   return new Promise((resolve, reject) => {
     // The error's own message is not used: it repeats the arguments, which may be secret.
     const child = execFile(command, args, options, (error, stdout, stderr) => {
@@ -36,6 +37,8 @@ function run({ apiVersion, command, args, env, installHint, cluster }: ExecPlugi
           : `failed (${error.code ?? error.signal}): ${stderr.slice(-LONGEST_COMPLAINT)}`;
       reject(new Error(`the credential plugin ${command} ${why}`.trim()));
     });
+    // A login by device code prints the code here, and then waits.
+    child.stderr?.on("data", (text: string) => process.stderr.write(text));
     child.stdin?.end();
   });
 }

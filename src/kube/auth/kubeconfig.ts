@@ -4,7 +4,15 @@ import { InputError } from "../../model/errors.ts";
 import { MIB } from "../../model/quantity.ts";
 import { readUserFile } from "../../ports/files.ts";
 import { type Environment, parseProxy } from "../transport.ts";
-import { bearer, type Credentials, type Endpoint, type LoadCredentials, REREAD_MS, tokenFile } from "./credentials.ts";
+import {
+  ANONYMOUS,
+  bearer,
+  type Credentials,
+  type Endpoint,
+  type LoadCredentials,
+  REREAD_MS,
+  tokenFile,
+} from "./credentials.ts";
 import { execCredentials } from "./exec.ts";
 import { parseServer } from "./server.ts";
 
@@ -23,6 +31,10 @@ class Section {
     this.file = file;
     this.place = place;
     this.#fields = { ...fields };
+  }
+
+  get names(): string[] {
+    return Object.keys(this.#fields);
   }
 
   raw(name: string): unknown {
@@ -130,9 +142,12 @@ async function staticCredentials(user: Section, nowMs: number): Promise<Credenti
   const [cert, key] = [await user.pem("client-certificate"), await user.pem("client-key")];
   if (!cert !== !key) throw new InputError(`${user.place}: client-certificate and client-key must come together`);
   const [tokenPath, name] = [user.path("tokenFile"), user.text("username")];
-  const fromFile = tokenPath ? await tokenFile(`${user.place}: tokenFile`, tokenPath)(nowMs) : undefined;
+  const token = bearer(user.text("token"));
+  const reading = tokenPath ? tokenFile(`${user.place}: tokenFile`, tokenPath)(nowMs) : undefined;
+  // As in kubectl, a token beside the file serves while the file cannot be read.
+  const fromFile = await (token ? reading?.catch(() => undefined) : reading);
   const basic = name && `Basic ${Buffer.from(`${name}:${user.text("password") ?? ""}`).toString("base64")}`;
-  const authorization = fromFile?.authorization ?? bearer(user.text("token")) ?? basic;
+  const authorization = fromFile?.authorization ?? token ?? basic;
   return { authorization, cert, key, expiresMs: nowMs + REREAD_MS };
 }
 
@@ -142,18 +157,33 @@ async function credentialsOf(user: Section, viaPlugin: () => LoadCredentials): P
   if (authorization || cert) return (nowMs) => staticCredentials(user, nowMs);
   if (user.raw("exec")) return viaPlugin();
   if (user.raw("auth-provider")) throw new InputError(`${user.place}: auth-provider is not supported; use exec`);
-  return async () => ({});
+  return ANONYMOUS;
 }
+
+/** The API server undoes the percent-encoding. */
+const headerName = (key: string): string => encodeURIComponent(key).replaceAll("(", "%28").replaceAll(")", "%29");
 
 function impersonation(user: Section): Endpoint["headers"] {
   const [name, uid] = [user.text("as"), user.text("as-uid")];
   if (!name) return undefined;
   const groups = user.list("as-groups").map(String);
-  return { "impersonate-user": name, "impersonate-group": groups, ...(uid && { "impersonate-uid": uid }) };
+  const extra = new Section(user.file, `${user.place}: as-user-extra`, user.raw("as-user-extra"));
+  const extras = extra.names.map((key) => [`impersonate-extra-${headerName(key)}`, extra.list(key).map(String)]);
+  return {
+    "impersonate-user": name,
+    "impersonate-group": groups,
+    ...(uid && { "impersonate-uid": uid }),
+    ...Object.fromEntries(extras),
+  };
 }
 
-/** `paths` is one file, or a list as in KUBECONFIG, whose missing files are passed over. */
-export async function readKubeconfig(paths: string, context: string | undefined, env: Environment): Promise<Endpoint> {
+/** `paths` is one file, or a list as in KUBECONFIG, whose missing files are passed over. `address` replaces its server. */
+export async function readKubeconfig(
+  paths: string,
+  context: string | undefined,
+  env: Environment,
+  address?: URL,
+): Promise<Endpoint> {
   const listed = existsSync(paths) ? [paths] : paths.split(delimiter).filter((path) => existsSync(path));
   const files = await Promise.all((listed.length > 0 ? listed : [paths]).map(parseFile));
   const chosen = context || files.map((file) => file.text("current-context")).find(Boolean);
@@ -164,11 +194,17 @@ export async function readKubeconfig(paths: string, context: string | undefined,
   const userName = pair.text("user");
   const user = userName ? lookUp(files, "user", userName) : new Section(pair.file, pair.place, {});
   const [ca, proxy] = [await cluster.pem("certificate-authority"), cluster.text("proxy-url")];
+  const insecure = cluster.flag("insecure-skip-tls-verify");
+  const impliesTls = ca || insecure || user.text("client-certificate") || user.text("client-certificate-data");
+  const server =
+    address ?? parseServer(`${cluster.place}: server`, cluster.required("server"), impliesTls ? "https" : "http");
   return {
-    server: parseServer(`${cluster.place}: server`, cluster.required("server")),
-    tls: { ca, serverName: cluster.text("tls-server-name"), insecure: cluster.flag("insecure-skip-tls-verify") },
+    server,
+    tls: { ca, serverName: cluster.text("tls-server-name"), insecure },
     proxy: proxy ? parseProxy(`${cluster.place}: proxy-url`, proxy) : undefined,
     headers: impersonation(user),
-    credentials: await credentialsOf(user, () => plugin(user, cluster, ca, env)),
+    // As in kubectl, credentials are used only with TLS.
+    credentials:
+      server.protocol === "https:" ? await credentialsOf(user, () => plugin(user, cluster, ca, env)) : ANONYMOUS,
   };
 }
