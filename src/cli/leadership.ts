@@ -12,8 +12,8 @@ export interface LeadershipContext {
   readonly client: KubeClient;
   readonly cluster: Pick<ClusterPort, "recordEvent">;
   readonly log: Log;
-  /** Hears why the lease cannot be read or written, and undefined once it can. */
-  readonly onProblem: (problem: string | undefined) => void;
+  /** Hears the refusal while a right on the lease is missing, and undefined otherwise. */
+  readonly onRefusal: (refusal: string | undefined) => void;
 }
 
 /**
@@ -33,7 +33,7 @@ export async function claimIdentity(lease: string): Promise<string> {
 /** Runs `work` as the leader. Its signal aborts when `stop` does, or as soon as the lease may be lost. */
 export async function asLeader(
   flags: Flags,
-  { client, cluster, log, onProblem }: LeadershipContext,
+  { client, cluster, log, onRefusal }: LeadershipContext,
   stop: AbortSignal,
   work: (leading: AbortSignal) => Promise<void>,
 ): Promise<"stopped" | "lost"> {
@@ -45,7 +45,7 @@ export async function asLeader(
     renewMs: flags["leader-elect-renew-deadline"],
     retryMs: flags["leader-elect-retry-period"],
   };
-  return leadWhile({ client, namespace, name, identity, log, onProblem, ...timing }, stop, (leading) => {
+  return leadWhile({ client, namespace, name, identity, log, onRefusal, ...timing }, stop, (leading) => {
     const about = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", namespace, name };
     cluster.recordEvent({ about, type: "Normal", reason: "LeaderElection", message: `${identity} became leader` });
     return work(leading);

@@ -24,6 +24,7 @@ export interface ReporterContext {
   readonly log: Log;
   /** What keeps this process from its work, for the health check. */
   readonly problem: () => string | undefined;
+  readonly missingRight?: () => string | undefined;
 }
 
 export interface Reporters {
@@ -50,7 +51,7 @@ async function snapshotsFor(flags: Flags, clock: Clock): Promise<SnapshotRoute |
 
 export async function createReporters(
   flags: Flags,
-  { cluster, clock, log, problem }: ReporterContext,
+  { cluster, clock, log, problem, missingRight }: ReporterContext,
 ): Promise<Reporters> {
   const board = await boardFor(flags, clock);
   const decisions = board?.tap(log) ?? log;
@@ -76,6 +77,7 @@ export async function createReporters(
   const health = new Health({
     clock,
     problem,
+    missingRight,
     maxInactivityMs: flags["max-inactivity"],
     maxFailingMs: flags["max-failing-time"],
     maxStartupMs: flags["max-startup-time"],

@@ -1,9 +1,10 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
-import { InputError, messageOf } from "../model/errors.ts";
+import { messageOf } from "../model/errors.ts";
 import { labelOf } from "../model/labels.ts";
 import { afterGap, EMPTY_MEMORY, type GroupMemory, hasTimers, type Memory } from "../model/memory.ts";
 import { describeDropped, encodeMemory, inheritMemory, MEMORY_KEY } from "../model/memory-format.ts";
-import { childOf } from "./alarm.ts";
+import type { StatusDocument } from "../ports/cluster.ts";
+import { childOf } from "../ports/signal.ts";
 import type { ControllerOptions } from "./options.ts";
 
 /** A ConfigMap holds 1 MiB, and the status needs its share. */
@@ -13,38 +14,56 @@ const SAVE_GAP_MS = 4 * SECOND_MS;
 const HEARTBEAT_MS = MINUTE_MS;
 const LONGEST_SAVE_WAIT_MS = 2 * SECOND_MS;
 const LOAD_ATTEMPTS = 3;
+/** Pods wait while the memory is loaded, and that is worse than losing the timers. */
+const LONGEST_LOAD_MS = 4 * SECOND_MS;
 
 const without = (memory: Memory, omitted: Partial<GroupMemory>): Memory => ({
   ...memory,
   groups: new Map([...memory.groups].map(([id, group]) => [id, { ...group, ...omitted }])),
 });
 
-/** Each gives up more of what is cheapest to lose. */
-const ECONOMIES: readonly ((memory: Memory) => Memory)[] = [
-  (memory) => {
-    const begun = [...memory.requests].filter(([, { purchase, booked }]) => purchase ?? booked);
-    return { ...memory, requests: new Map(begun) };
+/** What is left out of a memory that is too long, the cheapest loss first. */
+const TRUNCATIONS: readonly { readonly loses: string; readonly apply: (memory: Memory) => Memory }[] = [
+  {
+    loses: "the back-offs of ProvisioningRequests",
+    apply: (memory) => {
+      const begun = [...memory.requests].filter(([, { purchase, booked }]) => purchase ?? booked);
+      return { ...memory, requests: new Map(begun) };
+    },
   },
-  (memory) => without(memory, { fills: undefined, purchase: undefined }),
-  (memory) => ({ ...memory, arrivals: new Map(), unregisteredSinceMs: new Map(), disputes: new Map() }),
-  (memory) => ({ ...without(memory, { learned: undefined }), unneededSinceMs: new Map() }),
+  {
+    loses: "which pods the upcoming nodes are for",
+    apply: (memory) => without(memory, { fills: undefined, purchase: undefined }),
+  },
+  {
+    loses: "the timers of new nodes",
+    apply: (memory) => ({ ...memory, arrivals: new Map(), unregisteredSinceMs: new Map(), disputes: new Map() }),
+  },
+  {
+    loses: "the learned node templates and the scale-down timers",
+    apply: (memory) => ({ ...without(memory, { learned: undefined }), unneededSinceMs: new Map() }),
+  },
 ];
 
-function fitted(memory: Memory): { readonly memory: Memory; readonly content: string } {
-  let kept: Memory = { ...memory, crowded: new Map() };
-  let content = encodeMemory(kept, 0);
-  for (const economize of ECONOMIES) {
+function fitted(whole: Memory): { readonly memory: Memory; readonly content: string; readonly lost: string[] } {
+  let memory: Memory = { ...whole, crowded: new Map() };
+  let content = encodeMemory(memory, 0);
+  const lost: string[] = [];
+  for (const { loses, apply } of TRUNCATIONS) {
     if (content.length <= LONGEST_TEXT) break;
-    kept = economize(kept);
-    content = encodeMemory(kept, 0);
+    const longer = content;
+    memory = apply(memory);
+    content = encodeMemory(memory, 0);
+    if (content !== longer) lost.push(loses);
   }
-  return { memory: kept, content };
+  return { memory, content, lost };
 }
 
 /** Holds the memory, and keeps a copy in the status ConfigMap for the next leader. */
 export class MemoryKeeper {
   current: Memory = EMPTY_MEMORY;
   readonly #options: ControllerOptions;
+  readonly #troubles = new Set<string>();
   #recalledMs: number | undefined;
   #saved = { content: "", atMs: -Infinity };
 
@@ -53,23 +72,17 @@ export class MemoryKeeper {
   }
 
   async load(signal: AbortSignal): Promise<void> {
-    const { cluster, clock, log, keepsMemory, statusName = "cluster-autoscaler-status" } = this.#options;
-    for (let attempt = 1; keepsMemory; attempt++) {
-      try {
-        const text = labelOf((await cluster.readStatus(signal))?.data ?? {}, MEMORY_KEY);
-        if (text === undefined) return;
-        const { memory, dropped } = inheritMemory(text, clock.now());
-        this.current = memory;
-        if (dropped.length > 0) log.warn(describeDropped(dropped, `ConfigMap ${statusName}`));
-        return;
-      } catch (error) {
-        signal.throwIfAborted();
-        if (error instanceof InputError || attempt === LOAD_ATTEMPTS) {
-          log.warn(`Starting without the timers and back-offs of the last leader: ${messageOf(error)}`);
-          return;
-        }
-        await clock.sleep(SECOND_MS, signal);
-      }
+    const { clock, log, keepsMemory } = this.#options;
+    if (!keepsMemory) return;
+    try {
+      const text = labelOf((await this.#readStatus(signal))?.data ?? {}, MEMORY_KEY);
+      if (text === undefined) return;
+      const { memory, dropped } = inheritMemory(text, clock.now());
+      this.current = memory;
+      if (dropped.length > 0) log.warn(describeDropped(dropped, this.#place));
+    } catch (error) {
+      signal.throwIfAborted();
+      log.warn(`Starting without the timers and back-offs of the last leader: ${messageOf(error)}`);
     }
   }
 
@@ -84,7 +97,7 @@ export class MemoryKeeper {
   async run(signal: AbortSignal): Promise<never> {
     for (let seen = this.current; ; ) {
       await this.#options.clock.sleep(SAVE_GAP_MS, signal);
-      if (seen === this.current) continue;
+      if (seen === this.current && !this.#troubles.has("MemoryNotSaved")) continue;
       seen = this.current;
       await this.#save(signal);
     }
@@ -97,10 +110,42 @@ export class MemoryKeeper {
     patience.abort();
   }
 
+  get #place(): string {
+    return `ConfigMap ${this.#options.statusName ?? "cluster-autoscaler-status"}`;
+  }
+
+  /** Begins a read each second and takes the first answer, since one connection may hang while another works. */
+  async #readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {
+    const { cluster, clock } = this.#options;
+    const reading = childOf(signal);
+    const attempts = Array.from({ length: LOAD_ATTEMPTS }, async (_, index) => {
+      if (index > 0) await clock.sleep(index * SECOND_MS, reading.signal);
+      return cluster.readStatus(reading.signal);
+    });
+    const answer = Promise.any(attempts).catch((error: AggregateError) => Promise.reject(error.errors.at(-1)));
+    const timeout = clock.sleep(LONGEST_LOAD_MS, reading.signal).then(() => {
+      throw new Error(`${this.#place} gave no answer in ${LONGEST_LOAD_MS / SECOND_MS}s`);
+    });
+    return Promise.race([answer, timeout]).finally(() => reading.abort());
+  }
+
+  /** Starts or renews a trouble, or ends it when there is no message. */
+  #report(reason: "MemoryTruncated" | "MemoryNotSaved", message: string | undefined): void {
+    const { observer } = this.#options;
+    if (message === undefined) {
+      if (this.#troubles.delete(reason)) observer.happened({ kind: "trouble-ended", id: reason });
+      return;
+    }
+    this.#troubles.add(reason);
+    observer.happened({ kind: "trouble", id: reason, reason, message });
+  }
+
   async #save(signal: AbortSignal): Promise<void> {
-    const { cluster, clock, log, keepsMemory } = this.#options;
+    const { cluster, clock, keepsMemory } = this.#options;
     if (!keepsMemory) return;
-    const { memory, content } = fitted(this.current);
+    const { memory, content, lost } = fitted(this.current);
+    const truncation = `The memory has outgrown ${this.#place}, so the next leader will not know ${lost.join(", nor ")}.`;
+    this.#report("MemoryTruncated", lost.length > 0 ? truncation : undefined);
     const atMs = clock.now();
     const heartbeatDue = hasTimers(memory) && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
     if (content === this.#saved.content && !heartbeatDue) return;
@@ -108,7 +153,9 @@ export class MemoryKeeper {
       { annotations: {}, data: { [MEMORY_KEY]: encodeMemory(memory, atMs) } },
       signal,
     );
-    if (outcome.kind === "failed") log.debug(`The memory could not be saved: ${outcome.message}`);
+    if (signal.aborted) return;
+    const refusal = outcome.kind === "failed" ? outcome.message : undefined;
+    this.#report("MemoryNotSaved", refusal && `The memory cannot be saved in ${this.#place}: ${refusal}`);
     this.#saved = { content: outcome.kind === "done" ? content : "", atMs };
   }
 }

@@ -6,9 +6,10 @@ import type { Kind } from "../model/facts.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
-import type { Change, ClusterEvent, ClusterPort, StatusDocument, WriteOutcome } from "../ports/cluster.ts";
+import type { Change, ClusterEvent, StatusDocument, WatchedCluster, WriteOutcome } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import { bodyOf, type KubeClient } from "./client.ts";
+import { list } from "./collection.ts";
 import { updateStatus } from "./conditions.ts";
 import { EventQueue } from "./events.ts";
 import { unlessAborted } from "./exchange.ts";
@@ -17,7 +18,7 @@ import { collectionOf, follow } from "./follow.ts";
 import type { ApiNode } from "./project/api.ts";
 import { projectNode } from "./project/node.ts";
 import { KINDS, RESOURCES, read } from "./project/resources.ts";
-import { list } from "./watch.ts";
+import { evictionVersion } from "./versions.ts";
 import {
   type ApiConfigMap,
   applyEdit,
@@ -61,7 +62,7 @@ function shows(
 }
 
 /** A real cluster, behind its API server. */
-export class KubeCluster implements ClusterPort {
+export class KubeCluster implements WatchedCluster {
   readonly state = new Cluster();
 
   readonly #options: KubeClusterOptions;
@@ -70,7 +71,10 @@ export class KubeCluster implements ClusterPort {
   readonly #events: EventQueue;
   #running = new AbortController().signal;
   #started: (() => void) | undefined;
+  #evictionVersion: Promise<string> | undefined;
   #lastStatusWrite: Promise<unknown> = Promise.resolve();
+  /** The write that waits for the one under way. */
+  #nextStatus: { document: StatusDocument; readonly outcome: Promise<WriteOutcome> } | undefined;
 
   constructor(options: KubeClusterOptions) {
     this.#options = options;
@@ -107,6 +111,19 @@ export class KubeCluster implements ClusterPort {
     return this.#essentialProblem() ?? this.#feeds.find((feed) => !feed.settled)?.problem;
   }
 
+  /** The refusal, if Bellows lacks a right without which it can do nothing. */
+  missingRight(): string | undefined {
+    return this.#feeds.find(({ resource, refused }) => resource.essential && refused)?.problem;
+  }
+
+  async probeWatch(kind: Kind, signal: AbortSignal): Promise<boolean> {
+    return (await this.#feedOf(kind)?.reflector?.probe(signal)) ?? true;
+  }
+
+  async relist(kind: Kind): Promise<void> {
+    await this.#feedOf(kind)?.reflector?.relist();
+  }
+
   async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
     const { client, clock } = this.#options;
     let echoed = (_seen: Node): boolean => true;
@@ -140,8 +157,14 @@ export class KubeCluster implements ClusterPort {
     return pods;
   }
 
-  evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
-    return evict(this.#options.client, pod, graceSeconds, signal).catch(failure);
+  async evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome> {
+    const { client } = this.#options;
+    this.#evictionVersion ??= evictionVersion(client, this.#running);
+    const apiVersion = await this.#evictionVersion.catch(() => {
+      this.#evictionVersion = undefined;
+      return "policy/v1";
+    });
+    return evict(client, pod, { graceSeconds, apiVersion }, signal).catch(failure);
   }
 
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
@@ -155,7 +178,8 @@ export class KubeCluster implements ClusterPort {
     signal: AbortSignal,
   ): Promise<WriteOutcome> {
     const { client, clock } = this.#options;
-    return updateStatus(client, kind, object, { conditions }, clock.now(), signal).catch(failure);
+    const apiVersion = this.#feedOf(kind)?.resource.apiVersion;
+    return updateStatus(client, kind, object, { conditions }, clock.now(), signal, apiVersion).catch(failure);
   }
 
   async readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {
@@ -169,15 +193,31 @@ export class KubeCluster implements ClusterPort {
 
   writeStatus(document: StatusDocument, signal: AbortSignal): Promise<WriteOutcome> {
     const { client, namespace, statusName: name } = this.#options;
-    const write = this.#lastStatusWrite
-      .then(() => mergeConfigMap(client, { name, namespace }, document, signal))
-      .catch(failure);
-    this.#lastStatusWrite = write;
-    return write;
+    // Writes that wait are merged, or a ConfigMap that hangs would collect a queue of outdated ones.
+    if (this.#nextStatus) {
+      const { annotations, data } = this.#nextStatus.document;
+      this.#nextStatus.document = {
+        annotations: { ...annotations, ...document.annotations },
+        data: { ...data, ...document.data },
+      };
+      return this.#nextStatus.outcome;
+    }
+    const send = (): Promise<WriteOutcome> => {
+      this.#nextStatus = undefined;
+      return mergeConfigMap(client, { name, namespace }, next.document, signal).catch(failure);
+    };
+    const next = { document, outcome: this.#lastStatusWrite.then(send) };
+    this.#nextStatus = next;
+    this.#lastStatusWrite = next.outcome;
+    return next.outcome;
   }
 
   recordEvent(event: ClusterEvent): void {
     this.#events.add(event, this.#running);
+  }
+
+  #feedOf(kind: Kind): Feed | undefined {
+    return this.#feeds.find((feed) => feed.kind === kind);
   }
 
   #essentialProblem(): string | undefined {

@@ -32,8 +32,9 @@ export function updateStatus(
   { conditions, fields }: StatusChange,
   nowMs: number,
   signal: AbortSignal,
+  apiVersion = RESOURCES[kind].apiVersion,
 ): Promise<WriteOutcome> {
-  const path = `${collectionPath(RESOURCES[kind].apiVersion, kind, namespace)}/${encodeURIComponent(name)}`;
+  const path = `${collectionPath(apiVersion, kind, namespace)}/${encodeURIComponent(name)}`;
   const change = (current: ApiConditioned): ApiConditioned | "gone" =>
     current.metadata?.uid === uid
       ? { ...current, status: { ...current.status, ...fields, conditions: withConditions(current, conditions, nowMs) } }

@@ -5,6 +5,8 @@ export interface ApiResource {
   readonly name: string;
   readonly kind: string;
   readonly namespaced: boolean;
+  /** Of a subresource whose kind belongs to another API group. */
+  readonly version?: string;
 }
 
 interface ApiGroup {

@@ -4,7 +4,7 @@ import type { Change } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
 import { RESOURCES, type Resource, read } from "./project/resources.ts";
 import { isSame } from "./project/share.ts";
-import type { WatchFault, WatchSink } from "./watch.ts";
+import type { Reflector, WatchFault, WatchSink } from "./watch.ts";
 import type { ApiObject } from "./wire/format.ts";
 
 export interface FeedContext {
@@ -24,7 +24,10 @@ const MOST_REMEMBERED_FAULTS = 1000;
 /** Keeps one kind of fact in step with its list and watch, and knows whether it can be trusted. */
 export class Feed implements WatchSink {
   readonly kind: Kind;
-  readonly resource: Resource<Facts[Kind]>;
+  /** In the version that the cluster serves. */
+  resource: Resource<Facts[Kind]>;
+  /** Absent while the kind is not watched. */
+  reflector: Reflector | undefined;
   /** Listed, or known to be unreadable. */
   settled = false;
   problem: string | undefined;
@@ -34,6 +37,7 @@ export class Feed implements WatchSink {
   /** During a list: the keys known before it that it has yet to show. */
   #unseen: Set<string> | undefined;
   #everLive = false;
+  #toldAbsent = false;
   #warned: "refused" | "failing" | undefined;
 
   constructor(kind: Kind, context: FeedContext) {
@@ -75,11 +79,21 @@ export class Feed implements WatchSink {
     this.#context.progressed();
   }
 
+  /** Whether `problem` is a refusal that has lasted, and so a missing right. */
+  get refused(): boolean {
+    return this.#warned === "refused";
+  }
+
   /** The cluster does not serve this kind, so it is known to have none. */
   absent(): void {
     this.beginList();
     this.endList();
     this.live();
+    if (!this.resource.optional || this.#toldAbsent) return;
+    this.#toldAbsent = true;
+    const { apiVersion, kind } = RESOURCES[this.kind];
+    const message = `A flag turns on ${kind}s, but the cluster does not serve them in ${apiVersion}. Install their CRD.`;
+    this.#context.log.warn(message, { resource: this.kind });
   }
 
   failed({ verb, status, message, count }: Omit<WatchFault, "verb"> & { readonly verb: string }): void {

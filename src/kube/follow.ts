@@ -2,11 +2,13 @@
 import { messageOf } from "../model/errors.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Clock } from "../ports/clock.ts";
+import { childOf } from "../ports/signal.ts";
 import { bodyOf, type KubeClient, KubeError } from "./client.ts";
-import { collectionPath, servedResources } from "./discovery.ts";
+import { collectionPath } from "./discovery.ts";
 import type { Feed } from "./feed.ts";
 import { RESOURCES } from "./project/resources.ts";
-import { type Collection, reflect, type WatchFault, type WatchSink } from "./watch.ts";
+import { servedResource } from "./versions.ts";
+import { type Collection, Reflector, type WatchFault, type WatchSink } from "./watch.ts";
 import type { ApiObject, WireFormat } from "./wire/format.ts";
 import { protobuf } from "./wire/protobuf.ts";
 import { NODE, POD } from "./wire/schemas.ts";
@@ -20,37 +22,43 @@ export interface FollowOptions {
 
 const POLL_MS = 10_000;
 const REDISCOVER_MS = 5 * 60_000;
+const FIRST_REDISCOVER_MS = 200;
 /** The kinds that are numerous and large enough to be worth a schema. */
 const PROTOBUF: Partial<Record<Kind, WireFormat>> = { pods: protobuf(POD), nodes: protobuf(NODE) };
 
-export function collectionOf(client: KubeClient, kind: Kind, namespace?: string): Collection {
-  const { apiVersion, fieldSelector, only } = RESOURCES[kind];
+export function collectionOf(
+  client: KubeClient,
+  kind: Kind,
+  namespace?: string,
+  apiVersion = RESOURCES[kind].apiVersion,
+): Collection {
+  const { fieldSelector, only } = RESOURCES[kind];
   return {
     path: collectionPath(apiVersion, kind, only && namespace),
     fieldSelector: only ? `metadata.name=${only}` : fieldSelector,
     format: client.protobuf ? PROTOBUF[kind] : undefined,
     // Nodes bear the last leader's taints, so their list must be current. A node's pods are read again before it goes.
     cached: kind === "pods",
+    retry: true,
   };
 }
 
 /** Watches until the signal aborts, or until a fault that `givesUp` accepts. */
 async function watchUntil(feed: Feed, options: FollowOptions, givesUp: (fault: WatchFault) => boolean): Promise<void> {
   const { client, namespace, clock, signal } = options;
-  const own = new AbortController();
-  const stop = (): void => own.abort();
+  const own = childOf(signal);
   const sink: WatchSink = {
     beginList: () => feed.beginList(),
     put: (object) => feed.put(object),
     remove: (object) => feed.remove(object),
     endList: () => feed.endList(),
     live: () => feed.live(),
-    failed: (fault) => (givesUp(fault) ? stop() : feed.failed(fault)),
+    failed: (fault) => (givesUp(fault) ? own.abort() : feed.failed(fault)),
   };
-  if (signal.aborted) return;
-  signal.addEventListener("abort", stop);
-  await reflect(client, collectionOf(client, feed.kind, namespace), sink, { signal: own.signal, clock });
-  signal.removeEventListener("abort", stop);
+  const collection = collectionOf(client, feed.kind, namespace, feed.resource.apiVersion);
+  feed.reflector = new Reflector(client, collection, sink, { signal: own.signal, clock });
+  await feed.reflector.run();
+  feed.reflector = undefined;
 }
 
 async function poll(feed: Feed, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
@@ -70,27 +78,31 @@ async function poll(feed: Feed, name: string, { client, namespace, clock, signal
   }
 }
 
-/** When discovery fails, the list is tried, and tells the rest. */
-const mayBeServed = (feed: Feed, { client, signal }: FollowOptions): Promise<boolean> =>
-  servedResources(client, feed.resource.apiVersion, signal).then(
-    (resources) => resources.some(({ name }) => name === feed.kind),
-    () => true,
-  );
-
 /** Resolves when the signal aborts. */
 export async function follow(feed: Feed, options: FollowOptions): Promise<void> {
-  const { only, mayBeAbsent } = feed.resource;
-  const { clock, signal } = options;
+  const { only, mayBeAbsent, older } = feed.resource;
+  const { client, clock, signal } = options;
   if (only) {
     await watchUntil(feed, options, ({ status }) => status === 403);
     return poll(feed, only, options);
   }
-  if (!mayBeAbsent) return watchUntil(feed, options, () => false);
-  while (!signal.aborted) {
+  if (!mayBeAbsent && !older) return watchUntil(feed, options, () => false);
+  for (let misses = 1; !signal.aborted; misses++) {
     // Asked first, since a role that does not name an unserved kind would answer 403 and cause a warning.
-    if (await mayBeServed(feed, options)) await watchUntil(feed, options, ({ status }) => status === 404);
-    if (signal.aborted) return;
-    feed.absent();
-    await clock.sleep(REDISCOVER_MS, signal).catch(() => undefined);
+    const served = await servedResource(client, feed.kind, signal);
+    let waitMs = REDISCOVER_MS;
+    if (served) {
+      feed.resource = served;
+      // An upgrade of the cluster or of a CRD has ended this version, or discovery failed and it was a guess.
+      await watchUntil(feed, options, ({ status }) => status === 404);
+      if (signal.aborted) return;
+      if (!feed.problem) misses = 1;
+      feed.failed({ verb: "list", status: 404, message: `${served.apiVersion} does not serve them`, count: misses });
+      waitMs = Math.min(FIRST_REDISCOVER_MS * 2 ** (misses - 1), REDISCOVER_MS);
+    } else {
+      misses = 0;
+      feed.absent();
+    }
+    await clock.sleep(waitMs, signal).catch(() => undefined);
   }
 }

@@ -2,7 +2,8 @@
 import { InputError, messageOf } from "../model/errors.ts";
 import { systemClock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
-import { bodyOf, type KubeClient, type KubeResponse } from "./client.ts";
+import { childOf } from "../ports/signal.ts";
+import { bodyOf, type KubeClient, KubeError, type KubeResponse } from "./client.ts";
 import { collectionPath } from "./discovery.ts";
 import type { ApiObject } from "./wire/format.ts";
 
@@ -17,8 +18,8 @@ export interface LeaseOptions {
   readonly renewMs: number;
   readonly retryMs: number;
   readonly log: Log;
-  /** Told after each attempt to take the lease: why it could not be made, or undefined. */
-  readonly onProblem?: ((problem: string | undefined) => void) | undefined;
+  /** Told after each attempt to take the lease: the refusal if a right is missing, or undefined. */
+  readonly onRefusal?: ((refusal: string | undefined) => void) | undefined;
 }
 
 interface LeaseSpec {
@@ -32,6 +33,9 @@ interface LeaseSpec {
 interface ApiLease extends ApiObject {
   readonly spec?: LeaseSpec;
 }
+
+/** An API server that has just started refuses everyone until it has read its roles. */
+const LASTING_REFUSALS = 4;
 
 const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
 
@@ -118,15 +122,19 @@ async function campaign(candidate: Candidate, options: LeaseOptions, signal: Abo
     if (message !== said && !signal.aborted) log[level](message);
     said = message;
   };
+  // A right that has never been seen to work is taken to be missing at once.
+  let refusals = LASTING_REFUSALS;
   while (!signal.aborted) {
     const beganMs = performance.now();
     try {
       const holder = await candidate.acquire(signal);
-      options.onProblem?.(undefined);
+      refusals = 0;
+      options.onRefusal?.(undefined);
       if (holder === true) return beganMs;
       if (holder) sayOnce("info", `Standing by: ${holder} holds the lease ${namespace}/${name}.`);
     } catch (error) {
-      if (!signal.aborted) options.onProblem?.(messageOf(error));
+      const isRefusal = error instanceof KubeError && error.status === 403;
+      options.onRefusal?.(isRefusal && ++refusals >= LASTING_REFUSALS ? error.message : undefined);
       sayOnce("warn", `Cannot take the lease ${namespace}/${name}: ${messageOf(error)}`);
     }
     await pause(retryMs * (1 + Math.random() / 5), signal);
@@ -134,33 +142,38 @@ async function campaign(candidate: Candidate, options: LeaseOptions, signal: Abo
   return undefined;
 }
 
+/** How long the leader may act, on the monotonic clock, and why the last renewal failed. */
+interface Term {
+  untilMs: number;
+  fault: string;
+}
+
 /** Renews until `finished` aborts, and aborts `held` when the lease may be lost. */
 async function keep(
   candidate: Candidate,
   { retryMs, renewMs }: LeaseOptions,
-  { sinceMs, held, finished }: { sinceMs: number; held: AbortController; finished: AbortSignal },
+  { term, held, finished }: { term: Term; held: AbortController; finished: AbortSignal },
 ): Promise<void> {
-  let fault = "no answer";
-  // Counted from before the write was sent, since others count from when it landed.
-  const expireAfter = (beganMs: number): NodeJS.Timeout =>
-    setTimeout(
-      () => held.abort(new Error(`it was not renewed in time (${fault})`)),
-      beganMs + renewMs - performance.now(),
-    );
-  let timer = expireAfter(sinceMs);
+  const expireOnTime = (): NodeJS.Timeout =>
+    setTimeout(() => held.abort(lapseOf(term)), term.untilMs - performance.now());
+  let timer = expireOnTime();
   const over = AbortSignal.any([held.signal, finished]);
   for (await pause(retryMs, over); !over.aborted; await pause(retryMs, over)) {
     const beganMs = performance.now();
     try {
       if (!(await candidate.update({}, held.signal))) held.abort(new Error("another process holds it"));
+      // Counted from before the write was sent, since others count from when it landed.
+      term.untilMs = beganMs + renewMs;
       clearTimeout(timer);
-      timer = expireAfter(beganMs);
+      timer = expireOnTime();
     } catch (error) {
-      fault = messageOf(error);
+      term.fault = messageOf(error);
     }
   }
   clearTimeout(timer);
 }
+
+const lapseOf = ({ fault }: Term): Error => new Error(`it was not renewed in time (${fault})`);
 
 /**
  * Waits for the lease, runs `work` while holding it, and releases it when `work` has ended.
@@ -183,10 +196,17 @@ export async function leadWhile(
   if (sinceMs === undefined) return "stopped";
   log.info(`Leading as ${identity}, with the lease ${namespace}/${name}.`);
 
-  const [held, finished] = [new AbortController(), new AbortController()];
+  const term = { untilMs: sinceMs + renewMs, fault: "no answer" };
+  const held = childOf(new AbortController().signal, () =>
+    performance.now() < term.untilMs ? undefined : lapseOf(term),
+  );
+  const finished = new AbortController();
   held.signal.addEventListener("abort", () => log.error(`Lost the lease: ${messageOf(held.signal.reason)}.`));
-  const keeping = keep(candidate, options, { sinceMs, held, finished: finished.signal });
-  const leading = AbortSignal.any([signal, held.signal]);
+  const keeping = keep(candidate, options, { term, held, finished: finished.signal });
+  const working = childOf(held.signal);
+  const leading = working.signal;
+  if (signal.aborted) working.abort(signal.reason);
+  signal.addEventListener("abort", () => working.abort(signal.reason), { once: true });
   try {
     await work(leading);
   } catch (error) {

@@ -1,22 +1,11 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { messageOf } from "../model/errors.ts";
 import { type Clock, systemClock } from "../ports/clock.ts";
+import { childOf } from "../ports/signal.ts";
 import { type KubeClient, KubeError } from "./client.ts";
-import type { ApiObject, ListMeta, WireFormat } from "./wire/format.ts";
-import { json } from "./wire/json.ts";
+import { ANY_VERSION, type Collection, list, serverVersion, watch } from "./collection.ts";
+import type { ApiObject, WatchEvent } from "./wire/format.ts";
 
-export interface Collection {
-  readonly path: string;
-  readonly fieldSelector?: string | undefined;
-  readonly labelSelector?: string | undefined;
-  /** Asked for first. JSON is always understood. */
-  readonly format?: WireFormat | undefined;
-  /**
-   * It is listed from the API server's cache, which also feeds the watch. Reading a large collection from etcd
-   * takes the server many times as long.
-   */
-  readonly cached?: boolean | undefined;
-}
+export { ANY_VERSION, type Collection, list };
 
 export interface WatchFault {
   readonly verb: "list" | "watch";
@@ -42,70 +31,20 @@ export interface WatchSink<Item extends ApiObject = ApiObject> {
 export interface ReflectOptions {
   readonly signal: AbortSignal;
   readonly clock?: Clock | undefined;
-  /** How long the server is asked to keep a watch open. One that is silent for a quarter longer is dead. */
+  /** How long the server is asked to keep a watch open. */
   readonly watchMs?: number | undefined;
 }
 
-const PAGE_ITEMS = 2000;
-export const ANY_VERSION = "0";
-const LIST_IDLE_MS = 65_000;
 const WATCH_MS = 60_000;
-const SLICE_MS = 10;
+/** The API server sends a bookmark some two seconds before a watch ends, and none on a shorter one. */
+const PROBE_MS = 4000;
+/** How much later than one watch another may bring the same event. */
+const PROBE_MARGIN_MS = 1000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_REFUSED_RETRY_MS = 60_000;
 /** A watch that lasted this long worked, however it ended. */
 const STEADY_MS = 1000;
-
-function urlOf({ path, fieldSelector, labelSelector }: Collection, query: Record<string, string | undefined>): string {
-  const given = Object.entries({ fieldSelector, labelSelector, ...query }).filter(([, value]) => value);
-  return `${path}?${new URLSearchParams(given as [string, string][]).toString()}`;
-}
-
-const acceptOf = ({ format }: Collection): string => [format?.mediaType ?? [], json.mediaType].flat().join(", ");
-
-const formatOf = ({ format }: Collection, contentType: string): WireFormat =>
-  format && contentType.startsWith(format.mediaType) ? format : json;
-
-/** A fast sender can keep a socket readable for seconds, and timers would wait that long. */
-async function feed(chunks: AsyncIterable<Buffer>, push: (chunk: Buffer) => void): Promise<void> {
-  let yieldedMs = performance.now();
-  for await (const chunk of chunks) {
-    push(chunk);
-    if (performance.now() - yieldedMs < SLICE_MS) continue;
-    await nextTurn();
-    yieldedMs = performance.now();
-  }
-}
-
-/**
- * Streams every item of a list, and returns the list's resource version. The list is consistent and comes in pages,
- * unless one that is `notOlderThan` a version will do: the server's cache sends that in one piece.
- */
-export async function list<Item extends ApiObject>(
-  client: KubeClient,
-  collection: Collection,
-  onItem: (object: Item) => void,
-  signal: AbortSignal,
-  notOlderThan?: string,
-): Promise<string> {
-  const options = { signal, accept: acceptOf(collection), idleMs: LIST_IDLE_MS };
-  let page: ListMeta = {};
-  do {
-    const url = urlOf(
-      collection,
-      notOlderThan && !page.continue
-        ? { resourceVersion: notOlderThan, resourceVersionMatch: "NotOlderThan" }
-        : { limit: String(PAGE_ITEMS), continue: page.continue },
-    );
-    page = await client.stream(url, options, async (chunks, contentType) => {
-      const reader = formatOf(collection, contentType).listReader((object) => onItem(object as Item));
-      await feed(chunks, (chunk) => reader.push(chunk));
-      return reader.end();
-    });
-  } while (page.continue);
-  return page.resourceVersion ?? "";
-}
 
 function retryMs(error: unknown, count: number): number {
   const refusal = error instanceof KubeError ? error : undefined;
@@ -115,80 +54,170 @@ function retryMs(error: unknown, count: number): number {
   return Math.max(askedMs, backoffMs * (0.75 + Math.random() / 4));
 }
 
-/** Lists, then watches, and recovers from every fault. It resolves when the signal aborts, and never rejects. */
-export async function reflect<Item extends ApiObject>(
-  client: KubeClient,
-  collection: Collection,
-  sink: WatchSink<Item>,
-  { signal, clock = systemClock, watchMs = WATCH_MS }: ReflectOptions,
-): Promise<void> {
+/** Lists, then watches, and recovers from every fault. */
+export class Reflector<Item extends ApiObject = ApiObject> {
+  readonly #client: KubeClient;
+  readonly #collection: Collection;
+  readonly #sink: WatchSink<Item>;
+  readonly #options: ReflectOptions;
+  readonly #clock: Clock;
   /** Where the next watch resumes; undefined when a list is due. */
-  let version: string | undefined;
+  #version: string | undefined;
   /** The latest version seen, behind which the cache may not take the sink. Undefined when the cache is not to be asked. */
-  let reached = collection.cached ? ANY_VERSION : undefined;
-  let openedMs: number | undefined;
-  let faults = 0;
+  #reached: string | undefined;
+  /** A probe has shown that nothing happened between `#version` and this one. */
+  #confirmed: string | undefined;
+  #openedMs: number | undefined;
+  /** Aborts the present list, watch or pause. */
+  #round: AbortController | undefined;
+  /** Those who wait for the outcome of the next list. */
+  readonly #waiting: ((fault?: unknown) => void)[] = [];
 
-  const advanceTo = (latest: string | undefined): void => {
-    version = latest ?? version;
-    if (collection.cached) reached = version;
-  };
-  const relist = async (): Promise<void> => {
-    // Should the cache fail, or be too slow for one piece, the next try reads pages.
-    const notOlderThan = reached;
-    reached = undefined;
-    sink.beginList();
-    const listed = await list<Item>(client, collection, (object) => sink.put(object), signal, notOlderThan);
-    sink.endList();
-    advanceTo(listed);
-  };
+  constructor(client: KubeClient, collection: Collection, sink: WatchSink<Item>, options: ReflectOptions) {
+    this.#client = client;
+    this.#collection = collection;
+    this.#sink = sink;
+    this.#options = options;
+    this.#clock = options.clock ?? systemClock;
+    this.#reached = collection.cached ? ANY_VERSION : undefined;
+  }
 
-  const watch = (): Promise<void> => {
-    const timeoutSeconds = String(Math.ceil(watchMs / 1000));
-    const url = urlOf(collection, {
-      watch: "1",
-      allowWatchBookmarks: "true",
-      resourceVersion: version,
-      timeoutSeconds,
-    });
-    const options = { signal, accept: acceptOf(collection), idleMs: watchMs * 1.25, pace: "exempt" } as const;
-    return client.stream(url, options, (chunks, contentType) => {
-      openedMs = clock.now();
-      sink.live();
-      const push = formatOf(collection, contentType).watchReader(({ type, object }) => {
-        if (type === "ERROR") {
-          if (object.code !== 429) version = undefined;
-          const message = object.message ?? "the watch failed";
-          throw new KubeError({ status: object.code ?? 500, message, retryAfterMs: undefined });
-        }
-        if (type === "DELETED") sink.remove(object as Item);
-        else if (type !== "BOOKMARK") sink.put(object as Item);
-        advanceTo(object.metadata?.resourceVersion);
-      });
-      return feed(chunks, push);
-    });
-  };
-  const wasSteady = (): boolean => openedMs !== undefined && clock.now() - openedMs >= STEADY_MS;
-
-  while (!signal.aborted) {
-    let verb: WatchFault["verb"] = "list";
-    let waitMs = 0;
-    openedMs = undefined;
-    try {
-      if (version === undefined) await relist();
-      verb = "watch";
-      await watch();
-      faults = 0;
-      if (!wasSteady()) waitMs = FIRST_RETRY_MS;
-    } catch (error) {
-      if (signal.aborted) return;
-      const status = error instanceof KubeError ? error.status : undefined;
-      // 504 is how the server says that the version lies in its future, as after a restore of etcd.
-      if (status === 410 || status === 404 || status === 504) version = undefined;
-      faults = wasSteady() ? 1 : faults + 1;
-      sink.failed({ verb, status, message: messageOf(error), count: faults });
-      waitMs = retryMs(error, faults);
+  /** Resolves when the signal aborts, and never rejects. */
+  async run(): Promise<void> {
+    for (let faults = 0; !this.#options.signal.aborted; this.#round.abort()) {
+      this.#round = childOf(this.#options.signal);
+      const { signal } = this.#round;
+      let verb: WatchFault["verb"] = "list";
+      let waitMs = 0;
+      this.#openedMs = undefined;
+      try {
+        if (this.#version === undefined || this.#waiting.length > 0) await this.#list(signal);
+        verb = "watch";
+        await this.#watch(signal);
+        faults = 0;
+        if (!this.#wasSteady()) waitMs = FIRST_RETRY_MS;
+      } catch (error) {
+        if (signal.aborted) continue;
+        const status = error instanceof KubeError ? error.status : undefined;
+        // 504 is how the server says that the version lies in its future, as after a restore of etcd.
+        if (status === 410 || status === 404 || status === 504) this.#version = undefined;
+        faults = this.#wasSteady() ? 1 : faults + 1;
+        this.#sink.failed({ verb, status, message: messageOf(error), count: faults });
+        waitMs = retryMs(error, faults);
+      }
+      this.#openedMs = undefined;
+      if (waitMs > 0) await this.#clock.sleep(waitMs, signal).catch(() => undefined);
     }
-    if (waitMs > 0) await clock.sleep(waitMs, signal).catch(() => undefined);
+    this.#tellWaiting(this.#options.signal.reason);
+  }
+
+  /**
+   * False when the server is ahead and the watch stays silent. A server's version also moves with changes to other
+   * objects, so short watches from the same version must tell whether anything was missed.
+   */
+  async probe(signal: AbortSignal): Promise<boolean> {
+    const from = this.#version;
+    const isSilent = (): boolean => this.#openedMs !== undefined && this.#version === from;
+    if (!isSilent()) return true;
+    const latest = await serverVersion(this.#client, this.#collection, signal);
+    const isAhead = Number(latest) > Math.max(Number(from), Number(this.#confirmed ?? from));
+    if (!isAhead || !isSilent()) return true;
+
+    if (await this.#missedNothing(from, Number(latest), signal)) {
+      this.#confirmed = latest;
+      return true;
+    }
+    return !isSilent();
+  }
+
+  /** Drops the watch for a list, and settles with that list. */
+  relist(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#options.signal.throwIfAborted();
+      this.#waiting.push((fault) => (fault === undefined ? resolve() : reject(fault)));
+      if (this.#openedMs !== undefined) this.#round?.abort();
+    });
+  }
+
+  /** Whether a new watch works, and has no event up to `latest` that the lasting one should have brought. */
+  async #missedNothing(from: string | undefined, latest: number, signal: AbortSignal): Promise<boolean> {
+    const probing = childOf(signal);
+    let [works, missed] = [false, false];
+    const open = (collection: Collection): Promise<void> => {
+      const onEvent = ({ type, object }: WatchEvent): void => {
+        if (type === "BOOKMARK" && Number(object.metadata?.resourceVersion) < latest) return;
+        missed ||= type === "ERROR" || (type !== "BOOKMARK" && collection === this.#collection);
+        if (!works)
+          void this.#clock.sleep(PROBE_MARGIN_MS, probing.signal).then(
+            () => probing.abort(),
+            () => undefined,
+          );
+        works = true;
+      };
+      return watch(this.#client, collection, { from, watchMs: PROBE_MS, signal: probing.signal, onEvent });
+    };
+    // Events that the selector hides, such as a finished pod's, bring no bookmark. A watch without it shows them.
+    const { cached, fieldSelector } = this.#collection;
+    const unfiltered = cached && fieldSelector ? [{ ...this.#collection, fieldSelector: undefined }] : [];
+    await Promise.allSettled([this.#collection, ...unfiltered].map(open));
+    probing.abort();
+    signal.throwIfAborted();
+    return works && !missed;
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    // Should the cache fail, or be too slow for one piece, the next try reads pages.
+    // So does a forced list: the cache feeds the watch, and may be what is stuck.
+    const notOlderThan = this.#waiting.length > 0 ? undefined : this.#reached;
+    this.#version = this.#reached = this.#confirmed = undefined;
+    try {
+      this.#sink.beginList();
+      const put = (object: Item): void => this.#sink.put(object);
+      const listed = await list(this.#client, this.#collection, put, signal, notOlderThan);
+      this.#sink.endList();
+      this.#advanceTo(listed);
+      this.#tellWaiting();
+    } catch (error) {
+      this.#tellWaiting(error);
+      throw error;
+    }
+  }
+
+  #watch(signal: AbortSignal): Promise<void> {
+    const onOpen = (): void => {
+      this.#openedMs = this.#clock.now();
+      this.#sink.live();
+      if (this.#waiting.length > 0) this.#round?.abort();
+    };
+    const onEvent = ({ type, object }: WatchEvent): void => {
+      if (type === "ERROR") {
+        if (object.code !== 429) this.#version = undefined;
+        const message = object.message ?? "the watch failed";
+        throw new KubeError({ status: object.code ?? 500, message, retryAfterMs: undefined });
+      }
+      if (type === "DELETED") this.#sink.remove(object as Item);
+      else if (type !== "BOOKMARK") this.#sink.put(object as Item);
+      this.#advanceTo(object.metadata?.resourceVersion);
+    };
+    const { watchMs = WATCH_MS } = this.#options;
+    return watch(this.#client, this.#collection, { from: this.#version, watchMs, signal, onOpen, onEvent });
+  }
+
+  #advanceTo(latest: string | undefined): void {
+    this.#version = latest ?? this.#version;
+    if (this.#collection.cached) this.#reached = this.#version;
+  }
+
+  #wasSteady(): boolean {
+    return this.#openedMs !== undefined && this.#clock.now() - this.#openedMs >= STEADY_MS;
+  }
+
+  #tellWaiting(fault?: unknown): void {
+    for (const tell of this.#waiting.splice(0)) tell(fault);
   }
 }
+
+/** Runs a reflector that nobody needs to probe. */
+export const reflect = <Item extends ApiObject>(
+  ...args: ConstructorParameters<typeof Reflector<Item>>
+): Promise<void> => new Reflector(...args).run();

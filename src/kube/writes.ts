@@ -76,13 +76,13 @@ export function applyEdit(
 export async function evict(
   client: KubeClient,
   pod: Pod,
-  graceSeconds: number,
+  { graceSeconds, apiVersion }: { readonly graceSeconds: number; readonly apiVersion: string },
   signal: AbortSignal,
 ): Promise<WriteOutcome> {
   const { namespace } = pod.shape;
   const path = objectPath("pods", pod.name, namespace);
   const body = {
-    apiVersion: "policy/v1",
+    apiVersion,
     kind: "Eviction",
     metadata: { name: pod.name, namespace },
     deleteOptions: { gracePeriodSeconds: Math.ceil(graceSeconds), preconditions: { uid: pod.key } },

@@ -81,3 +81,18 @@ export interface ClusterPort extends ClusterView {
   /** Sends an event in the background. Events yield to all other calls, and may be dropped. */
   recordEvent(event: ClusterEvent): void;
 }
+
+/** The reason of the trouble that stands while a watch misses changes. */
+export const WATCH_SILENT = "WatchSilent";
+
+/** A cluster whose watches can be tested and replaced. */
+export interface WatchedCluster extends ClusterPort {
+  /**
+   * False when the API server is ahead of `state` and the watch delivers nothing for a few seconds. True for a kind
+   * that is not being watched. Throws when the server cannot be asked.
+   */
+  probeWatch(kind: Kind, signal: AbortSignal): Promise<boolean>;
+
+  /** Drops the watch, lists the kind and watches it anew. Resolves when `state` shows the list, or throws. */
+  relist(kind: Kind, signal: AbortSignal): Promise<void>;
+}

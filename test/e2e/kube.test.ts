@@ -9,6 +9,7 @@ import { projectTemplate } from "../../src/kube/project/template.ts";
 import { list, reflect } from "../../src/kube/watch.ts";
 import { PRIORITY_CONFIG_MAP } from "../../src/model/workloads.ts";
 import { systemClock } from "../../src/ports/clock.ts";
+import { childOf } from "../../src/ports/signal.ts";
 import { richNode, richPod, richStatus, richTemplate, SECRET } from "../kube/rich-objects.ts";
 import { configMap, disruptionBudget, node, pod, rule } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
@@ -252,6 +253,26 @@ test("a lease passes on at once at a clean stop, and a usurped leader stops", as
   await api.patch(LEASE, { spec: { holderIdentity: "usurper" } });
   assert.equal(await second.ended, "lost");
   assert.equal((await api.get(LEASE)).spec.holderIdentity, "usurper");
+});
+
+test("a leader that was frozen past its deadline writes nothing, though no timer has fired yet", async (t) => {
+  await api.delete(LEASE);
+  const { cluster } = await started(t);
+  const leader = await candidate(t, "frozen", { leaseMs: 3000, renewMs: 2000 });
+  await until("the lead", () => leader.leading);
+  const { signal } = childOf(leader.leading);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2100);
+  assert.equal(signal.aborted, true);
+  const outcome = await cluster.writeStatus({ annotations: {}, data: { late: "1" } }, signal);
+  assert.match(outcome.message, /not renewed in time/);
+  assert.equal(await leader.ended, "lost");
+});
+
+test("a watch that works passes its probe, also when the server has moved on without it", async (t) => {
+  const finished = await api.patchStatus(await api.create(pod({ name: "finished" })), { phase: "Succeeded" });
+  const { cluster, signal } = await started(t);
+  await api.delete(finished);
+  assert.deepEqual(new Set(await Promise.all(KINDS.map((kind) => cluster.probeWatch(kind, signal)))), new Set([true]));
 });
 
 test("a lease expires by the local clock, whatever time it states", async (t) => {

@@ -5,7 +5,7 @@ import protobufjs from "protobufjs";
 import { createTokenClient } from "../../src/kube/client.ts";
 import { KubeCluster } from "../../src/kube/cluster.ts";
 import { KINDS } from "../../src/kube/project/resources.ts";
-import { reflect } from "../../src/kube/watch.ts";
+import { Reflector, reflect } from "../../src/kube/watch.ts";
 import { json } from "../../src/kube/wire/json.ts";
 import { protobuf } from "../../src/kube/wire/protobuf.ts";
 import { POD } from "../../src/kube/wire/schemas.ts";
@@ -164,8 +164,45 @@ test("a cached list is never older than what was seen, and pages from etcd repla
   );
 });
 
+const probes: [name: string, latest: string, second: string, works: boolean][] = [
+  ["is not ahead", "5", "", true],
+  ["is ahead, and a second watch brings a bookmark", "9", line("BOOKMARK", at("9")), true],
+  ["is ahead, and a second watch brings only an old bookmark", "9", line("BOOKMARK", at("5")), false],
+  ["is ahead, and a second watch brings what the first did not", "9", line("ADDED", at("9", "a")), false],
+  ["is ahead, and a second watch is silent too", "9", "", false],
+];
+for (const [name, latest, second, works] of probes) {
+  test(`a silent watch ${works ? "passes" : "fails"} its probe when the server ${name}`, async (t) => {
+    const [stopping, lists] = [new AbortController(), []];
+    t.after(() => stopping.abort());
+    const { url } = await serve(t, (request, response) => {
+      const query = new URL(request.url, url).searchParams;
+      if (query.has("watch"))
+        return query.get("timeoutSeconds") === "60" ? response.flushHeaders() : response.end(second);
+      if (!query.has("fieldSelector")) lists.push(query.toString());
+      return answer(response, 200, {
+        metadata: { resourceVersion: query.has("fieldSelector") ? latest : "5" },
+        items: [],
+      });
+    });
+    let opened = 0;
+    const sink = { beginList() {}, endList() {}, live: () => opened++ };
+    const client = createTokenClient({ server: url }, { env: {} });
+    const reflector = new Reflector(client, { path: "/things", cached: true }, sink, {
+      signal: stopping.signal,
+      clock: hurried,
+    });
+    void reflector.run();
+    await until("the watch", () => opened === 1);
+    assert.equal(await reflector.probe(stopping.signal), works);
+    await reflector.relist();
+    assert.deepEqual(lists.slice(1), ["limit=2000"], "a forced list passes the server's cache by");
+    await until("a new watch", () => opened === 2);
+  });
+}
+
 /** A cluster on a server whose lists are empty, save for those that `lists` answers by resource. */
-async function clusterOn(t, lists) {
+async function clusterOn(t, lists, optionalKinds = []) {
   const [stopping, log, changes, watches] = [new AbortController(), recordingLog(), [], {}];
   t.after(() => stopping.abort());
   const { url } = await serve(t, (request, response) => {
@@ -181,7 +218,14 @@ async function clusterOn(t, lists) {
       : listed(response);
   });
   const client = createTokenClient({ server: url }, { env: {} });
-  const cluster = new KubeCluster({ client, namespace: "kube-system", statusName: "status", log, clock: hurried });
+  const cluster = new KubeCluster({
+    client,
+    namespace: "kube-system",
+    statusName: "status",
+    log,
+    clock: hurried,
+    optionalKinds,
+  });
   await cluster.start(stopping.signal);
   cluster.onChange(({ before, after }) => changes.push(`${before?.key}>${after?.key}`));
   return { cluster, changes, watches, warnings: () => log.lines.filter((text) => /^(warn|error)/.test(text)) };
@@ -224,4 +268,31 @@ test("an unserved kind is passed over in silence, and one that keeps failing cou
   const { cluster, warnings } = await clusterOn(t, { csistoragecapacities: "unserved", jobs });
   assert.deepEqual([cluster.problem(), [...cluster.state.unread]], [undefined, ["jobs"]]);
   assert.deepEqual(warnings(), ["warn: Cannot list jobs; carrying on without them: corrupt"]);
+});
+
+test("a feature whose API is not served gets one warning", async (t) => {
+  const { warnings } = await clusterOn(t, { provisioningrequests: "unserved" }, ["provisioningrequests"]);
+  await hurried.sleep(10).then(() => hurried.sleep(10));
+  assert.equal(warnings().length, 1);
+  assert.match(warnings()[0], /turns on ProvisioningRequests, but the cluster does not serve them/);
+});
+
+test("a right counts as missing only when its refusal lasts", async (t) => {
+  const lists = {};
+  const { cluster, watches } = await clusterOn(t, lists);
+  const verdicts = [];
+  lists.pods = (response) => (verdicts.push(cluster.missingRight()), answer(response, 403, { message: "forbidden" }));
+  watches.pods.end(line("ERROR", { code: 410, message: "too old" }));
+  await until("five refusals", () => verdicts.length >= 5);
+  assert.deepEqual([verdicts[1], verdicts[4]], [undefined, "cannot list pods: forbidden"]);
+});
+
+test("a node's pods are read again after a 429", async (t) => {
+  const lists = {};
+  const { cluster } = await clusterOn(t, lists);
+  lists.pods = (response) => {
+    lists.pods = [pod({ name: "web", nodeName: "n" })];
+    answer(response, 429, {}, { "retry-after": "1" });
+  };
+  assert.equal((await cluster.readPodsOn("n", new AbortController().signal))[0].name, "web");
 });

@@ -59,7 +59,21 @@ describe("/health-check", () => {
   test("fails at once for a missing right, and names it", async (t) => {
     const w = await start(t);
     w.problem = "cannot list pods: pods is forbidden";
+    assert.deepEqual(checkAfter(w, 0), { body: "OK" }, "a restarting API server refuses everyone for a moment");
+    w.missingRight = w.problem;
     assert.deepEqual(checkAfter(w, 0), { status: 500, body: `A right that Bellows needs is missing: ${w.problem}\n` });
+  });
+
+  test("fails when a watch keeps missing changes, though passes go on, and recovers", async (t) => {
+    const w = await start(t, ...LIMITS);
+    const miss = () => w.happen({ kind: "trouble", id: "watch/pods", reason: "WatchSilent", message: "It is silent." });
+    w.lead();
+    miss();
+    await w.wait(120, () => (miss(), w.pass()));
+    assert.deepEqual(checkAfter(w, 0), { body: "OK" });
+    assert.match(checkAfter(w, 1).body, /missed changes for 2m1s, longer than --max-failing-time\. It is silent/);
+    w.happen({ kind: "trouble-ended", id: "watch/pods" });
+    assert.deepEqual(checkAfter(w, 0), { body: "OK" });
   });
 });
 
@@ -105,6 +119,20 @@ describe("metrics", () => {
     return w;
   }
 
+  test("date a scale-up only when one is tried, and a scale-down only outside a cool-down", async (t) => {
+    const ages = async (plan) => {
+      const w = await start(t);
+      w.pass();
+      w.clock.advance(60 * SECOND_MS);
+      w.pass(plan);
+      const lastOf = (activity) => new RegExp(`last_activity{activity="${activity}"} (\\d+)`).exec(w.metrics.text())[1];
+      return ["scaleUp", "scaleDown"].map((activity) => Math.floor(w.clock.now() / 1000) - lastOf(activity));
+    };
+    assert.deepEqual(await ages({ coolingDown: true }), [60, 60]);
+    assert.deepEqual(await ages({ pods: [{ pods: pods(1, "web"), reason: noGroup() }] }), [0, 0]);
+    assert.deepEqual(await ages({ flags: ["--enforce-node-group-min-size"], coolingDown: true }), [0, 60]);
+  });
+
   test("tell what the cluster is like and what was done", async (t) => {
     const w = await eventful(t, ...OPTIONAL);
     const want = {
@@ -128,6 +156,7 @@ describe("metrics", () => {
       'cluster_autoscaler_skipped_scale_events_count{reason="CpuResourceLimit",direction="up"}': 2,
       'cluster_autoscaler_last_activity{activity="mainSuccessful"}': Math.floor(w.clock.now() / 1000),
       'cluster_autoscaler_function_duration_seconds_bucket{function="main",le="0.1"}': 2,
+      'cluster_autoscaler_function_duration_seconds_bucket{function="main",le="1800.0000000000011"}': 2,
       'cluster_autoscaler_function_duration_quantile_seconds{function="main",quantile="0.5"}': 0.003,
       'cluster_autoscaler_node_removal_latency_seconds_sum{deleted="true",delay_reason="none"}': 4,
       cluster_autoscaler_max_node_skip_eval_duration_seconds: 4,

@@ -17,7 +17,13 @@ export async function start(t, ...flags) {
     recordEvent: (event) => world.events.push(event),
     writeStatus: async (document) => (world.writes.push(document), world.writeOutcome),
   };
-  const reporters = await createReporters(parseFlags(flags), { cluster, clock, log, problem: cluster.problem });
+  const reporters = await createReporters(parseFlags(flags), {
+    cluster,
+    clock,
+    log,
+    problem: cluster.problem,
+    missingRight: () => world.missingRight,
+  });
   setMaxListeners(0, stop.signal);
   t.after(() => {
     stop.abort();

@@ -2,14 +2,18 @@
 
 import { Controller } from "../../controller/controller.ts";
 import { readOnly } from "../../controller/dry-run.ts";
+import { GuardedCluster } from "../../controller/guarded-cluster.ts";
 import { createClient } from "../../kube/client.ts";
 import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";
+import { certificateFileFault } from "../../kube/transport.ts";
+import { checkRelease } from "../../kube/versions.ts";
 import { batchKinds } from "../../model/batch.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Policy } from "../../model/policy.ts";
 import { watchPolicy } from "../../policy/watch.ts";
 import { systemClock as clock } from "../../ports/clock.ts";
+import type { ClusterPort } from "../../ports/cluster.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Provider, RemoteExpander } from "../../ports/provider.ts";
 import type { ProviderContext } from "../../providers/context.ts";
@@ -65,14 +69,24 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
   const optionalKinds = batchKinds(settings.batch);
-  const cluster = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
+  const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
+  const cluster: ClusterPort = new GuardedCluster(watched, {
+    clock,
+    observer: { happened: (activity) => reporters.observer.happened(activity) },
+  });
 
-  // A standby watches nothing: the lists of a new leader must be younger than the last writes of the old one.
-  let leaseProblem: string | undefined;
-  let problem = (): string | undefined => leaseProblem;
-  const reporters = await createReporters(flags, { cluster, clock, log, problem: () => problem() });
+  let leaseRefusal: string | undefined;
+  const reporters = await createReporters(flags, {
+    cluster,
+    clock,
+    log,
+    problem: () => cluster.problem(),
+    missingRight: () => leaseRefusal ?? watched.missingRight(),
+  });
   await serve(flags.address, reporters.routes, stop);
   await reporters.serveDashboard(stop);
+
+  const releaseIsKnown = await checkRelease(client, stop);
 
   const context: ProviderContext = {
     flags: providerFlagsFrom(flags),
@@ -87,10 +101,11 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const expander = await openExpander(flags, context);
   const provider = await unlessAborted(openProvider(flags, context), stop);
 
+  // A standby watches nothing: the lists of a new leader must be younger than the last writes of the old one.
   async function control(leading: AbortSignal): Promise<void> {
-    problem = () => cluster.problem();
     provider.prepare?.(leading);
     await cluster.start(leading);
+    if (!releaseIsKnown) await checkRelease(client, leading);
     controller = new Controller({
       cluster,
       provider: dryRun ? readOnly(provider) : provider,
@@ -113,9 +128,9 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     await runBufferController({ client, cluster, clock, log }, leading);
   }
 
-  const onProblem = (found: string | undefined): void => void (leaseProblem = found);
+  const onRefusal = (refusal: string | undefined): void => void (leaseRefusal = refusal);
   try {
-    return await asLeader(flags, { client, cluster, log, onProblem }, stop, async (leading) => {
+    return await asLeader(flags, { client, cluster, log, onRefusal }, stop, async (leading) => {
       // The lease is given up after this, so all must have ended, not only the first.
       await Promise.all(
         [control(leading), keepBuffers(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)),
@@ -135,6 +150,8 @@ export async function runAutoscaler(flags: Flags): Promise<number> {
   log.info(`Bellows ${VERSION} is starting with the ${providerName} provider.`, { version: VERSION });
   if (flags["dry-run"]) log.info("This is a dry run: it takes no lease and writes nothing.");
   for (const notice of noticesAbout(flags)) log.warn(notice);
+  const untrusted = certificateFileFault(process.env);
+  if (untrusted) log.warn(untrusted);
   try {
     return (await autoscale(flags, log, stop)) === "lost" ? 1 : 0;
   } catch (error) {

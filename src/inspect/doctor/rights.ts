@@ -1,7 +1,7 @@
 /** Asks the API server what an account may do. A review stores nothing, and every user may ask about themselves. */
 import { bodyOf, type KubeClient } from "../../kube/client.ts";
-import { servedResources } from "../../kube/discovery.ts";
 import { KINDS, RESOURCES } from "../../kube/project/resources.ts";
+import { servedResource } from "../../kube/versions.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Kind } from "../../model/facts.ts";
 import type { Finding } from "./finding.ts";
@@ -35,9 +35,9 @@ export interface RightsOptions {
 async function readNeeds({ client, signal, namespace, optionalKinds }: RightsOptions): Promise<Need[]> {
   const watched = KINDS.filter((kind) => !RESOURCES[kind].optional || optionalKinds.includes(kind));
   const needs = watched.map(async (resource): Promise<Need[]> => {
-    const { apiVersion, essential = false, only, mayBeAbsent } = RESOURCES[resource];
-    const served = mayBeAbsent ? await servedResources(client, apiVersion, signal).catch(() => []) : undefined;
-    if (served && !served.some(({ name }) => name === resource)) return [];
+    const served = await servedResource(client, resource, signal);
+    if (!served) return [];
+    const { apiVersion, essential = false, only } = served;
     const group = apiVersion.includes("/") ? (apiVersion.split("/")[0] ?? "") : "";
     if (only) return [{ verbs: ["get"], group, resource, namespace, name: only, essential, loss: "it is not read" }];
     const loss = essential ? "nothing is scaled" : "decisions that depend on them are cautious or wrong";

@@ -3,12 +3,13 @@ import { messageOf } from "../../model/errors.ts";
 import type { Facts, Kind } from "../../model/facts.ts";
 import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
-import type { ApiPod } from "./api.ts";
+import type { ApiLabelSelector, ApiPod } from "./api.ts";
 import * as batch from "./batch.ts";
 import * as devices from "./devices.ts";
 import { apiGroupOf, nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
 import { podKey, projectPod, unreadablePod } from "./pod.ts";
+import { labelSelector } from "./selectors.ts";
 import * as storage from "./storage.ts";
 import { withPodDefaults } from "./template.ts";
 import * as workloads from "./workloads.ts";
@@ -28,6 +29,8 @@ export interface Resource<Fact> {
   readonly mayBeAbsent?: boolean;
   /** It is watched only when a feature that needs it is on. */
   readonly optional?: boolean;
+  /** The versions that older clusters serve in its place, each with what makes an object of it a current one. */
+  readonly older?: Readonly<Record<string, (object: ApiObject) => ApiObject>>;
   readonly fieldSelector?: string;
   /** Only the object of this name is read, from Bellows's own namespace. */
   readonly only?: string;
@@ -55,6 +58,14 @@ const DEVICES = "resource.k8s.io/v1";
 const ADD_ON = { optional: true, mayBeAbsent: true };
 const STORAGE = "storage.k8s.io/v1";
 
+const unchanged = (object: ApiObject): ApiObject => object;
+
+/** An empty selector matches no pod in v1beta1, and every pod of the namespace in v1. */
+function fromBetaBudget(budget: ApiObject & { readonly spec?: { readonly selector?: ApiLabelSelector } }): ApiObject {
+  const isEmpty = labelSelector(budget.spec?.selector)?.length === 0;
+  return isEmpty ? Object.assign({}, budget, { spec: { ...budget.spec, selector: undefined } }) : budget;
+}
+
 /** Every kind that is watched. A new kind needs its entry in `Facts` and here, and nothing else. */
 export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   nodes: byName("v1", "Node", projectNode, { essential: true }),
@@ -70,24 +81,40 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   replicationcontrollers: byPath("v1", "ReplicationController", workloads.projectReplicationController),
   statefulsets: byPath("apps/v1", "StatefulSet", workloads.projectController),
   jobs: byPath("batch/v1", "Job", workloads.projectController),
-  poddisruptionbudgets: byPath("policy/v1", "PodDisruptionBudget", workloads.projectBudget),
+  poddisruptionbudgets: byPath("policy/v1", "PodDisruptionBudget", workloads.projectBudget, {
+    older: { "policy/v1beta1": fromBetaBudget },
+  }),
   configmaps: byName("v1", "ConfigMap", workloads.projectConfigMap, { only: PRIORITY_CONFIG_MAP }),
   persistentvolumeclaims: byPath("v1", "PersistentVolumeClaim", storage.projectClaim),
   persistentvolumes: byName("v1", "PersistentVolume", storage.projectVolume),
   storageclasses: byName(STORAGE, "StorageClass", storage.projectStorageClass),
   csinodes: byName(STORAGE, "CSINode", storage.projectCsiNode),
   csidrivers: byName(STORAGE, "CSIDriver", storage.projectCsiDriver),
-  csistoragecapacities: byPath(STORAGE, "CSIStorageCapacity", storage.projectStorageCapacity, { mayBeAbsent: true }),
+  csistoragecapacities: byPath(STORAGE, "CSIStorageCapacity", storage.projectStorageCapacity, {
+    mayBeAbsent: true,
+    older: { [`${STORAGE}beta1`]: unchanged },
+  }),
   volumeattachments: byName(STORAGE, "VolumeAttachment", storage.projectVolumeAttachment),
   deviceclasses: byName(DEVICES, "DeviceClass", devices.projectDeviceClass, { mayBeAbsent: true }),
   resourceslices: byName(DEVICES, "ResourceSlice", devices.projectResourceSlice, { mayBeAbsent: true }),
   resourceclaims: byPath(DEVICES, "ResourceClaim", devices.projectResourceClaim, { mayBeAbsent: true }),
   podtemplates: byPath("v1", "PodTemplate", batch.projectPodTemplate, { optional: true }),
-  provisioningrequests: byPath(`${BATCH_API_GROUP}/v1`, "ProvisioningRequest", batch.projectRequest, ADD_ON),
+  provisioningrequests: byPath(`${BATCH_API_GROUP}/v1`, "ProvisioningRequest", batch.projectRequest, {
+    ...ADD_ON,
+    older: { [`${BATCH_API_GROUP}/v1beta1`]: unchanged },
+  }),
   capacitybuffers: byPath(`${BATCH_API_GROUP}/v1beta1`, "CapacityBuffer", batch.projectBuffer, ADD_ON),
 };
 
 export const KINDS = Object.keys(RESOURCES) as readonly Kind[];
+
+/** How a kind is read in one of its older versions. Any other version is read as the current one. */
+export function resourceAt(kind: Kind, apiVersion: string | undefined): Resource<Facts[Kind]> {
+  const resource: Resource<Facts[Kind]> = RESOURCES[kind];
+  const [, upgrade] = Object.entries(resource.older ?? {}).find(([older]) => older === apiVersion) ?? [];
+  if (!apiVersion || !upgrade) return resource;
+  return { ...resource, apiVersion, project: (object) => resource.project(upgrade(object)) };
+}
 
 /** With a `fault`, the object is malformed, and `fact` is what must stand for it, if anything. */
 export type Reading<Fact> =
@@ -121,5 +148,8 @@ export function projectObject(object: ApiObject): Projection | undefined {
     return typeof object.apiVersion !== "string" || apiGroupOf(object.apiVersion) === apiGroupOf(apiVersion);
   });
   if (!kind) return undefined;
-  return { kind, ...read<Facts[Kind]>(RESOURCES[kind], object, kind === "pods" ? asStored : undefined) } as Projection;
+  return {
+    kind,
+    ...read(resourceAt(kind, object.apiVersion), object, kind === "pods" ? asStored : undefined),
+  } as Projection;
 }
