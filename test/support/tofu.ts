@@ -7,9 +7,9 @@ import { temporaryFolder } from "./processes.ts";
 import { toolOrSkip } from "./tools.ts";
 
 const DEPLOY = fileURLToPath(new URL("../../deploy", import.meta.url));
-const PROVIDERS = { oci: "oracle/oci", helm: "hashicorp/helm" };
+const PROVIDERS = { oci: "oracle/oci", helm: "hashicorp/helm", time: "hashicorp/time" };
 
-/** conda-forge files both providers under another host, and oci under another namespace. */
+/** conda-forge files the providers under another host, and oci under another namespace. */
 function mirrorProviders(program, mirror) {
   const plugins = path.join(path.dirname(fs.realpathSync(program)), "../plugins/registry.terraform.io/hashicorp");
   if (!Object.keys(PROVIDERS).every((name) => fs.existsSync(path.join(plugins, name)))) return "";

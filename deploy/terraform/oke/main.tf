@@ -4,6 +4,7 @@ module "iam" {
   providers = { oci = oci.home }
 
   tenancy_id             = var.tenancy_id
+  cluster_id             = var.cluster_id
   state_id               = var.state_id
   tag_namespace          = var.tag_namespace
   create_tag_namespace   = var.create_iam_tag_namespace
@@ -11,6 +12,7 @@ module "iam" {
   host_compartment_ids   = [for pool in module.pools.settings : pool.compartment_id if pool.allow_autoscaler]
   worker_compartment_ids = [for pool in module.pools.settings : pool.compartment_id if pool.autoscale]
   network_compartment_id = var.network_compartment_id
+  propagation_delay      = var.iam_propagation_delay
 }
 
 module "pools" {
@@ -26,7 +28,7 @@ module "pools" {
   availability_domains = var.availability_domains
   pools                = var.worker_pools
 
-  # The dynamic group can only match defined tags. Through the module's output, the pools wait until those exist.
+  # The dynamic group can only match defined tags. Through the module's output, the pools wait until the cluster can use those.
   tag_namespace = var.create_iam_resources ? module.iam[0].tag_namespace : var.use_defined_tags ? var.tag_namespace : null
 }
 

@@ -86,6 +86,12 @@ variable "create_iam_tag_namespace" {
   default     = false
 }
 
+variable "iam_propagation_delay" {
+  description = "How long new tags and rights are given to take effect before the pools use them."
+  type        = string
+  default     = "60s"
+}
+
 variable "create_iam_defined_tags" {
   description = "With create_iam_resources, create the tags in a tag_namespace that exists."
   type        = bool

@@ -11,5 +11,9 @@ terraform {
       source  = "hashicorp/helm"
       version = ">= 3.1"
     }
+    time = {
+      source  = "hashicorp/time"
+      version = ">= 0.9"
+    }
   }
 }

@@ -1,5 +1,7 @@
 mock_provider "oci" {}
 
+mock_provider "time" {}
+
 variables {
   cluster_id           = "ocid1.cluster.oc1.phx.k"
   compartment_id       = "ocid1.compartment.oc1..c"
@@ -148,8 +150,14 @@ run "the_policy_covers_the_workers_and_the_network" {
       "use vnics in compartment id network",
       "read virtual-network-family in compartment id network",
       "use tag-namespaces in tenancy where target.tag-namespace.name = 'oke'",
+      "Allow any-user to use tag-namespaces in tenancy where all {request.principal.id = 'ocid1.cluster.oc1.phx.k', target.tag-namespace.name = 'oke'}",
     ]
     error_message = "The policy must grant each right once, and none in the hosts' compartment."
+  }
+
+  assert {
+    condition     = time_sleep.propagation.create_duration == "60s"
+    error_message = "New tags and rights must get time to take effect."
   }
 
   assert {

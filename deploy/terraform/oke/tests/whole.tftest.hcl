@@ -4,6 +4,8 @@ mock_provider "oci" {
   alias = "home"
 }
 
+mock_provider "time" {}
+
 variables {
   tenancy_id               = "ocid1.tenancy.oc1..t"
   compartment_id           = "ocid1.compartment.oc1..c"
@@ -39,6 +41,16 @@ run "the_deployment_follows_the_pool_map" {
   assert {
     condition     = strcontains(output.manifest, "oke.oraclecloud.com/cluster_autoscaler: allowed")
     error_message = "The autoscaler must run on the host pool."
+  }
+
+  assert {
+    condition     = strcontains(output.manifest, "apiVersion: policy/v1\n")
+    error_message = "The manifest must not be rendered for the Kubernetes 1.20 that Helm assumes."
+  }
+
+  assert {
+    condition     = contains(module.iam[0].statements, "Allow any-user to use tag-namespaces in tenancy where all {request.principal.id = 'ocid1.cluster.oc1.phx.k', target.tag-namespace.name = 'oke'}")
+    error_message = "The cluster must be allowed to tag its nodes from a namespace in another compartment."
   }
 
   assert {

@@ -40,6 +40,9 @@ data "helm_template" "bellows" {
   chart     = local.chart
   values    = local.values
   set       = local.set
+
+  # With no cluster to ask, Helm assumes 1.20, whose disruption budgets OKE no longer serves.
+  kube_version = "1.25.0"
 }
 
 resource "helm_release" "bellows" {

@@ -37,5 +37,17 @@ resource "oci_identity_policy" "autoscaler" {
     [for grant in local.grants : "Allow dynamic-group ${oci_identity_dynamic_group.hosts.name} to ${grant[1]} in compartment id ${grant[0]}"],
     # New nodes carry the pool's defined tags.
     ["Allow dynamic-group ${oci_identity_dynamic_group.hosts.name} to use tag-namespaces in tenancy where target.tag-namespace.name = '${var.tag_namespace}'"],
+    # OKE tags the nodes as the cluster, which by itself may use only the namespaces of its own compartment.
+    var.cluster_id == null ? [] : ["Allow any-user to use tag-namespaces in tenancy where all {request.principal.id = '${var.cluster_id}', target.tag-namespace.name = '${var.tag_namespace}'}"],
   )
+}
+
+# Other services refuse a new tag, and do not know of a new right, for some time after IAM has made it.
+resource "time_sleep" "propagation" {
+  create_duration = var.propagation_delay
+
+  triggers = {
+    tags       = join(",", [for tag in oci_identity_tag.this : tag.id])
+    statements = sha256(join("\n", oci_identity_policy.autoscaler.statements))
+  }
 }

@@ -3,6 +3,12 @@ variable "tenancy_id" {
   type        = string
 }
 
+variable "cluster_id" {
+  description = "The cluster's OCID, which may then use the tag namespace. It must, if that is in another compartment."
+  type        = string
+  default     = null
+}
+
 variable "state_id" {
   description = "The value of the host nodes' state_id tag. No other cluster in the tenancy may have it."
   type        = string
@@ -34,6 +40,12 @@ variable "create_tags" {
   description = "Create the tags in a namespace that exists."
   type        = bool
   default     = false
+}
+
+variable "propagation_delay" {
+  description = "How long new tags and rights are given to take effect before the pools use them."
+  type        = string
+  default     = "60s"
 }
 
 variable "host_compartment_ids" {

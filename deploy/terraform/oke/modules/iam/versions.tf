@@ -6,5 +6,9 @@ terraform {
       source  = "oracle/oci"
       version = ">= 8.2"
     }
+    time = {
+      source  = "hashicorp/time"
+      version = ">= 0.9"
+    }
   }
 }
