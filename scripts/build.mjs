@@ -36,6 +36,7 @@ const { metafile } = await build({
   target: "node20.19",
   // Unused code can be dropped only from a library's ES modules.
   mainFields: ["module", "main"],
+  alias: { http: "./scripts/http.cjs", "node:http": "./scripts/http.cjs" },
   // CommonJS libraries load Node's own modules with `require`, which an ES module lacks.
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',

@@ -1,8 +1,6 @@
 #!/usr/bin/env node
-import { keepHeapSmall } from "./cli/heap.ts";
 import { main } from "./cli/main.ts";
 
-keepHeapSmall();
 // Node keeps quiet about deprecations within node_modules, which a bundle lacks. They would break a log in JSON.
 process.noDeprecation ||= true;
 

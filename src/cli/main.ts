@@ -3,6 +3,7 @@ import { helpText } from "./flags/help.ts";
 import { nearest } from "./flags/nearest.ts";
 import { parseFlags } from "./flags/parse.ts";
 import { TOPICS } from "./flags/table.ts";
+import { keepHeapSmall } from "./heap.ts";
 import { VERSION } from "./version.ts";
 
 interface Command {
@@ -42,11 +43,18 @@ ${commands.join("")}
 ${helpText(TOPICS)}`;
 }
 
+/** A change of V8's flags voids Node's cache of its own compiled modules, so the heap is set after they have loaded. */
+async function loaded<Module>(loading: Promise<Module>): Promise<Module> {
+  const module = await loading;
+  keepHeapSmall();
+  return module;
+}
+
 async function dispatch(args: string[]): Promise<number> {
   const [first = "-", ...rest] = args;
   if (first === "help") return dispatch([...rest, "--help"]);
   const command = COMMANDS.get(first);
-  if (command) return (await command.load()).run(rest);
+  if (command) return (await loaded(command.load())).run(rest);
   // Stray words are ignored elsewhere, but a mistyped command must not start scaling a cluster.
   if (/^[^-]/.test(first)) {
     throw new InputError(
@@ -54,7 +62,7 @@ async function dispatch(args: string[]): Promise<number> {
     );
   }
   const flags = parseFlags(args);
-  if (!flags.help && !flags.version) return (await import("./commands/run.ts")).runAutoscaler(flags);
+  if (!flags.help && !flags.version) return (await loaded(import("./commands/run.ts"))).runAutoscaler(flags);
   process.stdout.write(flags.help ? usage() : `bellows ${VERSION}\n`);
   return 0;
 }

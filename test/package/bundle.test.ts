@@ -61,6 +61,13 @@ test("the flags that name source files see them through the source maps", async 
   assert.match(stderr, new RegExp(` commands/${place} Bellows .*\\n +at .*src/cli/commands/${place}:`));
 });
 
+test("no chunk imports node:http as an ES module, which is slow on Node 24", () => {
+  assert.deepEqual(
+    CHUNKS.filter((file) => /from\s*"(node:)?http"/.test(textOf(file))),
+    [],
+  );
+});
+
 test("the lock file names no registry", () => {
   assert.doesNotMatch(fs.readFileSync(path.join(REPOSITORY, "package-lock.json"), "utf8"), /"resolved"/);
 });
