@@ -3,7 +3,10 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
+import { OPTIONS, renderAksEngine } from "../../src/cli/commands/manifest.ts";
+import { parseArguments } from "../../src/cli/flags/syntax.ts";
 import { GROUP_LABEL, installClusterApi, startClusterApi } from "../fakes/clusterapi.ts";
+import { apiModel, readManifest } from "../support/aks-engine.ts";
 import { collectionOf } from "../support/api.ts";
 import { BRISK_TIMERS, startBellows } from "../support/bellows.ts";
 import { CHART, helmOrSkip, objectOf } from "../support/helm.ts";
@@ -11,6 +14,7 @@ import { startKubelets } from "../support/kubelets.ts";
 import { deployment } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
 import { ONE_POOL, puppetOrSkip } from "../support/puppet.ts";
+import { OLDEST_KUBERNETES_VERSION } from "../support/tools.ts";
 
 const NAMESPACE = "autoscaler";
 const NAME = "ca-clusterapi-cluster-autoscaler";
@@ -138,4 +142,37 @@ test("the released command runs with the release's account", async (t) => {
   });
 
   assert.deepEqual(bellows.forbidden(), []);
+});
+
+/** The paths in `sent` that `stored` lacks. An old API server drops the fields that it does not know, and says nothing. */
+const dropped = (sent, stored, at = "") =>
+  Object.entries(sent).flatMap(([key, value]) => {
+    if (value && stored[key] === undefined) return [`${at}.${key}`];
+    return value && typeof value === "object" ? dropped(value, stored[key], `${at}.${key}`) : [];
+  });
+
+test("the oldest Kubernetes takes the chart and the AKS Engine addon", async (t) => {
+  const oldest = await startPlane({ release: OLDEST_KUBERNETES_VERSION });
+  t.after(() => oldest.stop());
+
+  const agentPoolProfiles = [{ name: "a", count: 1, availabilityProfile: "AvailabilitySet" }];
+  for (const parts of [{}, { properties: { agentPoolProfiles } }]) {
+    const file = path.join(oldest.dir, "apimodel.json");
+    fs.writeFileSync(file, JSON.stringify(apiModel(parts)));
+    for (const object of readManifest((await renderAksEngine(file, parseArguments(OPTIONS, []))).output).objects) {
+      const stored = await oldest.api.call("POST", `${collectionOf(object)}?dryRun=All`, object);
+      assert.deepEqual(dropped(object, stored), []);
+    }
+  }
+
+  const helm = await helmOrSkip(t, oldest.kubeconfig);
+  if (!helm) return;
+  await helm(["install", "ca", CHART, "--namespace=kube-system"], {
+    cloudProvider: "externalgrpc",
+    externalGrpc: { address: "127.0.0.1:8087" },
+    extraContainers: [{ name: "provider", image: "r.example/provider:1" }],
+    policy: { version: 1 },
+  });
+  const { items } = await oldest.api.get("/apis/policy/v1beta1/namespaces/kube-system/poddisruptionbudgets");
+  assert.equal(items[0].spec.maxUnavailable, 1);
 });
