@@ -3,6 +3,7 @@ import type { ApiNode } from "../kube/project/api.ts";
 import { KINDS, projectObject } from "../kube/project/resources.ts";
 import type { ApiConfigMap } from "../kube/writes.ts";
 import { Cluster } from "../model/cluster.ts";
+import { minorOf } from "../model/control-plane.ts";
 import { InputError } from "../model/errors.ts";
 import type { Kind } from "../model/facts.ts";
 import type { StatusDocument } from "../ports/cluster.ts";
@@ -48,7 +49,11 @@ class DumpReader {
     if (!projection.fact) return;
     this.#cluster.put(projection.kind, projection.fact);
     this.#noteTime(metadata?.creationTimestamp);
-    if (kind === "Node") this.#noteTime((status?.conditions?.[0] as FileObject | undefined)?.lastHeartbeatTime);
+    if (kind !== "Node") return;
+    this.#noteTime((status?.conditions?.[0] as FileObject | undefined)?.lastHeartbeatTime);
+    // A dump does not tell the server's release, but no kubelet may be newer than it.
+    const minor = minorOf(status?.nodeInfo?.kubeletVersion) ?? 0;
+    if (minor > (this.#cluster.controlPlane.minor ?? 0)) this.#cluster.controlPlane = { minor };
   }
 
   finish(source: string, podLists: number): Sighting {

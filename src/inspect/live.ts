@@ -2,6 +2,7 @@
 import { type KubeClient, KubeError } from "../kube/client.ts";
 import { collectionOf } from "../kube/follow.ts";
 import { KINDS, RESOURCES, type Resource, read } from "../kube/project/resources.ts";
+import { checkRelease } from "../kube/versions.ts";
 import { ANY_VERSION, list } from "../kube/watch.ts";
 import { type ApiConfigMap, objectPath } from "../kube/writes.ts";
 import { Cluster } from "../model/cluster.ts";
@@ -69,6 +70,7 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
       if (!resource.optional && !resource.mayBeAbsent && !resource.only) refused.push(kind);
     }
   }
+  cluster.controlPlane = { minor: await checkRelease(client, signal) };
   await Promise.all(KINDS.map(readKind));
   if (refused.length > 0) {
     notes.push(`You cannot list ${refused.sort().join(", ")}, so the answer may differ from the autoscaler's.`);

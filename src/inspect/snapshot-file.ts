@@ -4,6 +4,7 @@
  */
 import { createHash } from "node:crypto";
 import { Cluster } from "../model/cluster.ts";
+import type { ControlPlane } from "../model/control-plane.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import { PLAIN_SHAPE } from "../model/intern.ts";
 import { isRecord, toJson } from "../model/json.ts";
@@ -23,6 +24,7 @@ interface Header extends Pick<Situation, "flags" | "origin" | "nowMs"> {
   readonly release: string;
   readonly policy: Policy;
   readonly unread: readonly Kind[];
+  readonly controlPlane?: ControlPlane;
   /** Changes to the cluster beyond one for each fact. The planner tells by revisions whether it must search again. */
   readonly updates?: number;
   readonly memory: MemoryEntries;
@@ -82,6 +84,7 @@ function* contentLines(situation: Situation, release: string): Generator<string>
     flags,
     policy: settings.policy,
     unread: [...cluster.unread],
+    controlPlane: cluster.controlPlane,
     updates: updatesOf(cluster),
     reading,
     memory: memoryToEntries(memory),
@@ -139,6 +142,7 @@ export class SnapshotReader {
     this.#checksum.add(JSON.stringify(header));
     this.#header = header as unknown as Header;
     this.#cluster = new Cluster(this.#header.updates);
+    if (isRecord(header.controlPlane)) this.#cluster.controlPlane = header.controlPlane;
   }
 
   take(record: Record<string, unknown>): void {

@@ -1,23 +1,51 @@
 /** What differs between the releases of Kubernetes that Bellows supports. */
+import type { Cluster } from "../model/cluster.ts";
+import { minorOf, newerReleaseNotice } from "../model/control-plane.ts";
+import { MINUTE_MS } from "../model/duration.ts";
 import { InputError } from "../model/errors.ts";
 import type { Facts, Kind } from "../model/facts.ts";
+import type { Clock } from "../ports/clock.ts";
+import type { Log } from "../ports/log.ts";
 import type { KubeClient } from "./client.ts";
 import { servedResources } from "./discovery.ts";
 import { RESOURCES, type Resource, resourceAt } from "./project/resources.ts";
 
 const OLDEST_MINOR = 20;
 const VERSION_TIMEOUT_MS = 3000;
+const RECHECK_RELEASE_MS = 5 * MINUTE_MS;
 
-/** Throws an `InputError` for a server that is too old. False when the server did not tell its release. */
-export async function checkRelease(client: KubeClient, signal: AbortSignal): Promise<boolean> {
+/** The server's minor release, if it tells it. Throws an `InputError` for a server that is too old. */
+export async function checkRelease(client: KubeClient, signal: AbortSignal): Promise<number | undefined> {
   const response = await client
     .request<{ gitVersion?: string }>("GET", "/version", { signal, timeoutMs: VERSION_TIMEOUT_MS, retry: false })
     .catch(() => undefined);
-  const [release, minor] = /^v1\.(\d+)\S*/.exec((response?.ok && response.body.gitVersion) || "") ?? [];
-  if (Number(minor) < OLDEST_MINOR) {
+  const release = response?.ok ? response.body.gitVersion : undefined;
+  const minor = minorOf(release);
+  if (minor !== undefined && minor < OLDEST_MINOR) {
     throw new InputError(`${client.server} runs Kubernetes ${release}, and Bellows needs 1.${OLDEST_MINOR} or later`);
   }
-  return release !== undefined;
+  return minor;
+}
+
+/** Records the release in the cluster, and says once of each release that it is newer than Bellows knows. */
+export function recordRelease(cluster: Cluster, minor: number | undefined, log: Log): void {
+  if (minor === undefined || minor === cluster.controlPlane.minor) return;
+  cluster.controlPlane = { ...cluster.controlPlane, minor };
+  const notice = newerReleaseNotice(cluster.controlPlane);
+  if (notice) log.warn(notice);
+}
+
+/** A managed control plane is upgraded without a restart of Bellows. Resolves when the signal aborts. */
+export async function followRelease(
+  cluster: Cluster,
+  { client, clock, log }: { readonly client: KubeClient; readonly clock: Clock; readonly log: Log },
+  signal: AbortSignal,
+): Promise<void> {
+  for (;;) {
+    await clock.sleep(RECHECK_RELEASE_MS, signal).catch(() => undefined);
+    if (signal.aborted) return;
+    recordRelease(cluster, await checkRelease(client, signal).catch(() => undefined), log);
+  }
 }
 
 /** The kind in the newest version that is served, or undefined. When discovery fails, a list must tell. */

@@ -1,3 +1,4 @@
+import type { ControlPlane } from "./control-plane.ts";
 import type { Facts, Kind } from "./facts.ts";
 import { labelOf, type Selector, selects } from "./labels.ts";
 import { belongsToNode, type Pod, type PodShape } from "./pod.ts";
@@ -39,6 +40,8 @@ function file<Key>(index: Map<Key, Set<Pod>>, key: Key, pod: Pod, present: boole
 export class Cluster {
   /** Kinds that could not be read. Their absence here proves nothing. */
   readonly unread = new Set<Kind>();
+  /** Decides which scheduling rules apply. */
+  controlPlane: ControlPlane = {};
 
   readonly #facts = new Map<Kind, Map<string, Facts[Kind]>>();
   readonly #revisions = new Map<Kind, number>();

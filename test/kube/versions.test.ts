@@ -20,7 +20,10 @@ test("a release before 1.20 is refused, and one that is not told is not", async 
     message: /v1.19.16-eks-1, and Bellows needs 1.20/,
   });
   await assert.rejects(check("v1.9.0"), /needs 1.20/);
-  assert.deepEqual([await check("v1.20.0"), await check("v1.100.1+k3s1"), await check(undefined)], [true, true, false]);
+  assert.deepEqual(
+    [await check("v1.20.0"), await check("v1.100.1+k3s1"), await check(undefined)],
+    [20, 100, undefined],
+  );
 });
 
 test("a budget's empty selector matches every pod in policy/v1, and none in v1beta1", () => {

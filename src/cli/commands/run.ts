@@ -7,7 +7,7 @@ import { createClient } from "../../kube/client.ts";
 import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";
 import { certificateFileFault } from "../../kube/transport.ts";
-import { checkRelease } from "../../kube/versions.ts";
+import { checkRelease, followRelease, recordRelease } from "../../kube/versions.ts";
 import { batchKinds } from "../../model/batch.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Policy } from "../../model/policy.ts";
@@ -20,6 +20,7 @@ import type { ProviderContext } from "../../providers/context.ts";
 import { loadProvider, PROVIDER_NAMES } from "../../providers/registry.ts";
 import { serve } from "../../report/http.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
+import { controlPlaneFrom } from "../control-plane.ts";
 import { type Flags, noticesAbout } from "../flags/parse.ts";
 import { readFlag } from "../flags/syntax.ts";
 import { oneOf } from "../flags/types.ts";
@@ -64,12 +65,14 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     applyPolicy(currentPolicy());
   }
 
+  const controlPlane = await controlPlaneFrom(flags);
   const dryRun = flags["dry-run"];
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
   const optionalKinds = batchKinds(settings.batch);
   const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
+  watched.state.controlPlane = controlPlane;
   const cluster: ClusterPort = new GuardedCluster(watched, {
     clock,
     observer: { happened: (activity) => reporters.observer.happened(activity) },
@@ -86,7 +89,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   await serve(flags.address, reporters.routes, stop);
   await reporters.serveDashboard(stop);
 
-  const releaseIsKnown = await checkRelease(client, stop);
+  recordRelease(cluster.state, await checkRelease(client, stop), log);
+  void followRelease(cluster.state, { client, clock, log }, stop);
 
   const context: ProviderContext = {
     flags: providerFlagsFrom(flags),
@@ -105,7 +109,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   async function control(leading: AbortSignal): Promise<void> {
     provider.prepare?.(leading);
     await cluster.start(leading);
-    if (!releaseIsKnown) await checkRelease(client, leading);
+    if (cluster.state.controlPlane.minor === undefined)
+      recordRelease(cluster.state, await checkRelease(client, leading), log);
     controller = new Controller({
       cluster,
       provider: dryRun ? readOnly(provider) : provider,

@@ -1,7 +1,8 @@
 /** The flags of optional subsystems. */
 
 import { feature, inert, lacking, own } from "./flag.ts";
-import { bool, count, duration, string } from "./types.ts";
+import { gate } from "./formats.ts";
+import { appending, bool, count, duration, listOf, string } from "./types.ts";
 
 // biome-ignore format: one flag a line
 export const FEATURES = {
@@ -16,6 +17,7 @@ export const FEATURES = {
   "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
+  "feature-gates": feature(appending(listOf(gate)), "", "The gates that kube-scheduler runs with, where they differ from the defaults of its release."),
   "debugging-snapshot-enabled": feature(bool, "false", "Serve a snapshot, as `bellows snapshot` writes it, at /snapshotz on --address. It shows the names of pods."),
 
   "enable-dynamic-resource-allocation": inert(feature(bool, "true", "Device claims are always taken into account where the cluster serves them.")),

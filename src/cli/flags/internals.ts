@@ -1,7 +1,7 @@
 /** Flags that adjust machinery which Bellows does not have. They parse, so that no deployment needs an edit. */
 
 import { type Flag, inert, tuning } from "./flag.ts";
-import { cidr, gate } from "./formats.ts";
+import { cidr } from "./formats.ts";
 import { appending, bool, duration, type FlagType, float, int, listOf, oneOf, positiveCount } from "./types.ts";
 
 const unused = <Value>(type: FlagType<Value>, fallback: string, why: string): Flag<Value> =>
@@ -40,7 +40,6 @@ export const INTERNALS = {
   "predicate-parallelism": unused(positiveCount, "4", NO_SCHEDULER),
   "enable-inter-pod-affinity-hostname-fast-path": unused(bool, "false", NO_SCHEDULER),
   "scheduler-verbosity": unused(int, "0", NO_SCHEDULER),
-  "feature-gates": unused(appending(listOf(gate)), "", NO_SCHEDULER),
   "check-capacity-provisioning-request-batch-timebox": unused(duration, "10s", ALL_REQUESTS),
   "check-capacity-provisioning-request-max-batch-size": unused(int, "10", ALL_REQUESTS),
   "provisioning-request-max-backoff-cache-size": unused(int, "1000", ALL_REQUESTS),

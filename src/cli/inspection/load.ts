@@ -8,6 +8,7 @@ import type { SavedSituation } from "../../inspect/snapshot-file.ts";
 import { defaultKubeconfig } from "../../kube/auth/server.ts";
 import { createClient } from "../../kube/client.ts";
 import type { KubeConnection } from "../../kube/connection.ts";
+import { newerReleaseNotice } from "../../model/control-plane.ts";
 import { MINUTE_MS } from "../../model/duration.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { EMPTY_POLICY } from "../../model/policy.ts";
@@ -17,6 +18,7 @@ import { silentLog } from "../../ports/log.ts";
 import { loadProvider } from "../../providers/registry.ts";
 import { awaitsCel, loadCel } from "../../scheduling/devices/selectors.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
+import { controlPlaneFrom } from "../control-plane.ts";
 import type { Flags } from "../flags/parse.ts";
 import { overlay, plannerFlagsOf } from "../planner-flags.ts";
 import { settingsFrom } from "../settings.ts";
@@ -80,6 +82,8 @@ async function interpret(flags: SourceFlags, sighting: Sighting): Promise<SavedS
   const { cluster, nowMs } = sighting;
   const { setup, memory, notes: aboutBellows } = publishedIn(sighting);
   const notes = [...sighting.notes, ...aboutBellows];
+  // The running process has asked the server for its release, which a dump only hints at.
+  cluster.controlPlane = { ...cluster.controlPlane, ...setup?.controlPlane };
   const found = flags.given.has("cloud-provider")
     ? ({ reading: await readCloud(flags, sighting, notes), source: "provider", notes: [] } as const)
     : await discoverGroups(sighting, setup);
@@ -98,13 +102,20 @@ export async function situationOf(typed: SourceFlags, source: Sighting | SavedSi
   const saved = "snapshot" in source ? source : await interpret(typed, source);
   const asksCloud = typed.given.has("cloud-provider");
   if (asksCloud && saved === source) throw new InputError("--cloud-provider: a snapshot holds its own groups");
-  if (awaitsCel(saved.snapshot.cluster)) await loadCel();
+  const { cluster } = saved.snapshot;
+  cluster.controlPlane = await controlPlaneFrom(typed as Flags, cluster.controlPlane);
+  if (awaitsCel(cluster)) await loadCel();
   const flags = overlay(saved.flags, typed as Flags);
   const policy = typed["policy-file"] ? await readPolicy(typed["policy-file"]) : saved.policy;
   const groups = asksCloud ? saved.snapshot.groups : withBounds(saved.snapshot.groups, typed.nodes);
 
-  const whatIf = [...plannerFlagsOf(typed as Flags).given, ...(typed["policy-file"] ? ["policy-file"] : [])];
+  const others = (["policy-file", "scheduler-config-file", "feature-gates"] as const).filter(
+    (name) => typed[name].length > 0,
+  );
+  const whatIf = [...plannerFlagsOf(typed as Flags).given, ...others];
   const notes = [...saved.origin.notes];
+  const newer = newerReleaseNotice(cluster.controlPlane);
+  if (newer) notes.push(newer);
   if (saved === source)
     notes.push(`This is the cluster as a snapshot of ${new Date(saved.nowMs).toISOString()} has it.`);
   if (whatIf.length > 0) notes.push(`The command line overrides --${whatIf.join(", --")}.`);

@@ -8,6 +8,7 @@ import { pickHost } from "../../scheduling/scoring.ts";
 /** Facts are immutable, so the copy shares them. */
 export function copyOf(cluster: Cluster): Cluster {
   const copy = new Cluster();
+  copy.controlPlane = cluster.controlPlane;
   for (const kind of cluster.kinds()) for (const fact of cluster.all(kind).values()) copy.put(kind, fact);
   for (const kind of cluster.unread) copy.unread.add(kind);
   return copy;

@@ -171,6 +171,7 @@ export interface ApiNode extends ApiObject {
   readonly status?: {
     readonly capacity?: Quantities;
     readonly allocatable?: Quantities;
+    readonly nodeInfo?: { readonly kubeletVersion?: string };
     readonly addresses?: readonly { readonly address?: string }[];
     readonly conditions?: readonly ApiCondition[];
   };

@@ -1,6 +1,7 @@
 /** What a running Bellows publishes of its settings and groups, so that commands need no flags and no cloud account. */
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { Cluster } from "../../model/cluster.ts";
+import type { ControlPlane } from "../../model/control-plane.ts";
 import { digest } from "../../model/digest.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Group, Instance } from "../../model/group.ts";
@@ -29,6 +30,7 @@ export interface PlannerFlags {
 export interface Setup {
   readonly flags: PlannerFlags;
   readonly policy: Policy;
+  readonly controlPlane?: ControlPlane;
   readonly cloud: Snapshot["cloud"];
   readonly groups: readonly Group[];
   readonly machineTypes?: Snapshot["machineTypes"];
@@ -70,8 +72,18 @@ export class SetupEncoder {
   }
 
   encode(pass: Pass): string {
-    const { cloud, machineTypes } = pass.snapshot;
-    const setup: Setup = { flags: this.#flags, policy: pass.settings.policy, cloud, groups: packGroups(pass) };
+    const {
+      cloud,
+      machineTypes,
+      cluster: { controlPlane },
+    } = pass.snapshot;
+    const setup: Setup = {
+      flags: this.#flags,
+      policy: pass.settings.policy,
+      controlPlane,
+      cloud,
+      groups: packGroups(pass),
+    };
     const content = toJson({ ...setup, machineTypes });
     const current = digest(content);
     if (current === this.#last.digest) return this.#last.text;
