@@ -161,7 +161,7 @@ describe("a label", () => {
   for (const [what, size, valueOf] of [
     ["is the only node's name", 1, (name) => name],
     ["differs between nodes", 2, (name) => `volume-group-${name.at(-1)}`],
-  ]) {
+  ] as const) {
     test(`that ${what} buys nothing for a pod whose volume is on a full node`, async () => {
       const { sim } = simulate([{ name: "g", min: size, real: { labelsOf: (name) => ({ [KEY]: valueOf(name) }) } }]);
       for (const { key } of sim.nodes) {

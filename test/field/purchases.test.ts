@@ -92,7 +92,7 @@ describe("pods that must share a host", () => {
       ],
       { large: 1 },
     ],
-  ]) {
+  ] as const) {
     test(`get their nodes together: ${what}`, () => {
       const plan = planFor({ groups, pods: waiting });
       assert.deepEqual([bought(plan), plan.pods.map(({ reason }) => reason.kind)], [want, ["buying"]]);

@@ -29,7 +29,7 @@ export const CLOUD = {
   "node-group-auto-discovery": core(strings, "", "A rule that finds node groups, such as asg:tag=KEY, mig:namePrefix=P, label:KEY=VALUE or clusterapi:clusterName=NAME."),
   "scan-interval": core(positiveDuration, "10s", "How often the cloud is read. Changes in the cluster are acted on at once."),
   "regional": core(bool, "false", "gce: look for groups in every zone of the region."),
-  "aws-use-static-instance-list": core(bool, "false", "aws: take instance types from the built-in table and do not ask EC2."),
+  "aws-use-static-instance-list": core(bool, "false", "aws: derive the sizes of instance types from their names and do not ask EC2."),
   "clusterapi-cloud-config-authoritative": core(bool, "false", "clusterapi: without --cloud-config, the management cluster is the one Bellows runs in, whatever --kubeconfig says."),
   "policy-file": own(string, "", "Path of a file with headroom, prices and disruption windows. Edits apply without a restart."),
 };
