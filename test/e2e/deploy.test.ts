@@ -14,7 +14,7 @@ import { startKubelets } from "../support/kubelets.ts";
 import { deployment } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
 import { ONE_POOL, puppetOrSkip } from "../support/puppet.ts";
-import { OLDEST_KUBERNETES_VERSION } from "../support/tools.ts";
+import { OLDEST_KUBERNETES_VERSION, serversOf, toolOrSkip } from "../support/tools.ts";
 
 const NAMESPACE = "autoscaler";
 const NAME = "ca-clusterapi-cluster-autoscaler";
@@ -152,7 +152,9 @@ const dropped = (sent, stored, at = "") =>
   });
 
 test("the oldest Kubernetes takes the chart and the AKS Engine addon", async (t) => {
-  const oldest = await startPlane({ release: OLDEST_KUBERNETES_VERSION });
+  const version = OLDEST_KUBERNETES_VERSION;
+  if (!(await toolOrSkip(t, `Kubernetes ${version}`, process.env, () => serversOf(version)))) return;
+  const oldest = await startPlane({ release: version });
   t.after(() => oldest.stop());
 
   const agentPoolProfiles = [{ name: "a", count: 1, availabilityProfile: "AvailabilitySet" }];
