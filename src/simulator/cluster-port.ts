@@ -1,9 +1,10 @@
 import type { Condition, Conditioned, ConditionedKind } from "../model/batch.ts";
 import { SECOND_MS } from "../model/duration.ts";
+import type { Kind } from "../model/facts.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
-import type { ClusterEvent, ClusterPort, StatusDocument, WriteOutcome } from "../ports/cluster.ts";
+import type { ClusterEvent, StatusDocument, WatchedCluster, WriteOutcome } from "../ports/cluster.ts";
 import type { Budgets } from "./budgets.ts";
 import type { Faults } from "./faults.ts";
 import type { Kubelets } from "./kubelets.ts";
@@ -12,6 +13,7 @@ import { type Caller, describeFailure, type Failure, type Reply, valueOf, type W
 import type { World } from "./world.ts";
 
 const WATCH_PATIENCE_MS = 3 * SECOND_MS;
+const PROBE_PATIENCE_MS = 4 * SECOND_MS;
 const DONE: WriteOutcome = { kind: "done" };
 const GONE: WriteOutcome = { kind: "gone" };
 
@@ -24,7 +26,7 @@ export interface ControlPlane {
   readonly faults: Faults;
 }
 
-export class SimulatedCluster extends SimulatedView implements ClusterPort {
+export class SimulatedCluster extends SimulatedView implements WatchedCluster {
   readonly #plane: ControlPlane;
   readonly #wire: Wire;
   readonly #caller: Caller & { readonly clock: Clock };
@@ -35,6 +37,21 @@ export class SimulatedCluster extends SimulatedView implements ClusterPort {
     this.#plane = plane;
     this.#wire = wire;
     this.#caller = caller;
+  }
+
+  async probeWatch(kind: Kind, signal: AbortSignal): Promise<boolean> {
+    // Most probes find nothing, and a call for each would be much of a run's work.
+    if (this.behindMs(kind) === 0) return true;
+    const delivered = this.deliveredOf(kind);
+    valueOf(await this.#call("probeWatch", false, signal, () => {}));
+    await this.#caller.clock.sleep(Math.min(this.behindMs(kind), PROBE_PATIENCE_MS), signal);
+    return this.behindMs(kind) === 0 || this.deliveredOf(kind) !== delivered;
+  }
+
+  async relist(kind: Kind, signal: AbortSignal): Promise<void> {
+    const problem = this.problem();
+    if (problem) throw new Error(problem);
+    valueOf(await this.#call("relist", false, signal, () => this.list(kind)));
   }
 
   async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {

@@ -1,7 +1,7 @@
-import { setMaxListeners } from "node:events";
 import type { Clock } from "../ports/clock.ts";
-import type { ClusterPort } from "../ports/cluster.ts";
+import type { WatchedCluster } from "../ports/cluster.ts";
 import type { Provider } from "../ports/provider.ts";
+import { childOf } from "../ports/signal.ts";
 import type { Cloud } from "./cloud.ts";
 import { type ControlPlane, SimulatedCluster } from "./cluster-port.ts";
 import { SimulatedProvider } from "./provider.ts";
@@ -9,7 +9,7 @@ import { Wire } from "./wire.ts";
 
 /** All that a process has of the world. It calls `cluster.start` itself. */
 export interface Ports {
-  readonly cluster: ClusterPort;
+  readonly cluster: WatchedCluster;
   readonly provider: Provider;
   readonly clock: Clock;
   /** Aborts on SIGTERM, and when the process notices that its lease has run out. A kill gives no such warning. */
@@ -18,7 +18,7 @@ export interface Ports {
 
 /** One life of a controller. Once it is killed, its timers, watches and calls never come back. */
 export class Process implements Ports {
-  readonly cluster: ClusterPort;
+  readonly cluster: WatchedCluster;
   readonly provider: Provider;
   readonly clock: Clock;
   readonly signal: AbortSignal;
@@ -33,8 +33,9 @@ export class Process implements Ports {
   constructor(plane: ControlPlane, cloud: Cloud, killed: () => void) {
     const { world, faults } = plane;
     this.#killed = killed;
-    this.signal = this.#termination.signal;
-    setMaxListeners(0, this.signal);
+    const expiry = (): Error | undefined =>
+      this.leads || this.frozen ? undefined : new Error("the lease has run out");
+    this.signal = childOf(this.#termination.signal, expiry).signal;
     this.clock = {
       now: () => world.clock.now() + faults.clockSkewMs,
       sleep: (ms, signal) =>

@@ -105,20 +105,22 @@ test("a deaf watch shows nothing, and no problem", async () => {
   assert.equal(cluster.state.all("pods").size, 1);
 });
 
-test("a frozen leader is relieved by a standby, and on thawing runs on before it hears of that", async () => {
+test("a frozen leader is relieved by a standby, and on thawing learns of that only by asking its signal", async () => {
   const sim = withGroup();
   const woke = [];
   sim.start(async ({ clock, signal }) => {
     const bornMs = clock.now();
+    let told = false;
+    signal.addEventListener("abort", () => (told = true));
     await clock.sleep(5 * SECOND_MS);
-    woke.push([clock.now() - bornMs, signal.aborted]);
+    woke.push([clock.now() - bornMs, told, signal.aborted]);
     await clock.sleep(Infinity, signal);
   });
   sim.freeze(30 * SECOND_MS);
   await sim.run(2 * MINUTE_MS);
   assert.deepEqual(woke, [
-    [5 * SECOND_MS, false],
-    [30 * SECOND_MS, false],
+    [5 * SECOND_MS, false, false],
+    [30 * SECOND_MS, false, true],
   ]);
   const told = sim.journal.of("process").map(({ what }) => what);
   assert.deepEqual(told, ["started", "frozen", "started", "thawed", "stopped"]);

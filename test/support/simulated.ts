@@ -2,6 +2,7 @@ import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { createReporters } from "../../src/cli/reporters.ts";
 import { settingsFrom } from "../../src/cli/settings.ts";
 import { Controller } from "../../src/controller/controller.ts";
+import { GuardedCluster } from "../../src/controller/guarded-cluster.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { silentLog } from "../../src/ports/log.ts";
 import { BatchStatusWriter } from "../../src/report/batch-status.ts";
@@ -9,7 +10,8 @@ import { Simulation } from "../../src/simulator/simulation.ts";
 
 /**
  * Runs the real controller on a simulation, from the first `run` on. The result follows it across restarts:
- * `plan` is the latest, and `policy` may be set at any time. With `reports` it writes events and status.
+ * `plan` is the latest, and `policy` may be set at any time. With `reports` it writes events and status,
+ * and `logged` holds its log.
  * A bug in the controller fails the run.
  */
 export function autoscale(sim, flags = [], options = {}) {
@@ -21,6 +23,7 @@ export function autoscale(sim, flags = [], options = {}) {
     plan: undefined,
     activities: [],
     notices: [],
+    logged: [],
     podReason: (name) => bellows.plan.pods.find(({ pods }) => pods.some((pod) => pod.name.startsWith(name)))?.reason,
     nodeReason: (name) => bellows.plan.nodes.get(name)?.reason,
   };
@@ -39,29 +42,34 @@ export function autoscale(sim, flags = [], options = {}) {
       if (activity.kind === "stalled" && activity.source === "internal") bug = activity.message;
     },
   };
+  const keep = (level) => (message) => void bellows.logged.push({ level, message, atMs: sim.clock.now() });
+  const log = { ...silentLog, info: keep("info"), warn: keep("warn"), error: keep("error") };
   let bug;
   sim.afterEachStep(() => {
     if (bug) throw new Error(`The controller failed: ${bug}`);
   });
-  sim.start(async ({ cluster, provider, clock, signal }) => {
+  sim.start(async ({ cluster: watched, provider, clock, signal }) => {
+    // Not `allOf`, which would swallow what a test's observer throws.
+    const observers = [observer];
+    const everyObserver = {
+      passed: (pass) => observers.forEach((each) => each.passed(pass)),
+      happened: (activity) => observers.forEach((each) => each.happened(activity)),
+    };
+    const cluster = new GuardedCluster(watched, { clock, observer: everyObserver });
     await cluster.start(signal);
-    const context = { cluster, clock, log: silentLog, problem: () => cluster.problem() };
+    const context = { cluster, clock, log, problem: () => cluster.problem() };
     // The planner reads the conditions of requests back, so those are written in any case.
     const batch = new BatchStatusWriter(context);
     const reporters = reports
       ? await createReporters(parsed, context)
       : { observer: batch, lead: () => batch.lead(signal) };
-    // Not `allOf`, which would swallow what a test's observer throws.
-    const observers = [observer, reporters.observer];
+    observers.push(reporters.observer);
     const controller = new Controller({
       ...context,
       provider,
       expander,
       settings,
-      observer: {
-        passed: (pass) => observers.forEach((each) => each.passed(pass)),
-        happened: (activity) => observers.forEach((each) => each.happened(activity)),
-      },
+      observer: everyObserver,
       keepsMemory: parsed["write-status-configmap"],
       scanIntervalMs: parsed["scan-interval"],
     });
