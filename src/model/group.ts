@@ -29,6 +29,14 @@ export interface LaunchFailure {
   readonly message: string;
 }
 
+/** The cloud's announcement that it will end a machine. */
+export interface Interruption {
+  /** A noun phrase, such as "a spot interruption". */
+  readonly cause: string;
+  /** Spot capacity is being taken back, so the group's next machine may be lost too. */
+  readonly reclaimed: boolean;
+}
+
 export interface Instance {
   /** The name that `Provider.remove` takes. It stays the same for the life of the machine. */
   readonly id: string;
@@ -42,6 +50,9 @@ export interface Instance {
   readonly state: "creating" | "running" | "deleting";
   /** Set when the machine will never become a node. */
   readonly failure?: LaunchFailure | undefined;
+  /** It was made from another template than the group's present one. Absent when the provider cannot tell. */
+  readonly outdated?: boolean | undefined;
+  readonly interruption?: Interruption | undefined;
 }
 
 /** The settings that a group may override. */
@@ -81,6 +92,10 @@ export interface Group {
   readonly options: Partial<GroupOptions>;
   /** Why no node may be removed now, such as a rollout. Growing still works. */
   readonly removalHold?: string | undefined;
+  /** Names the cloud's present template for the group's machines, and changes when that does. */
+  readonly revision?: string | undefined;
+  /** Why Bellows leaves outdated machines alone: the cloud replaces them by itself, as in an instance refresh. */
+  readonly rollingItself?: string | undefined;
   /** Why the size or the members could not be read. The numbers are then void, and nothing is written. */
   readonly error?: string | undefined;
   /** Faults that cost accuracy only. Each names the key, the cause and the cure. */
