@@ -1,11 +1,17 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Random } from "../model/random.ts";
+import { taint } from "./builders.ts";
 import type { Cloud } from "./cloud.ts";
 import type { ControlPlane } from "./cluster-port.ts";
 import type { FaultRates } from "./faults.ts";
 import { type CloudGroup, STOCK_OUTS } from "./group.ts";
 
-interface Scene extends ControlPlane {
+export interface Target extends ControlPlane {
+  readonly cloud: Cloud;
+  readonly freeze: (ms: number) => void;
+}
+
+interface Scene extends Target {
   readonly random: Random;
   readonly group: CloudGroup;
   /** How long the trouble lasts. */
@@ -37,6 +43,40 @@ const TROUBLES = {
     if (id === undefined) return undefined;
     group.interrupt(id);
     return { what: id };
+  },
+  "passing-taint": ({ kubelets, group, random }) => {
+    const name = random.pick(group.machines);
+    if (name === undefined) return undefined;
+    kubelets.taint(name, taint("maintenance"));
+    return { what: name, end: () => kubelets.editNode(name, { removeTaints: ["maintenance"] }) };
+  },
+  // A termination handler's taint stays for the rest of the node's life.
+  "termination-notice": ({ kubelets, group, random }) => {
+    const name = random.pick(group.machines);
+    if (name === undefined) return undefined;
+    kubelets.taint(name, taint("termination-handler/spot", name));
+    return { what: name, end: () => group.interrupt(name) };
+  },
+  "twin-node": ({ world, kubelets, group, random }) => {
+    const name = random.pick(group.machines);
+    if (name === undefined) return undefined;
+    kubelets.twin(name, random.pick([0, world.clock.now()]));
+    return { what: name, end: () => kubelets.leave(`${name}-twin`, "removed") };
+  },
+  webhook: ({ faults, random }) => {
+    const operation = random.pick(["editNode", "evict"] as const) ?? "evict";
+    faults.webhook = { [operation]: () => "not now" };
+    return { what: operation, end: () => (faults.webhook = {}) };
+  },
+  "frozen-leader": ({ freeze, random }) => {
+    const ms = random.between(5, 90) * SECOND_MS;
+    freeze(ms);
+    return { what: `for ${ms} ms` };
+  },
+  "deaf-watch": ({ world, faults, random, spanMs }) => {
+    const kind = random.pick(["pods", "nodes"] as const) ?? "pods";
+    faults.deafUntilMs[kind] = Math.max(faults.deafUntilMs[kind] ?? 0, world.clock.now() + Math.ceil(spanMs / 8));
+    return { what: `${kind} for ${Math.ceil(spanMs / 8)} ms` };
   },
   "second-writer": ({ group, random }) => {
     group.resize(Math.max(group.min, Math.min(group.max, group.target + random.between(-2, 2))));
@@ -81,14 +121,14 @@ export interface ChaosSpec {
 }
 
 /** Starts seeded faults of calls and troubles of the world. Returns the function that ends them all. */
-export function unleash(plane: ControlPlane, cloud: Cloud, random: Random, spec: ChaosSpec): () => void {
+export function unleash(plane: Target, random: Random, spec: ChaosSpec): () => void {
   const { troubles = ALL_TROUBLES, rates = ROUGH_RATES, everyMs = 3 * MINUTE_MS } = spec;
   const { clock, journal } = plane.world;
   const endings = new Set<() => void>();
 
   const strike = (): void => {
     const trouble = random.pick(troubles);
-    const group = random.pick([...cloud.groups.values()]);
+    const group = random.pick([...plane.cloud.groups.values()]);
     if (!trouble || !group) return;
     const spanMs = random.between(10 * SECOND_MS, 20 * MINUTE_MS);
     const begun: { what: string; end?: () => unknown } | undefined = TROUBLES[trouble]({

@@ -45,7 +45,8 @@ export type Happening =
   /** It died with its node, with no eviction or before its grace period was over. */
   | { readonly kind: "pod-lost"; readonly pod: Pod; readonly why: MachineEnd | "node-failure" }
   | { readonly kind: "process"; readonly what: "started" | "killed" | "stopped" | "frozen" | "thawed" }
-  | { readonly kind: "fault"; readonly what: string };
+  /** A `note` is a test's own, for whoever reads the journal. */
+  | { readonly kind: "fault" | "note"; readonly what: string };
 
 export type Entry = Happening & { readonly atMs: number };
 

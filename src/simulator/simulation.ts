@@ -176,7 +176,7 @@ export class Simulation {
 
   /** Starts seeded faults. Returns the function that ends them. */
   unleash(spec: ChaosSpec = {}): () => void {
-    return unleash(this.#plane, this.cloud, this.#chaosRandom, spec);
+    return unleash({ ...this.#plane, cloud: this.cloud, freeze: (ms) => this.freeze(ms) }, this.#chaosRandom, spec);
   }
 
   /** Calls `check` whenever an instant has come to rest. What it throws, `run` throws. */

@@ -2,18 +2,21 @@
 import assert from "node:assert/strict";
 import { putBuffer, putRequest } from "../support/batch.ts";
 import { taint, toleration } from "../support/facts.ts";
+import { checker } from "./invariants.ts";
 
 /** Adds a group, and returns what a pod needs to run there and nowhere else. */
-function fencedGroup(sim, name, spec) {
-  sim.cloud.add({ name, labels: { pool: name }, taints: [taint(name)], ...spec });
-  return { nodeSelector: { pool: name }, tolerations: [toleration(name)] };
+export function fencedGroup(sim, name, spec, pool = name) {
+  sim.cloud.add({ name, labels: { pool }, taints: [taint(pool)], ...spec });
+  return { nodeSelector: { pool }, tolerations: [toleration(pool)] };
 }
 
-/** Collects what goes wrong inside a happening, and throws it once the step is over. */
+/** `check` sees each accepted write, and returns what is wrong with it. */
 function watch(sim, check) {
-  let fault;
-  sim.journal.onEntry((entry) => (fault ||= entry.outcome?.kind === "accepted" && check(entry)));
-  sim.afterEachStep(() => assert.ok(!fault, fault));
+  const expect = checker(sim);
+  sim.journal.onEntry((entry) => {
+    const fault = entry.outcome?.kind === "accepted" && check(entry);
+    expect(!fault, fault);
+  });
 }
 
 /** A group has the nodes that are wanted, and no others but those that a bare pod landed on. */
@@ -38,6 +41,8 @@ export function gangs(sim, random) {
   });
   return {
     flags: ["--enable-provisioning-requests", "--provisioning-request-max-backoff-time=2m"],
+    keptRoom: 6,
+    keepsRoomIn: /^(left|right)$/,
     stir() {
       if (requests.length > 0 && random.chance(0.3)) requests.shift().delete();
       else ask();
@@ -76,6 +81,8 @@ export function wholeGroup(sim, random) {
     return !disturbed && sim.targets.slice > 0 && `Whole group: ${sim.targets.slice} of its nodes were left`;
   });
   return {
+    keptRoom: size,
+    keepsRoomIn: /^slice$/,
     stir: () => job.scale(random.between(0, size)),
     atRest() {
       const used = sim.group("slice").machines.some((node) => sim.state.loadOf(node).workloadCount > 0);
@@ -90,6 +97,8 @@ export function buffers(sim, random) {
   let [replicas, buffer] = [0, undefined];
   return {
     flags: ["--capacity-buffer-pod-injection-enabled"],
+    keptRoom: 3,
+    keepsRoomIn: /^warm$/,
     stir() {
       replicas = random.between(1, 3);
       buffer = putBuffer(sim, "spare", { replicas, cpu: 3, ...place });

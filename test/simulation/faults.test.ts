@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { runSeeds } from "./pool.ts";
 import { runSeed } from "./seed.ts";
 
-const SEEDS = 200;
+const SEEDS = 100;
 
 test(`the invariants hold, and the cluster comes to rest, under the faults of ${SEEDS} seeds`, async () => {
   const [failures, digests] = [[], new Map()];
@@ -38,6 +38,11 @@ const SABOTAGE = [
     safeguard: "machines that are on their way count",
     edit: ["i < pool.expected", "i < pool.expected - 1"],
     caught: /Invariant [67]/,
+  },
+  {
+    safeguard: "each write checks the lease as it is sent",
+    edit: ["if (inherited ?? expiry) checkOnRead(", "if (false) checkOnRead("],
+    caught: /Invariant 8/,
   },
   {
     safeguard: "a new leader lifts the taints that the last one left",

@@ -1,13 +1,14 @@
 // Optional features, each switched on in about a quarter of the runs. A feature is a function of the simulation
 // and its random source, and gives any of: `flags`, `policy`, `stir()` to change its demand during the faults,
-// and `atRest(bellows)` to assert what must hold at the end.
+// and `atRest(bellows)` to assert what must hold at the end. One that keeps nodes for no pod says how many at most,
+// in `keptRoom`, and in which groups, in `keepsRoomIn`.
 import assert from "node:assert/strict";
 import { SECOND_MS } from "../../src/model/duration.ts";
 import { moveOf } from "../../src/model/move.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
-import { taint, toleration } from "../support/facts.ts";
-import { autoProvisioning, buffers, gangs, wholeGroup } from "./batch-features.ts";
+import { taint, term, toleration } from "../support/facts.ts";
+import { autoProvisioning, buffers, fencedGroup, gangs, wholeGroup } from "./batch-features.ts";
 
 function headroom(sim, random) {
   const amount = { kind: "fixed", slots: random.between(1, 3) };
@@ -16,6 +17,8 @@ function headroom(sim, random) {
     Math.floor((node.allocatable.cpu - (sim.state.loadOf(node.key).requested.cpu ?? 0)) / rule.slot.cpu);
   return {
     policy: { ...EMPTY_POLICY, headroom: [rule] },
+    keptRoom: amount.slots,
+    keepsRoomIn: /^(g\d|thrifty)$/,
     atRest({ plan }) {
       const excused = plan.pods.length > 0 || plan.notices.some(({ reason }) => reason === "HeadroomShort");
       const free = sim.nodes.reduce((total, node) => total + freeSlots(node), 0);
@@ -68,4 +71,16 @@ function devices(sim, random) {
   };
 }
 
-export const FEATURES = [consolidation, devices, headroom, gangs, wholeGroup, buffers, autoProvisioning];
+// Three pods must share a host. Each alone fits the small and cheaper group, and only the large one holds them all.
+function sharedHost(sim, random, { exact, maxNodes }) {
+  const place = fencedGroup(sim, "small", { cpu: 2, max: 2 }, "shared");
+  fencedGroup(sim, "large", { cpu: 8, max: 2 }, "shared");
+  const trio = sim.deploy("trio", { replicas: 0, cpu: 1.5, affinity: [term({ app: "trio" })], ...place });
+  return {
+    stir: () => random.chance(0.5) && trio.scale(random.pick([0, 3])),
+    // When the large group fails or is out of bounds, a small node for one of them is better than none.
+    atRest: () => assert.ok(trio.pending === 0 || !exact || maxNodes < 100, "Shared host: part of the set is stranded"),
+  };
+}
+
+export const FEATURES = { consolidation, devices, headroom, gangs, wholeGroup, buffers, autoProvisioning, sharedHost };

@@ -1,124 +1,190 @@
 // What must hold at every step, judged on the simulator's true state and not on what Bellows believes.
+// A write is judged as it was attempted: that a cloud or the API server refused it is no merit of Bellows.
 import assert from "node:assert/strict";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { selects } from "../../src/model/labels.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 
-const WRITES = new Set(["grow", "trim", "remove"]);
 /** Nobody can know of another writer's change before the next good reading. */
 const BLIND_MS = 2 * MINUTE_MS;
 /** A request that has been sent cannot be called back, and the simulator delays one by up to this long. */
 const LONGEST_FLIGHT_MS = 21 * SECOND_MS;
+/** Readings that do not show a write are believed after this long. */
+const SETTLE_MS = 30 * SECOND_MS;
 
-const isProtected = ({ traits }) => traits.safeToEvict === "false" || (!traits.owner && traits.safeToEvict !== "true");
+/** Returns `expect(holds, message)`, which may be called inside a happening. The step's end throws its first failure. */
+export function checker(sim) {
+  let fault;
+  sim.afterEachStep(() => assert.ok(!fault, fault));
+  return (holds, message) => {
+    if (!holds) fault ??= `${message}, at ${new Date(sim.clock.now()).toISOString().slice(11, 23)}`;
+  };
+}
 
-export function watchInvariants(sim, { maxNodes }) {
-  const faults = [];
-  const expect = (holds, invariant) =>
-    holds || faults.push(`${invariant}, at ${new Date(sim.clock.now()).toISOString()}`);
-  const unobserved = new Set();
-  const releasedMs = new Map();
-  const dead = new Set();
+/** Calls `judge` with the arguments of each call of a method, before the call takes effect. */
+function before(object, method, judge) {
+  const original = object[method].bind(object);
+  object[method] = (...args) => {
+    judge(...args);
+    return original(...args);
+  };
+}
+
+export const totalOf = (sim) => Object.values(sim.targets).reduce((sum, target) => sum + target, 0);
+
+/** Whether evicting it can only do harm: nothing replaces it, it forbids it, or it comes straight back. */
+export const isProtected = (sim, { traits, shape }) =>
+  traits.safeToEvict === "false" ||
+  (!traits.owner && traits.safeToEvict !== "true") ||
+  sim.state.get("replicasets", `${shape.namespace}/${traits.owner?.name}`)?.template?.nodeName !== undefined;
+
+/** Guarantee 1. */
+function watchLimits(sim, expect, maxNodes) {
   // Groups that others changed, and that Bellows has not been able to read since.
   const changedUnseen = new Set();
   let meddledMs = -Infinity;
-  let victims = [];
-
-  // A reading counts when the cloud serves it: a call may fail on its way, or be overtaken by a write.
-  const read = sim.cloud.read.bind(sim.cloud);
-  sim.cloud.read = (stale) => {
-    unobserved.clear();
-    return read(stale);
-  };
+  const isInformed = () => sim.clock.now() > meddledMs + BLIND_MS;
+  sim.journal.onEntry(({ kind, what, why, group, atMs }) => {
+    if (kind === "fault" && what.startsWith("second-writer")) {
+      meddledMs = atMs;
+      changedUnseen.add(what.split(" ")[1]);
+    }
+    if (kind === "machine-ending" && why === "interrupted") changedUnseen.add(group);
+  });
   sim.faults.script(({ operation }) => {
-    if (operation !== "observe") return;
-    for (const group of changedUnseen) {
-      const wasRead = !sim.cloud.groups.get(group)?.error && sim.clock.now() > meddledMs + BLIND_MS;
-      if (wasRead) changedUnseen.delete(group);
-    }
+    if (operation !== "observe" || !isInformed()) return;
+    for (const group of changedUnseen) if (!sim.cloud.groups.get(group)?.error) changedUnseen.delete(group);
   });
 
-  const checkWrite = (write) => {
-    expect(!unobserved.has(write.group), `4: ${write.group} was written twice with no reading between`);
-    if (write.outcome.kind !== "accepted") return;
-    unobserved.add(write.group);
-    const { target, min, max } = sim.group(write.group);
-    const total = [...sim.cloud.groups.values()].reduce((sum, group) => sum + group.target, 0);
-    const informed = write.atMs > meddledMs + BLIND_MS && changedUnseen.size === 0;
-    if (write.kind === "grow") {
-      expect(target <= max, `1: ${write.group} grew past its maximum`);
-      expect(total <= maxNodes || !informed, `1: the cluster grew to ${total} nodes, past its limit of ${maxNodes}`);
-    } else {
-      expect(target >= min, `1: ${write.group} shrank below its minimum`);
-    }
-  };
-
-  sim.journal.onEntry((entry) => {
-    if (WRITES.has(entry.kind)) checkWrite(entry);
-    if (entry.kind === "fault" && entry.what.startsWith("second-writer")) {
-      meddledMs = entry.atMs;
-      changedUnseen.add(entry.what.split(" ")[1]);
-      victims = [];
-    }
-    if (entry.kind === "machine-ending" && entry.why === "interrupted") changedUnseen.add(entry.group);
-    if (entry.kind === "machine-ending" && entry.why === "victim") victims.push(entry.node);
-    if (entry.kind === "machine-ending" && entry.why === "removed") {
-      const alive = sim.kubelets.failedNodes.includes(entry.node)
-        ? []
-        : entry.pods.filter(({ key, deletionMs }) => !dead.has(key) && !(deletionMs < entry.atMs));
-      expect(alive.length === 0, `2: ${entry.node} was removed while it ran ${alive[0]?.name}`);
-    }
-    if (entry.kind === "pod-lost")
-      expect(entry.why !== "removed" || entry.pod.deletionMs, `2: ${entry.pod.name} died with no eviction`);
-    if (entry.kind === "pod-lost") dead.add(entry.pod.key);
-    if (entry.kind === "edit-node" && entry.edit.removeTaints?.includes(DELETION_TAINT))
-      releasedMs.set(entry.node, entry.atMs);
-    if (entry.kind === "evict") {
-      const { name, nodeName } = entry.pod;
-      expect(!isProtected(entry.pod), `3: ${name} may not be evicted`);
-      const node = sim.state.get("nodes", nodeName);
-      const wasInFlight = entry.atMs <= (releasedMs.get(nodeName) ?? -Infinity) + LONGEST_FLIGHT_MS;
-      expect(
-        !node || hasTaint(node.taints, DELETION_TAINT) || wasInFlight,
-        `3: ${name} was evicted from a node with no taint`,
-      );
-    }
+  before(sim.cloud, "resize", (kind, id, { from, to }) => {
+    const group = sim.cloud.groups.get(id);
+    if (!group) return;
+    if (kind === "trim") return expect(to >= group.min, `Invariant 1: ${id} was to shrink below its minimum`);
+    expect(to <= group.max, `Invariant 1: ${id} was to grow past its maximum`);
+    // An increase from another size than the true one asks for nothing: every provider checks that first.
+    const total = totalOf(sim) + (from === group.target ? to - from : -Infinity);
+    const isExcused = !isInformed() || changedUnseen.size > 0;
+    expect(total <= maxNodes || isExcused, `Invariant 1: the cluster was to grow to ${total}, past ${maxNodes} nodes`);
   });
-
-  sim.afterEachStep(() => {
-    expect(victims.length === 0, `2: the cloud was left to pick ${victims[0]}`);
-    if (faults.length > 0) assert.fail(`Invariant ${faults[0]}`);
+  before(sim.cloud, "remove", (id, instances) => {
+    const group = sim.cloud.groups.get(id);
+    const count = group?.machines.filter((machine) => instances.includes(machine)).length;
+    const holds = !count || group.target - count >= group.min || !isInformed() || changedUnseen.has(id);
+    expect(holds, `Invariant 1: ${id} was to shrink below its minimum`);
   });
 }
 
-/** Whether the cluster is as it should be at rest; if not, what is wrong. */
-export function unrestOf(sim, bellows) {
-  // An empty node of a group that cannot be read may be on its way out, and must take no pods.
-  const isInDoubt = ({ key }) =>
-    sim.kubelets.workloadOn(key).length === 0 &&
-    [...sim.cloud.groups.values()].some(({ error, machines }) => error && machines.includes(key));
-  const marked = sim.nodes.find(
-    (node) => (node.unschedulable || hasTaint(node.taints, DELETION_TAINT)) && !isInDoubt(node),
-  );
-  if (marked) return `6: ${marked.key} is still marked for deletion`;
-  const { pods, nodes, groups } = bellows.plan;
-  const isAtBound = ({ obstacle }) => ["limit", "at-max", "misfit", "unreadable"].includes(obstacle.kind);
-  // A daemon that lost the race for room on its own node is helped by no other.
-  const isPastHelp = (reason) =>
-    reason.kind === "daemon" || (reason.kind === "no-group" && reason.misses.every(isAtBound));
-  const waiting = pods.find(({ reason }) => !isPastHelp(reason));
-  if (waiting) return `5: ${waiting.pods[0].name} still waits: ${JSON.stringify(waiting.reason)}`;
-  const passing = [
-    "unneeded",
-    "cooling-down",
-    "queued",
-    "removing",
-    "deleting",
-    "starting",
-    "deferred",
-    "drain-failed",
-  ];
-  const moving = [...nodes].find(([key, { reason }]) => passing.includes(reason.kind) && !isInDoubt({ key }));
-  if (moving) return `7: ${moving[0]} is still ${moving[1].reason.kind}`;
-  const short = groups.find(({ group, counts }) => !group.error && group.target > Math.max(group.min, counts.ready));
-  return short && `6: ${short.group.id} still pays for machines that are no nodes`;
+/** Guarantee 2. */
+function watchRemovals(sim, expect) {
+  const lost = new Set();
+  const readySinceMs = new Map(sim.nodes.map(({ key }) => [key, -Infinity]));
+  const selectedMs = new Map();
+  sim.world.onChange(({ kind, before: was, after }) => {
+    if (kind === "nodes" && after?.ready && !was?.ready) readySinceMs.set(after.key, sim.clock.now());
+    if (kind === "persistentvolumeclaims" && after?.selectedNode !== was?.selectedNode)
+      selectedMs.set(after.key, sim.clock.now());
+  });
+
+  before(sim.cloud, "remove", (id, instances) => {
+    const nowMs = sim.clock.now();
+    for (const name of sim.cloud.groups.get(id)?.machines.filter((each) => instances.includes(each)) ?? []) {
+      const node = sim.state.get("nodes", name);
+      if (!node || sim.kubelets.failedNodes.includes(name)) continue;
+      const alive = sim.kubelets
+        .workloadOn(name)
+        .find(({ key, deletionMs }) => !lost.has(key) && !(deletionMs < nowMs));
+      expect(!alive, `Invariant 2: ${name} was to go while it ran ${alive?.name}`);
+      const isOpen = node.ready && readySinceMs.get(name) < nowMs - BLIND_MS && !hasTaint(node.taints, DELETION_TAINT);
+      expect(!isOpen, `Invariant 2: ${name} was to go while its node was live and undrained`);
+      const awaited = sim.pendingPods.find(
+        (pod) =>
+          sim.scheduler.assumedNodeOf(pod) === name &&
+          selectedMs.get(`${pod.shape.namespace}/${pod.volumes[0].claim}`) < nowMs - LONGEST_FLIGHT_MS,
+      );
+      expect(!awaited, `Invariant 2: ${name} was to go while a volume was being made there for ${awaited?.name}`);
+    }
+  });
+
+  let victims = [];
+  sim.journal.onEntry(({ kind, what, why, node, pod }) => {
+    if (kind === "fault" && what.startsWith("second-writer")) victims = [];
+    if (kind === "machine-ending" && why === "victim") victims.push(node);
+    if (kind !== "pod-lost") return;
+    expect(why !== "removed" || pod.deletionMs, `Invariant 2: ${pod.name} died with no eviction`);
+    lost.add(pod.key);
+  });
+  sim.afterEachStep(() => expect(victims.length === 0, `Invariant 2: the cloud was left to pick ${victims[0]}`));
+}
+
+/** Guarantee 3. */
+function watchEvictions(sim, expect) {
+  const [taintedMs, releasedMs, shutSinceMs, runningSinceMs] = [new Map(), new Map(), new Map(), new Map()];
+  const follow = ({ kind, before: was, after }) => {
+    const nowMs = sim.clock.now();
+    if (kind === "pods" && after?.ready && !was?.ready) runningSinceMs.set(after.key, nowMs);
+    if (kind !== "poddisruptionbudgets") return;
+    if (after.disruptionsAllowed > 0) shutSinceMs.delete(after.key);
+    else if (!shutSinceMs.has(after.key)) shutSinceMs.set(after.key, nowMs);
+  };
+  for (const after of sim.state.all("poddisruptionbudgets").values()) follow({ kind: "poddisruptionbudgets", after });
+  sim.world.onChange(follow);
+
+  /** Whether it ran under a budget that allowed nothing, from well before this moment until now. */
+  const wasHeldAt = (pod, atMs) =>
+    pod.ready &&
+    runningSinceMs.get(pod.key) < atMs - BLIND_MS &&
+    [...sim.state.all("poddisruptionbudgets").values()].some(
+      ({ key, selector }) => selects(selector, pod.labels) && shutSinceMs.get(key) < atMs - BLIND_MS,
+    );
+
+  sim.journal.onEntry(({ kind, edit, node: name, pod, atMs }) => {
+    if (kind === "edit-node" && edit.removeTaints?.includes(DELETION_TAINT)) releasedMs.set(name, atMs);
+    if (kind === "edit-node" && hasTaint(edit.addTaints ?? [], DELETION_TAINT)) taintedMs.set(name, atMs);
+    if (kind !== "evict") return;
+    const node = sim.state.get("nodes", pod.nodeName);
+    const wasInFlight = atMs <= (releasedMs.get(pod.nodeName) ?? -Infinity) + LONGEST_FLIGHT_MS;
+    const isTainted = !node || hasTaint(node.taints, DELETION_TAINT) || wasInFlight;
+    expect(isTainted, `Invariant 3: ${pod.name} was evicted from a node with no taint`);
+    expect(!isProtected(sim, pod), `Invariant 3: ${pod.name} may not be evicted`);
+    if (wasInFlight) return;
+    const staying = [pod, ...sim.kubelets.workloadOn(pod.nodeName)].filter(
+      ({ deletionMs }) => deletionMs === undefined,
+    );
+    const sinceMs = taintedMs.get(pod.nodeName);
+    const holder = staying.find(
+      (each) => (isProtected(sim, each) && each.createdMs <= sinceMs) || wasHeldAt(each, sinceMs),
+    );
+    expect(!holder, `Invariant 3: ${pod.name} was evicted in a drain that ${holder?.name} was known to stop`);
+  });
+}
+
+/** Guarantee 4. A reading counts when the cloud serves it, and only if it shows the group as it is. */
+function watchRepeats(sim, expect) {
+  const unobservedSinceMs = new Map();
+  const read = sim.cloud.read.bind(sim.cloud);
+  sim.cloud.read = (stale) => {
+    const groups = read(stale);
+    for (const [id, sinceMs] of unobservedSinceMs) {
+      const shown = groups.find((group) => group.id === id && group.error === undefined);
+      const isTrue = shown?.target === sim.cloud.groups.get(id)?.target;
+      if (isTrue || (shown && sim.clock.now() >= sinceMs + SETTLE_MS)) unobservedSinceMs.delete(id);
+    }
+    return groups;
+  };
+  sim.journal.onEntry(({ kind, group, outcome, atMs }) => {
+    if (kind !== "grow" && kind !== "trim" && kind !== "remove") return;
+    expect(!unobservedSinceMs.has(group), `Invariant 4: ${group} was written twice with no true reading between`);
+    if (outcome.kind === "accepted") unobservedSinceMs.set(group, atMs);
+  });
+}
+
+export function watchInvariants(sim, { maxNodes }) {
+  const expect = checker(sim);
+  watchLimits(sim, expect, maxNodes);
+  watchRemovals(sim, expect);
+  watchEvictions(sim, expect);
+  watchRepeats(sim, expect);
+  sim.journal.onEntry(({ kind, operation }) => {
+    if (kind === "write-without-lease") expect(false, `Invariant 8: a former leader sent ${operation}`);
+  });
 }

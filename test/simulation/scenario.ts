@@ -1,13 +1,16 @@
 // One seeded run: a random cluster under changing load and faults, then calm, then rest.
-import assert from "node:assert/strict";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { HOSTNAME_LABEL } from "../../src/model/labels.ts";
+import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { ALL_TROUBLES } from "../../src/simulator/chaos.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
-import { spread, taint, term, toleration } from "../support/facts.ts";
+import { taint, toleration } from "../support/facts.ts";
 import { autoscale } from "../support/simulated.ts";
+import { watchChurn } from "./churn.ts";
+import { deployWorkloads, generalGroups, MOST_REPLICAS } from "./cluster.ts";
 import { FEATURES } from "./features.ts";
-import { unrestOf, watchInvariants } from "./invariants.ts";
+import { checker, watchInvariants } from "./invariants.ts";
+import { assertWaitsExplained, LASTING_FAULTS } from "./lasting.ts";
+import { comeToRest, REST_MS } from "./rest.ts";
 
 // Short timers fit more of a cluster's life into each run.
 const FLAGS = [
@@ -24,44 +27,20 @@ const FLAGS = [
   "--max-pod-eviction-time=30s",
 ];
 const STORM_MS = 15 * MINUTE_MS;
-/** A clock that was set back by an hour delays the timers by as much. */
-const LONGEST_RECOVERY_MS = 120 * MINUTE_MS;
-const REST_MS = 6 * MINUTE_MS;
+/** Long enough for a loop that a back-off has only slowed to come round several times. */
+const STEADY_MS = 60 * MINUTE_MS;
+/** Troubles that touch no machine. */
+const CALL_TROUBLES = ["lagging-watch", "broken-watch", "deaf-watch", "frozen-leader"];
 const SOLO = { nodeSelector: { pool: "solo" }, tolerations: [toleration("solo")] };
 
-function groupsOf(random) {
-  const general = Array.from({ length: random.between(2, 3) }, (_, i) => {
-    const [cpu, min] = [random.pick([4, 4, 8]), random.pick([0, 0, 1])];
-    const size = min + random.between(0, 2);
-    const bootMs = random.between(20, 90) * SECOND_MS;
-    return { name: `g${i}`, zone: `z${i % 2}`, cpu, min, size, max: size + random.between(2, 6), bootMs };
-  });
-  // Each of its pods needs a whole node, so its size shows exactly whether anything was bought twice.
-  return [...general, { name: "solo", labels: SOLO.nodeSelector, taints: [taint("solo")], max: 20 }];
-}
+const note = (sim, what) => sim.journal.record({ kind: "note", what });
 
-function deployWorkloads(sim, random) {
-  if (random.chance(0.5)) sim.daemonSet("agent", { cpu: 0.1 });
-  return Array.from({ length: random.between(2, 4) }, (_, i) => {
-    const app = `app${i}`;
-    const character = random.pick([
-      {},
-      {},
-      { budget: { maxUnavailable: 1 } },
-      { kind: "StatefulSet", stopMs: 15 * SECOND_MS },
-      { antiAffinity: [term({ app }, HOSTNAME_LABEL)] },
-      { spread: [spread({ app })] },
-      { safeToEvict: "false" },
-      { priority: 100 },
-    ]);
-    return sim.deploy(app, { replicas: random.between(1, 5), cpu: random.pick([0.25, 0.5, 1, 1.5, 3]), ...character });
-  });
-}
-
-/** Now and then a pod that may not be evicted lands on a node just as its deletion taint is sent. */
-function raceTheTaint(sim, random, bellows) {
+/** Strikes at the worst moments: a bare pod lands just as the deletion taint is sent, or the leader freezes at a write. */
+function race(sim, random, bellows) {
   let made = 0;
-  return sim.faults.script(({ operation }) => {
+  return sim.faults.script(({ operation, write }) => {
+    if (write && operation !== "writeStatus" && random.chance(0.02))
+      sim.clock.after(random.pick([0, 200]), () => sim.freeze(random.between(5, 60) * SECOND_MS));
     const started = bellows.activities.at(-1);
     if (operation !== "editNode" || started?.kind !== "drain-started" || !random.chance(0.15)) return;
     if (sim.state.get("nodes", started.node)?.unschedulable !== false) return;
@@ -69,97 +48,146 @@ function raceTheTaint(sim, random, bellows) {
   });
 }
 
-/** Throws when an invariant breaks. Returns the simulation, whose journal is the same for the same seed. */
-export async function runScenario(seed, onStart) {
-  const sim = new Simulation({ seed });
-  onStart?.(sim);
-  const random = sim.world.random("scenario");
-  const groups = groupsOf(random);
-  for (const group of groups) sim.cloud.add(group);
-  const workloads = deployWorkloads(sim, random);
-  const solo = sim.deploy("solo", { replicas: random.between(0, 3), cpu: 3, ...SOLO });
+/** Each pod of `solo` needs a whole node, so the size of its group shows exactly whether anything was bought twice. */
+function deploySolo(sim, random, exact) {
+  sim.cloud.add({ name: "solo", labels: SOLO.nodeSelector, taints: [taint("solo")], max: 20 });
+  const workload = sim.deploy("solo", { replicas: random.between(0, 3), cpu: 3, ...SOLO });
+  const expect = checker(sim);
+  const releasedMs = new Map();
+  let most = workload.replicas;
+  // Nodes that are marked for deletion, or were until a moment ago, rightly count for nothing.
+  const isUnusable = (name) =>
+    sim.state.get("nodes", name)?.unschedulable || releasedMs.get(name) > sim.clock.now() - MINUTE_MS;
+  sim.journal.onEntry(({ kind, group, node, edit, atMs }) => {
+    if (kind === "edit-node" && edit.unschedulable === false) releasedMs.set(node, atMs);
+    if (!exact || kind !== "grow" || group !== "solo") return;
+    const { target, machines } = sim.group("solo");
+    expect(target - machines.filter(isUnusable).length <= most, "Invariant 6: a node of solo was bought twice");
+  });
+  const stir = () => {
+    workload.scale(random.between(0, MOST_REPLICAS));
+    most = Math.max(most, workload.replicas);
+  };
+  return { workload, character: "solo", stir };
+}
 
+const optionsOf = (random) => [
+  ...random.pick([[], [], ["--expander=least-waste"], ["--expander=random"], ["--balance-similar-node-groups"]]),
+  ...random.pick([[], ["--max-drain-parallelism=3"], ["--enforce-node-group-min-size"]]),
+  ...(random.chance(0.25) ? ["--nominate-nodes"] : []),
+];
+
+/** Builds the cluster and starts Bellows on it. Each part draws from a stream of its own, so a new one shifts no other. */
+function setUp(sim) {
+  const stream = (purpose) => sim.world.random(purpose);
+  const random = stream("setup");
+  // In an exact run only calls fail, so no fault excuses a spare machine. Reports are dear, so most runs go without.
+  const [tidy, exact, reports] = [random.chance(0.25), random.chance(1 / 3), random.chance(0.3)];
+  const groups = generalGroups(stream("groups"), tidy);
+  for (const group of groups) sim.cloud.add(group);
+  const workloads = [...deployWorkloads(sim, stream("workloads"), tidy), deploySolo(sim, stream("solo"), exact)];
   const maxNodes = random.chance(0.3) ? sim.nodes.length + random.between(1, 5) : 1000;
-  const options = [
-    `--max-nodes-total=${maxNodes}`,
-    ...random.pick([[], [], ["--expander=least-waste"], ["--expander=random"], ["--balance-similar-node-groups"]]),
-    ...random.pick([[], ["--max-drain-parallelism=3"], ["--enforce-node-group-min-size"]]),
-    ...(sim.world.random("nominating").chance(0.25) ? ["--nominate-nodes"] : []),
-  ];
-  const features = FEATURES.filter(() => random.chance(0.25)).map((feature) => feature(sim, random));
+  const chosen = Object.keys(FEATURES).filter((name) => stream(`with ${name}`).chance(0.25));
+  const features = chosen.map((name) => FEATURES[name](sim, stream(name), { exact, maxNodes }));
+  const options = [`--max-nodes-total=${maxNodes}`, ...optionsOf(random)];
+  const characters = workloads.map(({ character }) => character);
+  note(sim, JSON.stringify({ tidy, exact, reports, options, features: chosen, characters, groups }));
+
+  const run = {
+    tidy,
+    exact,
+    reports,
+    maxNodes,
+    workloads,
+    features,
+    keptRoom: features.reduce((total, { keptRoom = 0 }) => total + keptRoom, 0),
+    keepsRoomIn: (group) => features.some(({ keepsRoomIn }) => keepsRoomIn?.test(group)),
+    latestClockMs: 0,
+  };
+  const onPass = ({ nowMs }) => {
+    if (nowMs > sim.clock.now()) run.latestClockMs = Math.max(run.latestClockMs, nowMs);
+  };
   const flags = [...FLAGS, ...options, ...features.flatMap((feature) => feature.flags ?? [])];
   const policy = features.find((feature) => feature.policy)?.policy;
-  let latestClockMs = 0;
-  const onPass = ({ nowMs }) => {
-    if (nowMs > sim.clock.now()) latestClockMs = Math.max(latestClockMs, nowMs);
-  };
-  const bellows = autoscale(sim, flags, { policy, onPass });
-  watchInvariants(sim, { maxNodes });
+  run.bellows = autoscale(sim, flags, { policy, onPass, reports });
+  return run;
+}
 
-  // In a third of the runs only calls fail, and then no fault excuses a single spare machine.
-  const troubles = random.chance(1 / 3) ? ["lagging-watch", "broken-watch"] : ALL_TROUBLES;
-  const exact = troubles !== ALL_TROUBLES;
-  const calm = sim.unleash({ troubles, everyMs: 2 * MINUTE_MS });
-  const stopRacing = raceTheTaint(sim, random, bellows);
-  let [mostSolo, twice] = [solo.replicas, false];
-  const boughtTwice = () => sim.group("solo").target - unusableIn(sim, "solo") > mostSolo;
-  sim.journal.onEntry(({ kind, group }) => (twice ||= exact && kind === "grow" && group === "solo" && boughtTwice()));
-
+async function storm(sim, { bellows, exact, workloads, features }, demandChanged) {
+  const random = sim.world.random("storm");
+  const calm = sim.unleash({ troubles: exact ? CALL_TROUBLES : ALL_TROUBLES, everyMs: (exact ? 120 : 90) * SECOND_MS });
+  const stopRacing = race(sim, sim.world.random("races"), bellows);
   for (let elapsedMs = 0; elapsedMs < STORM_MS; ) {
     const spanMs = random.between(30, 240) * SECOND_MS;
     await sim.run(spanMs);
     elapsedMs += spanMs;
-    random.pick([...workloads, solo]).scale(random.between(0, 7));
-    mostSolo = Math.max(mostSolo, solo.replicas);
+    random.pick(workloads).stir();
     for (const feature of features) feature.stir?.();
-    assert.ok(!twice, "Invariant 6: a node of solo was bought twice");
+    demandChanged?.();
+    note(sim, `replicas: ${workloads.map(({ workload }) => workload.replicas).join()}`);
   }
   stopRacing();
   calm();
-  await sim.run(3 * MINUTE_MS);
-  // What a broken group still owes can never be settled, so only one that owes nothing breaks for good.
-  const isSettled =
-    unusableIn(sim, "g0") === 0 && sim.group("g0").machines.every((name) => sim.state.get("nodes", name)?.ready);
-  if (random.chance(0.2) && isSettled && sim.group("g0").machines.length === sim.targets.g0)
-    sim.group("g0").error = "this group stays broken";
+  // What Bellows has learned may stop being true, with no sign of that in the group's definition.
+  for (const group of sim.cloud.groups.values())
+    if (group.spec.real?.taints && random.chance(0.5)) group.redefine({ real: { ...group.spec.real, taints: [] } });
+  note(sim, "calm");
+}
 
+async function rest(sim, run) {
   const restAndJudge = async () => {
-    await comeToRest(sim, bellows);
-    for (const feature of features) feature.atRest?.(bellows);
+    await comeToRest(sim, run);
+    for (const feature of run.features) feature.atRest?.(run.bellows);
   };
   await restAndJudge().catch(async (error) => {
     // Timers that were set while the clock ran ahead are still to come, so this was no rest yet.
-    if (sim.clock.now() > latestClockMs + REST_MS || error.message.startsWith("Invariant")) throw error;
-    await sim.run(latestClockMs + REST_MS - sim.clock.now());
+    if (sim.clock.now() > run.latestClockMs + REST_MS || error.message.startsWith("Invariant")) throw error;
+    await sim.run(run.latestClockMs + REST_MS - sim.clock.now());
     await restAndJudge();
   });
-  return sim;
 }
 
-/** Nodes that are marked for deletion, or were until a moment ago, rightly count for nothing. */
-function unusableIn(sim, group) {
-  const lately = sim.journal
-    .of("edit-node")
-    .filter(({ edit, atMs }) => edit.unschedulable === false && atMs > sim.clock.now() - MINUTE_MS);
-  const isUnusable = (name) => sim.state.get("nodes", name)?.unschedulable || lately.some(({ node }) => node === name);
-  return sim.group(group).machines.filter(isUnusable).length;
-}
+async function play(sim, run) {
+  watchInvariants(sim, run);
+  await storm(sim, run, run.exact ? watchChurn(sim, run) : undefined);
+  await sim.run(3 * MINUTE_MS);
 
-const DEEDS = new Set(["grow", "trim", "remove", "evict", "create-group", "delete-group"]);
-
-/** Steady demand must reach a state with nothing left to do, and stay there. */
-async function comeToRest(sim, bellows) {
-  const deadlineMs = sim.clock.now() + LONGEST_RECOVERY_MS;
-  for (let restingMs = 0; restingMs < REST_MS; ) {
-    const from = sim.journal.entries.length;
-    await sim.run(2 * MINUTE_MS);
-    const deed = sim.journal.entries.slice(from).find(({ kind }) => DEEDS.has(kind));
-    const unrest = deed
-      ? `7: it still does ${deed.kind} on ${deed.group ?? deed.pod.name}`
-      : bellows.plan
-        ? unrestOf(sim, bellows)
-        : "5: no plan";
-    restingMs = unrest ? 0 : restingMs + 2 * MINUTE_MS;
-    assert.ok(!unrest || sim.clock.now() < deadlineMs, `Invariant ${unrest}, two hours after the last fault`);
+  watchChurn(sim, run);
+  const steadyUntilMs = sim.clock.now() + STEADY_MS;
+  const random = sim.world.random("lasting");
+  if (run.reports && random.chance(0.75)) {
+    const name = random.pick(Object.keys(LASTING_FAULTS));
+    sim.journal.record({ kind: "fault", what: `lasting: ${name}` });
+    await LASTING_FAULTS[name](sim, run.bellows, random);
   }
+  await rest(sim, run);
+  if (run.reports) assertWaitsExplained(sim);
+  if (sim.pendingPods.length > 0 || random.chance(0.1)) await sim.run(Math.max(0, steadyUntilMs - sim.clock.now()));
+}
+
+/** Ends the journal of a failed run with the true state, and what Bellows made of it. */
+function noteState(sim, { plan }) {
+  const named = (pods) => [...pods].map(({ name, shape }) => `${name} (${shape.requests.cpu ?? 0}m)`).join(", ");
+  for (const { key, ready, labels, taints, allocatable } of sim.nodes) {
+    const traits = [
+      ready ? "ready" : "unready",
+      labels[ZONE_LABEL],
+      `${allocatable.cpu}m`,
+      ...taints.map((each) => each.key),
+    ];
+    const reason = JSON.stringify(plan?.nodes.get(key)?.reason);
+    note(sim, `node ${key}, ${traits.join(" ")}: ${named(sim.state.loadOf(key).pods)}: ${reason}`);
+  }
+  for (const { pods, reason } of plan?.pods ?? []) note(sim, `waiting: ${named(pods)}: ${JSON.stringify(reason)}`);
+}
+
+/** Throws when an invariant breaks. The journal is the same for the same seed. */
+export async function runScenario(seed, onStart) {
+  const sim = new Simulation({ seed });
+  onStart?.(sim);
+  const run = setUp(sim);
+  await play(sim, run).catch((error) => {
+    noteState(sim, run.bellows);
+    throw error;
+  });
 }

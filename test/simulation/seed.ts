@@ -4,8 +4,10 @@ import { runScenario } from "./scenario.ts";
 const ACTIONS = new Set(["grow", "trim", "remove", "create-group", "delete-group", "edit-node", "evict", "nominate"]);
 
 /** A journal entry as one line of text. */
-export const describe = ({ atMs, pod, pods, by, ...rest }) =>
-  `${new Date(atMs).toISOString().slice(11, 23)} ${JSON.stringify({ ...rest, pod: pod?.name, pods: pods?.length, by: by?.name })}`;
+export function describe({ atMs, kind, what, pod, pods, by, ...rest }) {
+  const facts = what ?? JSON.stringify({ pod: pod?.name, ...rest, pods: pods?.length, by: by?.name });
+  return `${new Date(atMs).toISOString().slice(11, 23)} ${kind} ${facts}`;
+}
 
 /** Runs one seed. `digest` covers each write to a group, node or pod, with its time, and no report or wording. */
 export async function runSeed(seed, onEntry) {
