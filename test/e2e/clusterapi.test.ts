@@ -142,7 +142,7 @@ describe("watching", () => {
     cloud.proxy.holdWatches();
     await cloud.resize("a", 6);
     cloud.faults.inject("reads", { kind: "outage" });
-    assert.notEqual((await cloud.grow("a", 1, 2)).kind, "accepted");
+    assert.notEqual((await cloud.clock.skipSleeps(() => cloud.grow("a", 1, 2))).kind, "accepted");
     assert.equal(await cloud.target("a"), 6);
   });
 
