@@ -1,4 +1,6 @@
-/** What Bellows knows of the cluster's kube-scheduler: its release and its feature gates. */
+/** What Bellows knows of the cluster's kube-scheduler: its release, its feature gates and its profiles. */
+import type { Kind } from "./facts.ts";
+import { DEFAULT_PROFILE, GKE_PACKING_PROFILE, type Profile } from "./profile.ts";
 
 export const NEWEST_KNOWN_MINOR = 37;
 
@@ -7,7 +9,19 @@ export interface ControlPlane {
   readonly minor?: number | undefined;
   /** From `--feature-gates`. */
   readonly gates?: Readonly<Record<string, boolean>> | undefined;
+  /** From `--scheduler-config-file`. */
+  readonly profiles?: readonly Profile[] | undefined;
 }
+
+/** A scheduler that the file does not describe is taken to be the default one, unless it is known by its name. */
+export function profileOf({ profiles }: ControlPlane, schedulerName: string): Profile {
+  if (profiles) for (const profile of profiles) if (profile.schedulerName === schedulerName) return profile;
+  return schedulerName === GKE_PACKING_PROFILE.schedulerName ? GKE_PACKING_PROFILE : DEFAULT_PROFILE;
+}
+
+/** The optional kinds that the profiles need. */
+export const profileKinds = ({ profiles }: ControlPlane): Kind[] =>
+  profiles?.some(({ defaultConstraints }) => defaultConstraints?.length) ? ["services"] : [];
 
 /** For each gate that a rule asks about: the minor release from which it is on by default. */
 const ON_FROM = {

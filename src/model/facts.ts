@@ -3,7 +3,7 @@ import type { DeviceClass, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
 import type { Claim, CsiDriver, CsiNode, StorageCapacity, StorageClass, Volume, VolumeAttachment } from "./storage.ts";
-import type { Budget, ConfigMap, Controller, DaemonSet, Namespace } from "./workloads.ts";
+import type { Budget, ConfigMap, Controller, DaemonSet, Namespace, Service } from "./workloads.ts";
 
 /**
  * All that Bellows keeps of Kubernetes, by the plural name of the API resource.
@@ -13,6 +13,7 @@ export interface Facts {
   nodes: Node;
   pods: Pod;
   namespaces: Namespace;
+  services: Service;
   daemonsets: DaemonSet;
   replicasets: Controller;
   replicationcontrollers: Controller;

@@ -18,6 +18,10 @@ export interface NodeTemplate {
   readonly daemonRequests?: Resources | undefined;
   /** Volumes that a node can attach, by CSI driver. */
   readonly attachLimits?: Readonly<Record<string, number>> | undefined;
+  /** Of the CSI drivers that a pod's node must have, those that a node will have. Absent means all. */
+  readonly csiDrivers?: readonly string[] | undefined;
+  /** Absent means any that a pod requires. */
+  readonly declaredFeatures?: readonly string[] | undefined;
   /** Devices that a node will publish for Dynamic Resource Allocation. */
   readonly devices?: readonly DeclaredDevices[] | undefined;
 }

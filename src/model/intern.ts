@@ -43,6 +43,8 @@ export const PLAIN_SHAPE: Omit<PodShape, "id"> = {
   spread: [],
   inlineDisks: [],
   claimTemplates: undefined,
+  requiredFeatures: undefined,
+  unmodelled: undefined,
 };
 
 /** The one object for these fields. Those left out are those of a pod that asks for nothing. */

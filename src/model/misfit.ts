@@ -11,13 +11,23 @@ export type Misfit =
       readonly key: string;
       readonly wanted: string;
       readonly found?: string | undefined;
+      /** The scheduler profile, when the term is of its `addedAffinity` and not the pod's own. */
+      readonly profile?: string | undefined;
     }
+  | { readonly rule: "node-feature"; readonly feature: string }
+  | { readonly rule: "csi-driver"; readonly driver: string }
   | { readonly rule: "host-port"; readonly port: HostPort }
   | { readonly rule: "resource"; readonly resource: string; readonly needed: number; readonly free: number }
   | { readonly rule: "pod-affinity"; readonly topologyKey: string }
   /** `theirs` is true when the term belongs to a pod that is there already. */
   | { readonly rule: "pod-anti-affinity"; readonly topologyKey: string; readonly theirs: boolean }
-  | { readonly rule: "spread"; readonly topologyKey: string; readonly why: "skew" | "no-label" }
+  | {
+      readonly rule: "spread";
+      readonly topologyKey: string;
+      readonly why: "skew" | "no-label";
+      /** The scheduler profile, when the constraint is one of its defaults. */
+      readonly profile?: string | undefined;
+    }
   | {
       readonly rule: "volume";
       readonly claim: string;

@@ -27,6 +27,8 @@ export interface Node {
   /** Ready, with no DiskPressure and no NetworkUnavailable condition. */
   readonly ready: boolean;
   readonly suspended: boolean;
+  /** Those of `status.declaredFeatures` that a pod can require. */
+  readonly declaredFeatures?: readonly string[] | undefined;
 }
 
 export const isMarkedForDeletion = ({ taints, annotations }: Node): boolean =>

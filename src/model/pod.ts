@@ -64,6 +64,10 @@ export interface PodShape {
   readonly inlineDisks: readonly InlineDisk[];
   /** The template of each of its device claims, or "" for a claim that it names. Absent when it has none. */
   readonly claimTemplates?: readonly string[] | undefined;
+  /** What its node must list in `status.declaredFeatures`. Absent when nothing. */
+  readonly requiredFeatures?: readonly string[] | undefined;
+  /** The fields that it sets and that Bellows has no rule for, such as `spec.evictionResponders`. Absent when none. */
+  readonly unmodelled?: readonly string[] | undefined;
 }
 
 export interface Owner {

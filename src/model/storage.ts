@@ -49,11 +49,15 @@ export interface CsiNode {
   /** The node's name. */
   readonly key: string;
   readonly attachLimits: Readonly<Record<string, number>>;
+  /** The drivers that are installed. */
+  readonly drivers?: readonly string[] | undefined;
 }
 
 export interface CsiDriver {
   readonly key: string;
   readonly tracksCapacity: boolean;
+  /** `preventPodSchedulingIfMissing`. */
+  readonly requiredOnNode?: boolean | undefined;
 }
 
 export interface StorageCapacity {

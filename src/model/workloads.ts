@@ -6,6 +6,13 @@ export interface Namespace {
   readonly labels: Labels;
 }
 
+export interface Service {
+  /** `namespace/name`. */
+  readonly key: string;
+  readonly namespace: string;
+  readonly selector: Selector;
+}
+
 export interface DaemonSet {
   /** `namespace/name`. */
   readonly key: string;

@@ -12,7 +12,8 @@ import type { PlannedNode } from "../scheduling/placement.ts";
 import type { Pool } from "./survey/fleet.ts";
 import { isForeignDaemon, OVERHEAD_SAMPLES } from "./survey/prediction/size.ts";
 
-function nodeFrom({ labels, varyingLabels = [], taints, capacity, allocatable }: NodeTemplate, name: string): Node {
+function nodeFrom(template: NodeTemplate, name: string): Node {
+  const { labels, varyingLabels = [], taints, capacity, allocatable, declaredFeatures } = template;
   // No pod can select a value that is the node's own, yet a spread over such a label needs it to exist.
   const own = Object.fromEntries(varyingLabels.map((key) => [key, name]));
   return {
@@ -28,6 +29,7 @@ function nodeFrom({ labels, varyingLabels = [], taints, capacity, allocatable }:
     allocatable,
     ready: true,
     suspended: false,
+    declaredFeatures,
   };
 }
 
@@ -80,6 +82,7 @@ export class FutureNodes {
       daemons: daemons.map((pod) => ({ ...pod, key: `${pod.key}@${name}`, nodeName: name })),
       staticRequests,
       attachLimits: template.attachLimits,
+      csiDrivers: template.csiDrivers,
       devices: template.devices,
     };
   }

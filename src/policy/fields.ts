@@ -4,6 +4,37 @@ import { compilePattern } from "../model/pattern.ts";
 import { parseAmount } from "../model/quantity.ts";
 import { CPU, EPHEMERAL_STORAGE, MEMORY } from "../model/resources.ts";
 
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  array: "a list",
+  boolean: "true or false",
+  int: "a whole number",
+  number: "a number",
+  object: "a mapping of keys to values",
+  record: "a mapping of keys to values",
+  string: "text; put it in quotes",
+};
+
+/** Words for zod's own complaints. */
+export function plainWords(issue: z.core.$ZodRawIssue): string | undefined {
+  const unit = issue.origin === "array" ? " entries" : " characters";
+  const bound = (words: string, limit: number | bigint): string =>
+    issue.origin === "array" || issue.origin === "string"
+      ? `must have ${words} ${limit}${unit}`
+      : `must be ${words} ${limit}`;
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input == null ? "is missing" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+    case "invalid_value":
+      return `must be one of ${issue.values.filter(Boolean).join(", ")}`;
+    case "too_small":
+      return bound(issue.inclusive ? "at least" : "more than", issue.minimum);
+    case "too_big":
+      return bound(issue.inclusive ? "at most" : "less than", issue.maximum);
+    default:
+      return undefined;
+  }
+}
+
 /** A mapping with exactly these keys, whose error for another key lists the right ones. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const known = `is not a setting; the settings here are ${Object.keys(shape).join(", ")}`;

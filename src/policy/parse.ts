@@ -3,21 +3,14 @@ import type { z } from "zod";
 import { InputError, messageOf } from "../model/errors.ts";
 import type { Policy } from "../model/policy.ts";
 import { policyFile } from "./definition.ts";
+import { plainWords } from "./fields.ts";
 
 const MOST_FAULTS_SHOWN = 5;
 
-const TYPE_NAMES: Readonly<Record<string, string>> = {
-  array: "a list",
-  boolean: "true or false",
-  int: "a whole number",
-  number: "a number",
-  object: "a mapping of keys to values",
-  record: "a mapping of keys to values",
-  string: "text; put it in quotes",
-};
+export const parsePolicy = (text: string, path: string): Policy => parseYaml(policyFile, text, path, "the policy");
 
-/** Throws an InputError with one `path:line: cause` for each fault. */
-export function parsePolicy(text: string, path: string): Policy {
+/** Throws an InputError with one `path:line: cause` for each fault. `whole` is what errors call the whole document. */
+export function parseYaml<Value>(schema: z.ZodType<Value>, text: string, path: string, whole: string): Value {
   const lineCounter = new LineCounter();
   const refusal = (faults: readonly { offset: number; cause: string }[]): InputError => {
     const first = faults.toSorted((a, b) => a.offset - b.offset).slice(0, MOST_FAULTS_SHOWN);
@@ -45,34 +38,14 @@ export function parsePolicy(text: string, path: string): Policy {
     throw refusal([{ offset: brokenAliasOffset(document), cause: messageOf(error) }]);
   }
 
-  const result = policyFile.safeParse(content, { error: plainWords });
+  const result = schema.safeParse(content, { error: plainWords });
   if (result.success) return result.data;
   throw refusal(
     result.error.issues.map((issue) => {
       const keys = issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
-      return { offset: offsetOf(document, keys), cause: `${nameOf(keys)} ${issue.message}` };
+      return { offset: offsetOf(document, keys), cause: `${nameOf(keys) || whole} ${issue.message}` };
     }),
   );
-}
-
-function plainWords(issue: z.core.$ZodRawIssue): string | undefined {
-  const unit = issue.origin === "array" ? " entries" : " characters";
-  const bound = (words: string, limit: number | bigint): string =>
-    issue.origin === "array" || issue.origin === "string"
-      ? `must have ${words} ${limit}${unit}`
-      : `must be ${words} ${limit}`;
-  switch (issue.code) {
-    case "invalid_type":
-      return issue.input == null ? "is missing" : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
-    case "invalid_value":
-      return `must be one of ${issue.values.filter(Boolean).join(", ")}`;
-    case "too_small":
-      return bound(issue.inclusive ? "at least" : "more than", issue.minimum);
-    case "too_big":
-      return bound(issue.inclusive ? "at most" : "less than", issue.maximum);
-    default:
-      return undefined;
-  }
 }
 
 /** Where the deepest of the keys that the document has is written. */
@@ -118,5 +91,5 @@ function brokenAliasOffset(document: Document): number {
 
 function nameOf(keys: readonly PropertyKey[]): string {
   const name = keys.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
-  return name.slice(1) || "the policy";
+  return name.slice(1);
 }

@@ -1,4 +1,5 @@
 import type { Cluster } from "../model/cluster.ts";
+import { gateIsTurnedOff } from "../model/control-plane.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { InlineDisk, Pod } from "../model/pod.ts";
 import type { Volume } from "../model/storage.ts";
@@ -37,18 +38,31 @@ function attachmentsOf(cluster: Cluster, pod: Pod, fresh: boolean, into: Attachm
 
 const isMoving = (pod: Pod): boolean => pod.nodeName !== undefined;
 
+/** The CSI drivers without which a node takes no pod that has their volumes. */
+export function requiredCsiDrivers(cluster: Cluster): string[] {
+  if (gateIsTurnedOff(cluster.controlPlane, "VolumeLimitScaling") || cluster.unread.has("csinodes")) return [];
+  return [...cluster.all("csidrivers").values()].filter(({ requiredOnNode }) => requiredOnNode).map(({ key }) => key);
+}
+
+export const hasCsiDriver = (cluster: Cluster, nodeName: string, driver: string): boolean =>
+  cluster.get("csinodes", nodeName)?.drivers?.includes(driver) ?? false;
+
 /** The NodeVolumeLimits filter. */
 export class AttachLimits {
   readonly #cluster: Cluster;
   readonly #wanted = new Map<Pod, Attachments>();
+  readonly #requiredDrivers: readonly string[];
   #recordedByNode: Map<string, Attachments> | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
+    this.#requiredDrivers = requiredCsiDrivers(cluster);
   }
 
   check(pod: Pod, host: HostState): Misfit | undefined {
     if (pod.volumes.length + pod.shape.inlineDisks.length === 0) return undefined;
+    const missing = this.#requiredDrivers.length > 0 ? this.#missingDriver(pod, host) : undefined;
+    if (missing !== undefined) return { rule: "csi-driver", driver: missing };
     const limits = host.plan ? host.plan.attachLimits : this.#cluster.get("csinodes", host.name)?.attachLimits;
     if (!limits) return undefined;
     const { mounted, slots } = this.#usage(host);
@@ -60,6 +74,14 @@ export class AttachLimits {
       if (slots.of(driver) + added.of(driver) > limit) return { rule: "attach-limit", driver, limit };
     }
     return undefined;
+  }
+
+  #missingDriver(pod: Pod, { plan, name }: HostState): string | undefined {
+    const isThere = (driver: string): boolean =>
+      plan ? (plan.csiDrivers?.includes(driver) ?? true) : hasCsiDriver(this.#cluster, name, driver);
+    return [...this.#wantedBy(pod).values()].find(
+      (driver) => this.#requiredDrivers.includes(driver) && !isThere(driver),
+    );
   }
 
   #wantedBy(pod: Pod): Attachments {

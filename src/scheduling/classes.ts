@@ -4,6 +4,7 @@ import type { Pod, PodShape } from "../model/pod.ts";
 import { CPU, MEMORY } from "../model/resources.ts";
 import { type ClaimNeed, claimKeyOf, claimNeeds } from "./claims.ts";
 import { deviceReader } from "./devices/needs.ts";
+import { EffectiveShapes } from "./effective-shapes.ts";
 import { obtain, textOf } from "./memo.ts";
 import { Tally } from "./tally.ts";
 import { VolumeStock } from "./volume-stock.ts";
@@ -41,18 +42,21 @@ function rulesOf(shape: PodShape): string {
 
 /** Describes what the filters read of a pod besides its shape. */
 function traitReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => string {
-  const labelTraits = labelReader(cluster, pods);
+  const effective = new EffectiveShapes(cluster);
+  const labelTraits = labelReader(cluster, pods, effective);
   const claimTraits = claimReader(cluster, pods);
   const deviceTraits = deviceReader(cluster, pods);
-  return (pod) => `${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
+  const profileTraits = (pod: Pod): string => (pod.shape.spread.length > 0 ? "" : textOf(effective.of(pod).spread[0]));
+  return (pod) => `${profileTraits(pod)}|${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
 }
 
 /** Describes labels by what the selectors in play can see: the keys that they read, and the values that they name. */
-function labelReader(cluster: Cluster, pods: readonly Pod[]): (labels: Labels) => string {
+function labelReader(cluster: Cluster, pods: readonly Pod[], effective: EffectiveShapes): (labels: Labels) => string {
   const shapes = new Set<PodShape>(cluster.repellingPods.keys());
   for (const holders of [pods, cluster.unboundPods, cluster.all("daemonsets").values()]) {
     for (const { shape } of holders) shapes.add(shape);
   }
+  for (const pod of pods) shapes.add(effective.of(pod));
   const named = new Map<string, Set<string>>();
   for (const { affinity, antiAffinity, spread } of shapes) {
     for (const { selector = [] } of [...affinity, ...antiAffinity, ...spread]) {

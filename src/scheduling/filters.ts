@@ -1,17 +1,21 @@
 import type { Cluster } from "../model/cluster.ts";
+import { type ControlPlane, gateIsOn, profileOf } from "../model/control-plane.ts";
 import type { Misfit } from "../model/misfit.ts";
-import type { Pod } from "../model/pod.ts";
+import type { Pod, PodShape } from "../model/pod.ts";
+import type { Profile } from "../model/profile.ts";
 import { AttachLimits } from "./attach-limits.ts";
 import { Census } from "./census.ts";
+import { featureMisfit } from "./declared-features.ts";
 import { Devices } from "./devices/devices.ts";
 import { Domains } from "./domains.ts";
+import { EffectiveShapes } from "./effective-shapes.ts";
 import type { ClaimRule, HostState, Hosts, Reservation, Sign } from "./host.ts";
 import { takenPort } from "./host-ports.ts";
 import { takenDisk } from "./inline-disks.ts";
-import { selectorMisfit, selectsNode } from "./node-affinity.ts";
+import { addedAffinityMisfit, profileAdmits, selectorMisfit, selectsNode } from "./node-affinity.ts";
 import { PodAffinity } from "./pod-affinity.ts";
 import { Spread, spreadLabelMisfit } from "./spread.ts";
-import { barringTaint, cordonBars, taintMisfit } from "./taints.ts";
+import { taintMisfit } from "./taints.ts";
 import { Volumes } from "./volumes.ts";
 
 /** kube-scheduler's filters, with the counts that they keep about one placement. */
@@ -19,12 +23,16 @@ export class Filters {
   readonly census: Census;
   readonly domains: Domains;
   readonly devices: Devices;
+  readonly shapes: EffectiveShapes;
+  readonly #controlPlane: ControlPlane;
   readonly #claimRules: readonly ClaimRule[];
   readonly #attachLimits: AttachLimits;
   readonly #spread: Spread;
   readonly #podAffinity: PodAffinity;
 
   constructor(cluster: Cluster, hosts: Hosts) {
+    this.#controlPlane = cluster.controlPlane;
+    this.shapes = new EffectiveShapes(cluster);
     this.census = new Census(cluster, hosts);
     this.domains = new Domains(hosts);
     this.devices = new Devices(cluster, hosts);
@@ -34,29 +42,40 @@ export class Filters {
     this.#podAffinity = new PodAffinity(cluster, this.census);
   }
 
-  /** Lasting causes come first: they explain more than those that pass with the next pod to leave. */
+  profileOf(pod: Pod): Profile {
+    return profileOf(this.#controlPlane, pod.shape.schedulerName);
+  }
+
+  /** Reports a lasting cause, such as a taint, before one that ends when another pod leaves. */
   check(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
-    const { shape } = pod;
-    return (
-      selectorMisfit(shape, host.node) ??
-      taintMisfit(shape, host.node) ??
-      spreadLabelMisfit(shape, host.node) ??
+    const shape = this.shapes.of(pod);
+    const profile = this.profileOf(pod);
+    const { node } = host;
+    const misfit =
+      (profile.disabledFilters.NodeAffinity
+        ? undefined
+        : (addedAffinityMisfit(profile, node) ?? selectorMisfit(shape, node))) ??
+      taintMisfit(shape, node, profile) ??
+      this.#featureMisfit(shape, host) ??
+      spreadLabelMisfit(shape, node) ??
       this.#claimMisfit(pod, host) ??
-      resourceMisfit(pod, host) ??
-      this.#neighbourMisfit(pod, host, alone)
-    );
+      resourceMisfit(shape, host) ??
+      this.#neighbourMisfit(pod, shape, host, alone);
+    const isDefaultConstraint = misfit?.rule === "spread" && pod.shape.spread.length === 0;
+    return isDefaultConstraint ? { ...misfit, profile: profile.schedulerName } : misfit;
   }
 
   fits(pod: Pod, host: HostState): boolean {
-    const { shape } = pod;
+    const shape = this.shapes.of(pod);
+    if (host.lacks(shape.requests) !== undefined) return false;
+    const profile = this.profileOf(pod);
     const { node } = host;
     return (
-      host.lacks(shape.requests) === undefined &&
-      selectsNode(shape, node) &&
-      !cordonBars(shape, node) &&
-      !barringTaint(shape, node) &&
+      (profile.disabledFilters.NodeAffinity || (selectsNode(shape, node) && profileAdmits(profile, node))) &&
+      !taintMisfit(shape, node, profile) &&
+      !this.#featureMisfit(shape, host) &&
       !spreadLabelMisfit(shape, node) &&
-      !this.#neighbourMisfit(pod, host, false) &&
+      !this.#neighbourMisfit(pod, shape, host, false) &&
       !this.#claimMisfit(pod, host)
     );
   }
@@ -69,12 +88,13 @@ export class Filters {
     nominees: readonly Pod[],
     seat: (nominee: Pod) => void,
   ): Misfit | undefined {
+    const shape = this.shapes.of(pod);
     const heedsTerms = this.#podAffinity.concerns(pod);
     nominees.forEach(seat);
     return (
-      resourceMisfit(pod, host) ??
-      this.#neighbourMisfit(pod, host, alone, heedsTerms) ??
-      (alone ? undefined : this.#spread.checkEmptySelectors(pod, nominees))
+      resourceMisfit(shape, host) ??
+      this.#neighbourMisfit(pod, shape, host, alone, heedsTerms) ??
+      (alone ? undefined : this.#spread.checkEmptySelectors(shape, nominees))
     );
   }
 
@@ -100,20 +120,27 @@ export class Filters {
     return undefined;
   }
 
-  #neighbourMisfit(pod: Pod, host: HostState, alone: boolean, heedsTerms = true): Misfit | undefined {
-    const port = takenPort(pod.shape, host);
+  #featureMisfit(shape: PodShape, host: HostState): Misfit | undefined {
+    const applies = shape.requiredFeatures && gateIsOn(this.#controlPlane, "NodeDeclaredFeatures");
+    return applies ? featureMisfit(shape, host) : undefined;
+  }
+
+  #neighbourMisfit(pod: Pod, shape: PodShape, host: HostState, alone: boolean, heedsTerms = true): Misfit | undefined {
+    const off = this.profileOf(pod).disabledFilters;
+    const port = takenPort(shape, host);
     if (port) return { rule: "host-port", port };
-    const disk = takenDisk(pod.shape, host);
+    const disk = off.VolumeRestrictions ? undefined : takenDisk(shape, host);
     if (disk) return { rule: "disk-conflict", disk: disk.id };
+    const terms = heedsTerms && !off.InterPodAffinity ? this.#podAffinity : undefined;
     const near =
-      this.#attachLimits.check(pod, host) ??
-      (heedsTerms ? this.#podAffinity.checkAntiAffinity(pod, host.node, alone) : undefined);
+      (off.NodeVolumeLimits ? undefined : this.#attachLimits.check(pod, host)) ??
+      terms?.checkAntiAffinity(pod, host.node, alone);
     if (near || alone) return near;
-    return this.#spread.check(pod, host.node) ?? this.#podAffinity.checkAffinity(pod, host.node);
+    return this.#spread.check(pod, shape, host.node) ?? terms?.checkAffinity(pod, host.node);
   }
 }
 
-function resourceMisfit({ shape }: Pod, host: HostState): Misfit | undefined {
+function resourceMisfit(shape: PodShape, host: HostState): Misfit | undefined {
   const resource = host.lacks(shape.requests);
   if (resource === undefined) return undefined;
   return { rule: "resource", resource, needed: shape.requests[resource] ?? 1, free: host.free(resource) };

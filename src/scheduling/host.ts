@@ -17,6 +17,8 @@ export interface PlannedNode {
   readonly daemons: readonly Pod[];
   readonly staticRequests?: Resources | undefined;
   readonly attachLimits?: Readonly<Record<string, number>> | undefined;
+  /** Of the CSI drivers that a pod's node must have, those that it has. Absent means all. */
+  readonly csiDrivers?: readonly string[] | undefined;
   readonly devices?: readonly DeclaredDevices[] | undefined;
 }
 

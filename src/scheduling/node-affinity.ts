@@ -2,6 +2,7 @@ import { type Labels, labelOf, meets, type NodeSelectorTerm, type Requirement, s
 import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { PodShape } from "../model/pod.ts";
+import type { Profile } from "../model/profile.ts";
 
 /** Without a node name the term's fields are not read, which is how the scheduler matches a volume's terms. */
 export function matchesTerm(term: NodeSelectorTerm, labels: Labels, nodeName?: string): boolean {
@@ -35,7 +36,9 @@ function describe({ operator, values }: Requirement): string {
   }
 }
 
-function misses({ labels, fields }: NodeSelectorTerm, node: Node): Misfit[] {
+type SelectorMisfit = Extract<Misfit, { rule: "node-selector" }>;
+
+function misses({ labels, fields }: NodeSelectorTerm, node: Node): SelectorMisfit[] {
   return [
     ...labels.map((requirement) => ({ requirement, found: labelOf(node.labels, requirement.key) })),
     ...fields.map((requirement) => ({ requirement, found: node.key })),
@@ -49,13 +52,28 @@ function misses({ labels, fields }: NodeSelectorTerm, node: Node): Misfit[] {
     }));
 }
 
-const EMPTY_AFFINITY: Misfit = { rule: "node-selector", key: "nodeAffinity", wanted: "a term that is not empty" };
+const EMPTY_AFFINITY: SelectorMisfit = {
+  rule: "node-selector",
+  key: "nodeAffinity",
+  wanted: "a term that is not empty",
+};
 
-/** Of several terms, it names a miss of the one that comes closest. */
+/** A failed requirement of the term that has the fewest. */
+function nearestMiss(terms: readonly NodeSelectorTerm[], node: Node): SelectorMisfit {
+  const byTerm = terms.map((term) => misses(term, node)).filter((list) => list.length > 0);
+  return byTerm.sort((a, b) => a.length - b.length)[0]?.[0] ?? EMPTY_AFFINITY;
+}
+
 export function selectorMisfit(shape: PodShape, node: Node): Misfit | undefined {
   if (selectsNode(shape, node)) return undefined;
   const [plain] = misses({ labels: selectorOf(shape.nodeSelector), fields: [] }, node);
-  if (plain) return plain;
-  const byTerm = (shape.nodeAffinity ?? []).map((term) => misses(term, node)).filter((list) => list.length > 0);
-  return byTerm.sort((a, b) => a.length - b.length)[0]?.[0] ?? EMPTY_AFFINITY;
+  return plain ?? nearestMiss(shape.nodeAffinity ?? [], node);
+}
+
+export const profileAdmits = ({ addedNodeAffinity }: Profile, node: Node): boolean =>
+  addedNodeAffinity?.some((term) => matchesTerm(term, node.labels, node.key)) ?? true;
+
+export function addedAffinityMisfit(profile: Profile, node: Node): Misfit | undefined {
+  if (profileAdmits(profile, node)) return undefined;
+  return { ...nearestMiss(profile.addedNodeAffinity ?? [], node), profile: profile.schedulerName };
 }

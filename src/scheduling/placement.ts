@@ -1,10 +1,13 @@
 import type { Cluster, NodeLoad } from "../model/cluster.ts";
+import type { ControlPlane } from "../model/control-plane.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
+import type { Profile } from "../model/profile.ts";
 import type { Taint } from "../model/taints.ts";
 import type { Grant } from "./devices/devices.ts";
 import { CLASS_PREFIX } from "./devices/needs.ts";
+import type { EffectiveShapes } from "./effective-shapes.ts";
 import { Filters } from "./filters.ts";
 import { type Host, HostState, type PlannedNode, type Reservation, type Seat, type Sign } from "./host.ts";
 import { Preferences } from "./preferences.ts";
@@ -18,6 +21,8 @@ const stateOf = (host: Host): HostState => host as HostState;
 
 /** A what-if over a cluster. It never changes the cluster, and the cluster must stand still while it is in use. */
 export class Placement {
+  readonly controlPlane: ControlPlane;
+  readonly shapes: EffectiveShapes;
   readonly preferences: Preferences;
   readonly #hosts: HostState[] = [];
   readonly #byName = new Map<string, HostState | undefined>();
@@ -40,12 +45,18 @@ export class Placement {
       named: (name) => this.#byName.get(name),
       keeping: (pod) => this.#keeping(pod),
     });
-    this.preferences = new Preferences(cluster, this.#filters.census);
+    this.controlPlane = cluster.controlPlane;
+    this.shapes = this.#filters.shapes;
+    this.preferences = new Preferences(cluster, this.#filters.census, this.shapes);
   }
 
   /** Filter runs so far: a measure of effort that reads no clock. */
   get checks(): number {
     return this.#checks;
+  }
+
+  profileOf(pod: Pod): Profile {
+    return this.#filters.profileOf(pod);
   }
 
   hosts(): Iterable<Host> {

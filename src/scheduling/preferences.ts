@@ -1,31 +1,25 @@
 import type { Cluster } from "../model/cluster.ts";
-import { HOSTNAME_LABEL, labelOf, ZONE_LABEL } from "../model/labels.ts";
+import { labelOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
-import type { Pod, PodAffinityTerm, PodShape, SpreadConstraint, Weighted } from "../model/pod.ts";
-import { ownerResourceOf } from "../model/workloads.ts";
+import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
+import type { Profile } from "../model/profile.ts";
 import type { Census } from "./census.ts";
+import type { EffectiveShapes } from "./effective-shapes.ts";
 import type { Sign } from "./host.ts";
 import { obtain } from "./memo.ts";
 import { countMatches, HeldTerms } from "./pod-terms.ts";
 import { countSpread } from "./spread.ts";
 
-const DEFAULT_SKEWS = [
-  [HOSTNAME_LABEL, 3],
-  [ZONE_LABEL, 5],
-] as const;
+const preferredTerms = (shape: PodShape): readonly Weighted<PodAffinityTerm>[] => shape.preferredAffinity;
+const requiredTerms = (shape: PodShape): Weighted<PodAffinityTerm>[] =>
+  shape.affinity.map((term) => ({ term, weight: 1 }));
+const hasAffinity = (shape: PodShape): boolean => shape.preferredAffinity.length + shape.affinity.length > 0;
 
-const hasAttractions = (shape: PodShape): boolean => shape.preferredAffinity.length + shape.affinity.length > 0;
-
-const attractions = (shape: PodShape): Weighted<PodAffinityTerm>[] => [
-  ...shape.preferredAffinity,
-  ...shape.affinity.map((term) => ({ term, weight: 1 })),
-];
-
-function attractingPods(cluster: Cluster): Map<PodShape, Pod[]> {
+function podsWithAffinity(cluster: Cluster): Map<PodShape, Pod[]> {
   const byShape = new Map<PodShape, Pod[]>();
   for (const name of cluster.all("nodes").keys()) {
     for (const pod of cluster.loadOf(name).pods) {
-      if (hasAttractions(pod.shape)) obtain(byShape, pod.shape, () => []).push(pod);
+      if (hasAffinity(pod.shape)) obtain(byShape, pod.shape, () => []).push(pod);
     }
   }
   return byShape;
@@ -35,40 +29,56 @@ function attractingPods(cluster: Cluster): Map<PodShape, Pod[]> {
 export class Preferences {
   readonly #cluster: Cluster;
   readonly #census: Census;
-  readonly #attracting: HeldTerms;
+  readonly #shapes: EffectiveShapes;
+  readonly #preferred: HeldTerms;
+  readonly #required: HeldTerms;
 
-  constructor(cluster: Cluster, census: Census) {
+  constructor(cluster: Cluster, census: Census, shapes: EffectiveShapes) {
     this.#cluster = cluster;
     this.#census = census;
-    this.#attracting = new HeldTerms(cluster, attractions, () => attractingPods(cluster));
+    this.#shapes = shapes;
+    let found: Map<PodShape, Pod[]> | undefined;
+    const holders = (): Map<PodShape, Pod[]> => (found ??= podsWithAffinity(cluster));
+    this.#preferred = new HeldTerms(cluster, preferredTerms, holders);
+    this.#required = new HeldTerms(cluster, requiredTerms, holders);
   }
 
   moved(pod: Pod, node: Node, sign: Sign): void {
-    if (hasAttractions(pod.shape)) this.#attracting.moved(pod, node, sign);
+    if (!hasAffinity(pod.shape)) return;
+    this.#preferred.moved(pod, node, sign);
+    this.#required.moved(pod, node, sign);
   }
 
   /** The weight of the pod's preferred terms, and of other pods' terms towards it. More is better. */
-  attraction(pod: Pod, nodes: readonly Node[]): number[] {
+  attraction(pod: Pod, nodes: readonly Node[], profile: Profile): number[] {
+    if (profile.ignorePreferredTermsOfExistingPods && pod.shape.preferredAffinity.length === 0) return [];
     const pulls = [
       ...pod.shape.preferredAffinity.map(({ term, weight }) => ({
         term,
         weight,
         tally: countMatches(this.#cluster, this.#census, term),
       })),
-      ...this.#attracting.towards(pod).map(({ term, weights }) => ({ term, weight: 1, tally: weights })),
+      ...this.#preferred.towards(pod).map(({ term, weights }) => ({ term, weight: 1, tally: weights })),
+      ...this.#required
+        .towards(pod)
+        .map(({ term, weights }) => ({ term, weight: profile.hardPodAffinityWeight, tally: weights })),
     ];
     return nodes.map(({ labels }) =>
       pulls.reduce((sum, { term, weight, tally }) => sum + weight * tally.of(labelOf(labels, term.topologyKey)), 0),
     );
   }
 
-  /** How full each node's domains are of the pod's kind. Less is better; a node that lacks a needed label has none. */
-  crowding(pod: Pod, nodes: readonly Node[]): (number | undefined)[] {
+  /** The weighted count of matching pods in each node's domains. Less is better; a node without a needed label has none. */
+  crowding(pod: Pod, nodes: readonly Node[], profile: Profile): (number | undefined)[] {
     const { shape } = pod;
-    const stated = shape.spread.filter(({ required }) => !required);
-    const keys = stated.map(({ topologyKey }) => topologyKey);
+    const all = shape.spread.length > 0 ? shape.spread : this.#shapes.defaultSpreadOf(pod, profile);
+    const soft = all.filter(({ required }) => !required);
+    if (soft.length === 0) return [];
+    // Under the system's default constraints, a node without a zone is still scored by its hostname.
+    const isSystemDefault = shape.spread.length === 0 && !profile.defaultConstraints;
+    const keys = isSystemDefault ? [] : soft.map(({ topologyKey }) => topologyKey);
     const labelled = (node: Node): boolean => keys.every((key) => labelOf(node.labels, key) !== undefined);
-    const counts = (shape.spread.length > 0 ? stated : this.#defaultSpread(pod)).map((constraint) => {
+    const counts = soft.map((constraint) => {
       const domains = new Set(nodes.filter(labelled).map((node) => labelOf(node.labels, constraint.topologyKey)));
       return { ...countSpread(this.#census, shape, constraint, keys), weight: Math.log(domains.size + 2) };
     });
@@ -81,14 +91,5 @@ export class Preferences {
       }
       return Math.round(sum);
     });
-  }
-
-  #defaultSpread({ shape, traits: { owner } }: Pod): SpreadConstraint[] {
-    const kind = ownerResourceOf(owner);
-    if (!owner || !kind || kind === "jobs" || kind === "daemonsets") return [];
-    const selector = this.#cluster.get(kind, `${shape.namespace}/${owner.name}`)?.selector;
-    if (!selector?.length) return [];
-    const common = { selector, minDomains: 1, required: false, honorsAffinity: true, honorsTaints: false };
-    return DEFAULT_SKEWS.map(([topologyKey, maxSkew]) => ({ topologyKey, maxSkew, ...common }));
   }
 }

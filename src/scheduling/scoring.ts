@@ -1,44 +1,26 @@
-/** kube-scheduler's default scoring, without ImageLocality and without the selectors of Services. */
+/** kube-scheduler's score plugins, but for ImageLocality, VolumeBinding and DynamicResources. */
+import type { NodeSelectorTerm } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
-import type { Pod } from "../model/pod.ts";
-import { amountOf, CPU, MEMORY } from "../model/resources.ts";
+import type { Pod, PodShape, Weighted } from "../model/pod.ts";
+import type { Profile, ScorePlugin } from "../model/profile.ts";
 import { tolerates } from "../model/taints.ts";
 import type { HostState } from "./host.ts";
 import { matchesTerm } from "./node-affinity.ts";
 import type { Host, Placement } from "./placement.ts";
+import { balanceScore, fitScore, MAX_SCORE, scoresChangeOfBalance } from "./resource-scores.ts";
 
-const TOP = 100;
-const WEIGHTS = { taints: 3, nodeAffinity: 2, spread: 2, podAffinity: 2 };
-
-/** The sum of the weights of the pod's preferred node affinity terms that the node matches. */
-export function preferredNodeScore(pod: Pod, node: Node): number {
+function matchedWeight(terms: readonly Weighted<NodeSelectorTerm>[], node: Node): number {
   let sum = 0;
-  for (const { term, weight } of pod.shape.preferredNodeAffinity) {
-    if (matchesTerm(term, node.labels, node.key)) sum += weight;
-  }
+  for (const { term, weight } of terms) if (matchesTerm(term, node.labels, node.key)) sum += weight;
   return sum;
 }
 
-const softTaintCount = (pod: Pod, node: Node): number =>
-  node.taints.filter((taint) => taint.effect === "PreferNoSchedule" && !tolerates(pod.shape.tolerations, taint)).length;
+/** The sum of the weights of the preferred node affinity terms that the node matches, the profile's included. */
+export const preferredNodeScore = (pod: Pod, node: Node, profile: Profile): number =>
+  matchedWeight(pod.shape.preferredNodeAffinity, node) + matchedWeight(profile.addedPreferredNodeAffinity, node);
 
-function leastAllocated({ shape }: Pod, host: HostState): number {
-  const freeShare = (resource: string, used: number): number => {
-    const total = amountOf(host.node.allocatable, resource);
-    const free = total - used - amountOf(shape.scoringRequests, resource);
-    return free > 0 ? Math.floor((free * TOP) / total) : 0;
-  };
-  return Math.floor((freeShare(CPU, host.scoringCpu) + freeShare(MEMORY, host.scoringMemory)) / 2);
-}
-
-function balancedAllocation({ shape: { requests } }: Pod, host: HostState): number {
-  if (amountOf(requests, CPU) + amountOf(requests, MEMORY) === 0) return 0;
-  const usedShare = (resource: string): number => {
-    const free = host.free(resource) - amountOf(requests, resource);
-    return free > 0 ? 1 - free / amountOf(host.node.allocatable, resource) : 1;
-  };
-  return Math.floor(TOP * (1 - Math.abs(usedShare(CPU) - usedShare(MEMORY)) / 2));
-}
+export const softTaintCount = ({ tolerations }: PodShape, node: Node): number =>
+  node.taints.filter((taint) => taint.effect === "PreferNoSchedule" && !tolerates(tolerations, taint)).length;
 
 function rangeOf(values: readonly (number | undefined)[]): { least: number; most: number } {
   let [least, most] = [Infinity, -Infinity];
@@ -50,55 +32,65 @@ function rangeOf(values: readonly (number | undefined)[]): { least: number; most
   return { least, most };
 }
 
-const scaled = (part: number, whole: number): number => (whole > 0 ? Math.floor((TOP * part) / whole) : 0);
-
-function shareOfMost(values: readonly number[]): number[] {
+function normalizeByMaximum(values: readonly number[]): number[] {
   const { most } = rangeOf(values);
-  return values.map((value) => scaled(value, most));
+  return values.map((value) => (most > 0 ? Math.floor((MAX_SCORE * value) / most) : 0));
 }
 
-function shareOfRange(values: readonly number[]): number[] {
+// The scheduler divides first, in floating point, so that 29 of 100 scores 28.
+function normalizeByRange(values: readonly number[]): number[] {
   const { least, most } = rangeOf(values);
-  return values.map((value) => scaled(value - least, most - least));
+  return values.map((value) => (most > least ? Math.floor(MAX_SCORE * ((value - least) / (most - least))) : 0));
 }
 
-function emptiness(crowding: readonly (number | undefined)[]): number[] {
-  const { least, most } = rangeOf(crowding);
-  return crowding.map((value) => {
-    if (value === undefined) return 0;
-    return most === 0 ? TOP : scaled(most + least - value, most);
+function normalizeSpread(counts: readonly (number | undefined)[]): number[] {
+  const { least, most } = rangeOf(counts);
+  return counts.map((count) => {
+    if (count === undefined) return 0;
+    return most === 0 ? MAX_SCORE : Math.floor((MAX_SCORE * (most + least - count)) / most);
   });
 }
 
-function scores(placement: Placement, pod: Pod, hosts: readonly Host[]): number[] {
-  const nodes = hosts.map(({ node }) => node);
-  const taints = shareOfMost(nodes.map((node) => softTaintCount(pod, node)));
-  const nodeAffinity = shareOfMost(nodes.map((node) => preferredNodeScore(pod, node)));
-  const spread = emptiness(placement.preferences.crowding(pod, nodes));
-  const podAffinity = shareOfRange(placement.preferences.attraction(pod, nodes));
-  return hosts.map(
-    (host, i) =>
-      WEIGHTS.taints * (TOP - (taints[i] ?? 0)) +
-      WEIGHTS.nodeAffinity * (nodeAffinity[i] ?? 0) +
-      WEIGHTS.spread * (spread[i] ?? 0) +
-      WEIGHTS.podAffinity * (podAffinity[i] ?? 0) +
-      leastAllocated(pod, host as HostState) +
-      balancedAllocation(pod, host as HostState),
-  );
-}
+/** Gives each host a score from 0 to 100, or gives none where the scheduler would skip the plugin. */
+type Scorer = (placement: Placement, pod: Pod, hosts: readonly HostState[], profile: Profile) => readonly number[];
 
-/** The best of the hosts that pass the filters. `random` gives a number from 0 up to 1, and breaks ties. */
-export function pickHost(
+const nodesOf = (hosts: readonly Host[]): Node[] => hosts.map(({ node }) => node);
+
+const SCORERS: Readonly<Record<ScorePlugin, Scorer>> = {
+  TaintToleration(placement, pod, hosts) {
+    const shape = placement.shapes.of(pod);
+    return normalizeByMaximum(hosts.map(({ node }) => softTaintCount(shape, node))).map((score) => MAX_SCORE - score);
+  },
+  NodeAffinity: (_, pod, hosts, profile) =>
+    normalizeByMaximum(hosts.map(({ node }) => preferredNodeScore(pod, node, profile))),
+  PodTopologySpread: (placement, pod, hosts, profile) =>
+    normalizeSpread(placement.preferences.crowding(pod, nodesOf(hosts), profile)),
+  InterPodAffinity: (placement, pod, hosts, profile) =>
+    normalizeByRange(placement.preferences.attraction(pod, nodesOf(hosts), profile)),
+  NodeResourcesFit: (_, { shape }, hosts, { strategy }) => hosts.map((host) => fitScore(strategy, shape, host)),
+  NodeResourcesBalancedAllocation({ controlPlane }, { shape }, hosts, { balancedResources }) {
+    const ofChange = scoresChangeOfBalance(controlPlane);
+    return hosts.map((host) => balanceScore(balancedResources, shape, host, ofChange));
+  },
+};
+
+export const SCORE_PLUGINS = Object.keys(SCORERS) as readonly ScorePlugin[];
+
+/** The weighted sum of the plugins' scores for each host. All hosts must have passed the filters. */
+export function scoreHosts(
   placement: Placement,
   pod: Pod,
-  hosts: Iterable<Host>,
-  random: () => number,
-): Host | undefined {
-  const feasible: Host[] = [];
-  for (const host of hosts) if (placement.fits(pod, host)) feasible.push(host);
-  if (feasible.length <= 1) return feasible[0];
-  const totals = scores(placement, pod, feasible);
-  const { most } = rangeOf(totals);
-  const best = feasible.filter((_, i) => totals[i] === most);
-  return best[Math.floor(random() * best.length)];
+  hosts: readonly Host[],
+  profile = placement.profileOf(pod),
+  plugins = SCORE_PLUGINS,
+): number[] {
+  const totals = hosts.map(() => 0);
+  for (const plugin of plugins) {
+    const weight = profile.weights[plugin];
+    if (weight === 0) continue;
+    SCORERS[plugin](placement, pod, hosts as readonly HostState[], profile).forEach((score, i) => {
+      totals[i] = (totals[i] ?? 0) + weight * score;
+    });
+  }
+  return totals;
 }

@@ -72,9 +72,9 @@ export class Spread {
     this.#domains = domains;
   }
 
-  check(pod: Pod, node: Node): Misfit | undefined {
-    if (pod.shape.spread.length === 0) return undefined;
-    for (const count of obtain(this.#byShape, pod.shape, this.#prepare)) {
+  check(pod: Pod, shape: PodShape, node: Node): Misfit | undefined {
+    if (shape.spread.length === 0) return undefined;
+    for (const count of obtain(this.#byShape, shape, this.#prepare)) {
       const { selector, topologyKey, maxSkew } = count.constraint;
       const there = count.pods.of(labelOf(node.labels, topologyKey));
       if (there < maxSkew) continue;
@@ -85,7 +85,7 @@ export class Spread {
   }
 
   /** An empty selector counts no pod that is on a node, yet the scheduler counts nominees under it. */
-  checkEmptySelectors({ shape }: Pod, nominees: readonly Pod[]): Misfit | undefined {
+  checkEmptySelectors(shape: PodShape, nominees: readonly Pod[]): Misfit | undefined {
     const there = nominees.filter((nominee) => nominee.shape.namespace === shape.namespace).length;
     return obtain(this.#byShape, shape, this.#prepare).find(({ constraint, nodesId, domainOf }) => {
       if (constraint.selector?.length !== 0 || there < constraint.maxSkew) return false;

@@ -1,4 +1,5 @@
 import type { Cluster } from "../model/cluster.ts";
+import { profileOf } from "../model/control-plane.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Claim, Volume } from "../model/storage.ts";
@@ -75,9 +76,12 @@ export class Volumes implements ClaimRule {
     if (need.kind === "blocked") return need.why;
     const { claim } = need;
     const { node } = host;
-    if (this.#heldByAnother(claim, pod)) return "in-use";
+    const off = profileOf(this.#cluster.controlPlane, pod.shape.schedulerName).disabledFilters;
+    if (!off.VolumeRestrictions && this.#heldByAnother(claim, pod)) return "in-use";
     if (need.kind === "bound") {
-      return affinityAdmits(need.volume, node) && zoneAdmits(need.volume, node) ? undefined : "elsewhere";
+      return affinityAdmits(need.volume, node) && (off.VolumeZone || zoneAdmits(need.volume, node))
+        ? undefined
+        : "elsewhere";
     }
 
     const binding = this.#bindings.get(claim.key);

@@ -6,7 +6,7 @@ import type { Change } from "../ports/cluster.ts";
 import { classify } from "../scheduling/classes.ts";
 import type { Grant } from "../scheduling/devices/devices.ts";
 import { type Host, Placement } from "../scheduling/placement.ts";
-import { pickHost } from "../scheduling/scoring.ts";
+import { schedule } from "../scheduling/schedule.ts";
 import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
@@ -97,8 +97,8 @@ export class Scheduler {
       const decision = refused.get(classOf.get(pod)) ?? this.#decide(placement, pod, hosts);
       decisions.set(pod, decision);
       if (decision.kind === "preempt") break;
-      if (decision.kind === "bind") placement.place(pod, decision.host);
-      else if (!this.#profiles.get(pod.shape.schedulerName)) refused.set(classOf.get(pod), decision);
+      if (decision.kind === "wait" && !this.#profiles.get(pod.shape.schedulerName))
+        refused.set(classOf.get(pod), decision);
     }
     for (const [pod, decision] of decisions) this.#carryOut(pod, decision);
   }
@@ -106,10 +106,10 @@ export class Scheduler {
   #decide(placement: Placement, pod: Pod, all: readonly Host[]): Decision {
     const extender = this.#profiles.get(pod.shape.schedulerName);
     const hosts = extender ? all.filter(({ node }) => extender(pod, node)) : all;
-    const nominated = hosts.find(({ name }) => name === pod.nominatedNodeName);
-    const host =
-      nominated && placement.fits(pod, nominated) ? nominated : pickHost(placement, pod, hosts, this.#random.next);
-    if (host) return { kind: "bind", host, grants: placement.grantsFor(pod, host) };
+    let grants: readonly Grant[] = [];
+    const reserve = (chosen: Host): void => void (grants = placement.grantsFor(pod, chosen));
+    const host = schedule(placement, pod, hosts, this.#random, { reserve });
+    if (host) return { kind: "bind", host, grants };
     if (!pod.shape.preempts || awaitsVictims(placement, pod)) return { kind: "wait", keepsNomination: true };
     const preemption = findPreemption(placement, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };

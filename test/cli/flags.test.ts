@@ -179,7 +179,6 @@ describe("mistakes", () => {
     ["--allowed-scheduler-names=a --bypassed-scheduler-names=b", /b is not among --allowed-scheduler-names/],
     ["--enable-proactive-scaleup", /--enable-proactive-scaleup is not supported\. .*Headroom/],
     ["--capacity-quotas-enabled", /--capacity-quotas-enabled is not supported/],
-    ["--scheduler-config-file=/etc/profile.yaml", /--scheduler-config-file is not supported/],
   ];
   for (const [line, message] of cases) {
     test(`${line} is refused, and says why`, () => assert.throws(() => parse(line), { name: "InputError", message }));

@@ -5,7 +5,7 @@ import { GIB } from "../../src/model/quantity.ts";
 import { classify } from "../../src/scheduling/classes.ts";
 import { daemonPodsFor } from "../../src/scheduling/daemons.ts";
 import { Placement } from "../../src/scheduling/placement.ts";
-import { pickHost } from "../../src/scheduling/scoring.ts";
+import { schedule } from "../../src/scheduling/schedule.ts";
 import {
   claim,
   cluster,
@@ -182,6 +182,10 @@ test("a node gets the daemons that select and tolerate it, whether or not they f
 
 describe("scoring", () => {
   const busyB = pod("busy", { node: "b", cpu: 1, memory: 4 });
+  const chosen = (facts, spec, draw) => {
+    const { placement } = over(facts);
+    return schedule(placement, pod("p", spec), [...placement.hosts()], { next: () => draw })?.name;
+  };
   const webOnA = pod("web", { node: "a", labels: web });
   const softTaint = [node("a", { taints: [taint("x", "", "PreferNoSchedule")] }), two[1]];
   const replicasets = [{ key: "default/app", replicas: 2, selector: selectorOf(web) }];
@@ -207,16 +211,12 @@ describe("scoring", () => {
     ["no node wins when none fits", {}, { cpu: 5 }, undefined],
   ]) {
     test(behaviour, () => {
-      const { placement } = over(facts);
-      for (const draw of [0, 0.99]) {
-        assert.equal(pickHost(placement, pod("p", { cpu: 1, ...spec }), placement.hosts(), () => draw)?.name, want);
-      }
+      for (const draw of [0, 0.99]) assert.equal(chosen(facts, { cpu: 1, ...spec }, draw), want);
     });
   }
 
   test("chance breaks a tie", () => {
-    const { placement } = over({});
-    const picks = [0, 0.99].map((draw) => pickHost(placement, pod("p"), placement.hosts(), () => draw).name);
+    const picks = [0, 0.99].map((draw) => chosen({}, {}, draw));
     assert.deepEqual(picks, ["a", "b"]);
   });
 });

@@ -9,6 +9,7 @@ import { unlessAborted } from "../../kube/exchange.ts";
 import { certificateFileFault } from "../../kube/transport.ts";
 import { checkRelease, followRelease, recordRelease } from "../../kube/versions.ts";
 import { batchKinds } from "../../model/batch.ts";
+import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Policy } from "../../model/policy.ts";
 import { watchPolicy } from "../../policy/watch.ts";
@@ -70,7 +71,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
-  const optionalKinds = batchKinds(settings.batch);
+  const optionalKinds = [...batchKinds(settings.batch), ...profileKinds(controlPlane)];
   const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
   watched.state.controlPlane = controlPlane;
   const cluster: ClusterPort = new GuardedCluster(watched, {

@@ -17,6 +17,7 @@ export const FEATURES = {
   "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
+  "scheduler-config-file": feature(string, "", "Path of the KubeSchedulerConfiguration that kube-scheduler runs with. Each pod follows the profile that its schedulerName names."),
   "feature-gates": feature(appending(listOf(gate)), "", "The gates that kube-scheduler runs with, where they differ from the defaults of its release."),
   "debugging-snapshot-enabled": feature(bool, "false", "Serve a snapshot, as `bellows snapshot` writes it, at /snapshotz on --address. It shows the names of pods."),
 
@@ -29,5 +30,4 @@ export const FEATURES = {
 
   "enable-proactive-scaleup": lacking(feature(bool, "false", "Bellows buys no nodes for pods that do not exist yet. Headroom in --policy-file keeps room ahead of demand.")),
   "capacity-quotas-enabled": lacking(feature(bool, "false", "Bellows does not enforce CapacityQuota objects. Use group maximums, --cores-total, --memory-total and --gpu-total.")),
-  "scheduler-config-file": lacking(feature(string, "", "Bellows follows the filters of the default scheduler profile and reads no other.")),
 };

@@ -3,7 +3,7 @@ import { PLAIN_SHAPE } from "../../model/intern.ts";
 import type { Pod } from "../../model/pod.ts";
 import { classify } from "../../scheduling/classes.ts";
 import { Placement } from "../../scheduling/placement.ts";
-import { pickHost } from "../../scheduling/scoring.ts";
+import { schedule as scheduleOne } from "../../scheduling/schedule.ts";
 
 /** Facts are immutable, so the copy shares them. */
 export function copyOf(cluster: Cluster): Cluster {
@@ -30,14 +30,11 @@ export function schedule(cluster: Cluster, pods: Iterable<Pod>): number {
 
   // A placement needs a cluster that stands still, so all is decided before anything is written.
   const decided = queue.map((pod): Pod => {
-    const nominated = placement.host(pod.nominatedNodeName ?? "");
-    const best = () => (refused.has(classOf.get(pod)) ? undefined : pickHost(placement, pod, hosts, () => 0));
-    const host = nominated && placement.fits(pod, nominated) ? nominated : best();
+    const host = refused.has(classOf.get(pod)) ? undefined : scheduleOne(placement, pod, hosts, { next: () => 0 });
     if (!host) {
       refused.add(classOf.get(pod));
       return { ...pod, scheduling: "unschedulable" };
     }
-    placement.place(pod, host);
     return {
       ...pod,
       nodeName: host.name,

@@ -39,6 +39,10 @@ export interface ApiResources {
 export interface ApiContainer {
   readonly name?: string;
   readonly restartPolicy?: string;
+  readonly restartPolicyRules?: readonly { readonly action?: string }[];
+  readonly volumeMounts?: readonly { readonly bindMountOptions?: readonly string[] }[];
+  /** Protobuf only: the options of all of its mounts. */
+  readonly bindMountOptions?: readonly string[];
   readonly resources?: ApiResources;
   readonly ports?: readonly {
     readonly hostPort?: number;
@@ -103,6 +107,7 @@ export interface ApiPodSpec {
   readonly priorityClassName?: string;
   readonly preemptionPolicy?: string;
   readonly hostNetwork?: boolean;
+  readonly hostUsers?: boolean;
   readonly terminationGracePeriodSeconds?: number;
   readonly containers?: readonly ApiContainer[];
   readonly initContainers?: readonly ApiContainer[];
@@ -141,6 +146,9 @@ export interface ApiPodStatus {
   readonly phase?: string;
   readonly conditions?: readonly ApiCondition[];
   readonly nominatedNodeName?: string;
+  readonly resources?: ApiResources;
+  readonly allocatedResources?: Quantities;
+  readonly nodeAllocatableResourceClaimStatuses?: readonly object[];
   readonly containerStatuses?: readonly ApiContainerStatus[];
   readonly initContainerStatuses?: readonly ApiContainerStatus[];
   readonly resourceClaimStatuses?: readonly { readonly name?: string; readonly resourceClaimName?: string }[];
@@ -171,6 +179,7 @@ export interface ApiNode extends ApiObject {
   readonly status?: {
     readonly capacity?: Quantities;
     readonly allocatable?: Quantities;
+    readonly declaredFeatures?: readonly string[];
     readonly nodeInfo?: { readonly kubeletVersion?: string };
     readonly addresses?: readonly { readonly address?: string }[];
     readonly conditions?: readonly ApiCondition[];

@@ -2,6 +2,7 @@ import type { Labels } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
 import type { Taint } from "../../model/taints.ts";
 import type { ApiNode, ApiTaint } from "./api.ts";
+import { schedulingFeaturesIn } from "./features.ts";
 import { holds, labelsIn, nameOf, oneOf, timeOf } from "./metadata.ts";
 import { resourcesIn } from "./requests.ts";
 import { TAINT_EFFECTS } from "./shape.ts";
@@ -25,6 +26,7 @@ const taint = ({ key = "", value, effect }: ApiTaint): Taint => ({
 export function projectNode(node: ApiNode): Node {
   const { metadata, spec, status } = node;
   const conditions = status?.conditions;
+  const features = schedulingFeaturesIn(status?.declaredFeatures);
   return {
     key: shareText(nameOf(node)),
     providerId: spec?.providerID ?? "",
@@ -39,5 +41,6 @@ export function projectNode(node: ApiNode): Node {
     allocatable: share(resourcesIn(status?.allocatable ?? status?.capacity)),
     ready: holds(conditions, "Ready") && !holds(conditions, "DiskPressure") && !holds(conditions, "NetworkUnavailable"),
     suspended: holds(conditions, "Suspended"),
+    declaredFeatures: features && share(features),
   };
 }

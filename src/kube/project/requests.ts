@@ -1,4 +1,4 @@
-/** A pod's effective request, as kube-scheduler 1.34 computes it. Sums are exact, and rounded up once. */
+/** A pod's effective request, as kube-scheduler computes it. Sums are exact, and rounded up once. */
 import { MIB, nanosToAmount, parseNanos } from "../../model/quantity.ts";
 import { CPU, MEMORY, PODS, type Resources } from "../../model/resources.ts";
 import type { ApiContainer, ApiPodSpec, ApiPodStatus, Quantities } from "./api.ts";
@@ -51,14 +51,22 @@ export const isSidecar = (container: ApiContainer): boolean => container.restart
 
 const isPodLevelResource = (name: string): boolean => name === CPU || name === MEMORY || name.startsWith("hugepages-");
 
+const isInfeasible = (status: ApiPodStatus | undefined): boolean =>
+  conditionOf(status?.conditions, "PodResizePending")?.reason === "Infeasible";
+
 /** While it is resized in place, a container holds the larger of what it asks for and what it has. */
 function heldBy(container: ApiContainer, status: ApiPodStatus | undefined): Nanos {
   const named = ({ name }: { readonly name?: string }): boolean => name === container.name;
   const actual = status?.containerStatuses?.find(named) ?? status?.initContainerStatuses?.find(named);
   if (!actual?.resources) return read(container.resources?.requests);
   const held = raise(read(actual.resources.requests), read(actual.allocatedResources));
-  const infeasible = conditionOf(status?.conditions, "PodResizePending")?.reason === "Infeasible";
-  return infeasible ? held : raise(held, read(container.resources?.requests));
+  return isInfeasible(status) ? held : raise(held, read(container.resources?.requests));
+}
+
+/** From 1.36 the kubelet reports what the whole pod has, which then counts in place of its containers' reports. */
+function heldByPod(status: ApiPodStatus | undefined): Nanos | undefined {
+  const [applied, allocated] = [status?.resources?.requests, status?.allocatedResources];
+  return applied && allocated ? raise(read(applied), read(allocated)) : undefined;
 }
 
 interface Total {
@@ -74,15 +82,20 @@ function total(spec: ApiPodSpec, status: ApiPodStatus | undefined, defaults: rea
     for (const [name, amount] of defaults) if (!nanos.has(name)) nanos.set(name, amount);
     return nanos;
   };
+  const held = heldByPod(status);
+  const requestsOf = (container: ApiContainer): Nanos => filled(heldBy(container, held ? undefined : status));
   const nanos: Nanos = new Map();
   const startingPeak: Nanos = new Map();
   for (const container of spec.initContainers ?? NONE) {
-    if (isSidecar(container)) add(nanos, filled(heldBy(container, status)));
-    else raise(startingPeak, add(filled(read(container.resources?.requests)), nanos));
+    if (isSidecar(container)) add(nanos, requestsOf(container));
+    else raise(startingPeak, add(requestsOf(container), nanos));
   }
-  for (const container of spec.containers ?? NONE) add(nanos, filled(heldBy(container, status)));
+  for (const container of spec.containers ?? NONE) add(nanos, requestsOf(container));
   raise(nanos, startingPeak);
   for (const [name, amount] of read(spec.resources?.requests)) if (isPodLevelResource(name)) nanos.set(name, amount);
+  // A resize that the node can never grant does not count.
+  if (held && isInfeasible(status)) for (const name of held.keys()) nanos.delete(name);
+  if (held) raise(nanos, held);
   return { nanos: add(nanos, read(spec.overhead)), hasGaps };
 }
 

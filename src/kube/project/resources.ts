@@ -76,6 +76,7 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
     fieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
   }),
   namespaces: byName("v1", "Namespace", workloads.projectNamespace),
+  services: byPath("v1", "Service", workloads.projectService, { optional: true }),
   daemonsets: byPath("apps/v1", "DaemonSet", workloads.projectDaemonSet),
   replicasets: byPath("apps/v1", "ReplicaSet", workloads.projectController),
   replicationcontrollers: byPath("v1", "ReplicationController", workloads.projectReplicationController),

@@ -11,6 +11,7 @@ import type {
   ApiSpreadConstraint,
   ApiToleration,
 } from "./api.ts";
+import { requiredFeaturesOf, TOLERATION_OPERATORS, unmodelledFieldsOf } from "./features.ts";
 import { labelsIn, oneOf } from "./metadata.ts";
 import { effectiveRequests, isSidecar } from "./requests.ts";
 import { labelSelector, nodeSelector, nodeSelectorTerm } from "./selectors.ts";
@@ -88,7 +89,7 @@ const spreadConstraint = (constraint: ApiSpreadConstraint, labels: Labels): Spre
 function tolerationsOf(stated: readonly ApiToleration[] | undefined): readonly Toleration[] {
   const tolerations: Toleration[] = [];
   for (const toleration of stated ?? NONE) {
-    const operator = oneOf(["Equal", "Exists"], toleration.operator || "Equal");
+    const operator = oneOf(TOLERATION_OPERATORS, toleration.operator || "Equal");
     const effect = toleration.effect ? oneOf(TAINT_EFFECTS, toleration.effect) : "";
     // One that is not understood tolerates nothing, as in the scheduler.
     if (!operator || effect === undefined) continue;
@@ -162,5 +163,7 @@ function shapeOf(spec: ApiPodSpec, context: ShapeContext): PodShape {
     ]),
     spread: orNone(spec.topologySpreadConstraints?.map((constraint) => spreadConstraint(constraint, context.labels))),
     inlineDisks: orNone(spec.volumes?.flatMap(inlineDisk)),
+    requiredFeatures: requiredFeaturesOf(spec),
+    unmodelled: unmodelledFieldsOf(spec, context.status),
   });
 }

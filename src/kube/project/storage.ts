@@ -67,6 +67,10 @@ interface ApiCsiNode extends ApiObject {
   };
 }
 
+interface ApiCsiDriver extends ApiObject {
+  readonly spec?: { readonly storageCapacity?: boolean; readonly preventPodSchedulingIfMissing?: boolean };
+}
+
 interface ApiStorageCapacity extends ApiObject {
   readonly storageClassName?: string;
   readonly nodeTopology?: ApiLabelSelector;
@@ -150,12 +154,17 @@ export function projectCsiNode(csiNode: ApiCsiNode): CsiNode {
   for (const { name, allocatable } of csiNode.spec?.drivers ?? []) {
     if (allocatable?.count != null) attachLimits[name] = allocatable.count;
   }
-  return { key: shareText(nameOf(csiNode)), attachLimits: share(attachLimits) };
+  return {
+    key: shareText(nameOf(csiNode)),
+    attachLimits: share(attachLimits),
+    drivers: shareList(csiNode.spec?.drivers?.map(({ name }) => name)),
+  };
 }
 
-export const projectCsiDriver = (driver: ApiObject & { readonly spec?: { storageCapacity?: boolean } }): CsiDriver => ({
+export const projectCsiDriver = (driver: ApiCsiDriver): CsiDriver => ({
   key: nameOf(driver),
   tracksCapacity: driver.spec?.storageCapacity ?? false,
+  requiredOnNode: driver.spec?.preventPodSchedulingIfMissing || undefined,
 });
 
 export const projectStorageCapacity = (capacity: ApiStorageCapacity): StorageCapacity => ({

@@ -1,5 +1,13 @@
 import { type Labels, labelOf } from "../../model/labels.ts";
-import type { Budget, ConfigMap, Controller, DaemonSet, Namespace, WorkloadTemplate } from "../../model/workloads.ts";
+import type {
+  Budget,
+  ConfigMap,
+  Controller,
+  DaemonSet,
+  Namespace,
+  Service,
+  WorkloadTemplate,
+} from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiCondition, ApiLabelSelector, ApiPodTemplate } from "./api.ts";
 import { holds, labelsIn, nameOf, namespaceOf, pathOf } from "./metadata.ts";
@@ -30,6 +38,12 @@ interface ApiBudget extends ApiObject {
 export const projectNamespace = (namespace: ApiObject): Namespace => ({
   key: nameOf(namespace),
   labels: { ...labelsIn("labels", namespace.metadata?.labels), "kubernetes.io/metadata.name": nameOf(namespace) },
+});
+
+export const projectService = (service: ApiObject & { readonly spec?: { readonly selector?: Labels } }): Service => ({
+  key: pathOf(service),
+  namespace: namespaceOf(service),
+  selector: labelSelector({ matchLabels: service.spec?.selector ?? {} }) ?? [],
 });
 
 export const projectDaemonSet = (daemonSet: ApiController): DaemonSet => ({

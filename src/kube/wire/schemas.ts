@@ -56,7 +56,10 @@ const CONTAINER: Schema = {
   1: one("name"),
   6: list("ports", { 2: one("hostPort", "int"), 3: one("containerPort", "int"), 4: one("protocol"), 5: one("hostIP") }),
   8: one("resources", REQUESTS),
+  // Every pod has a mount of its own name, for which no object should be made.
+  9: inline({ 8: list("bindMountOptions") }),
   24: one("restartPolicy"),
+  25: list("restartPolicyRules", { 1: one("action") }),
 };
 
 const VOLUME_SOURCE: Schema = {
@@ -91,9 +94,15 @@ const POD_SPEC: Schema = {
   31: one("preemptionPolicy"),
   32: map("overhead", "quantity"),
   33: list("topologySpreadConstraints", SPREAD_CONSTRAINT),
+  37: one("hostUsers", "bool"),
   38: list("schedulingGates", {}),
   39: list("resourceClaims", { 1: one("name"), 3: one("resourceClaimName"), 4: one("resourceClaimTemplateName") }),
   40: one("resources", REQUESTS),
+  42: one("workloadRef", {}),
+  43: one("schedulingGroup", {}),
+  44: list("evictionResponders", {}),
+  // Fields of later releases are seen to be set, so that an explanation can name them.
+  ...Object.fromEntries([45, 46, 47, 48, 49, 50, 51, 52].map((number) => [number, one(`(field ${number})`)])),
 };
 
 const CONTAINER_STATUS: Schema = {
@@ -112,6 +121,9 @@ export const POD: Schema = {
     10: list("initContainerStatuses", CONTAINER_STATUS),
     11: one("nominatedNodeName"),
     15: list("resourceClaimStatuses", { 1: one("name"), 2: one("resourceClaimName") }),
+    19: map("allocatedResources", "quantity"),
+    20: one("resources", REQUESTS),
+    21: list("nodeAllocatableResourceClaimStatuses", {}),
   }),
 };
 
@@ -127,6 +139,7 @@ export const NODE: Schema = {
     2: map("allocatable", "quantity"),
     4: list("conditions", CONDITION),
     5: list("addresses", { 2: one("address") }),
+    14: list("declaredFeatures"),
   }),
 };
 

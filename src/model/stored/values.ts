@@ -50,18 +50,22 @@ export const nodeTemplate: Stored<NodeTemplate> = z.object({
   staticRequests: z.optional(amounts),
   daemonRequests: z.optional(amounts),
   attachLimits: z.optional(amounts),
+  csiDrivers: z.optional(texts),
+  declaredFeatures: z.optional(texts),
   devices: z.optional(z.array(devices)),
 });
 
 export const misfit: Stored<Misfit> = z.discriminatedUnion("rule", [
   z.object({ rule: z.literal("cordoned") }),
   z.object({ rule: z.literal("taint"), taint }),
-  z.object({ rule: z.literal("node-selector"), key: text, wanted: text, found: maybeText }),
+  z.object({ rule: z.literal("node-selector"), key: text, wanted: text, found: maybeText, profile: maybeText }),
+  z.object({ rule: z.literal("node-feature"), feature: text }),
+  z.object({ rule: z.literal("csi-driver"), driver: text }),
   z.object({ rule: z.literal("host-port"), port: z.object({ ip: text, protocol: text, port: number }) }),
   z.object({ rule: z.literal("resource"), resource: text, needed: number, free: number }),
   z.object({ rule: z.literal("pod-affinity"), topologyKey: text }),
   z.object({ rule: z.literal("pod-anti-affinity"), topologyKey: text, theirs: z.boolean() }),
-  z.object({ rule: z.literal("spread"), topologyKey: text, why: z.enum(["skew", "no-label"]) }),
+  z.object({ rule: z.literal("spread"), topologyKey: text, why: z.enum(["skew", "no-label"]), profile: maybeText }),
   z.object({
     rule: z.literal("volume"),
     claim: text,

@@ -125,7 +125,7 @@ function gangOf(
   });
   // Sorting pods into classes reads every pending pod, which a long queue of resting requests cannot afford.
   const demands = resting
-    ? pods.map((sample) => ({ sample, waiting: [sample], needsNewNode: false }))
+    ? pods.map((sample) => ({ sample, shape: sample.shape, waiting: [sample], needsNewNode: false }))
     : demandsOf(draft.cluster, pods);
   return { request, memory, pods, demands, resting };
 }

@@ -4,7 +4,7 @@ import { Random } from "../../model/random.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { CANDIDATE_TAINT, hasTaint } from "../../model/taints.ts";
 import { type Host, Placement } from "../../scheduling/placement.ts";
-import { pickHost } from "../../scheduling/scoring.ts";
+import { schedule as scheduleOne } from "../../scheduling/schedule.ts";
 import type { Draft } from "../draft.ts";
 import { freeShareOf, Rooms } from "../rooms.ts";
 import { DRAINING, type Stage } from "../stage.ts";
@@ -24,11 +24,7 @@ export const emptiestFirst = (placement: Placement, hosts: readonly Host[]): Hos
 
 /** Places the pod where the scheduler would. The likeliest hosts should come first. */
 export function schedule(placement: Placement, pod: Pod, hosts: readonly Host[], random: Random): Host | undefined {
-  const feasible: Host[] = [];
-  for (const host of hosts) if (placement.fits(pod, host) && feasible.push(host) >= MOST_SCORED) break;
-  const home = pickHost(placement, pod, feasible, random.next);
-  if (home) placement.place(pod, home);
-  return home;
+  return scheduleOne(placement, pod, hosts, random, { mostScored: MOST_SCORED });
 }
 
 /** Which of the pods that room is kept for, such as headroom, the next pass would find none for. */

@@ -7,7 +7,7 @@ import { internShape } from "../../model/intern.ts";
 import type { NodeSelectorTerm, Selector } from "../../model/labels.ts";
 import type { Pod, PodShape } from "../../model/pod.ts";
 import { amountOf, type Resources } from "../../model/resources.ts";
-import type { Toleration } from "../../model/taints.ts";
+import { type Toleration, toleratesValue } from "../../model/taints.ts";
 import { type Controller, ownerResourceOf, type WorkloadTemplate } from "../../model/workloads.ts";
 import { obtain } from "../../scheduling/memo.ts";
 
@@ -26,12 +26,19 @@ const union = <Item>(a: readonly Item[], b: readonly Item[]): Item[] => [
   ...new Map([...a, ...b].map((item) => [JSON.stringify(item), item])).values(),
 ];
 
-/** A toleration of just the taints that both tolerate, if there are any. */
+/** Whether `b` tolerates every value that `a` does. */
+function isWithin(a: Toleration, b: Toleration): boolean {
+  if (a.operator === "Equal" || b.operator === "Exists") return toleratesValue(b, a.value);
+  return a.operator === b.operator && (a.value === b.value || toleratesValue(b, a.value));
+}
+
+/** A toleration of only such taints as both tolerate, if there is one. */
 function overlapOf(a: Toleration, b: Toleration): Toleration[] {
   const differ = (field: "key" | "effect"): boolean => a[field] !== "" && b[field] !== "" && a[field] !== b[field];
   if (differ("key") || differ("effect")) return [];
-  if (a.operator === "Equal" && b.operator === "Equal" && a.value !== b.value) return [];
-  const { operator, value } = a.operator === "Equal" ? a : b;
+  const narrower = isWithin(a, b) ? a : isWithin(b, a) ? b : undefined;
+  if (!narrower) return [];
+  const { operator, value } = narrower;
   return [{ key: a.key || b.key, operator, value, effect: a.effect || b.effect }];
 }
 
@@ -73,6 +80,7 @@ function harderShape(running: PodShape, template: WorkloadTemplate, isUpToDate: 
     requests: larger(running.requests, next.requests),
     scoringRequests: larger(running.scoringRequests, next.scoringRequests),
     ...nodeRules(running, template),
+    ...(next.requiredFeatures && { requiredFeatures: union(running.requiredFeatures ?? [], next.requiredFeatures) }),
     ...(!isUpToDate && {
       tolerations: commonTolerations(running, next),
       hostPorts: union(running.hostPorts, next.hostPorts),

@@ -45,7 +45,12 @@ function itemsOf(deal: Deal): Item[] {
   const turns = market.demands.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(market.demands) : [];
   return market
     .items()
-    .map(({ size, count }, i) => ({ size, count: isEntangled(sampleOf(deal, i).shape) ? 0 : count, turns: turns[i] }));
+    .map(({ size, count, scoring }, i) => ({
+      size,
+      count: isEntangled((market.demands[i] as Demand).shape) ? 0 : count,
+      turns: turns[i],
+      scoring,
+    }));
 }
 
 function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {
@@ -67,7 +72,7 @@ function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {
 
 function favoured({ market, sellers }: Deal, families: readonly Family[]): readonly Family[] {
   const choosy = market.demands.flatMap(({ sample, waiting }) =>
-    sample.shape.preferredNodeAffinity.length > 0 ? waiting.slice(-1) : [],
+    sellers.hasPreferences(sample) ? waiting.slice(-1) : [],
   );
   const likings = families.map(({ offers }) => Math.max(...offers.map((offer) => sellers.likingOf(offer, choosy))));
   const most = Math.max(1, ...likings);

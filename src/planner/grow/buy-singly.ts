@@ -1,5 +1,5 @@
 /** Buying for pods that no pattern describes. */
-import type { Pod } from "../../model/pod.ts";
+import type { Pod, PodShape } from "../../model/pod.ts";
 import { type Demand, isEntangled, isWaiting } from "./demand.ts";
 import type { Offer } from "./market.ts";
 import type { Deal } from "./purchase.ts";
@@ -13,7 +13,7 @@ export function buySingly(deal: Deal, tiers: readonly (readonly Offer[])[], want
   whilePlacing(seats, () => {
     market.demands.forEach((demand, item) => {
       if (!isWaiting(demand) || !wanted(demand)) return;
-      const mayFitOldNodes = !demand.needsNewNode && isEntangled(demand.sample.shape);
+      const mayFitOldNodes = !demand.needsNewNode && isEntangled(demand.shape);
       do {
         whilePlacing(seats, () => {
           if (mayFitOldNodes) seatInRooms(oldRooms, demand, seats);
@@ -26,9 +26,9 @@ export function buySingly(deal: Deal, tiers: readonly (readonly Offer[])[], want
 
 function openFor(deal: Deal, item: number, tier: readonly Offer[]): boolean {
   const { stage, cart, market, seats, newRooms, sellers, aim } = deal;
-  const { waiting, sample } = market.demands[item] as Demand;
+  const { waiting, shape } = market.demands[item] as Demand;
   const pod = waiting.at(-1) as Pod;
-  const share = expectedShare(sample, waiting.length);
+  const share = expectedShare(shape, waiting.length);
   const held = ({ mostOf }: Offer): number => Math.min(mostOf[item] ?? 0, share);
   const offers = sellers
     .byPreference(tier.filter(held), [pod])
@@ -52,7 +52,7 @@ function openFor(deal: Deal, item: number, tier: readonly Offer[]): boolean {
 const roughly = (difference: number): number => (Math.abs(difference) < 1e-9 ? 0 : difference);
 
 /** How many of the waiting pods one new node can hope to get. */
-function expectedShare({ shape }: Pod, waiting: number): number {
+function expectedShare(shape: PodShape, waiting: number): number {
   if (!isEntangled(shape)) return waiting;
   if (shape.antiAffinity.length > 0) return 1;
   return shape.affinity.length > 0 ? waiting : Math.ceil(waiting / USUAL_ZONES);

@@ -2,11 +2,14 @@ import type { Cluster } from "../../model/cluster.ts";
 import { HOSTNAME_LABEL } from "../../model/labels.ts";
 import type { Pod, PodShape } from "../../model/pod.ts";
 import { classify } from "../../scheduling/classes.ts";
+import { EffectiveShapes } from "../../scheduling/effective-shapes.ts";
 import { estimatePerHour } from "../survey/price.ts";
 
 /** Pods that schedule alike and have no place yet. */
 export interface Demand {
   readonly sample: Pod;
+  /** The sample's shape as the filters of its scheduler profile see it. */
+  readonly shape: PodShape;
   /** Oldest last, since they are taken from the end. */
   readonly waiting: Pod[];
   /** The scheduler refuses the existing nodes that seem to fit. */
@@ -31,11 +34,15 @@ export const copyDemands = (demands: readonly Demand[]): Demand[] =>
 
 /** Highest priority first, then largest first. */
 export function demandsOf(cluster: Cluster, pods: Iterable<Pod>, needsNewNode = false): Demand[] {
+  const shapes = new EffectiveShapes(cluster);
   return classify(cluster, pods)
     .map((alike) => {
       const waiting = alike.sort((a, b) => b.createdMs - a.createdMs || (a.key < b.key ? 1 : -1));
       const sample = waiting.at(-1) as Pod;
-      return { demand: { sample, waiting, needsNewNode }, size: estimatePerHour(sample.shape.requests) };
+      return {
+        demand: { sample, shape: shapes.of(sample), waiting, needsNewNode },
+        size: estimatePerHour(sample.shape.requests),
+      };
     })
     .sort(
       ({ demand: { sample: a }, size: sizeA }, { demand: { sample: b }, size: sizeB }) =>

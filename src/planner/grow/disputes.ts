@@ -1,7 +1,7 @@
 /** Pods that fit a node by Bellows's rules while their scheduler, through an extender say, keeps refusing it. */
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { Dispute } from "../../model/memory.ts";
-import { type Pod, podPath } from "../../model/pod.ts";
+import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import { obtain } from "../../scheduling/memo.ts";
 import type { Host } from "../../scheduling/placement.ts";
@@ -82,7 +82,7 @@ export function reviewDisputes(draft: Draft, { pools }: Fleet): void {
 }
 
 /** Its place may hold only once other pods have theirs on upcoming nodes. */
-const waitsForOthers = ({ shape }: Pod): boolean =>
+const waitsForOthers = (shape: PodShape): boolean =>
   shape.affinity.length > 0 || shape.spread.some(({ required }) => required);
 
 /** Starts a dispute for each shape that is seated on existing nodes, and records the nodes that are bought to test one. */
@@ -118,7 +118,7 @@ export function noteDisputes(
       !pod ||
       !host ||
       seated.some(([, seat]) => seat.planned) ||
-      (stage.upcoming.size > 0 && waitsForOthers(pod))
+      (stage.upcoming.size > 0 && waitsForOthers(stage.placement.shapes.of(pod)))
     ) {
       // A scheduler of gangs binds no pod until all have room.
       disputes.delete(shape);

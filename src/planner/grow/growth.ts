@@ -98,7 +98,7 @@ export class Growth {
     whilePlacing(this.seats, () => {
       for (const demand of open)
         seatInRooms(rooms, demand, this.seats, placement.host(demand.sample.nominatedNodeName ?? ""));
-      open = open.filter((demand) => isWaiting(demand) && isEntangled(demand.sample.shape));
+      open = open.filter((demand) => isWaiting(demand) && isEntangled(demand.shape));
     });
   }
 

@@ -4,7 +4,7 @@ import type { Pool } from "../survey/fleet.ts";
 import { estimatePerHour } from "../survey/price.ts";
 import { type Demand, isEntangled, waitingByShape } from "./demand.ts";
 
-const isLoner = ({ sample: { shape } }: Demand): boolean =>
+const isLoner = ({ shape }: Demand): boolean =>
   (shape.antiAffinity.length > 0 || shape.hostPorts.length > 0) && !isEntangled(shape);
 
 export const lonersFirst = (demands: readonly Demand[]): Demand[][] => [

@@ -11,6 +11,7 @@ import type { Pool } from "../survey/fleet.ts";
 import { type Demand, isEntangled } from "./demand.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 import { type Item, type NodeKind, timesFitting } from "./mix.ts";
+import { type NumericScoring, numericScoringOf } from "./mixing/node-score.ts";
 
 /** What one more node of a group costs and would hold. A group that spans zones makes an offer in each. */
 export interface Offer {
@@ -35,17 +36,17 @@ export function kindOf(offer: Offer, available: number, items?: readonly number[
 const MOST_PER_NODE = 0xffff;
 
 /** A pod's requests, with the devices of each class as one more resource, which unlike pods then share. */
-export const requestsOf = (cluster: Cluster, pod: Pod): Resources =>
-  pod.devices.length === 0 ? pod.shape.requests : { ...pod.shape.requests, ...devicesRequested(cluster, pod) };
+export const requestsOf = (cluster: Cluster, pod: Pod, { requests } = pod.shape): Resources =>
+  pod.devices.length === 0 ? requests : { ...requests, ...devicesRequested(cluster, pod) };
 
 /** Whether something other than resources can stop a node from taking a second such pod. */
-function crowdsItself({ shape, volumes, devices }: Pod): boolean {
+function crowdsItself({ shape, sample: { volumes, devices } }: Demand): boolean {
   const rules = [shape.hostPorts, shape.antiAffinity, shape.inlineDisks, volumes, devices];
   return rules.some(({ length }) => length > 0) || shape.spread.some(({ required }) => required);
 }
 
 const passes = (placement: Placement, pod: Pod, host: Host): boolean =>
-  isEntangled(pod.shape) ? !placement.checkAlone(pod, host) : placement.fits(pod, host);
+  isEntangled(placement.shapes.of(pod)) ? !placement.checkAlone(pod, host) : placement.fits(pod, host);
 
 function countFitting(placement: Placement, { waiting }: Demand, host: Host, byResources: number): number {
   const mark = placement.mark();
@@ -65,20 +66,24 @@ export class Market {
   readonly resources: readonly string[];
   readonly offers: Offer[] = [];
   readonly #sizes: readonly (readonly number[])[];
+  readonly #scorings: readonly NumericScoring[];
   readonly #kin: readonly number[];
   /** Whether it takes placing a demand's pods to tell how many a node holds. */
   readonly #crowding: readonly boolean[];
 
   constructor(stage: Stage, pools: readonly Pool[], demands: readonly Demand[]) {
     this.demands = demands;
-    const requests = demands.map(({ sample }) => requestsOf(stage.cluster, sample));
+    const requests = demands.map(({ sample, shape }) => requestsOf(stage.cluster, sample, shape));
     this.resources = [...new Set([CPU, MEMORY, PODS, ...requests.flatMap(Object.keys)])];
     this.#sizes = requests.map((each) => this.resources.map((name) => (name === PODS ? 1 : amountOf(each, name))));
     this.#kin = kinOf(
       stage.cluster,
       demands.map(({ sample }) => sample),
     );
-    this.#crowding = demands.map(({ sample, waiting }) => waiting.length > 1 && crowdsItself(sample));
+    this.#crowding = demands.map((demand) => demand.waiting.length > 1 && crowdsItself(demand));
+    const byScheduler = new Map<string, NumericScoring>();
+    const scoringOf = (name: string): NumericScoring => numericScoringOf(stage.cluster.controlPlane, name);
+    this.#scorings = demands.map(({ shape }) => obtain(byScheduler, shape.schedulerName, scoringOf));
     for (const pool of pools) {
       for (const template of pool.variants)
         stage.probe(pool, (host) => this.#list(stage.placement, pool, template, host), template);
@@ -87,7 +92,11 @@ export class Market {
 
   /** What still waits, in the order of `demands`. */
   items(): Item[] {
-    return this.demands.map(({ waiting }, i) => ({ size: this.#sizes[i] ?? [], count: waiting.length }));
+    return this.demands.map(({ waiting }, i) => ({
+      size: this.#sizes[i] ?? [],
+      count: waiting.length,
+      scoring: this.#scorings[i],
+    }));
   }
 
   #list(placement: Placement, pool: Pool, template: NodeTemplate, host: Host): void {

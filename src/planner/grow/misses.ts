@@ -27,6 +27,9 @@ export function distanceOf(misfit: Misfit): number {
       return misfit.free > 0 ? 1 - misfit.free / misfit.needed : 2;
     case "devices":
       return misfit.barren ? 2 : 1.5;
+    case "node-feature":
+    case "csi-driver":
+      return 2;
     case "taint":
     case "cordoned":
       return 3;

@@ -1,4 +1,5 @@
 /** The cutting-stock problem behind a purchase, in numbers alone: counts of pods on kinds of node. */
+import type { NumericScoring } from "./mixing/node-score.ts";
 
 /** Somewhere between two points of the queue, which runs from 0 to 1. */
 export interface Turn {
@@ -12,6 +13,8 @@ export interface Item {
   readonly count: number;
   /** Where its pods stand in the scheduler's queue. Absent means anywhere. */
   readonly turns?: readonly Turn[] | undefined;
+  /** How its scheduler ranks nodes. Absent means `CLASSIC_SCORING`. */
+  readonly scoring?: NumericScoring | undefined;
 }
 
 export interface NodeKind {

@@ -82,7 +82,7 @@ export class Purchase {
       tiers.push(tier);
       untried = untried.filter((offer) => !tier.includes(offer));
 
-      buySingly(deal, tiers, ({ sample }) => isEntangled(sample.shape));
+      buySingly(deal, tiers, ({ shape }) => isEntangled(shape));
       for (const demand of market.demands) seatInRooms(this.#newRooms, demand, this.seats);
       buyMix(deal, tier);
       buySingly(deal, tiers, () => true);

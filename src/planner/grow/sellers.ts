@@ -19,14 +19,20 @@ export class Sellers {
     this.#market = market;
   }
 
+  hasPreferences(pod: Pod): boolean {
+    const { addedPreferredNodeAffinity, weights } = this.#shop.stage.placement.profileOf(pod);
+    return weights.NodeAffinity > 0 && pod.shape.preferredNodeAffinity.length + addedPreferredNodeAffinity.length > 0;
+  }
+
   /** How much the pods would like a node of the group, by their preferred node affinity. */
   likingOf({ pool, template }: Offer, pods: readonly Pod[]): number {
-    const choosy = pods.filter(({ shape }) => shape.preferredNodeAffinity.length > 0);
+    const choosy = pods.filter((pod) => this.hasPreferences(pod));
+    const { placement } = this.#shop.stage;
     if (choosy.length === 0) return 0;
     return (
       this.#shop.stage.probe(
         pool,
-        ({ node }) => choosy.reduce((sum, pod) => sum + preferredNodeScore(pod, node), 0),
+        ({ node }) => choosy.reduce((sum, pod) => sum + preferredNodeScore(pod, node, placement.profileOf(pod)), 0),
         template,
       ) ?? 0
     );

@@ -4,6 +4,7 @@ import type { Node } from "../../model/node.ts";
 import { taintFact } from "../../model/prediction.ts";
 import { amountOf, isAccelerator, isExtended } from "../../model/resources.ts";
 import type { Taint } from "../../model/taints.ts";
+import { hasCsiDriver } from "../../scheduling/attach-limits.ts";
 import { localPools } from "../../scheduling/devices/inventory.ts";
 import { failScaleUp } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
@@ -23,13 +24,18 @@ const unexpectedTaints = (draft: Draft, node: Node, expected: NodeTemplate | und
       !cameAfterPods(draft.cluster, node, taint),
   );
 
-/** Whether a Ready node still lacks a device, or bears a taint, that its group's other nodes lead one not to expect. */
+/** Whether a Ready node still lacks a device or a CSI driver, or bears a taint, that its group's other nodes lead one not to expect. */
 function differsFromExpected(draft: Draft, node: Node, expected: NodeTemplate): boolean {
   const lacks = ([name, amount]: [string, number]): boolean =>
     isExtended(name) &&
     amount > 0 &&
     !(isAccelerator(name) ? hasAccelerator(node) : amountOf(node.allocatable, name) > 0);
-  return Object.entries(expected.allocatable).some(lacks) || unexpectedTaints(draft, node, expected).length > 0;
+  const lacksDriver = expected.csiDrivers?.some((driver) => !hasCsiDriver(draft.cluster, node.key, driver)) ?? false;
+  return (
+    lacksDriver ||
+    Object.entries(expected.allocatable).some(lacks) ||
+    unexpectedTaints(draft, node, expected).length > 0
+  );
 }
 
 const expectedOf = (pool: Pool | undefined): NodeTemplate | undefined =>

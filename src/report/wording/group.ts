@@ -102,6 +102,8 @@ const SUMMARIES: Record<MissKind, string> = {
   spread: "fail its topology spread",
   volume: "cannot give it its volumes",
   "attach-limit": "attach too few volumes",
+  "node-feature": "do not declare a feature that it uses",
+  "csi-driver": "lack the CSI driver of its volume",
   "disk-conflict": "mount its disk already",
   devices: "cannot give it its devices",
 };

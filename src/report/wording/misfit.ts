@@ -47,6 +47,19 @@ function explainVolume({ claim, why }: MisfitOf<"volume">, { name }: Place): Exp
   }
 }
 
+function explainSpread({ topologyKey, why, profile }: MisfitOf<"spread">, { name }: Place): Explanation {
+  const source = profile === undefined ? "" : ` (a default constraint of the scheduler profile ${profile})`;
+  return why === "skew"
+    ? {
+        cause: `${name} would make the pod's spread over ${topologyKey} too uneven${source}`,
+        cure: `add room in the emptiest ${topologyKey}, or raise maxSkew`,
+      }
+    : {
+        cause: `${name} has no label ${topologyKey}, which the pod spreads over${source}`,
+        cure: `give the nodes the label ${topologyKey}`,
+      };
+}
+
 export function explainMisfit(misfit: Misfit, place: Place): Explanation {
   const { name } = place;
   switch (misfit.rule) {
@@ -61,11 +74,27 @@ export function explainMisfit(misfit: Misfit, place: Place): Explanation {
     }
     case "node-selector": {
       const has = misfit.found === undefined ? `no label ${misfit.key}` : `${misfit.key}=${misfit.found}`;
+      if (misfit.profile !== undefined) {
+        return {
+          cause: `${name} has ${has} where the scheduler profile ${misfit.profile} wants ${misfit.wanted}`,
+          cure: "give the pod another schedulerName, change the profile's addedAffinity, or label a group to match",
+        };
+      }
       return {
         cause: `${name} has ${has} where the pod wants ${misfit.wanted}`,
         cure: `change what the pod asks of ${misfit.key}, or label a group to match`,
       };
     }
+    case "node-feature":
+      return {
+        cause: `${name} does not declare the feature ${misfit.feature}, which the pod uses`,
+        cure: "upgrade the kubelet, or turn the feature's gate on there",
+      };
+    case "csi-driver":
+      return {
+        cause: `${name} lacks the CSI driver ${misfit.driver}, which a volume of the pod needs`,
+        cure: "run the driver's node plugin there",
+      };
     case "host-port":
       return {
         cause: `${name} already uses host port ${misfit.port.port}/${misfit.port.protocol}`,
@@ -84,15 +113,7 @@ export function explainMisfit(misfit: Misfit, place: Place): Explanation {
         cure: `add nodes with another ${misfit.topologyKey}, or make the anti-affinity a preference`,
       };
     case "spread":
-      return misfit.why === "skew"
-        ? {
-            cause: `${name} would make the pod's spread over ${misfit.topologyKey} too uneven`,
-            cure: `add room in the emptiest ${misfit.topologyKey}, or raise maxSkew`,
-          }
-        : {
-            cause: `${name} has no label ${misfit.topologyKey}, which the pod spreads over`,
-            cure: `give the nodes the label ${misfit.topologyKey}`,
-          };
+      return explainSpread(misfit, place);
     case "volume":
       return explainVolume(misfit, place);
     case "attach-limit":

@@ -1,4 +1,5 @@
 import type { Item, NodeKind } from "../mix.ts";
+import { CLASSIC_SCORING, resourceScore } from "./node-score.ts";
 
 /** Like kube-scheduler, a search for a node stops once it has seen so many that fit. */
 const ENOUGH_NODES = 64;
@@ -63,11 +64,10 @@ export class Berths {
 
   /**
    * Puts one of the item on the best node that takes it, and returns that node or -1. `spread` is what each
-   * such pod on a node takes off its score. The rest of kube-scheduler's default score, LeastAllocated plus
-   * BalancedAllocation, comes to the share that stays free of whichever of CPU and memory is scarcer.
+   * such pod on a node takes off its score. The rest of the score is by `scoring`.
    * `snug` goes instead for the node that the pod leaves least lopsided.
    */
-  seat(item: number, spread: number, snug: boolean): number {
+  seat(item: number, spread: number, snug: boolean, scoring = CLASSIC_SCORING): number {
     const first = this.#firstOpen[item] as number;
     const end = this.kindOf.length;
     if (first === end) return -1;
@@ -87,10 +87,10 @@ export class Berths {
       seen++;
       const perCpu = scales[2 * node] as number;
       const perMemory = scales[2 * node + 1] as number;
+      const gapBefore = (cpuLeft + cpu) * perCpu - (memoryLeft + memory) * perMemory;
       const score = snug
-        ? Math.abs((cpuLeft + cpu) * perCpu - (memoryLeft + memory) * perMemory) -
-          Math.abs(cpuLeft * perCpu - memoryLeft * perMemory)
-        : Math.min(cpuLeft * perCpu, memoryLeft * perMemory) - spread * this.held(node, item);
+        ? Math.abs(gapBefore) - Math.abs(cpuLeft * perCpu - memoryLeft * perMemory)
+        : resourceScore(scoring, cpuLeft * perCpu, memoryLeft * perMemory, gapBefore) - spread * this.held(node, item);
       if (score <= bestScore) continue;
       if (this.#allows(node, item)) {
         best = node;

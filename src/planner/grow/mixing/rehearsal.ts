@@ -1,9 +1,7 @@
 import { cheapestAlone, costAlone, type Item, type Lineup, type NodeKind } from "../mix.ts";
 import { Berths } from "./berths.ts";
+import { CLASSIC_SCORING, type NumericScoring } from "./node-score.ts";
 import { arrivalsOf, type Take, takeOf, triesBefore } from "./takes.ts";
-
-/** The default spread over nodes: its weight against the score for resources, and its `maxSkew` less one. */
-const SPREAD = { weight: 2, slack: 2 };
 
 /** The first node is alone until it is about full, however small it is. */
 const HEAD_START_REFUSALS = 4;
@@ -13,6 +11,7 @@ export class Rehearsal {
   readonly #items: readonly Item[];
   readonly #berths: Berths;
   readonly #takes: Take[] = [];
+  readonly #scorings: readonly NumericScoring[];
   readonly #podCosts: readonly number[];
   readonly #nodeCosts: readonly number[];
   /** By item: the most that any node holds, which is what the spread score is scaled by. */
@@ -27,6 +26,7 @@ export class Rehearsal {
     this.#items = items;
     this.#berths = new Berths(items, kinds);
     this.#mostHeld = new Uint16Array(items.length);
+    this.#scorings = items.map(({ scoring }) => scoring ?? CLASSIC_SCORING);
     this.#podCosts = items.map((_, item) => costAlone(item, kinds));
     this.#nodeCosts = items.map((_, item) => cheapestAlone(item, 1, kinds).cost);
   }
@@ -76,7 +76,9 @@ export class Rehearsal {
     for (let left = tries, refusals = 0; left > 0 && refusals < mostRefusals; left--) {
       const item = queue[this.#head] as number;
       const most = this.#mostHeld[item] as number;
-      const node = berths.seat(item, (SPREAD.weight * perPod) / (most * perPod + SPREAD.slack), false);
+      const scoring = this.#scorings[item] as NumericScoring;
+      const spread = (scoring.spreadWeight * perPod) / (most * perPod + (scoring.maxSkew - 1) || 1);
+      const node = berths.seat(item, spread, false, scoring);
       if (node < 0) {
         refusals++;
         queue[(this.#head + this.#waiting) % queue.length] = item;

@@ -55,6 +55,9 @@ export function carryOver(learned: LearnedTemplate, declared: NodeTemplate, keep
       labels: { ...Object.fromEntries(labels), ...declared.labels },
       varyingLabels: template.varyingLabels?.filter((key) => labelOf(declared.labels, key) === undefined),
       taints: [...declared.taints, ...taints],
+      // A new definition may bring a new kubelet, or labels that a driver selects.
+      declaredFeatures: undefined,
+      csiDrivers: undefined,
     },
     evidence: evidence && { ...evidence, sources, bornMs: undefined },
   };

@@ -14,6 +14,7 @@ import { amountOf, CPU } from "../../../model/resources.ts";
 import type { Draft } from "../../draft.ts";
 import type { Pool } from "../fleet.ts";
 import { includesTaint, lastingTaints } from "../taints.ts";
+import { learnCapabilities } from "./capabilities.ts";
 import { carryOver, declaredTemplate } from "./definition.ts";
 import { learnDevices, withDevices } from "./devices.ts";
 import { learnLabels } from "./labels.ts";
@@ -43,6 +44,7 @@ function learn(draft: Draft, pool: Pool, samples: Samples, declared: NodeTemplat
     ...learnLabels(samples),
     taints: learnTaints(draft, pool, samples, declared),
     ...learnSize(draft.cluster, samples, declared, (pool.group.instanceTypes?.length ?? 0) > 1),
+    ...learnCapabilities(draft.cluster, samples),
     ...(devices && { devices }),
   };
   // A young node at first sight may have been changed since its start, so only one that came later confirms a fact.

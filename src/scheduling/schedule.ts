@@ -1,0 +1,59 @@
+/** One scheduling cycle of kube-scheduler, under the profile that the pod names. */
+import type { Pod } from "../model/pod.ts";
+import { packs } from "../model/profile.ts";
+import type { Random } from "../model/random.ts";
+import type { Host, Placement } from "./placement.ts";
+import { scoreHosts, softTaintCount } from "./scoring.ts";
+
+export interface ScheduleOptions {
+  /** Stop filtering once so many hosts have passed, as the scheduler does. The hosts should then come emptiest first. */
+  readonly mostScored?: number;
+  /** Called with the chosen host before the pod takes its room there. */
+  readonly reserve?: (host: Host) => void;
+}
+
+function feasibleHosts(placement: Placement, pod: Pod, hosts: readonly Host[], mostScored: number): Host[] {
+  // A profile that packs wants the fullest, which are last. Nodes with a soft taint may be last too, and must not crowd them out.
+  const fromTheEnd = hosts.length > mostScored && packs(placement.profileOf(pod));
+  const feasible: Host[] = [];
+  for (let i = 0, wanted = mostScored; i < hosts.length && wanted > 0; i++) {
+    const host = hosts[fromTheEnd ? hosts.length - 1 - i : i] as Host;
+    if (!placement.fits(pod, host)) continue;
+    feasible.push(host);
+    if (!fromTheEnd || softTaintCount(pod.shape, host.node) === 0) wanted--;
+  }
+  return feasible;
+}
+
+function bestHost(placement: Placement, pod: Pod, feasible: Host[], random: Pick<Random, "next">): Host | undefined {
+  if (feasible.length <= 1) return feasible[0];
+  const totals = scoreHosts(placement, pod, feasible);
+  const highest = totals.reduce((a, b) => Math.max(a, b));
+  const best = feasible.filter((_, i) => totals[i] === highest);
+  return best[Math.floor(random.next() * best.length)];
+}
+
+function nominatedHost(placement: Placement, pod: Pod, hosts: readonly Host[]): Host | undefined {
+  if (pod.nominatedNodeName === undefined || pod.nodeName !== undefined) return undefined;
+  return hosts.find((host) => host.name === pod.nominatedNodeName && placement.fits(pod, host));
+}
+
+/**
+ * Places the pod on its nominated host if it fits there, else on the host that scores best, and returns that host.
+ * `random` breaks ties. It preempts nothing.
+ */
+export function schedule(
+  placement: Placement,
+  pod: Pod,
+  hosts: readonly Host[],
+  random: Pick<Random, "next">,
+  { mostScored = Infinity, reserve }: ScheduleOptions = {},
+): Host | undefined {
+  const host =
+    nominatedHost(placement, pod, hosts) ??
+    bestHost(placement, pod, feasibleHosts(placement, pod, hosts, mostScored), random);
+  if (!host) return undefined;
+  reserve?.(host);
+  placement.place(pod, host);
+  return host;
+}
