@@ -49,14 +49,15 @@ function change(store, method, { plural, namespace, name, subresource }, body) {
   return [200, store.put(method === "PATCH" ? merged(known, body) : body, plural)];
 }
 
-function watch(collection, { query, matches, encoding }, response) {
+function watch(store, collection, { query, matches, encoding }, response) {
   const from = Number(query.get("resourceVersion"));
   const watcher = {
     response,
     send: ({ type, object }) => matches(object) && response.write(encoding.event(type, object)),
     expire: () => end(encoding.event("ERROR", EXPIRED)),
   };
-  const timer = setTimeout(() => end(), 1000 * Number(query.get("timeoutSeconds") ?? 3600));
+  const bookmark = () => encoding.event("BOOKMARK", { metadata: { resourceVersion: String(store.version) } });
+  const timer = setTimeout(() => end(bookmark()), 1000 * Number(query.get("timeoutSeconds") ?? 3600));
   function end(last) {
     clearTimeout(timer);
     collection.watchers.delete(watcher);
@@ -96,7 +97,9 @@ export async function startLightPlane({ preload = [] } = {}) {
       const asked = { query, matches: filterOf(namespace, query), encoding };
       response.setHeader("content-type", encoding.mediaType);
       const collection = store.collection(plural);
-      return query.has("watch") ? watch(collection, asked, response) : pipeline(list(collection, asked), response);
+      return query.has("watch")
+        ? watch(store, collection, asked, response)
+        : pipeline(list(collection, asked), response);
     }
     const body = JSON.parse(Buffer.concat(await request.toArray()).toString() || "{}");
     const [code, reply] = plural

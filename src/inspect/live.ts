@@ -1,13 +1,13 @@
 /** Reads a cluster once. It needs `list` and `get`, and no other right. */
 import { type KubeClient, KubeError } from "../kube/client.ts";
 import { collectionOf } from "../kube/follow.ts";
-import { KINDS, RESOURCES, type Resource, read } from "../kube/project/resources.ts";
-import { checkRelease } from "../kube/versions.ts";
+import { KINDS, read } from "../kube/project/resources.ts";
+import { checkRelease, servedResource } from "../kube/versions.ts";
 import { ANY_VERSION, list } from "../kube/watch.ts";
 import { type ApiConfigMap, objectPath } from "../kube/writes.ts";
 import { Cluster } from "../model/cluster.ts";
 import { InputError, messageOf } from "../model/errors.ts";
-import type { Facts, Kind } from "../model/facts.ts";
+import type { Kind } from "../model/facts.ts";
 import type { Clock } from "../ports/clock.ts";
 import { counted, someOf } from "../report/wording/phrases.ts";
 import { faultNotes } from "./faults.ts";
@@ -53,7 +53,8 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
   const namespace = first?.metadata?.namespace ?? options.namespace;
 
   async function readKind(kind: Kind): Promise<void> {
-    const resource: Resource<Facts[Kind]> = RESOURCES[kind];
+    const resource = await servedResource(client, kind, signal);
+    if (!resource) return;
     const put = (object: object): void => {
       const { fact, fault } = read(resource, object);
       if (fault) faults.push(fault);
@@ -61,7 +62,7 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
       progress(() => `Reading the cluster: ${counted(cluster.all("pods").size, "pod")} so far`);
     };
     try {
-      const collection = collectionOf(client, kind, namespace);
+      const collection = collectionOf(client, kind, namespace, resource.apiVersion);
       await list(client, collection, put, signal, collection.cached ? ANY_VERSION : undefined);
     } catch (error) {
       if (resource.essential || !(error instanceof KubeError)) throw error;
