@@ -6,7 +6,7 @@ import { ROOT } from "./install.mjs";
 import { noticesFor } from "./notices.mjs";
 
 /** Each becomes dist/NAME.js. All code lies directly in dist, so `new URL("NAME.js", import.meta.url)` finds one. */
-const ENTRY_POINTS = { bellows: "src/bellows.ts" };
+const ENTRY_POINTS = { bellows: "src/bellows.ts", "liveness-thread": "src/cli/liveness/liveness-thread.ts" };
 
 /**
  * `import()` of a CommonJS library gives its named exports in Node, but only `default` from esbuild's chunk.

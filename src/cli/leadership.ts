@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import { hostname } from "node:os";
 import type { KubeClient } from "../kube/client.ts";
-import { leadWhile } from "../kube/lease.ts";
+import { leadWhile, type Renewer } from "../kube/lease.ts";
 import { digest } from "../model/digest.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
 import type { Log } from "../ports/log.ts";
@@ -12,6 +12,7 @@ export interface LeadershipContext {
   readonly client: KubeClient;
   readonly cluster: Pick<ClusterPort, "recordEvent">;
   readonly log: Log;
+  readonly renewer: Renewer;
   /** Hears the refusal while a right on the lease is missing, and undefined otherwise. */
   readonly onRefusal: (refusal: string | undefined) => void;
 }
@@ -33,7 +34,7 @@ export async function claimIdentity(lease: string): Promise<string> {
 /** Runs `work` as the leader. Its signal aborts when `stop` does, or as soon as the lease may be lost. */
 export async function asLeader(
   flags: Flags,
-  { client, cluster, log, onRefusal }: LeadershipContext,
+  { client, cluster, log, renewer, onRefusal }: LeadershipContext,
   stop: AbortSignal,
   work: (leading: AbortSignal) => Promise<void>,
 ): Promise<"stopped" | "lost"> {
@@ -45,7 +46,7 @@ export async function asLeader(
     renewMs: flags["leader-elect-renew-deadline"],
     retryMs: flags["leader-elect-retry-period"],
   };
-  return leadWhile({ client, namespace, name, identity, log, onRefusal, ...timing }, stop, (leading) => {
+  return leadWhile({ client, namespace, name, identity, log, renewer, onRefusal, ...timing }, stop, (leading) => {
     const about = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", namespace, name };
     cluster.recordEvent({ about, type: "Normal", reason: "LeaderElection", message: `${identity} became leader` });
     return work(leading);

@@ -1,7 +1,6 @@
 import type { Agent, IncomingMessage } from "node:http";
 import { type Clock, systemClock } from "../ports/clock.ts";
 import { bearer, CredentialCache, type Credentials, type Endpoint } from "./auth/credentials.ts";
-import { endpointOf } from "./auth/endpoint.ts";
 import { parseServer } from "./auth/server.ts";
 import type { KubeConnection } from "./connection.ts";
 import { Deadline, exchange, readBody, unlessAborted } from "./exchange.ts";
@@ -102,8 +101,8 @@ export class KubeClient {
   readonly protobuf: boolean;
   /** The server's URL, fit for logs. */
   readonly server: string;
+  readonly endpoint: Endpoint;
 
-  readonly #endpoint: Endpoint;
   readonly #options: ClientOptions;
   readonly #clock: Clock;
   readonly #credentials: CredentialCache;
@@ -114,12 +113,17 @@ export class KubeClient {
   constructor(endpoint: Endpoint, options: ClientOptions = {}) {
     this.protobuf = options.protobuf ?? false;
     this.server = endpoint.server.origin + endpoint.server.pathname.replace(/\/+$/, "");
-    this.#endpoint = endpoint;
+    this.endpoint = endpoint;
     this.#options = options;
     this.#clock = options.clock ?? systemClock;
     this.#credentials = new CredentialCache(endpoint.credentials);
     const { rateLimit } = options;
     this.#bucket = rateLimit && rateLimit.qps > 0 ? new TokenBucket(rateLimit, this.#clock) : undefined;
+  }
+
+  /** Those of the latest call, for a client in another thread to begin with. */
+  get lastCredentials(): Credentials | undefined {
+    return this.#credentials.last;
   }
 
   /** Any answer is a value. It throws when none came, and a write may then have landed. */
@@ -185,7 +189,7 @@ export class KubeClient {
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
     const contentType = call.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : JSON_TYPE);
     const headers = {
-      ...this.#endpoint.headers,
+      ...this.endpoint.headers,
       accept: call.accept,
       "user-agent": this.#options.userAgent ?? "bellows",
       ...(credentials.authorization && { authorization: credentials.authorization }),
@@ -215,7 +219,7 @@ export class KubeClient {
   // A client certificate belongs to the connection, so a new one needs new connections.
   #agentFor({ cert, key }: Credentials): Promise<Agent> {
     if (!this.#pool || this.#pool.cert !== cert) {
-      const { server, tls, proxy } = this.#endpoint;
+      const { server, tls, proxy } = this.endpoint;
       const env = this.#options.env ?? process.env;
       this.#pool = { cert, agent: createAgent(server, { env, proxy, tls: { ...tls, cert, key } }) };
     }
@@ -238,5 +242,7 @@ export async function createClient(
   connection: KubeConnection,
   { env = process.env, clock }: Pick<ClientOptions, "env" | "clock"> = {},
 ): Promise<KubeClient> {
+  // Loaded on use, since the liveness thread needs the client and reads no files.
+  const { endpointOf } = await import("./auth/endpoint.ts");
   return new KubeClient(await endpointOf(connection, env), { ...connection, env, clock });
 }

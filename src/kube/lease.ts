@@ -5,10 +5,10 @@ import type { Log } from "../ports/log.ts";
 import { childOf } from "../ports/signal.ts";
 import { bodyOf, type KubeClient, KubeError, type KubeResponse } from "./client.ts";
 import { collectionPath } from "./discovery.ts";
+import { SharedDeadline } from "./shared-deadline.ts";
 import type { ApiObject } from "./wire/format.ts";
 
-export interface LeaseOptions {
-  readonly client: KubeClient;
+export interface LeaseSettings {
   readonly namespace: string;
   readonly name: string;
   readonly identity: string;
@@ -17,7 +17,25 @@ export interface LeaseOptions {
   /** How long the leader goes on without one. */
   readonly renewMs: number;
   readonly retryMs: number;
+}
+
+type LeaseAccess = LeaseSettings & { readonly client: KubeClient };
+
+/** One unbroken holding of the lease. */
+export interface Term {
+  /** Tells this term from that of a namesake. */
+  readonly acquireTime: string;
+  /** Until when the leader may act. */
+  readonly deadline: SharedDeadline;
+}
+
+/** Renews the lease until `finished` aborts. Should it be lost before that, it resolves to the reason. */
+export type Renewer = (access: LeaseAccess, term: Term, finished: AbortSignal) => Promise<Error | undefined>;
+
+export interface LeaseOptions extends LeaseAccess {
   readonly log: Log;
+  /** Takes the place of `renew`. */
+  readonly renewer?: Renewer | undefined;
   /** Told after each attempt to take the lease: the refusal if a right is missing, or undefined. */
   readonly onRefusal?: ((refusal: string | undefined) => void) | undefined;
 }
@@ -43,14 +61,14 @@ const pause = (ms: number, signal: AbortSignal): Promise<void> => systemClock.sl
 
 /** One candidate's dealings with the Lease. Its methods throw when the API server gives no usable answer. */
 class Candidate {
-  readonly #options: LeaseOptions;
+  readonly #options: LeaseAccess;
   readonly #collection: string;
   /** The last spec seen, and when it was first seen. Its own times are another machine's, and prove nothing. */
   #seen = { text: "", atMs: 0 };
-  /** The `acquireTime` of this term, which tells it from the term of a namesake. */
-  #term: string | undefined;
+  acquireTime: string;
 
-  constructor(options: LeaseOptions) {
+  constructor(options: LeaseAccess, acquireTime = "") {
+    this.acquireTime = acquireTime;
     this.#options = options;
     this.#collection = collectionPath("coordination.k8s.io/v1", "leases", options.namespace);
   }
@@ -65,11 +83,11 @@ class Candidate {
     const expired = performance.now() - this.#seen.atMs > leaseDurationSeconds * 1000;
     if (holderIdentity && holderIdentity !== identity && !expired) return holderIdentity;
 
-    this.#term = microTime();
+    this.acquireTime = microTime();
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: Math.ceil(leaseMs / 1000),
-      acquireTime: this.#term,
+      acquireTime: this.acquireTime,
       leaseTransitions: leaseTransitions + (lease && holderIdentity !== identity ? 1 : 0),
     };
     return (await this.#write(lease, spec, signal)) || undefined;
@@ -79,8 +97,12 @@ class Candidate {
   async update(change: LeaseSpec, signal: AbortSignal): Promise<boolean> {
     const { identity, leaseMs } = this.#options;
     const lease = await this.#read(signal);
-    if (lease && (lease.spec?.holderIdentity !== identity || lease.spec.acquireTime !== this.#term)) return false;
-    const own = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(leaseMs / 1000), acquireTime: this.#term };
+    if (lease && (lease.spec?.holderIdentity !== identity || lease.spec.acquireTime !== this.acquireTime)) return false;
+    const own = {
+      holderIdentity: identity,
+      leaseDurationSeconds: Math.ceil(leaseMs / 1000),
+      acquireTime: this.acquireTime,
+    };
     if (!(await this.#write(lease, { ...own, ...change }, signal))) throw new Error("it changed while it was written");
     return true;
   }
@@ -142,38 +164,45 @@ async function campaign(candidate: Candidate, options: LeaseOptions, signal: Abo
   return undefined;
 }
 
-/** How long the leader may act, on the monotonic clock, and why the last renewal failed. */
-interface Term {
-  untilMs: number;
-  fault: string;
+/** Aborts, by a timer or by being read, when the term's deadline passes. */
+function whileHeld({ deadline }: Term, fault: () => string): AbortController {
+  const lapse = (): Error => new Error(`it was not renewed in time (${fault()})`);
+  const held = childOf(new AbortController().signal, () => (deadline.remainingMs > 0 ? undefined : lapse()));
+  const expire = async (): Promise<void> => {
+    while (!held.signal.aborted) await pause(deadline.remainingMs, held.signal);
+  };
+  void expire();
+  return held;
 }
 
-/** Renews until `finished` aborts, and aborts `held` when the lease may be lost. */
-async function keep(
-  candidate: Candidate,
-  { retryMs, renewMs }: LeaseOptions,
-  { term, held, finished }: { term: Term; held: AbortController; finished: AbortSignal },
-): Promise<void> {
-  const expireOnTime = (): NodeJS.Timeout =>
-    setTimeout(() => held.abort(lapseOf(term)), term.untilMs - performance.now());
-  let timer = expireOnTime();
+/** The usual `Renewer`. While `objection` gives a reason, the lease is left to expire. */
+export async function renew(
+  access: LeaseAccess,
+  term: Term,
+  finished: AbortSignal,
+  objection?: () => string | undefined,
+): Promise<Error | undefined> {
+  const { retryMs, renewMs } = access;
+  const candidate = new Candidate(access, term.acquireTime);
+  let fault = "no answer";
+  const held = whileHeld(term, () => fault);
   const over = AbortSignal.any([held.signal, finished]);
   for (await pause(retryMs, over); !over.aborted; await pause(retryMs, over)) {
     const beganMs = performance.now();
     try {
+      const reason = objection?.();
+      if (reason) throw new Error(reason);
       if (!(await candidate.update({}, held.signal))) held.abort(new Error("another process holds it"));
       // Counted from before the write was sent, since others count from when it landed.
-      term.untilMs = beganMs + renewMs;
-      clearTimeout(timer);
-      timer = expireOnTime();
+      term.deadline.set(held.signal.aborted ? 0 : beganMs + renewMs);
     } catch (error) {
-      term.fault = messageOf(error);
+      fault = messageOf(error);
     }
   }
-  clearTimeout(timer);
+  const lost = held.signal.aborted ? (held.signal.reason as Error) : undefined;
+  held.abort();
+  return lost;
 }
-
-const lapseOf = ({ fault }: Term): Error => new Error(`it was not renewed in time (${fault})`);
 
 /**
  * Waits for the lease, runs `work` while holding it, and releases it when `work` has ended.
@@ -196,29 +225,33 @@ export async function leadWhile(
   if (sinceMs === undefined) return "stopped";
   log.info(`Leading as ${identity}, with the lease ${namespace}/${name}.`);
 
-  const term = { untilMs: sinceMs + renewMs, fault: "no answer" };
-  const held = childOf(new AbortController().signal, () =>
-    performance.now() < term.untilMs ? undefined : lapseOf(term),
-  );
+  const term = { acquireTime: candidate.acquireTime, deadline: new SharedDeadline() };
+  term.deadline.set(sinceMs + renewMs);
+  const held = whileHeld(term, () => "its deadline has passed");
   const finished = new AbortController();
-  held.signal.addEventListener("abort", () => log.error(`Lost the lease: ${messageOf(held.signal.reason)}.`));
-  const keeping = keep(candidate, options, { term, held, finished: finished.signal });
+  const keeping = (options.renewer ?? renew)(options, term, finished.signal).then((lost) => {
+    if (lost) held.abort(lost);
+    return lost;
+  });
   const working = childOf(held.signal);
   const leading = working.signal;
   if (signal.aborted) working.abort(signal.reason);
   signal.addEventListener("abort", () => working.abort(signal.reason), { once: true });
+  let lost: unknown;
   try {
     await work(leading);
   } catch (error) {
     if (!leading.aborted) throw error;
   } finally {
     finished.abort();
-    await keeping;
-    if (!held.signal.aborted) {
+    lost = (await keeping) ?? (held.signal.aborted ? held.signal.reason : undefined);
+    if (lost) log.error(`Lost the lease: ${messageOf(lost)}.`);
+    else {
       await candidate
         .update({ holderIdentity: "", leaseDurationSeconds: 1 }, held.signal)
         .catch((error: unknown) => log.warn(`Cannot release the lease, so it must expire: ${messageOf(error)}`));
     }
+    held.abort();
   }
-  return held.signal.aborted ? "lost" : "stopped";
+  return lost ? "lost" : "stopped";
 }

@@ -15,18 +15,23 @@ export type Route = (query: URLSearchParams) => Reply | Promise<Reply>;
 /** By exact path. */
 export type Routes = ReadonlyMap<string, Route>;
 
+export const HEALTH_PATH = "/health-check";
+
 export function probeRoutes(health: Health, metrics: MetricsReporter): Routes {
   const check = (): Reply => {
     const complaint = health.complaint();
     return complaint ? { status: 500, body: `${complaint}\n` } : { body: "OK" };
   };
   return new Map<string, Route>([
-    ["/health-check", check],
+    [HEALTH_PATH, check],
     ["/metrics", () => ({ contentType: "text/plain; version=0.0.4; charset=utf-8", body: metrics.text() })],
   ]);
 }
 
-async function replyTo({ method, url = "" }: IncomingMessage, routes: Routes): Promise<Reply> {
+export async function replyTo(
+  { method, url = "" }: Pick<IncomingMessage, "method" | "url">,
+  routes: Routes,
+): Promise<Reply> {
   const [path = "", query] = url.split("?", 2);
   const route = routes.get(path);
   if (!route) return { status: 404, body: `Not found. There are ${[...routes.keys()].join(", ")}\n` };

@@ -7,7 +7,7 @@ import path from "node:path";
 import { after, test } from "node:test";
 import { stringify } from "yaml";
 import { endpointOf } from "../../src/kube/auth/endpoint.ts";
-import { inCluster } from "../../src/kube/auth/server.ts";
+import { inCluster } from "../../src/kube/auth/service-account.ts";
 import { createClient, createTokenClient, KubeClient } from "../../src/kube/client.ts";
 import { certificateFileFault, proxyFor } from "../../src/kube/transport.ts";
 import { childOf } from "../../src/ports/signal.ts";

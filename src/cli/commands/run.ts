@@ -16,16 +16,18 @@ import { watchPolicy } from "../../policy/watch.ts";
 import { systemClock as clock } from "../../ports/clock.ts";
 import type { ClusterPort } from "../../ports/cluster.ts";
 import type { Log } from "../../ports/log.ts";
+import type { Observer } from "../../ports/observer.ts";
 import type { Provider, RemoteExpander } from "../../ports/provider.ts";
 import type { ProviderContext } from "../../providers/context.ts";
 import { loadProvider, PROVIDER_NAMES } from "../../providers/registry.ts";
-import { serve } from "../../report/http.ts";
+import { allOf } from "../../report/observers.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import { type Flags, noticesAbout } from "../flags/parse.ts";
 import { readFlag } from "../flags/syntax.ts";
 import { oneOf } from "../flags/types.ts";
 import { asLeader } from "../leadership.ts";
+import { Liveness } from "../liveness/liveness.ts";
 import { createLogger } from "../log/logger.ts";
 import { createReporters } from "../reporters.ts";
 import { settingsFrom } from "../settings.ts";
@@ -87,7 +89,13 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     problem: () => cluster.problem(),
     missingRight: () => leaseRefusal ?? watched.missingRight(),
   });
-  await serve(flags.address, reporters.routes, stop);
+  const liveness = new Liveness({ client, log, userAgent: kube.userAgent, maxSilenceMs: flags["max-inactivity"] });
+  await liveness.serve(flags.address, reporters.routes, stop);
+  cluster.onChange(() => liveness.consider(cluster.state));
+  const slowPlans: Observer = {
+    passed: ({ planningMs }) => liveness.consider(cluster.state, planningMs),
+    happened() {},
+  };
   await reporters.serveDashboard(stop);
 
   recordRelease(cluster.state, await checkRelease(client, stop), log);
@@ -118,7 +126,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
       expander,
       clock,
       log,
-      observer: reporters.observer,
+      observer: allOf([reporters.observer, slowPlans], log),
       settings: () => settings,
       scanIntervalMs: flags["scan-interval"],
       keepsMemory: flags["write-status-configmap"] && !dryRun,
@@ -136,12 +144,17 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
 
   const onRefusal = (refusal: string | undefined): void => void (leaseRefusal = refusal);
   try {
-    return await asLeader(flags, { client, cluster, log, onRefusal }, stop, async (leading) => {
-      // The lease is given up after this, so all must have ended, not only the first.
-      await Promise.all(
-        [control(leading), keepBuffers(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)),
-      );
-    });
+    return await asLeader(
+      flags,
+      { client, cluster, log, renewer: liveness.renew, onRefusal },
+      stop,
+      async (leading) => {
+        // The lease is given up after this, so all must have ended, not only the first.
+        await Promise.all(
+          [control(leading), keepBuffers(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)),
+        );
+      },
+    );
   } finally {
     expander?.close();
     provider.close?.();

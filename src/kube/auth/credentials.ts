@@ -1,4 +1,3 @@
-import { readUserFile } from "../../ports/files.ts";
 import type { TlsSettings } from "../transport.ts";
 
 export interface Credentials {
@@ -29,10 +28,6 @@ export const ANONYMOUS: LoadCredentials = async () => ({});
 export const bearer = (token: string | undefined): string | undefined =>
   token?.trim() ? `Bearer ${token.trim()}` : undefined;
 
-export function tokenFile(what: string, path: string): LoadCredentials {
-  return async (nowMs) => ({ authorization: bearer(await readUserFile(what, path)), expiresMs: nowMs + REREAD_MS });
-}
-
 /** Loads credentials when they have expired or been refused, once for all the requests that wait. */
 export class CredentialCache {
   readonly #load: LoadCredentials;
@@ -42,6 +37,10 @@ export class CredentialCache {
 
   constructor(load: LoadCredentials) {
     this.#load = load;
+  }
+
+  get last(): Credentials | undefined {
+    return this.#known;
   }
 
   async get(nowMs: number): Promise<Credentials> {

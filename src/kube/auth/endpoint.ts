@@ -3,7 +3,8 @@ import { InputError } from "../../model/errors.ts";
 import type { KubeConnection } from "../connection.ts";
 import type { Environment } from "../transport.ts";
 import { ANONYMOUS, type Endpoint } from "./credentials.ts";
-import { inCluster, parseServer, serviceAccountToken } from "./server.ts";
+import { parseServer } from "./server.ts";
+import { inCluster, serviceAccountToken } from "./service-account.ts";
 
 async function fromKubeconfig(...args: [string, string | undefined, Environment, URL?]): Promise<Endpoint> {
   const { readKubeconfig } = await import("./kubeconfig.ts");

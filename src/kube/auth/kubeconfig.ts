@@ -4,17 +4,10 @@ import { InputError } from "../../model/errors.ts";
 import { MIB } from "../../model/quantity.ts";
 import { readUserFile } from "../../ports/files.ts";
 import { type Environment, parseProxy } from "../transport.ts";
-import {
-  ANONYMOUS,
-  bearer,
-  type Credentials,
-  type Endpoint,
-  type LoadCredentials,
-  REREAD_MS,
-  tokenFile,
-} from "./credentials.ts";
+import { ANONYMOUS, bearer, type Credentials, type Endpoint, type LoadCredentials, REREAD_MS } from "./credentials.ts";
 import { execCredentials } from "./exec.ts";
 import { parseServer } from "./server.ts";
+import { tokenFile } from "./service-account.ts";
 
 const LIMIT_BYTES = 16 * MIB;
 
