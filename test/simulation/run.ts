@@ -52,6 +52,8 @@ function report(result) {
   results.push(result);
   if (result.failure) console.log(`seed ${result.seed}: ${result.failure}`);
   if (differs(result)) console.log(`seed ${result.seed}: its actions differ from the record`);
+  if (results.length % 500 === 0)
+    console.error(`${results.length} of ${seeds.count} in ${Math.round(process.uptime())} s`);
 }
 
 if (seeds.count === 1) report(await replay(seeds.first));
