@@ -1,7 +1,11 @@
 // Kills, a handover and an API server restart in the middle of work. The tests run in order, on one cluster.
 import assert from "node:assert/strict";
+import fs from "node:fs";
+import https from "node:https";
+import path from "node:path";
 import { after, afterEach, before, test } from "node:test";
 import { GROUP_LABEL, installClusterApi, startClusterApi } from "../fakes/clusterapi.ts";
+import { serve } from "../kube/loopback.ts";
 import { startBellows } from "../support/bellows.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { pod, replicaSet } from "../support/objects.ts";
@@ -109,6 +113,33 @@ test("killed in a drain, the next process finishes it with no pod lost", async (
   await cloud.settle();
   await Promise.all(["big", "free", "slow"].map((app) => running(next, app, 1)));
   assert.deepEqual([kubelets.evictions().length, cloud.peak("drained")], [2, 2]);
+});
+
+test("behind a proxy that holds back the watch of pods it still buys, and fails its health check", async (t) => {
+  const proxy = await serve(t, (request, response) => {
+    const headers = { ...request.headers, authorization: `Bearer ${plane.token}` };
+    const onward = https.request(
+      plane.server + request.url,
+      { method: request.method, headers, ca: plane.ca },
+      (reply) => {
+        response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+        if (/^\/api\/v1\/pods\?.*watch=1/.test(request.url)) reply.on("end", () => response.end()).resume();
+        else reply.pipe(response);
+      },
+    );
+    request.pipe(onward.on("error", () => response.destroy()));
+    response.on("close", () => response.writableEnded || onward.destroy());
+  });
+  const kubeconfig = path.join(plane.dir, "proxied");
+  fs.writeFileSync(kubeconfig, fs.readFileSync(plane.kubeconfig, "utf8").replace(plane.server, proxy.url));
+  await cloud.addGroup({ name: "deaf" });
+  const bellows = await start({ user: { kubeconfig, username: "none" }, flags: ["--max-failing-time=3s"] });
+  await plane.api.create(replicaSet(workload("deaf", { cpu: 3 })));
+  await hasTarget(bellows, "deaf", 1);
+  await cloud.settle();
+  const health = async () => (await fetch(`${bellows.url}/health-check`)).text();
+  await bellows.until("the check to fail", async () => /A watch has missed changes/.test(await health()));
+  await bellows.stop("SIGTERM");
 });
 
 test("a restart of the API server in a scale-up buys nothing twice, and scale-down works after it", async () => {
