@@ -10,6 +10,8 @@ image:
 
 # The policy file: headroom, prices and disruption, as a map or as text. Changes apply without a restart.
 policy: {}
+# The KubeSchedulerConfiguration that kube-scheduler runs with, as a map or as text. A change replaces the pod.
+schedulerConfig: {}
 consolidate:
   enabled: false
   # Null leaves each of these at its flag's default.

@@ -1,6 +1,8 @@
+import { profileOf } from "../model/control-plane.ts";
 import { InputError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import { type Pod, podPath } from "../model/pod.ts";
+import { DEFAULT_PROFILE } from "../model/profile.ts";
 import { formatAmount } from "../model/quantity.ts";
 import type { PodReason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
@@ -8,6 +10,7 @@ import { explainConsumer } from "../report/wording/batch.ts";
 import { explainMiss, missKindOf } from "../report/wording/group.ts";
 import { counted, type Explanation, someOf, span } from "../report/wording/phrases.ts";
 import { explainPod } from "../report/wording/pod.ts";
+import { describeScoring } from "../report/wording/scheduler.ts";
 import { podTopic } from "../report/wording/topics.ts";
 import { obtain } from "../scheduling/memo.ts";
 import type { Situation } from "./situation.ts";
@@ -19,6 +22,10 @@ export interface PodAnswer extends Explanation {
   readonly pod: string;
   readonly topic: string;
   readonly requests: Resources;
+  /** Absent under the built-in default profile. */
+  readonly profile?: { readonly name: string; readonly scoring: string } | undefined;
+  /** The fields that it sets and that the answer leaves out of account. */
+  readonly unmodelled?: readonly string[] | undefined;
   /** Absent unless it waits. */
   readonly ageMs?: number | undefined;
   readonly reason?: PodReason | undefined;
@@ -64,7 +71,14 @@ export function explainWait(plan: Plan, pod: Pod, reason: PodReason, nowMs: numb
 export function answerPod(situation: Situation, plan: Plan, path: string): PodAnswer {
   const { nowMs } = situation;
   const pod = findPod(situation, path);
-  const about = { pod: podPath(pod), requests: pod.shape.requests };
+  const { requests, schedulerName, unmodelled } = pod.shape;
+  const profile = profileOf(situation.snapshot.cluster.controlPlane, schedulerName);
+  const about = {
+    pod: podPath(pod),
+    requests,
+    ...(profile !== DEFAULT_PROFILE && { profile: { name: schedulerName, scoring: describeScoring(profile) } }),
+    ...(unmodelled && { unmodelled }),
+  };
   const reason = plan.pods.find(({ pods }) => pods.includes(pod))?.reason;
   if (!reason) return { ...about, ...withoutVerdict(pod), groups: [] };
   const misses = reason.kind === "no-group" ? reason.misses : [];
@@ -73,10 +87,14 @@ export function answerPod(situation: Situation, plan: Plan, path: string): PodAn
   return { ...about, topic: podTopic(reason).id, ...explainWait(plan, pod, reason, nowMs), ageMs, groups, reason };
 }
 
-export function showPod(page: Page, { pod, requests, ageMs, cause, cure, groups }: PodAnswer): void {
+export function showPod(page: Page, answer: PodAnswer): void {
+  const { pod, requests, profile, unmodelled, ageMs, cause, cure, groups } = answer;
   const needs = Object.entries(requests).map(([resource, amount]) => formatAmount(resource, amount));
   page.heading(ageMs === undefined ? `Pod ${pod} does not wait for a node.` : `Pod ${pod} has waited ${span(ageMs)}.`);
-  page.line(`It requests ${needs.join(", ") || "no resources"}.`).blank();
+  page.line(`It requests ${needs.join(", ") || "no resources"}.`);
+  if (profile) page.line(`It follows the scheduler profile ${profile.name}, which ${profile.scoring}.`);
+  if (unmodelled) page.line(`It sets ${unmodelled.join(" and ")}, which Bellows does not model.`);
+  page.blank();
   if (groups.length === 0) {
     page.line(`${capitalized(cause)}.`).item("Cure: ", cure && `${cure}.`, "green");
     return;

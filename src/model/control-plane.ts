@@ -19,9 +19,8 @@ export function profileOf({ profiles }: ControlPlane, schedulerName: string): Pr
   return schedulerName === GKE_PACKING_PROFILE.schedulerName ? GKE_PACKING_PROFILE : DEFAULT_PROFILE;
 }
 
-/** The optional kinds that the profiles need. */
-export const profileKinds = ({ profiles }: ControlPlane): Kind[] =>
-  profiles?.some(({ defaultConstraints }) => defaultConstraints?.length) ? ["services"] : [];
+/** The default spread counts the pods of a Service. That can change what fits only under a profile from a file. */
+export const profileKinds = ({ profiles }: ControlPlane): Kind[] => (profiles ? ["services"] : []);
 
 /** For each gate that a rule asks about: the minor release from which it is on by default. */
 const ON_FROM = {

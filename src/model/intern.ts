@@ -32,6 +32,7 @@ export const PLAIN_SHAPE: Omit<PodShape, "id"> = {
   preempts: true,
   requests: {},
   scoringRequests: {},
+  containerScoringRequests: undefined,
   nodeSelector: {},
   nodeAffinity: undefined,
   preferredNodeAffinity: [],

@@ -51,6 +51,8 @@ export interface PodShape {
   readonly requests: Resources;
   /** The same for cpu and memory, with the defaults that scoring gives to containers that ask for none. */
   readonly scoringRequests: Resources;
+  /** With pod-level requests: the sum over its containers, by which NodeResourcesFit scores the pod that it places. */
+  readonly containerScoringRequests?: Resources | undefined;
   readonly nodeSelector: Labels;
   readonly nodeAffinity?: readonly NodeSelectorTerm[] | undefined;
   readonly preferredNodeAffinity: readonly Weighted<NodeSelectorTerm>[];

@@ -38,17 +38,17 @@ export class EffectiveShapes {
 
   /** The profile's default constraints for a pod that has none of its own. They need a controller or a Service. */
   defaultSpreadOf(pod: Pod, profile: Profile): SpreadConstraint[] {
-    const selector = this.#defaultSelector(pod, profile);
+    const selector = this.#defaultSelector(pod);
     const constraints: readonly DefaultConstraint[] = profile.defaultConstraints ?? SYSTEM_CONSTRAINTS;
     return selector ? constraints.map((constraint) => ({ selector, ...constraint })) : [];
   }
 
-  #defaultSelector({ shape, labels, traits: { owner } }: Pod, profile: Profile): Selector | undefined {
+  #defaultSelector({ shape, labels, traits: { owner } }: Pod): Selector | undefined {
     const kind = ownerResourceOf(owner);
     const counts = owner && kind && kind !== "jobs" && kind !== "daemonsets";
     let selector = (counts ? this.#cluster.get(kind, `${shape.namespace}/${owner.name}`)?.selector : undefined) ?? [];
-    // Services are watched only for a profile that lists constraints, so only then may they count.
-    for (const service of profile.defaultConstraints?.length ? this.#servicesIn(shape.namespace) : []) {
+    // Services are watched only with a configuration file. A command lists them always, and must answer as the process would.
+    for (const service of this.#cluster.controlPlane.profiles ? this.#servicesIn(shape.namespace) : []) {
       if (selects(service.selector, labels)) selector = [...selector, ...service.selector];
     }
     return selector.length > 0 ? selector : undefined;

@@ -1,5 +1,5 @@
 import type { Cluster } from "../model/cluster.ts";
-import { labelOf } from "../model/labels.ts";
+import { HOSTNAME_LABEL, labelOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
 import type { Profile } from "../model/profile.ts";
@@ -80,7 +80,12 @@ export class Preferences {
     const labelled = (node: Node): boolean => keys.every((key) => labelOf(node.labels, key) !== undefined);
     const counts = soft.map((constraint) => {
       const domains = new Set(nodes.filter(labelled).map((node) => labelOf(node.labels, constraint.topologyKey)));
-      return { ...countSpread(this.#census, shape, constraint, keys), weight: Math.log(domains.size + 2) };
+      // Over hostnames, the scheduler counts the node's pods without asking the node policies.
+      const counted =
+        constraint.topologyKey === HOSTNAME_LABEL
+          ? { ...constraint, honorsAffinity: false, honorsTaints: false }
+          : constraint;
+      return { ...countSpread(this.#census, shape, counted, keys), weight: Math.log(domains.size + 2) };
     });
     return nodes.map((node) => {
       if (!labelled(node)) return undefined;

@@ -39,7 +39,10 @@ export function fitScore(strategy: ScoringStrategy, shape: PodShape, host: HostS
   let [sum, weights] = [0, 0];
   for (const { name, weight } of strategy.resources) {
     const hasDefault = name === CPU || name === MEMORY;
-    const request = amountOf(hasDefault ? shape.scoringRequests : shape.requests, name);
+    const request = amountOf(
+      hasDefault ? (shape.containerScoringRequests ?? shape.scoringRequests) : shape.requests,
+      name,
+    );
     const capacity = scoredCapacity(host, name, request);
     if (capacity === 0) continue;
     const used = hasDefault ? (name === CPU ? host.scoringCpu : host.scoringMemory) : capacity - host.free(name);

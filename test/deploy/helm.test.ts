@@ -7,6 +7,7 @@ import { DERIVED_FILES } from "../../deploy/generate.ts";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { CLUSTER_ROLE_RULES, EXTRA_RULES, ROLE_RULES, RULES } from "../../src/manifests/rbac.ts";
 import { parsePolicy } from "../../src/policy/parse.ts";
+import { parseSchedulerConfig } from "../../src/policy/scheduler-config.ts";
 import { readConfig } from "../../src/providers/externalgrpc/config.ts";
 import { PROVIDER_NAMES } from "../../src/providers/registry.ts";
 import { CHART, containerOf, documentsIn, helmOrSkip, objectOf, podOf } from "../support/helm.ts";
@@ -161,6 +162,17 @@ const behaviours = {
     (objects) => {
       assert.equal(objectOf(objects, "Secret"), undefined);
       assert.deepEqual(envOf(objects).AWS_ACCESS_KEY_ID.secretKeyRef, { name: "mine", key: "AwsAccessKeyId" });
+    },
+  ],
+  "the scheduler's configuration is a mounted ConfigMap that Bellows reads": [
+    { ...AWS, schedulerConfig: { profiles: [{ schedulerName: "mine" }] } },
+    (objects) => {
+      const { metadata, data } = objectOf(objects, "ConfigMap");
+      const { command, volumeMounts } = containerOf(objects);
+      assert.equal(parseSchedulerConfig(data["config.yaml"], "config")[0].schedulerName, "mine");
+      assert.equal(podOf(objects).volumes[0].configMap.name, metadata.name);
+      assert.equal(parseFlags(command.slice(1))["scheduler-config-file"], `${volumeMounts[0].mountPath}/config.yaml`);
+      assert.ok(objectOf(objects, "Deployment").spec.template.metadata.annotations["checksum/scheduler-config"]);
     },
   ],
   "the policy is a mounted ConfigMap that Bellows reads": [

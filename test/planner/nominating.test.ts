@@ -46,6 +46,12 @@ describe("a plan", () => {
     });
   }
 
+  test("never replaces a nomination for a node that has registered, even one that is still starting", () => {
+    const groups = [{ name: "g", cpu: 4, size: 2, node: () => ({ ready: false, createdMs: NOW_MS }) }];
+    const both = pods(2, "big", { cpu: 3, nominatedNodeName: "g-0" });
+    assert.deepEqual(Object.values(nominated(planFor({ groups, pods: both, flags: [FLAG] }))), ["g-0"]);
+  });
+
   test("takes no guess that names a node which exists", () => {
     const plan = planFor(world({}, { groups: [booting("stray-0", "b")], strays: 1 }));
     assert.deepEqual(Object.values(nominated(plan)), ["b"]);

@@ -89,8 +89,9 @@ export const storageClass = (name = "standard", more = {}) => ({
 });
 
 /** `cluster({ nodes: [...], pods: [...], poddisruptionbudgets: [...], unread: ["csinodes"] })` */
-export function cluster({ unread = [], ...facts } = {}) {
+export function cluster({ unread = [], controlPlane = {}, ...facts } = {}) {
   const result = new Cluster();
+  result.controlPlane = controlPlane;
   for (const [kind, list] of Object.entries(facts)) for (const fact of list) result.put(kind, fact);
   for (const kind of unread) result.unread.add(kind);
   return result;

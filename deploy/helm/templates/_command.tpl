@@ -99,6 +99,7 @@
 {{- define "bellows.ownFlags" -}}
 {{- if .Values.policy }}{{ include "bellows.flag" (list "policy-file" "/etc/bellows/policy.yaml") }}{{ end -}}
 {{- if .Values.externalGrpc }}{{ include "bellows.flag" (list "cloud-config" "/etc/bellows-grpc/config.yaml") }}{{ end -}}
+{{- if .Values.schedulerConfig }}{{ include "bellows.flag" (list "scheduler-config-file" "/etc/bellows-scheduler/config.yaml") }}{{ end -}}
 {{- $consolidate := .Values.consolidate | default dict -}}
 {{- if not (kindIs "map" $consolidate) }}{{ fail "consolidate is a map: set consolidate.enabled." }}{{ end -}}
 {{- if $consolidate.enabled -}}

@@ -73,6 +73,11 @@ volumes:
     configMap:
       name: {{ $fullname }}-grpc
   {{- end }}
+  {{- if .Values.schedulerConfig }}
+  - name: bellows-scheduler
+    configMap:
+      name: {{ $fullname }}-scheduler
+  {{- end }}
   {{- with .Values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 mounts:
   {{- range $volume, $secret := $secrets }}
@@ -89,6 +94,11 @@ mounts:
   {{- if .Values.externalGrpc }}
   - name: bellows-grpc
     mountPath: /etc/bellows-grpc
+    readOnly: true
+  {{- end }}
+  {{- if .Values.schedulerConfig }}
+  - name: bellows-scheduler
+    mountPath: /etc/bellows-scheduler
     readOnly: true
   {{- end }}
   {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}

@@ -4,6 +4,7 @@
 {{- $annotations := deepCopy ($values.podAnnotations | default dict) -}}
 {{- /* These settings are read only at start, so a change must replace the pod. */ -}}
 {{- with $values.externalGrpc }}{{ $_ := set $annotations "checksum/external-grpc" (toYaml . | sha256sum) }}{{ end -}}
+{{- with $values.schedulerConfig }}{{ $_ := set $annotations "checksum/scheduler-config" (toYaml . | sha256sum) }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

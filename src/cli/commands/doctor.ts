@@ -1,11 +1,14 @@
 import { type Finding, showFindings } from "../../inspect/doctor/finding.ts";
 import { checkGroups } from "../../inspect/doctor/groups.ts";
 import { checkRights } from "../../inspect/doctor/rights.ts";
+import { checkScheduler } from "../../inspect/doctor/scheduler.ts";
 import { type Progress, planFor, type Situation } from "../../inspect/situation.ts";
 import { createClient } from "../../kube/client.ts";
 import { batchKinds } from "../../model/batch.ts";
+import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { counted } from "../../report/wording/phrases.ts";
+import { controlPlaneFrom } from "../control-plane.ts";
 import { own } from "../flags/flag.ts";
 import type { Flags } from "../flags/parse.ts";
 import { string, where } from "../flags/types.ts";
@@ -19,7 +22,7 @@ const account = where(string, (text) => /^([^/]+\/[^/]+)?$/.test(text), "is not 
 const COMMAND = {
   usage: "bellows doctor [--service-account NAMESPACE/NAME] [options]",
   about:
-    "Checks rights, access to the cloud, and each group's template against its real nodes. It exits 1 on a problem.",
+    "Checks rights, access to the cloud, each group's template against its nodes, and the scheduler's scoring. It exits 1 on a problem.",
   options: {
     "service-account": own(account, "", "Check the rights of the autoscaler's account, and not your own."),
     ...OUTPUT_OPTION,
@@ -39,7 +42,10 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     scales: (serviceAccount !== undefined || inPod) && !flags["dry-run"],
     nominates: flags["nominate-nodes"],
     namespace,
-    optionalKinds: batchKinds(settingsFrom(flags as Flags).batch),
+    optionalKinds: [
+      ...batchKinds(settingsFrom(flags as Flags).batch),
+      ...profileKinds(await controlPlaneFrom(flags as Flags)),
+    ],
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,
     statusName: flags["write-status-configmap"] ? flags["status-config-map-name"] : undefined,
   });
@@ -81,7 +87,12 @@ async function examine(
   try {
     const situation = await situationOf(flags, live ?? (await readSource(flags, progress)));
     return {
-      findings: [...findings, providerFinding(situation), ...checkGroups(situation, planFor(situation))],
+      findings: [
+        ...findings,
+        providerFinding(situation),
+        ...checkGroups(situation, planFor(situation)),
+        ...checkScheduler(situation.snapshot.cluster),
+      ],
       situation,
     };
   } catch (error) {

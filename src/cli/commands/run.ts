@@ -21,6 +21,7 @@ import type { Provider, RemoteExpander } from "../../ports/provider.ts";
 import type { ProviderContext } from "../../providers/context.ts";
 import { loadProvider, PROVIDER_NAMES } from "../../providers/registry.ts";
 import { allOf } from "../../report/observers.ts";
+import { profileNotes } from "../../report/wording/scheduler.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import { type Flags, noticesAbout } from "../flags/parse.ts";
@@ -69,6 +70,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   }
 
   const controlPlane = await controlPlaneFrom(flags);
+  for (const note of profileNotes(controlPlane)) log.warn(note);
   const dryRun = flags["dry-run"];
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });

@@ -8,7 +8,6 @@ import type { SavedSituation } from "../../inspect/snapshot-file.ts";
 import { defaultKubeconfig } from "../../kube/auth/server.ts";
 import { createClient } from "../../kube/client.ts";
 import type { KubeConnection } from "../../kube/connection.ts";
-import { newerReleaseNotice } from "../../model/control-plane.ts";
 import { MINUTE_MS } from "../../model/duration.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { EMPTY_POLICY } from "../../model/policy.ts";
@@ -16,6 +15,7 @@ import { readPolicy } from "../../policy/watch.ts";
 import { systemClock as clock } from "../../ports/clock.ts";
 import { silentLog } from "../../ports/log.ts";
 import { loadProvider } from "../../providers/registry.ts";
+import { schedulerNotes } from "../../report/wording/scheduler.ts";
 import { awaitsCel, loadCel } from "../../scheduling/devices/selectors.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
@@ -113,9 +113,7 @@ export async function situationOf(typed: SourceFlags, source: Sighting | SavedSi
     (name) => typed[name].length > 0,
   );
   const whatIf = [...plannerFlagsOf(typed as Flags).given, ...others];
-  const notes = [...saved.origin.notes];
-  const newer = newerReleaseNotice(cluster.controlPlane);
-  if (newer) notes.push(newer);
+  const notes = [...saved.origin.notes, ...schedulerNotes(cluster)];
   if (saved === source)
     notes.push(`This is the cluster as a snapshot of ${new Date(saved.nowMs).toISOString()} has it.`);
   if (whatIf.length > 0) notes.push(`The command line overrides --${whatIf.join(", --")}.`);

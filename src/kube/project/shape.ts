@@ -140,6 +140,7 @@ function shapeOf(spec: ApiPodSpec, context: ShapeContext): PodShape {
     preempts: spec.preemptionPolicy !== "Never",
     requests,
     scoringRequests,
+    containerScoringRequests: spec.resources?.requests && effectiveRequests({ ...spec, resources: {} }).scoringRequests,
     nodeSelector: sorted(labelsIn("nodeSelector", spec.nodeSelector)),
     nodeAffinity: context.pinned
       ? undefined

@@ -40,12 +40,14 @@ export class Nominations {
 
   of(seats: Seats): Nomination[] {
     if (this.names.size === 0) return [];
-    const upcoming = new Set(this.names.values());
-    // A nomination for any other node may be the scheduler's own, after a preemption.
-    const isTaken = (node = ""): boolean => !upcoming.has(node) && this.#draft.cluster.get("nodes", node) !== undefined;
+    // A nomination for a node that exists may be the scheduler's own: after a preemption, or from 1.35 while it binds.
+    const isTaken = (planned: string, node = ""): boolean =>
+      node !== planned && this.#draft.cluster.get("nodes", node) !== undefined;
     return [...seats].flatMap(([pod, host]) => {
       const node = this.names.get(host);
-      return node !== undefined && takesNomination(pod.shape) && !isTaken(pod.nominatedNodeName) ? { pod, node } : [];
+      return node !== undefined && takesNomination(pod.shape) && !isTaken(node, pod.nominatedNodeName)
+        ? { pod, node }
+        : [];
     });
   }
 }

@@ -1,0 +1,35 @@
+/** What Bellows assumes about the scheduler, and what it cannot model. */
+import type { Cluster } from "../../model/cluster.ts";
+import { type ControlPlane, newerReleaseNotice } from "../../model/control-plane.ts";
+import { podPath } from "../../model/pod.ts";
+import type { Profile } from "../../model/profile.ts";
+import { someOf } from "./phrases.ts";
+
+export const describeScoring = ({ weights, strategy }: Profile): string =>
+  weights.NodeResourcesFit > 0 ? `scores by ${strategy.type}` : "does not score by free resources";
+
+export const profileNotes = ({ profiles = [] }: ControlPlane): string[] =>
+  profiles
+    .filter(({ unmodelled }) => unmodelled.length > 0)
+    .map(
+      ({ schedulerName, unmodelled }) =>
+        `The scheduler profile ${schedulerName} has ${unmodelled.join(" and ")}, which Bellows does not model.`,
+    );
+
+function fieldNotes(cluster: Cluster): string[] {
+  const byField = new Map<string, string[]>();
+  for (const pod of cluster.all("pods").values()) {
+    for (const field of pod.shape.unmodelled ?? []) {
+      if (!byField.has(field)) byField.set(field, []);
+      byField.get(field)?.push(podPath(pod));
+    }
+  }
+  return [...byField].map(([field, pods]) => `Bellows does not model ${field}, which is set on ${someOf(pods)}.`);
+}
+
+/** Whole sentences, for the foot of an answer. */
+export const schedulerNotes = (cluster: Cluster): string[] => [
+  ...[newerReleaseNotice(cluster.controlPlane) ?? []].flat(),
+  ...profileNotes(cluster.controlPlane),
+  ...fieldNotes(cluster),
+];
