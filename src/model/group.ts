@@ -57,6 +57,8 @@ export interface Instance {
   /** It was made from another template than the group's present one. Absent when the provider cannot tell. */
   readonly outdated?: boolean | undefined;
   readonly interruption?: Interruption | undefined;
+  /** Why this machine may not be removed now, though others of its group may. */
+  readonly removalHold?: string | undefined;
 }
 
 /** The settings that a group may override. */

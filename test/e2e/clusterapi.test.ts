@@ -79,6 +79,12 @@ async function start(groups, { version = "v1beta2", rules, discovery, clock = ne
       (await fake.machinesOf(name)).map(({ metadata }) => metadata.annotations?.[DELETE_MARK] !== undefined),
     stockOut: (name) => fake.setLaunch(name, "fails"),
     breakGroup: (name) => plane.api.patch(fake.objectOf(name), { metadata: { annotations: { [MAX_SIZE]: "ten" } } }),
+    retag: (name, max) =>
+      plane.api.patch(fake.objectOf(name), {
+        metadata: { annotations: { [MAX_SIZE]: String(max) } },
+        spec: { template: { metadata: { labels: { "cost-centre": "42" } } } },
+      }),
+    startRoll: (name) => fake.changeTemplate(name),
     freezeReads: () => proxy.freezeReads(),
     close() {
       provider.close();
@@ -97,7 +103,19 @@ async function observed(t, groups, options) {
 const INAPPLICABLE = { failedRead: "growing needs no read: the API server checks the version that the write names" };
 providerContract("clusterapi, v1beta2 MachineDeployments", (groups, clock) => start(groups, { clock }), INAPPLICABLE, [
   "passingError",
+  "unrevised",
+  "rolling",
 ]);
+providerContract(
+  "clusterapi, v1beta2 MachineDeployments with OnDelete",
+  (groups, clock) =>
+    start(
+      groups.map((group) => ({ ...group, strategy: "OnDelete" })),
+      { clock },
+    ),
+  INAPPLICABLE,
+  ["revised"],
+);
 providerContract(
   "clusterapi, v1beta1 MachineSets",
   (groups, clock) =>
@@ -106,6 +124,7 @@ providerContract(
       { version: "v1beta1", clock },
     ),
   INAPPLICABLE,
+  ["revised", "unrevised"],
 );
 
 describe("watching", () => {
@@ -264,6 +283,35 @@ describe("Cluster API never picks the machine that goes", () => {
     await cloud.rollOut("a", 3);
     await cloud.settle();
     await cloud.see("a", (seen) => seen.removalHold === undefined && seen.instances.length === 3);
+  });
+
+  for (const version of ["v1beta1", "v1beta2"]) {
+    test(`${version}: with OnDelete, only Machines of the oldest MachineSet are removed`, async (t) => {
+      const cloud = await observed(t, [{ name: "a", size: 1, strategy: "OnDelete" }], { version });
+      for (const size of [2, 3]) {
+        await cloud.changeTemplate("a");
+        await cloud.resize("a", size);
+        await cloud.settle();
+      }
+      const [first, second, third] = await cloud.machines("a");
+      const { instances } = await cloud.see("a", (seen) => seen.instances.at(2)?.state === "running");
+      const marks = instances.map(({ outdated, removalHold }) => `${outdated} ${removalHold ? "held" : "free"}`);
+      assert.deepEqual(marks, ["true free", "true held", "false held"]);
+      for (const id of [second, third]) assert.match((await cloud.remove("a", id)).message, /MachineSet a-r1 instead/);
+      assert.deepEqual([await cloud.remove("a", first), await cloud.remove("a", second)], [ACCEPTED, ACCEPTED]);
+      await cloud.settle();
+      assert.deepEqual([await cloud.machines("a"), cloud.picked], [[third], []]);
+    });
+  }
+
+  test("with OnDelete, an increase is not taken back from an earlier MachineSet", async (t) => {
+    const cloud = await observed(t, [{ name: "a", size: 1, strategy: "OnDelete" }]);
+    await cloud.changeTemplate("a");
+    await cloud.resize("a", 2);
+    await cloud.step();
+    assert.equal((await cloud.provider.trim(cloud.idOf("a"), { from: 2, to: 1 }, signal)).why, "stale");
+    await cloud.settle();
+    assert.deepEqual(cloud.picked, []);
   });
 
   test("a pool with no Machines is listed and grown, but not shrunk", async (t) => {

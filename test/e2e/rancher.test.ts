@@ -58,6 +58,10 @@ async function start(pools, { token = account.token, clusterName, ...parts } = {
     remove: (name, ...ids) => provider.remove(name, ids, signal),
     stockOut: (name) => fake.setLaunch(name, "fails"),
     breakGroup: (name) => fake.editPool(name, (pool) => delete pool.quantity),
+    async startRoll(name) {
+      fake.startRollout(name);
+      await fake.step();
+    },
     freezeReads: () => proxy.freezeReads(),
     async close() {
       provider.close();
@@ -73,7 +77,7 @@ async function started(t, pools, options) {
   return cloud;
 }
 
-providerContract("rancher", (groups, clock) => start(groups, { clock }), {}, ["passingError"]);
+providerContract("rancher", (groups, clock) => start(groups, { clock }), {}, ["passingError", "unrevised", "rolling"]);
 
 test("100 idle pools cost 8 calls a minute, and a pool that lacks a bound is left out", async (t) => {
   const clock = new ManualClock();

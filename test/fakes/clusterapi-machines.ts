@@ -45,17 +45,30 @@ export function machineController({ api, kubelets, version, namespace }) {
     return api.patchStatus(machine, { phase: "Running", nodeRef: { ...reference, name: nodeName } });
   }
 
-  function create({ name, labels, ownerReferences, clusterName }) {
+  function create({ name, labels, ownerReferences, clusterName, kubernetesVersion }) {
     const metadata = { name: `${name}-${String(serial++).padStart(3, "0")}`, namespace, labels, ownerReferences };
     return api.create({
       apiVersion: `${CAPI}/${version}`,
       kind: "Machine",
       metadata: { ...metadata, finalizers: [`${CAPI}/machine`] },
-      spec: { clusterName },
+      spec: { clusterName, version: kubernetesVersion },
     });
   }
 
+  /** v1beta1 keeps the newer conditions apart from its own. */
+  function setUpToDate(machine, upToDate) {
+    const [status, reason] = upToDate ? ["True", "UpToDate"] : ["False", "NotUpToDate"];
+    if ((machine.status?.v1beta2 ?? machine.status)?.conditions?.[0].status === status) return undefined;
+    const conditions = [{ type: "UpToDate", status, reason }];
+    const own = [{ type: "Ready", status: "True" }];
+    return api.patchStatus(
+      machine,
+      version === "v1beta1" ? { conditions: own, v1beta2: { conditions } } : { conditions },
+    );
+  }
+
   return {
+    setUpToDate,
     list: () => api.list(collection),
     /** Machines that were deleted with no mark: the controller's own choice. */
     picked,
@@ -70,7 +83,7 @@ export function machineController({ api, kubelets, version, namespace }) {
       const victims = ranked.slice(0, Math.max(0, surplus)).filter((machine) => !isDeleting(machine));
       picked.push(...victims.filter((machine) => !isMarked(machine)).map(({ metadata }) => metadata.name));
       const changes = await Promise.all([
-        ...Array.from({ length: -surplus }, () => create(set)),
+        ...Array.from({ length: set.createsNone ? 0 : -surplus }, () => create(set)),
         ...machines.map((machine) => (victims.includes(machine) ? api.delete(machine) : advance(machine, set))),
       ]);
       return changes.some(Boolean);

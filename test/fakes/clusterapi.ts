@@ -13,6 +13,7 @@ export const GROUP_LABEL = "test/group";
 const REVISION = "machinedeployment.clusters.x-k8s.io/revision";
 const GROUP_KINDS = ["MachineDeployment", "MachineSet", "MachinePool"];
 const SCALABLE = { status: {}, scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" } };
+const revisionOf = (set) => Number(set.metadata.annotations[REVISION]);
 // Its plural is not its kind with an "s".
 const TEMPLATE_KIND = "FakeMachineClass";
 
@@ -59,7 +60,7 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
     return api.create({ apiVersion, kind: "MachineSet", metadata: { ...metadata, annotations, labels: own }, spec });
   }
 
-  async function reconcileOwner(group, owner, machines) {
+  async function reconcileOwner(group, owner, machines, createsNone = false) {
     const { replicas, selector, clusterName } = owner.spec;
     const labels = selector?.matchLabels ?? {
       [`${CAPI}/cluster-name`]: clusterName,
@@ -67,9 +68,28 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
     };
     const own = ownedOf(machines, owner);
     const set = { ...group, name: owner.metadata.name, replicas, clusterName, labels, ownerReferences: ownedBy(owner) };
-    const changed = await controller.reconcile(set, own);
-    if (owner.status?.replicas !== own.length) await api.patchStatus(owner, { replicas: own.length });
-    return changed;
+    const kubernetesVersion = owner.spec.template.spec.version;
+    const launch = group.launches?.[kubernetesVersion] ?? group.launch;
+    const changed = await controller.reconcile({ ...set, kubernetesVersion, launch, createsNone }, own);
+    if (owner.status?.replicas === own.length) return changed;
+    await api.patchStatus(owner, { replicas: own.length });
+    return true;
+  }
+
+  /** Growth goes to the newest set. A decrease falls on the oldest, wherever the marked Machine is. */
+  async function reconcileOnDelete(group, deployment, sets, machines) {
+    const newest = sets.reduce((a, b) => (revisionOf(b) > revisionOf(a) ? b : a));
+    const scale = (set, by) => api.patch(set, { spec: { replicas: set.spec.replicas + by } });
+    const vacated = sets.find((set) => set !== newest && set.spec.replicas > (set.status?.replicas ?? 0));
+    if (vacated) return scale(vacated, -1);
+    const total = (sizeOf) => sets.reduce((sum, set) => sum + sizeOf(set), 0) - deployment.spec.replicas;
+    const surplus = total(({ spec }) => spec.replicas);
+    const oldest = sets.find((set) => set !== newest && set.spec.replicas > 0) ?? newest;
+    if (surplus > 0) return scale(oldest, -Math.min(surplus, oldest.spec.replicas));
+    // Machines that are being deleted still count.
+    const shortfall = -total(({ spec, status }) => Math.max(spec.replicas, status?.replicas ?? 0));
+    if (shortfall > 0) return scale(newest, shortfall);
+    return (await Promise.all(sets.map((set) => reconcileOwner(group, set, machines, set !== newest)))).some(Boolean);
   }
 
   async function reconcile(group, objects, machines) {
@@ -78,6 +98,7 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
     group.peak = Math.max(group.peak, object.spec.replicas);
     if (object.kind !== "MachineDeployment") return reconcileOwner(group, object, machines);
     const sets = ownedOf(objects, object);
+    if (group.strategy === "OnDelete") return reconcileOnDelete(group, object, sets, machines);
     const difference = object.spec.replicas - sets.reduce((sum, set) => sum + set.spec.replicas, 0);
     if (difference === 0) {
       return (await Promise.all(sets.map((set) => reconcileOwner(group, set, machines)))).some(Boolean);
@@ -101,7 +122,8 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
 
   /**
    * `{ name, kind, size, min, max, cpu, memory, labels, taints, annotations, launch }`; `declared: false` leaves the
-   * capacity annotations out, and `infrastructure` is the status of its infrastructure template.
+   * capacity annotations out, and `infrastructure` is the status of its infrastructure template. `strategy` is a
+   * MachineDeployment's, such as "OnDelete".
    */
   async function addGroup(definition) {
     const { name, kind = "MachineDeployment", size = 0, clusterName = "test", cpu = 4, memory = "16Gi" } = definition;
@@ -118,7 +140,11 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
         version === "v1beta1" ? { ...type, name } : { apiGroup: INFRASTRUCTURE, kind: type.kind, name };
     }
     const annotations = annotationsOf(definition, labels);
-    const template = { metadata: { labels: definition.machineLabels }, spec: { clusterName, infrastructureRef } };
+    const template = {
+      metadata: { labels: definition.machineLabels },
+      spec: { clusterName, infrastructureRef, version: "v1.34.1" },
+    };
+    const strategy = kind === "MachineDeployment" ? { type: definition.strategy ?? "RollingUpdate" } : undefined;
     const object = await api.create({
       apiVersion,
       kind,
@@ -128,6 +154,7 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
         replicas: size,
         selector,
         template,
+        ...(strategy && (version === "v1beta1" ? { strategy } : { rollout: { strategy } })),
         providerIDList: definition.withoutMachines,
         failureDomains: definition.failureDomains,
       },
@@ -158,6 +185,18 @@ export async function startClusterApi(plane, { kubelets, version = "v1beta2", na
     resize: (name, replicas) => api.patch(objectOf(name), { spec: { replicas } }),
     /** "works", "hangs", "fails" or "vanishes". */
     setLaunch: (name, launch) => void (groups.get(name).launch = launch),
+    /**
+     * Raises the Kubernetes version in the group's template. A MachineDeployment gets an empty MachineSet of the next
+     * revision. `launch` is how the Machines of that version fare, as in `setLaunch`.
+     */
+    async changeTemplate(name, launch) {
+      const group = groups.get(name);
+      group.edits = (group.edits ?? 1) + 1;
+      const next = `v1.34.${group.edits}`;
+      group.launches = { ...group.launches, [next]: launch };
+      const object = await api.patch(group.object, { spec: { template: { spec: { version: next } } } });
+      if (object.kind === "MachineDeployment") await addSet(object, group.edits, 0);
+    },
     /** Moves `replicas` of a MachineDeployment to its second revision. */
     async rollOut(name, replicas) {
       const [old, current] = ownedOf(await list("MachineSet"), objectOf(name));

@@ -104,7 +104,13 @@ export async function startRancher(plane, pools, options = {}) {
     const machines = await controller.list();
     const reconcile = (pool) =>
       controller.reconcile(setOf(pool, poolIn(cluster, pool.name).quantity ?? 0), ofPool(machines, pool.name));
-    return (await Promise.all(pools.map(reconcile))).some(Boolean);
+    const changes = await Promise.all(pools.map(reconcile));
+    for (const machine of machines) {
+      const { labels, ownerReferences } = machine.metadata;
+      const upToDate = ownerReferences[0].name.endsWith(`-r${revisions.get(labels[POOL_LABEL]) ?? 1}`);
+      await controller.setUpToDate(machine, upToDate);
+    }
+    return changes.some(Boolean);
   }
 
   /** An edit by someone else. */

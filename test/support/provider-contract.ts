@@ -48,6 +48,10 @@ export interface ContractDriver {
   readonly retag?: (name: string, max: number) => Eventually<void>;
   /** The next increase is accepted. In `settle` it fails for lack of capacity, and leaves the former target. */
   readonly fallBack?: (name: string) => Eventually<void>;
+  /** Gives the group's further machines another template, and leaves those that exist alone. */
+  readonly changeTemplate?: (name: string) => Eventually<void>;
+  /** Changes the template, and has the cloud begin to replace the machines by itself. */
+  readonly startRoll?: (name: string) => Eventually<void>;
 }
 
 /** Builds a fake that holds these groups and serves its lists at most three items a page. */
@@ -60,6 +64,11 @@ const group = (name: string, size: number): ContractGroup => ({ name, min: 0, ma
 const live = ({ instances }: Group) => instances.filter(({ state }) => state !== "deleting");
 /** An outcome in one word: its kind, or the reason of a refusal. */
 export const verdict = (outcome: Outcome) => (outcome.kind === "refused" ? outcome.why : outcome.kind);
+const outdatedIn = (seen: Group) =>
+  live(seen)
+    .flatMap(({ id, outdated }) => (outdated ? [id] : []))
+    .toSorted();
+const isFull = (size: number) => (seen: Group) => live(seen).filter(({ state }) => state === "running").length === size;
 const failureOf = (seen: Group) => seen.shortfallFailure ?? live(seen).find(({ failure }) => failure)?.failure;
 
 /** Calls the provider as the controller would, by group name. */
@@ -359,7 +368,55 @@ const OPTIONAL_CLAUSES = {
       assert.equal((await see("a")).shortfallFailure, undefined);
     },
   },
+  revised: {
+    behaviour: "marks the machines that predate a change of template and no others, and can replace just those",
+    async check({ cloud, see, grow, remove, machines }) {
+      assert.ok(cloud.changeTemplate, "the driver changes templates");
+      const [before, old] = [await see("a", isFull(2)), await machines("a")];
+      assert.deepEqual([typeof before.revision, outdatedIn(before)], ["string", []]);
+      await cloud.changeTemplate("a");
+      const changed = await see("a", (seen) => outdatedIn(seen).length > 0);
+      assert.notEqual(changed.revision, before.revision, "the revision changes no later than the marks");
+      assert.deepEqual([outdatedIn(changed), changed.rollingItself], [old, undefined]);
+      assert.deepEqual(outdatedIn(await see("b")), []);
+
+      assert.equal(await grow("a", 2, 4), "accepted");
+      await cloud.settle();
+      const grown = await see("a", (seen) => isFull(4)(seen) && !seen.removalHold);
+      assert.deepEqual([outdatedIn(grown), grown.revision], [old, changed.revision]);
+      const fresh = (await machines("a")).filter((id) => !old.includes(id));
+      assert.equal(await remove("a", old), "accepted");
+      await cloud.settle();
+      const after = await see("a", (seen) => seen.instances.length === 2);
+      assert.deepEqual([await machines("a"), outdatedIn(after), after.revision], [fresh, [], changed.revision]);
+    },
+  },
+  unrevised: {
+    behaviour: "marks no machine, and keeps the revision, when the size, a bound or an unrelated tag changes",
+    async check({ cloud, see }) {
+      const { revision } = await see("a", isFull(2));
+      assert.ok(revision);
+      await cloud.resize("a", 3);
+      await cloud.retag?.("a", 12);
+      await cloud.settle();
+      const after = await see("a", (seen) => isFull(3)(seen) && (!cloud.retag || seen.max === 12));
+      assert.deepEqual([outdatedIn(after), after.revision, after.rollingItself], [[], revision, undefined]);
+    },
+  },
+  rolling: {
+    behaviour: "says that the cloud rolls a group itself, no later than it marks a machine",
+    async check({ cloud, see }) {
+      assert.ok(cloud.startRoll, "the driver starts a roll");
+      assert.equal((await see("a")).rollingItself, undefined);
+      await cloud.startRoll("a");
+      assert.ok((await see("a", (seen) => seen.rollingItself ?? outdatedIn(seen).length > 0)).rollingItself);
+      assert.equal((await see("b")).rollingItself, undefined);
+    },
+  },
 } satisfies Record<string, Clause>;
+
+/** The optional clauses of a cloud that tells which template a machine came from. */
+export const REVISIONS = ["revised", "unrevised", "rolling"] as const;
 
 /**
  * Declares the tests that every provider passes. `inapplicable` gives, by clause, the reason why this cloud's API

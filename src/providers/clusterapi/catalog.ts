@@ -7,7 +7,8 @@ import type { ManagementApi } from "./api.ts";
 import type { Config } from "./config.ts";
 import { InfrastructureTemplates } from "./infrastructure.ts";
 import { Inventory, type Served } from "./inventory.ts";
-import { isNodeGroup, membersOf, type NodeGroup, zonesOf } from "./scalables.ts";
+import { membersOf } from "./members.ts";
+import { isNodeGroup, type NodeGroup, zonesOf } from "./scalables.ts";
 import { CAPACITY_PREFIX, templateOf } from "./template.ts";
 
 const keepEqual = <Value>(former: Value | undefined, value: Value): Value =>
@@ -94,7 +95,7 @@ export class Catalog {
 
     const sets = this.inventory.scalables.ownedBy(id);
     const machines = [source, ...sets].flatMap((owner) => this.inventory.machines.ownedBy(owner.id));
-    const { instances, hold } = membersOf(source, sets, machines);
+    const { instances, hold, revision, rollingItself } = membersOf(source, sets, machines);
 
     const warnings: string[] = [];
     const prefix = `${this.#config.apiGroup}/autoscaling-options-`;
@@ -105,6 +106,19 @@ export class Catalog {
       const cause = infrastructure.problem ?? "no infrastructure template states them";
       warnings.push(`to scale from zero, set the annotations ${CAPACITY_PREFIX}cpu and memory (${cause})`);
     }
-    return { id, min, max, target, instances, template, zones: zonesOf(object), options, removalHold: hold, warnings };
+    return {
+      id,
+      min,
+      max,
+      target,
+      instances,
+      template,
+      zones: zonesOf(object),
+      options,
+      revision,
+      rollingItself,
+      removalHold: hold,
+      warnings,
+    };
   }
 }

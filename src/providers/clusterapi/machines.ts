@@ -21,13 +21,19 @@ interface FailureFields {
   readonly failureMessage?: string;
 }
 
+interface Conditions {
+  readonly conditions?: readonly { readonly type?: string; readonly status?: string; readonly reason?: string }[];
+}
+
 export interface MachineObject extends ApiObject {
-  readonly spec?: { readonly providerID?: string };
-  readonly status?: FailureFields & {
-    readonly phase?: string;
-    readonly nodeRef?: { readonly name?: string };
-    readonly deprecated?: { readonly v1beta1?: FailureFields };
-  };
+  readonly spec?: { readonly providerID?: string; readonly version?: string };
+  readonly status?: FailureFields &
+    Conditions & {
+      readonly v1beta2?: Conditions;
+      readonly phase?: string;
+      readonly nodeRef?: { readonly name?: string };
+      readonly deprecated?: { readonly v1beta1?: FailureFields };
+    };
 }
 
 export interface Machine {
@@ -38,6 +44,9 @@ export interface Machine {
   readonly providerId: string | undefined;
   readonly nodeName: string | undefined;
   readonly deleting: boolean;
+  readonly kubernetesVersion: string | undefined;
+  /** By its `UpToDate` condition, which only newer releases of Cluster API set. */
+  readonly outdated: boolean | undefined;
   /** Who asked that it be the first to go. */
   readonly mark: "own" | "foreign" | undefined;
   /** Digests of the Machines that were to stay when Bellows marked this one. */
@@ -60,6 +69,13 @@ function failureOf({ status }: MachineObject): LaunchFailure | undefined {
   return isStockOut ? { ...failure, kind: "capacity" } : failure;
 }
 
+function outdatedOf({ status }: MachineObject): boolean | undefined {
+  const condition = (status?.v1beta2 ?? status)?.conditions?.find(({ type }) => type === "UpToDate");
+  if (condition?.status === "True") return false;
+  // The other reason, `Updating`, is an update in place.
+  return condition?.reason === "NotUpToDate" ? true : undefined;
+}
+
 export function projectMachine(object: MachineObject, apiGroup: string): Machine {
   const { metadata, spec, status } = object;
   const mark = metadata?.annotations?.[markAnnotation(apiGroup)];
@@ -69,6 +85,8 @@ export function projectMachine(object: MachineObject, apiGroup: string): Machine
     providerId: spec?.providerID || undefined,
     nodeName: status?.nodeRef?.name || undefined,
     deleting: Boolean(metadata?.deletionTimestamp),
+    kubernetesVersion: spec?.version || undefined,
+    outdated: outdatedOf(object),
     mark: mark === undefined ? undefined : mark.startsWith(OWN_MARK) ? "own" : "foreign",
     kept: mark?.split(KEEPING)[1]?.split(","),
     failure: failureOf(object),
@@ -85,6 +103,11 @@ export interface Membership {
   readonly hold: string | undefined;
 }
 
+export const ROLLOUT = "a rollout is in progress";
+
+export const spansSets = (machines: readonly Machine[]): boolean =>
+  new Set(machines.filter(({ deleting }) => !deleting).map(({ owner }) => owner)).size > 1;
+
 /** A marked Machine that is still here, although one has gone that was to stay. */
 function passedOver(live: readonly Machine[], idlyMarked: readonly Machine[]): Machine | undefined {
   if (!idlyMarked.some(({ kept }) => kept)) return undefined;
@@ -98,7 +121,6 @@ function holdOf(live: readonly Machine[], surplus: number, leaving: number, idly
     const cure = "to allow removals again, delete that Machine or remove its delete-machine annotation";
     return `another Machine went in place of ${survivor.id}, so the pool seems to ignore deletion marks; ${cure}`;
   }
-  if (new Set(live.map((machine) => machine.owner)).size > 1) return "a rollout is in progress";
   if (surplus < 0) return `Cluster API has yet to create ${-surplus} of its Machines`;
   if (surplus > leaving) return `Cluster API is about to delete ${surplus - leaving} of its Machines`;
   const foreign = idlyMarked.find((machine) => machine.mark === "foreign");
@@ -121,6 +143,7 @@ export function membershipOf(machines: readonly Machine[], target: number): Memb
       ...(!machine.nodeName && { likelyNodeName: machine.id.slice(machine.id.indexOf("/") + 1) }),
       state: machine.deleting || leaving.has(machine) ? "deleting" : machine.nodeName ? "running" : "creating",
       failure: machine.failure,
+      outdated: machine.outdated,
     }),
   );
   return { instances, leaving: [...leaving], idlyMarked, hold: holdOf(live, surplus, leaving.size, idlyMarked) };

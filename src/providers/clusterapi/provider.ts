@@ -11,9 +11,9 @@ import { Catalog } from "./catalog.ts";
 import type { Config } from "./config.ts";
 import { discover, type Inventory } from "./inventory.ts";
 import { type Machine, type MachineObject, projectMachine } from "./machines.ts";
+import { membersOf } from "./members.ts";
 import {
   isNodeGroup,
-  membersOf,
   type NodeGroup,
   PLURALS,
   projectScalable,

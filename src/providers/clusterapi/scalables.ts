@@ -3,7 +3,7 @@ import type { ApiObject } from "../../kube/wire/format.ts";
 import type { Labels } from "../../model/labels.ts";
 import { boundsOf, type DeclaredBounds } from "./bounds.ts";
 import { type Config, DEFAULT_API_GROUP, isDiscovered } from "./config.ts";
-import { type Machine, type Membership, membershipOf, ownerOf } from "./machines.ts";
+import { ownerOf } from "./machines.ts";
 
 export const PLURALS = {
   MachineDeployment: "machinedeployments",
@@ -27,6 +27,9 @@ export interface InfrastructureRef {
 export interface MachineTemplate {
   readonly metadata?: { readonly labels?: Labels };
   readonly spec?: {
+    readonly version?: string;
+    readonly failureDomain?: string;
+    readonly bootstrap?: { readonly configRef?: { readonly name?: string }; readonly dataSecretName?: string };
     readonly infrastructureRef?: InfrastructureRef;
     readonly taints?: readonly { readonly key?: string; readonly value?: string; readonly effect?: string }[];
   };
@@ -36,6 +39,10 @@ export interface ScalableObject extends ApiObject {
   readonly spec?: {
     readonly clusterName?: string;
     readonly replicas?: number;
+    readonly paused?: boolean;
+    /** v1beta2 has it under `rollout`. */
+    readonly strategy?: { readonly type?: string };
+    readonly rollout?: { readonly strategy?: { readonly type?: string } };
     readonly selector?: { readonly matchLabels?: Labels };
     readonly providerIDList?: readonly string[];
     readonly failureDomains?: readonly string[];
@@ -54,6 +61,8 @@ export interface Scalable {
   /** The MachineDeployment of a MachineSet. */
   readonly owner: string | undefined;
   readonly revision: number;
+  /** RFC 3339 in UTC, so it sorts as text. */
+  readonly created: string;
   readonly replicas: number;
   readonly hasMachines: boolean;
   /** Set for a node group. Those are few, and an update needs the whole object. */
@@ -89,6 +98,7 @@ export function projectScalable(kind: ScalableKind, object: ScalableObject, { ap
     version: resourceVersion,
     owner,
     revision: Number(annotations[REVISION_ANNOTATION]) || 0,
+    created: object.metadata?.creationTimestamp ?? "",
     replicas: object.spec?.replicas ?? 0,
     hasMachines: (object.status?.replicas ?? 0) > 0,
     managed: isManaged ? { ...bounds, object: withoutManagedFields(object) } : undefined,
@@ -109,24 +119,4 @@ export function selectorOf({ kind, managed }: NodeGroup, apiGroup: string): stri
 export function zonesOf({ spec }: ScalableObject): readonly string[] | undefined {
   const domains = spec?.failureDomains ?? [];
   return domains.length > 1 && !domains.some((domain) => /^\d+$/.test(domain)) ? domains : undefined;
-}
-
-function isRollingOut(sets: readonly Scalable[]): boolean {
-  const newest = Math.max(...sets.map((set) => set.revision));
-  const inUse = sets.filter((set) => set.replicas > 0 || set.hasMachines);
-  return inUse.length > 1 || inUse.some((set) => set.revision < newest);
-}
-
-/** `sets` are the MachineSets that the group owns. */
-export function membersOf(group: NodeGroup, sets: readonly Scalable[], machines: readonly Machine[]): Membership {
-  const providerIds = group.managed.object.spec?.providerIDList ?? [];
-  const membership = membershipOf(machines, group.replicas);
-  if (machines.length === 0 && providerIds.length > 0) {
-    return {
-      ...membership,
-      instances: providerIds.map((id) => ({ id, providerId: id, state: "running" })),
-      hold: "its infrastructure provider keeps no Machines, so the machine to remove cannot be named",
-    };
-  }
-  return isRollingOut(sets) ? { ...membership, hold: "a rollout is in progress" } : membership;
 }

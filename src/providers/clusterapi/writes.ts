@@ -6,7 +6,8 @@ import { mapLimited } from "../shared/batch.ts";
 import { liveInstances, type Reading, refuseGrow, refuseRemove, refuseTrim, removable } from "../shared/guards.ts";
 import { attempt, refused } from "../shared/outcome.ts";
 import { despiteConflicts, faultOf, type ManagementApi, statusOf } from "./api.ts";
-import { type MachineObject, type Membership, markAnnotation, ownMark } from "./machines.ts";
+import { type MachineObject, markAnnotation, ownMark } from "./machines.ts";
+import type { Members } from "./members.ts";
 
 const MARKS_AT_ONCE = 8;
 
@@ -15,7 +16,7 @@ export interface SizeReading extends Omit<Reading, "instances"> {
   resize(target: number): Promise<void>;
 }
 
-export interface FullReading extends SizeReading, Membership {
+export interface FullReading extends SizeReading, Members {
   /** A MachinePool's infrastructure provider chooses the machine that goes, and need not read the marks. */
   readonly mayIgnoreMarks?: boolean;
 }
@@ -58,6 +59,7 @@ export function grow(read: (isFirst: boolean) => Promise<SizeReading>, size: Res
 export function trim(read: () => Promise<FullReading>, size: Resize): Promise<Outcome> {
   const write = async () => {
     const group = await read();
+    if (group.hasOldSets) return refused("stale", `a decrease of ${group.id} may fall on an earlier MachineSet`);
     return refuseTrim(group, size) ?? group.resize(size.to);
   };
   return attempt(() => despiteConflicts(write), faultOf);
@@ -80,6 +82,8 @@ export async function remove(read: () => Promise<FullReading>, ids: readonly str
     const refusal = refuseRemove(group, victims);
     if (refusal || victims.length === 0) return refusal;
     if (group.hold) return refused("stale", `no machine of ${group.id} can be removed now: ${group.hold}`);
+    const held = victims.find(({ removalHold }) => removalHold);
+    if (held) return refused("stale", `${held.id} cannot be removed now: ${held.removalHold}`);
 
     const marked = new Set(group.idlyMarked.map(({ id }) => id));
     await unmark([...marked].filter((id) => !wanted.has(id)));

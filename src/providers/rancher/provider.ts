@@ -8,10 +8,12 @@ import { DEFAULT_API_GROUP } from "../clusterapi/config.ts";
 import {
   type Machine,
   type MachineObject,
-  type Membership,
   membershipOf,
   projectMachine,
+  ROLLOUT,
+  spansSets,
 } from "../clusterapi/machines.ts";
+import type { Members } from "../clusterapi/members.ts";
 import { withNodesSpelling } from "../clusterapi/spelling.ts";
 import * as writes from "../clusterapi/writes.ts";
 import type { ProviderContext } from "../context.ts";
@@ -35,9 +37,18 @@ const RELIST_AT_REST_MS = 30 * SECOND_MS;
 const isAtRest = ({ target, instances }: Group): boolean =>
   instances.length === target && instances.every(({ state }) => state === "running");
 
-function membersOf(pool: MachinePool, machines: readonly Machine[]): Membership {
+/** Rancher's MachineDeployments always roll by themselves. */
+function membersOf(pool: MachinePool, machines: readonly Machine[]): Members {
+  const hasOldSets = spansSets(machines) || machines.some(({ outdated, deleting }) => outdated && !deleting);
   const membership = membershipOf(machines, pool.quantity ?? 0);
-  return pool.paused ? { ...membership, hold: "the pool is paused" } : membership;
+  const rollingItself = hasOldSets ? ROLLOUT : undefined;
+  // An edit of the machine config leaves the pool as it was, and shows only in the name of the MachineSet.
+  const revision = machines
+    .find(({ outdated }) => outdated === false)
+    ?.owner?.split("/")
+    .at(-1);
+  const hold = pool.paused ? "the pool is paused" : (rollingItself ?? membership.hold);
+  return { ...membership, hasOldSets, revision, rollingItself, hold };
 }
 
 /** It polls and updates, because existing tokens can neither watch nor patch. */
@@ -113,13 +124,23 @@ export class RancherProvider implements Provider {
     const { error, ...size } = sizeOf(pool);
     if (error) return unreadGroup(size.id, error);
     const { machines = listed, failure } = this.#churns.get(size.id)?.follow(listed, size.target) ?? {};
-    const { instances, hold } = membersOf(pool, machines);
+    const { instances, hold, revision, rollingItself } = membersOf(pool, machines);
     const warnings: string[] = [];
     const template = templateOf(pool, warnings);
     if (!template && (size.min === 0 || size.target === 0)) {
       warnings.push(`to scale from zero, set the annotations ${ANNOTATION_PREFIX}resource-cpu and resource-memory`);
     }
-    return { ...size, instances, shortfallFailure: failure, template, options: {}, removalHold: hold, warnings };
+    return {
+      ...size,
+      instances,
+      shortfallFailure: failure,
+      template,
+      options: {},
+      revision,
+      rollingItself,
+      removalHold: hold,
+      warnings,
+    };
   }
 
   #readCluster(signal: AbortSignal): Promise<ClusterObject> {
