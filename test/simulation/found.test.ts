@@ -1,7 +1,8 @@
 // Faults that only rare seeds showed, each cut down to the cluster that it needs.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { growths, nodeNames, on, simulate } from "../support/simulated.ts";
@@ -52,4 +53,12 @@ test("a drain is not called off because headroom was seated in the room that its
   load(sim, { "big-1": [1, 3] });
   await sim.run(5 * MINUTE_MS);
   assert.deepEqual(nodeNames(sim), ["big-0", "small-0", "small-1"]);
+});
+
+test("a group with room for one node, which its cloud always puts in the wrong zone, is not tried for ever", async () => {
+  const { sim } = simulate([{ name: "g", zones: ["a", "b", "c"], min: 4, max: 5 }]);
+  load(sim, { "g-0": [3], "g-1": [3], "g-2": [3], "g-3": [3] });
+  sim.deploy("zonal", { cpu: 3, nodeSelector: { [ZONE_LABEL]: "a" } });
+  await sim.run(3 * HOUR_MS);
+  assert.equal(growths(sim).length, 3);
 });

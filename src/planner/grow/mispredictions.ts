@@ -62,8 +62,9 @@ export function noteMispredictions(
       (draft.memory.arrivals.get(node.key)?.sinceMs ?? -Infinity) > (memory.purchase?.firstMs ?? Infinity);
     const arrived = boughtFor.size > 0 ? pool.members.filter(isOfPurchase) : [];
 
-    // A cloud that balances its zones reaches each within as many launches.
-    for (const { sample } of arrived.length >= Math.max(1, pool.variants.length) ? demands : []) {
+    // A cloud that balances its zones reaches each within as many launches, unless each node goes before the next comes.
+    const launches = Math.max(arrived.length, memory.unused?.purchases ?? 0);
+    for (const { sample } of arrived.length > 0 && launches >= pool.variants.length ? demands : []) {
       const shape = sample.shape.id;
       if (!boughtFor.has(shape) || known.some((entry) => entry.shape === shape)) continue;
       let misfit: Misfit | undefined;
