@@ -84,7 +84,7 @@ test("Bellows and kube-scheduler agree on filters and scores under each profile"
         disagreements.push(`${pod.name} (${schedulerName}) ${what}: ${ours} / ${theirs}`);
     };
     // With one node left, the scheduler scores nothing.
-    const feasible = logged ? Object.keys(logged) : [pod.nodeName ?? []].flat();
+    const feasible: string[] = logged ? Object.keys(logged) : [pod.nodeName ?? []].flat();
     differ("nodes", nodes.toSorted(), feasible.toSorted());
     compared.filters += state.all("nodes").size;
     for (const [plugin, ours] of logged ? scores : []) {

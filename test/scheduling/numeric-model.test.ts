@@ -58,7 +58,7 @@ for (const [name, controlPlane, schedulerName, rounding] of [
   ["GKE's packing profile", { minor: 36 }, GKE_PACKING_PROFILE.schedulerName, 2],
   ["a weighted MostAllocated", { profiles }, "packing", 5],
   ["RequestedToCapacityRatio", { profiles }, "ratio", 2],
-]) {
+] as const) {
   test(`under ${name}, the numeric model chooses the exact best but for rounding`, () => {
     const worst = (scoring) => Math.max(...shortfalls(controlPlane, schedulerName, scoring));
     const scoring = numericScoringOf(controlPlane, schedulerName);

@@ -32,7 +32,7 @@ export function randomPreferences(seed, profiles) {
     nodeTaintsPolicy: one("Honor", "Ignore"),
   });
 
-  function withPreferences({ metadata, spec, ...rest }, name = metadata.name, schedulerName = undefined) {
+  function withPreferences({ metadata, spec, ...rest }, name = metadata.name, schedulerName?) {
     const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity;
     const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: metadata.labels.app, uid: "u", controller: true };
     return {

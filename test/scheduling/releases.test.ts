@@ -50,7 +50,7 @@ for (const [behaviour, before, added, want] of [
   ["a pod that tilts the node", { cpu: 0, memory: 0 }, { cpu: 2, memory: 0 }, [75, 62]],
   ["a pod that evens it out", { cpu: 2, memory: 0 }, { cpu: 0, memory: 8 }, [100, 87]],
   ["an even pod on a tilted node", { cpu: 2, memory: 0 }, { cpu: 1, memory: 4 }, [75, 75]],
-]) {
+] as const) {
   test(`the balance score of ${behaviour} is ${want.join(", and from 1.36 ")}`, () => {
     const scoreIn = (minor) => {
       const facts = { nodes: [node("n", { cpu: 4, memory: 16 })], pods: [pod("old", { node: "n", ...before })] };

@@ -2,7 +2,7 @@
 
 import { type Flag, inert, tuning } from "./flag.ts";
 import { cidr } from "./formats.ts";
-import { appending, bool, duration, type FlagType, float, int, listOf, oneOf, positiveCount } from "./types.ts";
+import { bool, duration, type FlagType, float, int, listOf, oneOf, positiveCount } from "./types.ts";
 
 const unused = <Value>(type: FlagType<Value>, fallback: string, why: string): Flag<Value> =>
   inert(tuning(type, fallback, why));
