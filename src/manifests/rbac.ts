@@ -63,6 +63,8 @@ export const RULES = {
 export const EXTRA_RULES = {
   /** Sizing a CapacityBuffer by another workload's replicas, and keeping it within quotas. */
   capacityBuffers: [rule(CORE, ["resourcequotas"], ["list", "watch"]), rule("*", ["*/scale"], ["get"])],
+  /** Keeping pods off the devices that a DeviceTaintRule bars. */
+  deviceTaintRules: [rule("resource.k8s.io", ["devicetaintrules"], ["list", "watch"])],
   /** Learning the size of an empty group's machines from its infrastructure template. */
   machineTemplates: [rule("infrastructure.cluster.x-k8s.io", ["*"], READ)],
 } as const satisfies Record<string, readonly PolicyRule[]>;

@@ -1,5 +1,5 @@
 import type { CapacityBuffer, PodTemplate, ProvisioningRequest } from "./batch.ts";
-import type { DeviceClass, ResourceClaim, ResourceSlice } from "./devices.ts";
+import type { DeviceClass, DeviceTaintRule, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
 import type { Claim, CsiDriver, CsiNode, StorageCapacity, StorageClass, Volume, VolumeAttachment } from "./storage.ts";
@@ -31,6 +31,7 @@ export interface Facts {
   deviceclasses: DeviceClass;
   resourceslices: ResourceSlice;
   resourceclaims: ResourceClaim;
+  devicetaintrules: DeviceTaintRule;
   podtemplates: PodTemplate;
   provisioningrequests: ProvisioningRequest;
   capacitybuffers: CapacityBuffer;

@@ -25,9 +25,10 @@ export const deviceRule = section({
   count: z.int().min(1).max(1024).describe("How many such devices one node has."),
   attributes: z.record(z.string(), attribute).nullish().describe("The attributes of each device."),
   capacity: z.record(z.string(), quantity).nullish().describe("The capacity of each device, such as memory: 80Gi."),
+  allowMultipleAllocations: z.boolean().optional().describe("Whether requests get shares of that capacity."),
 }).transform(
-  ({ group, driver, count, attributes, capacity }): DeviceRule => ({
+  ({ group, driver, count, attributes, capacity, ...sharing }): DeviceRule => ({
     group,
-    kind: { driver, count, attributes: attributes ?? {}, capacity: capacity ?? {} },
+    kind: { driver, count, attributes: attributes ?? {}, capacity: capacity ?? {}, ...sharing },
   }),
 );

@@ -59,7 +59,7 @@ export class Filters {
       this.#featureMisfit(shape, host) ??
       spreadLabelMisfit(shape, node) ??
       this.#claimMisfit(pod, host) ??
-      resourceMisfit(shape, host) ??
+      resourceMisfit(shape, host, this.devices) ??
       this.#neighbourMisfit(pod, shape, host, alone);
     const isDefaultConstraint = misfit?.rule === "spread" && pod.shape.spread.length === 0;
     return isDefaultConstraint ? { ...misfit, profile: profile.schedulerName } : misfit;
@@ -67,7 +67,7 @@ export class Filters {
 
   fits(pod: Pod, host: HostState): boolean {
     const shape = this.shapes.of(pod);
-    if (host.lacks(shape.requests) !== undefined) return false;
+    if (host.lacks(shape.requests, this.devices) !== undefined) return false;
     const profile = this.profileOf(pod);
     const { node } = host;
     return (
@@ -92,7 +92,7 @@ export class Filters {
     const heedsTerms = this.#podAffinity.concerns(pod);
     nominees.forEach(seat);
     return (
-      resourceMisfit(shape, host) ??
+      resourceMisfit(shape, host, this.devices) ??
       this.#neighbourMisfit(pod, shape, host, alone, heedsTerms) ??
       (alone ? undefined : this.#spread.checkEmptySelectors(shape, nominees))
     );
@@ -140,8 +140,8 @@ export class Filters {
   }
 }
 
-function resourceMisfit(shape: PodShape, host: HostState): Misfit | undefined {
-  const resource = host.lacks(shape.requests);
+function resourceMisfit(shape: PodShape, host: HostState, devices: Devices): Misfit | undefined {
+  const resource = host.lacks(shape.requests, devices);
   if (resource === undefined) return undefined;
   return { rule: "resource", resource, needed: shape.requests[resource] ?? 1, free: host.free(resource) };
 }

@@ -86,9 +86,10 @@ export class HostState implements Host {
     return amountOf(this.node.allocatable, resource) - charged;
   }
 
-  /** The first resource of which too little is free for one more pod with these requests. */
-  lacks(requests: Resources): string | undefined {
-    for (const name in requests) if ((requests[name] ?? 0) > this.free(name)) return name;
+  /** The first resource of which too little is free for one more pod with these requests, and that no device serves. */
+  lacks(requests: Resources, devices: { serves(resource: string, host: HostState): boolean }): string | undefined {
+    for (const name in requests)
+      if ((requests[name] ?? 0) > this.free(name) && !devices.serves(name, this)) return name;
     return this.#freePods < 1 ? PODS : undefined;
   }
 

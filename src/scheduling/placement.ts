@@ -6,7 +6,6 @@ import type { Pod } from "../model/pod.ts";
 import type { Profile } from "../model/profile.ts";
 import type { Taint } from "../model/taints.ts";
 import type { Grant } from "./devices/devices.ts";
-import { CLASS_PREFIX } from "./devices/needs.ts";
 import type { EffectiveShapes } from "./effective-shapes.ts";
 import { Filters } from "./filters.ts";
 import { type Host, HostState, type PlannedNode, type Reservation, type Seat, type Sign } from "./host.ts";
@@ -72,8 +71,7 @@ export class Placement {
   }
 
   free(host: Host, resource: string): number {
-    if (!resource.startsWith(CLASS_PREFIX)) return stateOf(host).free(resource);
-    return this.#filters.devices.freeOfClass(stateOf(host), resource.slice(CLASS_PREFIX.length));
+    return this.#filters.devices.free(stateOf(host), resource) ?? stateOf(host).free(resource);
   }
 
   add(planned: PlannedNode): Host {

@@ -1,9 +1,10 @@
-/** kube-scheduler's score plugins, but for ImageLocality, VolumeBinding and DynamicResources. */
+/** kube-scheduler's score plugins, but for ImageLocality and VolumeBinding. */
 import type { NodeSelectorTerm } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodShape, Weighted } from "../model/pod.ts";
 import type { Profile, ScorePlugin } from "../model/profile.ts";
 import { tolerates } from "../model/taints.ts";
+import { alternativesScore, scoresAlternatives } from "./devices/devices.ts";
 import type { HostState } from "./host.ts";
 import { matchesTerm } from "./node-affinity.ts";
 import type { Host, Placement } from "./placement.ts";
@@ -67,6 +68,10 @@ const SCORERS: Readonly<Record<ScorePlugin, Scorer>> = {
     normalizeSpread(placement.preferences.crowding(pod, nodesOf(hosts), profile)),
   InterPodAffinity: (placement, pod, hosts, profile) =>
     normalizeByRange(placement.preferences.attraction(pod, nodesOf(hosts), profile)),
+  DynamicResources: (placement, pod, hosts) =>
+    pod.devices.length > 0 && scoresAlternatives(placement.controlPlane)
+      ? normalizeByMaximum(hosts.map((host) => alternativesScore(placement.grantsFor(pod, host))))
+      : [],
   NodeResourcesFit: (_, { shape }, hosts, { strategy }) => hosts.map((host) => fitScore(strategy, shape, host)),
   NodeResourcesBalancedAllocation({ controlPlane }, { shape }, hosts, { balancedResources }) {
     const ofChange = scoresChangeOfBalance(controlPlane);

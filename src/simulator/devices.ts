@@ -1,14 +1,13 @@
 import {
   type ClaimSpec,
-  type DeclaredDevices,
   type DeviceConstraint,
   type DeviceRequest,
-  eachDeclared,
   type ResourceClaim,
-  type ResourceSlice,
+  reservedFor,
 } from "../model/devices.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Grant } from "../scheduling/devices/devices.ts";
+import { extendedClaimsOf } from "../scheduling/devices/extended-resources.ts";
 import { loadCel } from "../scheduling/devices/selectors.ts";
 import { CONTROLLER_DELAY_MS } from "./workloads.ts";
 import type { World } from "./world.ts";
@@ -28,16 +27,6 @@ export function claimSpec(
   return { requests: whole, constraints };
 }
 
-/** One slice for each driver. */
-export function slicesOf(nodeName: string, kinds: readonly DeclaredDevices[]): ResourceSlice[] {
-  return [...new Set(kinds.map(({ driver }) => driver))].map((driver) => {
-    const pool = `${driver}/${nodeName}`;
-    const own = kinds.filter((kind) => kind.driver === driver).flatMap(eachDeclared);
-    const devices = own.map((traits, i) => ({ ...traits, id: `${pool}/${i}` }));
-    return { key: `${nodeName}-${driver}`, pool, generation: 1, sliceCount: 1, nodeName, devices };
-  });
-}
-
 /** The ResourceClaim controller: it makes pods' claims from templates, and frees those of pods that have ended. */
 export class DeviceClaims {
   readonly #world: World;
@@ -48,15 +37,17 @@ export class DeviceClaims {
     this.#world = world;
     const reconcileSoon = world.clock.gathered(CONTROLLER_DELAY_MS, () => this.reconcile());
     world.onChange((change) => {
-      const concernsPod = change.kind === "pods" && Boolean((change.before ?? change.after)?.devices.length);
+      const pod = change.kind === "pods" ? (change.before ?? change.after) : undefined;
+      const concernsPod = pod && pod.devices.length + extendedClaimsOf(world.state, pod).length > 0;
       const lostNode = change.kind === "nodes" && !change.after && world.state.all("resourceslices").size > 0;
       if (concernsPod || lostNode) reconcileSoon();
     });
   }
 
   /** A class, named after the driver, of all of its devices. */
-  driver(name: string): void {
-    this.#world.put("deviceclasses", { key: name, selectors: [`device.driver == ${JSON.stringify(name)}`] });
+  driver(name: string, extendedResourceName?: string): void {
+    const selectors = [`device.driver == ${JSON.stringify(name)}`];
+    this.#world.put("deviceclasses", { key: name, selectors, extendedResourceName });
   }
 
   /** For pods with `devices: [{ template: NAME }]`. */
@@ -69,11 +60,11 @@ export class DeviceClaims {
     this.#world.put("resourceclaims", { key: `${namespace}/${name}`, spec, deleting: false, users: [] });
   }
 
-  /** The scheduler has chosen the pod's node. */
+  /** The scheduler has chosen the pod's node. It makes the claims for extended resources itself. */
   reserve(pod: Pod, grants: readonly Grant[]): void {
     for (const { claim, allocation } of grants) {
-      const users = this.#world.state.get("resourceclaims", claim.key)?.users ?? [];
-      this.#world.patch("resourceclaims", claim.key, { allocation, users: [...users, pod.key] });
+      const current = this.#world.state.get("resourceclaims", claim.key) ?? claim;
+      this.#world.put("resourceclaims", reservedFor(current, allocation, pod.key));
     }
   }
 

@@ -1,9 +1,9 @@
+import { slicesOf } from "../model/devices.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Instance, LaunchFailure } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
 import { NVIDIA_GPU } from "../model/resources.ts";
 import { node as buildNode, taint } from "./builders.ts";
-import { slicesOf } from "./devices.ts";
 import { type GroupSpec, realTemplate } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import { type Kubelets, NOT_READY_TAINT } from "./kubelets.ts";

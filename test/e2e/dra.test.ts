@@ -3,7 +3,15 @@ import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { CAPACITY, GROUP_LABEL, installClusterApi, startClusterApi } from "../fakes/clusterapi.ts";
 import { startBellows } from "../support/bellows.ts";
-import { claimTemplate, device, deviceClass, resourceClaim, resourceSlice } from "../support/devices.ts";
+import {
+  claimTemplate,
+  device,
+  deviceClass,
+  resourceClaim,
+  resourceSlice,
+  shareable,
+  shareOf,
+} from "../support/devices.ts";
 import { startKubelets } from "../support/kubelets.ts";
 import { replicaSet } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
@@ -26,6 +34,8 @@ const GROUPS = [
   { name: "zero", annotations: declaring("zero", 2), devices: [device({ type: "gpu" }), device({ type: "gpu" })] },
   { name: "learned", size: 1, min: 1, devices: [big(0), big(0), big(0), big(1)] },
   { name: "shared", annotations: declaring("shared", 1), devices: [device({ type: "gpu" })] },
+  { name: "named", annotations: declaring("named", 2), devices: [device({ type: "gpu" }), device({ type: "gpu" })] },
+  { name: "sliced", size: 1, min: 1, devices: [shareable("80Gi")] },
   { name: "odd", annotations: declaring("odd", 1), devices: [device({ type: "gpu" })] },
 ];
 
@@ -69,12 +79,19 @@ const told = (app, words) =>
   );
 
 before(async () => {
-  plane = await startPlane({ scheduler: true, controllers: ["replicaset", "resourceclaim-controller"] });
+  const gates = ["--feature-gates=DRAExtendedResource=true,DRAConsumableCapacity=true"];
+  plane = await startPlane({
+    scheduler: true,
+    controllers: ["replicaset", "resourceclaim-controller"],
+    apiServerFlags: gates,
+    schedulerFlags: gates,
+    controllerFlags: gates,
+  });
   await installClusterApi(plane);
   kubelets = await startKubelets(plane);
   cloud = await startClusterApi(plane, { kubelets });
   await inParallel(GROUPS, cloud.addGroup);
-  await inParallel(GROUPS, ({ name }) => plane.api.create(deviceClass(driverOf(name))));
+  await inParallel(GROUPS, ({ name }) => plane.api.create(deviceClass(driverOf(name), `example.com/${name}`)));
   nodeWatch = await plane.api.watch("/api/v1/nodes", runDriver);
   await cloud.settle();
   cloud.run();
@@ -118,6 +135,21 @@ describe("pods with claims", { concurrency: true }, () => {
     await deployWithTemplate("pairs", 3, [alternatives], [{ matchAttribute: NUMA }]);
     await running("pairs", 3);
     assert.equal(cloud.peak("learned"), 3);
+  });
+
+  test("that the scheduler makes for an extended resource grow a group from zero, and give it back", async () => {
+    const extended = { "example.com/named": "1" };
+    const workload = await plane.api.create(replicaSet({ name: "legacy", replicas: 3, cpu: 0.1, extended }));
+    await running("legacy", 3);
+    await plane.api.patch(workload, { spec: { replicas: 0 } });
+    await bellows.until("the group to be empty", async () => (await cloud.target("named")) === 0);
+    assert.equal(cloud.peak("named"), 2);
+  });
+
+  test("for shares of a device get as many nodes as the shares fill", async () => {
+    await deployWithTemplate("slices", 5, [shareOf("30Gi", { driver: driverOf("sliced") })]);
+    await running("slices", 5);
+    assert.equal(cloud.peak("sliced"), 3);
   });
 
   test("that share one get a single node, however many they are", async () => {

@@ -4,8 +4,11 @@ import { test } from "node:test";
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { encodeMemory } from "../../src/model/memory-format.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { NVIDIA_GPU } from "../../src/model/resources.ts";
+import { deviceRule } from "../../src/policy/devices.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { GPU, NIC } from "../support/devices.ts";
+import { taint } from "../support/facts.ts";
 import { evictions, growths, simulate } from "../support/simulated.ts";
 
 const OWN = `device.attributes["${GPU}"]`;
@@ -200,3 +203,126 @@ test("consolidation moves claims to a cheaper node that has enough devices", asy
   await minutes(30);
   assert.deepEqual([growths(sim), sim.targets.dear, train.ready], [["cheap 0->1"], 0, 4]);
 });
+
+function startServed(groups, flags) {
+  const started = start(groups, flags);
+  started.sim.devices.driver(GPU, NVIDIA_GPU);
+  return started;
+}
+
+test("pods that ask for an extended resource buy the devices that serve it, from zero", async () => {
+  const { sim, minutes } = startServed([{ name: "plain" }, { name: "g", devices: gpus(4) }]);
+  const workloads = [4, 1, 1].map((gpu, i) => sim.deploy(`w${i}`, { replicas: 2, cpu: 0.1, gpu }));
+  await minutes(5);
+  assert.deepEqual([growths(sim), workloads.map(({ ready }) => ready)], [["g 0->3"], [2, 2, 2]]);
+  for (const workload of workloads) workload.scale(0);
+  await minutes(5);
+  assert.deepEqual([sim.nodes.length, sim.state.all("resourceclaims").size], [0, 0]);
+});
+
+test("GPUs that the cloud declares as a resource and a driver serves start on time, and count once", async () => {
+  const { sim, bellows, deploy, minutes } = startServed([{ name: "g", gpu: 2, real: { gpu: 0, devices: gpus(2) } }]);
+  sim.deploy("first", { replicas: 2, cpu: 0.1, gpu: 1 });
+  await minutes(4);
+  assert.equal(bellows.nodeReason("g-0").kind, "utilized");
+  const workloads = [sim.deploy("more", { replicas: 2, cpu: 0.1, gpu: 1 }), deploy("claiming", 2)];
+  await minutes(0.5);
+  assert.equal(sim.targets.g, 3);
+  await minutes(4);
+  assert.deepEqual([sim.targets.g, workloads.map(({ ready }) => ready)], [3, [2, 2]]);
+});
+
+test("a pod with an extended resource moves to free devices, and stays when a rule bars them", async () => {
+  const { sim, bellows, minutes } = startServed([{ name: "g", size: 2, devices: gpus(4) }]);
+  const train = sim.deploy("train", { replicas: 2, cpu: 1, gpu: 1 });
+  await minutes(0.2);
+  sim.world.put("devicetaintrules", { key: "all", driver: GPU, selectors: [], taint: taint("broken") });
+  await minutes(5);
+  assert.deepEqual(evictions(sim), []);
+  assert.match(bellows.nodeReason("g-0").nearest.misfit.detail, /from DeviceTaintRule all/);
+  sim.world.delete("devicetaintrules", "all");
+  await minutes(5);
+  assert.deepEqual([sim.nodes.length, train.ready, evictions(sim).length, growths(sim)], [1, 2, 1, []]);
+});
+
+test("a rule on a whole driver stops purchases, and one on a node's pool does not", async () => {
+  const { sim, bellows, deploy, minutes } = start([{ name: "g", min: 1, size: 1, devices: gpus(1) }]);
+  const rule = { key: "r", driver: GPU, selectors: [], taint: taint("broken") };
+  sim.world.put("devicetaintrules", rule);
+  const train = deploy("train", 1);
+  await minutes(3);
+  assert.match(missOf(bellows, "train").misfit.detail, /from DeviceTaintRule r/);
+  sim.world.put("devicetaintrules", { ...rule, pool: "g-0" });
+  await minutes(3);
+  assert.deepEqual([growths(sim), train.ready], [["g 1->2"], 1]);
+});
+
+const SHARED = gpus(
+  1,
+  {},
+  {
+    capacity: { memory: "80Gi" },
+    allowMultipleAllocations: true,
+    requestPolicies: { memory: { default: "10Gi", min: "10Gi", step: "10Gi" } },
+  },
+);
+
+test("the policy file declares a device that is shared", async () => {
+  const { sim, bellows, deploy, minutes } = start([{ name: "g", real: { devices: SHARED } }]);
+  const stated = { group: "g", driver: GPU, count: 1, capacity: { memory: "80Gi" }, allowMultipleAllocations: true };
+  bellows.policy = { ...EMPTY_POLICY, devices: [deviceRule.parse(stated)] };
+  const train = deploy("train", 8, [{ capacity: { memory: "20Gi" } }]);
+  await minutes(4);
+  assert.deepEqual([growths(sim), train.ready], [["g 0->2"], 8]);
+});
+
+test("unlike shares are packed onto devices that are remembered across a restart", async () => {
+  const { sim, deploy, minutes } = start([{ name: "g", size: 1, real: { devices: SHARED } }]);
+  await minutes(5);
+  sim.process.kill();
+  const workloads = ["10Gi", "25Gi", "40Gi"].map((memory, i) => deploy(`w${i}`, 2, [{ capacity: { memory } }]));
+  await minutes(0.9);
+  assert.equal(sim.targets.g, 2);
+  await minutes(8);
+  assert.deepEqual(
+    workloads.map(({ ready }) => ready),
+    [2, 2, 2],
+  );
+});
+
+/** Each GPU is offered whole, in halves and in quarters. */
+function divisible(count) {
+  const sets = Array.from({ length: count }, (_, i) => `gpu-${i}`);
+  const counterSets = Object.fromEntries(sets.map((set) => [set, { slices: "4" }]));
+  return [4, 2, 1].flatMap((slices) => {
+    const uses = sets.flatMap((set) => Array.from({ length: 4 / slices }, () => ({ [set]: 0 })));
+    const partitions = { amounts: [{ slices: String(slices) }], uses };
+    return gpus(uses.length, { slices }, { partitions, ...(slices === 4 && { counterSets }) });
+  });
+}
+
+const sliced = (slices) => [{ selectors: [`${OWN}.slices == ${slices}`] }];
+
+test("partitions are remembered with their counters, and priced as their GPUs", async () => {
+  const { sim, bellows, deploy, minutes } = start([{ name: "g", size: 1, real: { devices: divisible(2) } }]);
+  await minutes(5);
+  sim.process.kill();
+  const workloads = [deploy("whole", 2, sliced(4)), deploy("half", 4, sliced(2))];
+  await minutes(0.9);
+  assert.equal(sim.targets.g, 2);
+  await minutes(5);
+  assert.deepEqual([sim.targets.g, workloads.map(({ ready }) => ready)], [2, [2, 4]]);
+  assert.equal(Math.floor(bellows.plan.groups[0].price.perHour), 2);
+});
+
+for (const [behaviour, devices, requests] of [
+  ["the utilization of a shared device is its fullest capacity", SHARED, [{ capacity: { memory: "60Gi" } }]],
+  ["the utilization of a divided device is its fullest counter", divisible(1), [...sliced(2), ...sliced(1)]],
+]) {
+  test(behaviour, async () => {
+    const { bellows, deploy, minutes } = start([{ name: "g", size: 1, devices }]);
+    deploy("train", 1, requests);
+    await minutes(2);
+    assert.equal(bellows.nodeReason("g-0").utilization, 0.75);
+  });
+}

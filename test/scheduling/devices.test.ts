@@ -1,37 +1,22 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
-import { projectObject } from "../../src/kube/project/resources.ts";
 import { Semver } from "../../src/model/semver.ts";
 import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { classify } from "../../src/scheduling/classes.ts";
 import { compile } from "../../src/scheduling/devices/cel.ts";
 import { awaitsCel, loadCel } from "../../src/scheduling/devices/selectors.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
-import { allocated, device, deviceClass, GPU, NIC, resourceClaim, resourceSlice } from "../support/devices.ts";
-import { cluster, node, pod, taint } from "../support/facts.ts";
+import { allocated, device, deviceClass, GPU, resourceClaim, resourceSlice } from "../support/devices.ts";
+import { taint } from "../support/facts.ts";
+import { plain, using, worldOf } from "./device-world.ts";
 
 const NUMA = "example.com/numa";
 const OWN = `device.attributes["${GPU}"]`;
-const plain = (count) => Array.from({ length: count }, () => device());
 const inNuma = (...domains) => domains.map((numa) => device({ [NUMA]: numa }));
 
-/** Nodes `a` and `b`, with these API objects. */
-function worldOf(objects, facts = {}) {
-  const state = cluster({ nodes: [node("a"), node("b")], ...facts });
-  for (const object of [deviceClass(GPU), deviceClass(NIC), ...objects]) {
-    const { kind, fact, fault } = projectObject(object);
-    assert.equal(fault, undefined);
-    state.put(kind, fact);
-  }
-  const placement = new Placement(state);
-  return { state, placement, a: placement.host("a"), b: placement.host("b") };
-}
-
-const using = (name, claim, spec = {}) => pod(name, { devices: [{ claim }], ...spec });
-
-test("the CEL library is wanted only once there is a claim", async () => {
+test("the CEL library is wanted only once there is a claim, or a resource that devices serve", async () => {
   assert.equal(awaitsCel(worldOf([resourceSlice("a", plain(1))]).state), false);
+  assert.equal(awaitsCel(worldOf([deviceClass(GPU, "example.com/gpu")]).state), true);
   const { state } = worldOf([resourceClaim("c", [{}])]);
   assert.equal(awaitsCel(state), true);
   await loadCel();
@@ -125,13 +110,20 @@ describe("a claim", () => {
       /evaluated: No such key: x/,
     ],
     [
-      "for a share of a device is not guessed at",
+      "names a field that is not modelled",
       plain(1),
-      [{ capacity: { requests: { m: "1" } } }],
+      [{ derivedAttributes: [{}] }],
       [],
-      /consumable capacity/,
+      /uses derivedAttributes, which/,
     ],
-    ["for a partition is not guessed at", [device({}, {}, { consumesCounters: [{}] })], [{}], [], /consumesCounters/],
+    [
+      "names such a field of a device",
+      [device({}, {}, { nodeAllocatableResources: { cpu: {} } })],
+      [{}],
+      [],
+      /devices with nodeAllocatableResources, which Bellows does not model/,
+    ],
+    ["names a list attribute", [{ attributes: { numa: { ints: [0] } } }], [{}], [], /attributes of type ints/],
     ["gives up an endless search", plain(31), [{ count: 16 }, { count: 16 }], [], /too many combinations/],
   ]) {
     test(behaviour, () => {

@@ -12,8 +12,15 @@ const mapValues = (record, convert) =>
 const TYPES = { string: "string", number: "int", boolean: "bool" };
 
 /** The class of all of a driver's devices, named after it. */
-export const deviceClass = (driver) =>
-  object("DeviceClass", { name: driver }, { selectors: selectorsOf([`device.driver == "${driver}"`]) });
+export const deviceClass = (driver, extendedResourceName, metadata = {}) =>
+  object(
+    "DeviceClass",
+    { name: driver, ...metadata },
+    { selectors: selectorsOf([`device.driver == "${driver}"`]), extendedResourceName },
+  );
+
+export const taintRule = (name, deviceSelector, effect = "NoSchedule") =>
+  object("DeviceTaintRule", { name }, { deviceSelector, taint: { key: "broken", effect } });
 
 /** Attributes are plain values or `{ version }`. */
 export const device = (attributes = {}, capacity = {}, more = {}) => ({
@@ -22,18 +29,35 @@ export const device = (attributes = {}, capacity = {}, more = {}) => ({
   ...more,
 });
 
+/** A device whose memory is shared out. */
+export const shareable = (value, requestPolicy, more = {}) => ({
+  allowMultipleAllocations: true,
+  capacity: { memory: { value, requestPolicy } },
+  ...more,
+});
+
+/** A request for a share of such a device. */
+export const shareOf = (memory, more = {}) => ({ capacity: { requests: { memory } }, ...more });
+
+const countersOf = (amounts) => mapValues(amounts, (value) => ({ value: String(value) }));
+
+export const counterSet = (name, amounts) => ({ name, counters: countersOf(amounts) });
+
+export const partition = (set, amounts, attributes = {}) =>
+  device(attributes, {}, { consumesCounters: [{ counterSet: set, counters: countersOf(amounts) }] });
+
 /** The devices are named `d0`, `d1` and so on. Without a node, give `nodeSelector` or `allNodes`. */
 export function resourceSlice(nodeName, devices, options = {}) {
-  const { driver = GPU, pool = nodeName, generation = 1, sliceCount = 1, ...reach } = options;
+  const { driver = GPU, pool = nodeName, generation = 1, sliceCount = 1, part = "", ...reach } = options;
   return object(
     "ResourceSlice",
-    { name: `${pool}-${driver}-${generation}` },
+    { name: `${pool}-${driver}-${generation}${part}` },
     {
       driver,
       nodeName,
       ...reach,
       pool: { name: pool, generation, resourceSliceCount: sliceCount },
-      devices: devices.map((each, i) => ({ name: `d${i}`, ...each })),
+      devices: devices.map((each, i) => ({ name: `d${i}${part}`, ...each })),
     },
   );
 }
@@ -61,9 +85,14 @@ export const resourceClaim = (name, requests, constraints = [], namespace = "def
 export const claimTemplate = (name, requests, constraints = []) =>
   object("ResourceClaimTemplate", { name, namespace: "default" }, { spec: claimOf(requests, constraints) });
 
-/** The claim with these devices of a node, reserved for pods by UID, or else for something that is no pod. */
+/** The claim with these devices of a node, each a name or a result's fields, reserved for pods by UID, or else for something that is no pod. */
 export function allocated(claim, nodeName, names, podUids) {
-  const results = names.map((name) => ({ request: "r0", driver: GPU, pool: nodeName, device: name }));
+  const results = names.map((each) => ({
+    request: "r0",
+    driver: GPU,
+    pool: nodeName,
+    ...(typeof each === "string" ? { device: each } : each),
+  }));
   const nodeSelectorTerms = [{ matchFields: [{ key: "metadata.name", operator: "In", values: [nodeName] }] }];
   const reservedFor = podUids?.map((uid) => ({ resource: "pods", name: "pod", uid })) ?? [
     { apiGroup: "example.com", resource: "jobs", name: "job", uid: "job" },

@@ -230,6 +230,14 @@ extras:
         - "*/scale"
       verbs:
         - get
+  deviceTaintRules:
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - devicetaintrules
+      verbs:
+        - list
+        - watch
   machineTemplates:
     - apiGroups:
         - infrastructure.cluster.x-k8s.io

@@ -4,6 +4,7 @@ import type { Pod } from "../../model/pod.ts";
 import { classify } from "../../scheduling/classes.ts";
 import { Placement } from "../../scheduling/placement.ts";
 import { schedule as scheduleOne } from "../../scheduling/schedule.ts";
+import { allocateClaims } from "./claims.ts";
 
 /** Facts are immutable, so the copy shares them. */
 export function copyOf(cluster: Cluster): Cluster {
@@ -44,6 +45,7 @@ export function schedule(cluster: Cluster, pods: Iterable<Pod>): number {
       ready: true,
     };
   });
+  allocateClaims(cluster, decided);
   for (const pod of decided) cluster.put("pods", pod);
   return decided.filter(({ nodeName }) => nodeName !== undefined).length;
 }

@@ -1,4 +1,5 @@
 import type { Cluster } from "../../model/cluster.ts";
+import { slicesOf } from "../../model/devices.ts";
 import type { Group } from "../../model/group.ts";
 import { internShape } from "../../model/intern.ts";
 import { HOSTNAME_LABEL } from "../../model/labels.ts";
@@ -16,6 +17,7 @@ import { survey } from "../../planner/survey/survey.ts";
 import { instanceOf } from "../../report/status/setup.ts";
 import { pendingPod } from "../additions.ts";
 import type { Situation } from "../situation.ts";
+import { releaseClaims } from "./claims.ts";
 import { copyOf, schedule } from "./model-cluster.ts";
 
 /** A copy of a cluster in which every action succeeds at once. */
@@ -131,6 +133,7 @@ export class World {
     const names = Array.from({ length: count }, () => `${pool.id}+${++this.#serial}`);
     for (const key of names) {
       cluster.put("nodes", { ...node, key, createdMs: this.nowMs, labels: { ...node.labels, [HOSTNAME_LABEL]: key } });
+      for (const slice of slicesOf(key, template.devices ?? [])) cluster.put("resourceslices", slice);
       if (attachLimits) cluster.put("csinodes", { key, attachLimits });
       for (const pod of Object.keys(staticRequests).length > 0 ? residents : daemons) {
         cluster.put("pods", { ...pod, key: `${pod.key}@${key}`, nodeName: key, phase: "running", ready: true });
@@ -147,6 +150,7 @@ export class World {
 
   #replace(pod: Pod): void {
     this.#cluster.delete("pods", pod.key);
+    releaseClaims(this.#cluster, pod);
     if (belongsToNode(pod) || !pod.traits.owner || pod.deletionMs !== undefined) return;
     const waiting = { nodeName: undefined, phase: "pending", ready: false, scheduling: "unschedulable" } as const;
     // It keeps its key, by which its volumes know it.

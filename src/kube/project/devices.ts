@@ -1,22 +1,31 @@
-/** The objects of resource.k8s.io/v1. */
-import type {
-  Attribute,
-  ClaimSpec,
-  Device,
-  DeviceClass,
-  DeviceConstraint,
-  DeviceRequest,
-  ResourceClaim,
-  ResourceSlice,
+/** The ResourceSlices, DeviceClasses and DeviceTaintRules of resource.k8s.io/v1. */
+import {
+  type Attribute,
+  type CounterSets,
+  type Device,
+  type DeviceClass,
+  type DeviceTaintRule,
+  mapValues,
+  onlyNode,
+  type Quantities,
+  type RequestPolicy,
+  type ResourceSlice,
 } from "../../model/devices.ts";
-import type { Taint, Toleration } from "../../model/taints.ts";
+import type { NodeSelectorTerm } from "../../model/labels.ts";
+import type { Taint } from "../../model/taints.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiNodeSelector } from "./api.ts";
-import { controllerOf, nameOf, oneOf, pathOf } from "./metadata.ts";
+import {
+  type ApiQuantity,
+  type ApiSelectors,
+  expressionsOf,
+  quantitiesOf,
+  quantityOf,
+  unknownField,
+} from "./device-fields.ts";
+import { nameOf, oneOf, timeOf } from "./metadata.ts";
 import { nodeSelector } from "./selectors.ts";
-import { NONE, orNone, share, shareText } from "./share.ts";
-
-type ApiSelectors = readonly { readonly cel?: { readonly expression?: string } }[];
+import { NONE, share, shareText } from "./share.ts";
 
 interface ApiAttribute {
   readonly string?: string;
@@ -25,73 +34,100 @@ interface ApiAttribute {
   readonly version?: string;
 }
 
-interface ApiDevice {
+interface ApiTaint {
+  readonly key?: string;
+  readonly value?: string;
+  readonly effect?: string;
+}
+
+interface ApiPolicy {
+  readonly default?: ApiQuantity;
+  readonly validValues?: readonly ApiQuantity[];
+  readonly validRange?: { readonly min?: ApiQuantity; readonly max?: ApiQuantity; readonly step?: ApiQuantity };
+}
+
+type ApiAmounts = Readonly<Record<string, { readonly value?: ApiQuantity; readonly requestPolicy?: ApiPolicy }>>;
+
+/** A set has a `name`, and a use of one names it in `counterSet`. */
+interface ApiCounters {
+  readonly name?: string;
+  readonly counterSet?: string;
+  readonly counters?: ApiAmounts;
+}
+
+interface ApiReach {
+  readonly nodeName?: string;
+  readonly nodeSelector?: ApiNodeSelector;
+  readonly allNodes?: boolean;
+}
+
+interface ApiDevice extends ApiReach {
   readonly name?: string;
   readonly attributes?: Readonly<Record<string, ApiAttribute>>;
-  readonly capacity?: Readonly<Record<string, { readonly value?: string | number }>>;
-  readonly taints?: readonly { readonly key?: string; readonly value?: string; readonly effect?: string }[];
-  readonly consumesCounters?: readonly unknown[];
+  readonly capacity?: ApiAmounts;
+  readonly taints?: readonly ApiTaint[];
+  readonly consumesCounters?: readonly ApiCounters[];
   readonly allowMultipleAllocations?: boolean;
+  readonly bindsToNode?: boolean;
+  readonly bindingConditions?: readonly string[];
 }
 
-interface ApiSlice extends ApiObject {
+interface ApiSliceSpec extends ApiReach {
+  readonly driver?: string;
+  readonly pool?: { readonly name?: string; readonly generation?: number; readonly resourceSliceCount?: number };
+  readonly perDeviceNodeSelection?: boolean;
+  readonly sharedCounters?: readonly ApiCounters[];
+  readonly devices?: readonly ApiDevice[];
+}
+
+interface ApiClass extends ApiObject {
+  readonly spec?: { readonly selectors?: ApiSelectors; readonly extendedResourceName?: string };
+}
+
+interface ApiTaintRule extends ApiObject {
   readonly spec?: {
-    readonly driver?: string;
-    readonly pool?: { readonly name?: string; readonly generation?: number; readonly resourceSliceCount?: number };
-    readonly nodeName?: string;
-    readonly nodeSelector?: ApiNodeSelector;
-    readonly allNodes?: boolean;
-    readonly devices?: readonly ApiDevice[];
-  };
-}
-
-interface ApiRequest {
-  readonly name?: string;
-  readonly deviceClassName?: string;
-  readonly selectors?: ApiSelectors;
-  readonly allocationMode?: string;
-  readonly count?: number;
-  readonly adminAccess?: boolean;
-  readonly tolerations?: readonly Partial<Toleration>[];
-  readonly capacity?: unknown;
-}
-
-export interface ApiClaimSpec {
-  readonly devices?: {
-    readonly requests?: readonly {
-      readonly name?: string;
-      readonly exactly?: ApiRequest;
-      readonly firstAvailable?: readonly ApiRequest[];
-    }[];
-    readonly constraints?: readonly {
-      readonly requests?: readonly string[];
-      readonly matchAttribute?: string;
-      readonly distinctAttribute?: string;
-    }[];
-  };
-}
-
-interface ApiResourceClaim extends ApiObject {
-  readonly spec?: ApiClaimSpec;
-  readonly status?: {
-    readonly allocation?: {
-      readonly nodeSelector?: ApiNodeSelector;
-      readonly devices?: {
-        readonly results?: readonly { driver?: string; pool?: string; device?: string; adminAccess?: boolean }[];
-      };
+    readonly deviceSelector?: Pick<DeviceTaintRule, "driver" | "pool" | "device"> & {
+      readonly deviceClassName?: string;
+      readonly selectors?: ApiSelectors;
     };
-    readonly reservedFor?: readonly { readonly apiGroup?: string; readonly resource?: string; readonly uid?: string }[];
+    readonly taint?: ApiTaint;
   };
 }
 
-/** A selector of an unknown kind is an empty expression, which cannot be evaluated. */
-const expressionsOf = (selectors: ApiSelectors | undefined): readonly string[] =>
-  orNone(selectors?.map(({ cel }) => String(cel?.expression ?? "")));
+const REACH = "nodeName nodeSelector allNodes";
+const unknownInSlice = unknownField(
+  `${REACH} driver pool devices perDeviceNodeSelection sharedCounters partitionTypeAttribute skipNodeOperations`,
+);
+const unknownInDevice = unknownField(
+  `${REACH} name attributes capacity taints consumesCounters allowMultipleAllocations ` +
+    "bindsToNode bindingConditions bindingFailureConditions",
+);
+const unknownInAttribute = unknownField("string int bool version");
+const unknownInCapacity = unknownField("value requestPolicy");
+const unknownInConsumption = unknownField("counterSet counters");
 
-export const projectDeviceClass = (object: ApiObject & { spec?: { selectors?: ApiSelectors } }): DeviceClass => ({
-  key: nameOf(object),
-  selectors: expressionsOf(object.spec?.selectors),
-});
+export function projectDeviceClass(object: ApiClass): DeviceClass {
+  const extendedResourceName = object.spec?.extendedResourceName || undefined;
+  return {
+    key: nameOf(object),
+    selectors: expressionsOf(object.spec?.selectors),
+    extendedResourceName,
+    createdMs: extendedResourceName === undefined ? undefined : timeOf(object.metadata?.creationTimestamp),
+  };
+}
+
+/** The API tells readers to take an effect that they do not know for `None`. */
+function barringTaintOf({ key = "", value = "", effect: stated }: ApiTaint): Taint | undefined {
+  const effect = oneOf(["NoSchedule", "NoExecute"], stated);
+  return effect && { key, value, effect };
+}
+
+export function projectDeviceTaintRule(rule: ApiTaintRule): DeviceTaintRule {
+  // The API's comment says that no selector means no device, but the scheduler then taints them all.
+  const { driver, pool, device, deviceClassName: className, selectors } = rule.spec?.deviceSelector ?? {};
+  const taint = barringTaintOf(rule.spec?.taint ?? {});
+  return { key: nameOf(rule), driver, pool, device, className, selectors: expressionsOf(selectors), taint };
+}
 
 function attributeOf({ string, int, bool, version }: ApiAttribute): Attribute | undefined {
   if (version != null) return share({ version: String(version) });
@@ -99,31 +135,58 @@ function attributeOf({ string, int, bool, version }: ApiAttribute): Attribute | 
   return string == null ? (int ?? bool) : shareText(String(string));
 }
 
-function projectDevice(driver: string, pool: string, device: ApiDevice): Device {
-  const attributes = Object.entries(device.attributes ?? {}).map(([name, value]) => [name, attributeOf(value)]);
-  const known = attributes.filter(([, value]) => value !== undefined);
-  const capacity = Object.entries(device.capacity ?? {}).map(([name, { value }]) => [name, String(value)]);
-  const taints = device.taints?.flatMap(({ key = "", value = "", effect: stated }): Taint[] => {
-    const effect = oneOf(["NoSchedule", "NoExecute"], stated);
-    return effect ? [{ key, value, effect }] : [];
+const amountsOf = (amounts: ApiAmounts): Quantities => quantitiesOf(mapValues(amounts, ({ value }) => value));
+
+function countersIn(sets: readonly ApiCounters[] | undefined): CounterSets | undefined {
+  const entries = sets?.map(({ name, counterSet, counters = {} }) => [name ?? counterSet, amountsOf(counters)]);
+  return entries?.length ? share(Object.fromEntries(entries) as CounterSets) : undefined;
+}
+
+function policiesIn(capacity: ApiAmounts): Device["requestPolicies"] {
+  const entries = Object.entries(capacity).flatMap(([name, { requestPolicy }]): [string, RequestPolicy][] => {
+    if (!requestPolicy) return [];
+    const { validRange, validValues } = requestPolicy;
+    const stated = Object.entries({ default: requestPolicy.default, ...validRange }).filter(([, each]) => each != null);
+    const values = validValues?.length ? validValues.map((value) => quantityOf(value, name)) : undefined;
+    return [[name, { ...quantitiesOf(Object.fromEntries(stated)), validValues: values }]];
   });
-  const unmodelled = {
-    consumesCounters: device.consumesCounters?.length,
-    allowMultipleAllocations: device.allowMultipleAllocations,
-    "an unknown type of attribute": known.length < attributes.length,
-  };
+  return entries.length > 0 ? share(Object.fromEntries(entries)) : undefined;
+}
+
+function reachOf({ nodeName, nodeSelector: selector, allNodes }: ApiReach): readonly NodeSelectorTerm[] | undefined {
+  if (nodeName) return [onlyNode(nodeName)];
+  return allNodes ? undefined : (nodeSelector(selector) ?? NONE);
+}
+
+function projectDevice(slice: ApiSliceSpec, driver: string, pool: string, device: ApiDevice): Device {
+  const { attributes = {}, capacity = {}, consumesCounters = NONE } = device;
+  const known = Object.entries(mapValues(attributes, attributeOf)).filter(([, value]) => value !== undefined);
+  const taints = device.taints?.flatMap((taint) => barringTaintOf(taint) ?? []);
+  const attributeType = unknownInAttribute(Object.values(attributes));
   return {
     id: [pool, device.name].join("/"),
     driver,
     attributes: Object.fromEntries(known) as Device["attributes"],
-    capacity: capacity.length > 0 ? share(Object.fromEntries(capacity) as Record<string, string>) : undefined,
+    capacity: Object.keys(capacity).length > 0 ? amountsOf(capacity) : undefined,
+    allowMultipleAllocations: device.allowMultipleAllocations || undefined,
+    requestPolicies: policiesIn(capacity),
+    consumesCounters: countersIn(consumesCounters),
     taints: taints?.length ? taints : undefined,
-    unmodelled: Object.entries(unmodelled).find(([, used]) => used)?.[0],
+    nodeSelector: slice.perDeviceNodeSelection ? reachOf(device) : undefined,
+    bindsToNode: device.bindsToNode || undefined,
+    hasBindingConditions: Boolean(device.bindingConditions?.length) || undefined,
+    unmodelled:
+      unknownInSlice([slice]) ??
+      unknownInDevice([device]) ??
+      unknownInCapacity(Object.values(capacity)) ??
+      unknownInConsumption(consumesCounters) ??
+      (attributeType && `attributes of type ${attributeType}`),
   };
 }
 
-export function projectResourceSlice(slice: ApiSlice): ResourceSlice {
-  const { driver, pool, nodeName, nodeSelector: selector, allNodes, devices = NONE } = slice.spec ?? {};
+export function projectResourceSlice(slice: ApiObject & { readonly spec?: ApiSliceSpec }): ResourceSlice {
+  const { spec = {} } = slice;
+  const { driver, pool, nodeName, devices = NONE } = spec;
   if (!driver || !pool?.name) throw new Error("spec.driver or spec.pool.name is missing");
   const poolId = [driver, pool.name].join("/");
   return {
@@ -132,79 +195,8 @@ export function projectResourceSlice(slice: ApiSlice): ResourceSlice {
     generation: pool.generation ?? 0,
     sliceCount: pool.resourceSliceCount ?? 1,
     nodeName: nodeName ? shareText(nodeName) : undefined,
-    // Where each device chooses its own nodes, no node is taken to reach any.
-    nodeSelector: nodeName || allNodes ? undefined : (nodeSelector(selector) ?? NONE),
-    devices: devices.map((device) => projectDevice(shareText(driver), poolId, device)),
-  };
-}
-
-function projectRequest(name: string, request: ApiRequest): DeviceRequest {
-  const { deviceClassName = "", allocationMode, count = 1, adminAccess = false, tolerations } = request;
-  if (!Number.isInteger(count) || count < 0) throw new Error(`the count of request ${name} is no whole number`);
-  return {
-    name,
-    className: deviceClassName,
-    selectors: expressionsOf(request.selectors),
-    count: allocationMode === "All" ? "all" : count || 1,
-    adminAccess,
-    tolerations: orNone(
-      tolerations?.map(({ key = "", operator = "Equal", value = "", effect = "" }) => ({
-        key,
-        operator,
-        value,
-        effect,
-      })),
-    ),
-  };
-}
-
-function unmodelledIn({ devices: { requests = NONE, constraints = NONE } = {} }: ApiClaimSpec): string | undefined {
-  if (requests.some(({ exactly, firstAvailable }) => !exactly && !firstAvailable?.length)) {
-    return "an unknown kind of request";
-  }
-  if (constraints.some((each) => !each.matchAttribute && !each.distinctAttribute)) {
-    return "an unknown kind of constraint";
-  }
-  for (const { capacity, allocationMode } of requests.flatMap((each) => each.exactly ?? each.firstAvailable ?? [])) {
-    if (capacity) return "consumable capacity";
-    if (allocationMode && !oneOf(["ExactCount", "All"], allocationMode)) return `allocationMode ${allocationMode}`;
-  }
-  return undefined;
-}
-
-function projectClaimSpec(spec: ApiClaimSpec): ClaimSpec {
-  const { requests = NONE, constraints = NONE } = spec.devices ?? {};
-  return share({
-    requests: requests.map(({ name = "", exactly, firstAvailable = NONE }) =>
-      exactly
-        ? [projectRequest(name, exactly)]
-        : firstAvailable.map((alternative) => projectRequest(`${name}/${alternative.name}`, alternative)),
-    ),
-    constraints: constraints.map(
-      ({ matchAttribute, distinctAttribute = "", requests: named }): DeviceConstraint => ({
-        kind: matchAttribute ? "match" : "distinct",
-        attribute: matchAttribute ?? distinctAttribute,
-        requests: orNone(named),
-      }),
-    ),
-    unmodelled: unmodelledIn(spec),
-  });
-}
-
-export function projectResourceClaim(claim: ApiResourceClaim): ResourceClaim {
-  const { allocation, reservedFor = NONE } = claim.status ?? {};
-  const taken = allocation?.devices?.results?.filter(({ adminAccess }) => !adminAccess);
-  const pods = reservedFor.filter(({ apiGroup, resource }) => !apiGroup && resource === "pods");
-  return {
-    key: pathOf(claim),
-    spec: projectClaimSpec(claim.spec ?? {}),
-    deleting: Boolean(claim.metadata?.deletionTimestamp),
-    ownerUid: controllerOf(claim)?.uid,
-    allocation: allocation && {
-      devices: orNone(taken?.map(({ driver, pool, device }) => [driver, pool, device].join("/"))),
-      nodeSelector: nodeSelector(allocation.nodeSelector),
-    },
-    users: orNone(pods.map(({ uid = "" }) => uid)),
-    heldByOther: pods.length < reservedFor.length,
+    nodeSelector: nodeName || spec.perDeviceNodeSelection ? undefined : reachOf(spec),
+    devices: devices.map((device) => projectDevice(spec, shareText(driver), poolId, device)),
+    counterSets: countersIn(spec.sharedCounters),
   };
 }

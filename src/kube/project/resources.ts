@@ -5,6 +5,7 @@ import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiLabelSelector, ApiPod } from "./api.ts";
 import * as batch from "./batch.ts";
+import { projectResourceClaim } from "./device-claims.ts";
 import * as devices from "./devices.ts";
 import { apiGroupOf, nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
@@ -98,7 +99,11 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   volumeattachments: byName(STORAGE, "VolumeAttachment", storage.projectVolumeAttachment),
   deviceclasses: byName(DEVICES, "DeviceClass", devices.projectDeviceClass, { mayBeAbsent: true }),
   resourceslices: byName(DEVICES, "ResourceSlice", devices.projectResourceSlice, { mayBeAbsent: true }),
-  resourceclaims: byPath(DEVICES, "ResourceClaim", devices.projectResourceClaim, { mayBeAbsent: true }),
+  resourceclaims: byPath(DEVICES, "ResourceClaim", projectResourceClaim, { mayBeAbsent: true }),
+  devicetaintrules: byName(DEVICES, "DeviceTaintRule", devices.projectDeviceTaintRule, {
+    mayBeAbsent: true,
+    older: { [`${DEVICES}beta2`]: unchanged, [`${DEVICES}alpha3`]: unchanged },
+  }),
   podtemplates: byPath("v1", "PodTemplate", batch.projectPodTemplate, { optional: true }),
   provisioningrequests: byPath(`${BATCH_API_GROUP}/v1`, "ProvisioningRequest", batch.projectRequest, {
     ...ADD_ON,

@@ -32,12 +32,24 @@ export const launchFailure: Stored<LaunchFailure> = z.object({
 
 const attribute = z.union([text, number, z.boolean(), z.object({ version: text })]);
 
+const requestPolicy = z.object({
+  default: maybeText,
+  validValues: z.optional(texts),
+  min: maybeText,
+  max: maybeText,
+  step: maybeText,
+});
+
 const devices = z.object({
   driver: text,
   count: number,
   attributes: z.record(text, attribute),
   capacity: z.optional(labels),
   varying: z.optional(z.record(text, z.array(attribute))),
+  allowMultipleAllocations: maybeFlag,
+  requestPolicies: z.optional(z.record(text, requestPolicy)),
+  partitions: z.optional(z.object({ amounts: z.array(labels), uses: z.array(amounts) })),
+  counterSets: z.optional(z.record(text, labels)),
   unmodelled: maybeText,
 });
 

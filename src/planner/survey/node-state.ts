@@ -9,7 +9,7 @@ import { localPools } from "../../scheduling/devices/inventory.ts";
 import { failScaleUp } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
 import type { Member, Pool } from "./fleet.ts";
-import { lacksDevices } from "./prediction/devices.ts";
+import { devicesServe, lacksDevices } from "./prediction/devices.ts";
 import { cameAfterPods, includesTaint, lastingTaints, meansUnready } from "./taints.ts";
 
 const hasAccelerator = ({ allocatable }: Node): boolean =>
@@ -29,7 +29,8 @@ function differsFromExpected(draft: Draft, node: Node, expected: NodeTemplate): 
   const lacks = ([name, amount]: [string, number]): boolean =>
     isExtended(name) &&
     amount > 0 &&
-    !(isAccelerator(name) ? hasAccelerator(node) : amountOf(node.allocatable, name) > 0);
+    !(isAccelerator(name) ? hasAccelerator(node) : amountOf(node.allocatable, name) > 0) &&
+    !devicesServe(draft.cluster, node, name);
   const lacksDriver = expected.csiDrivers?.some((driver) => !hasCsiDriver(draft.cluster, node.key, driver)) ?? false;
   return (
     lacksDriver ||

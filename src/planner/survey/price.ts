@@ -1,3 +1,4 @@
+import { physicalCountOf } from "../../model/devices.ts";
 import type { NodeTemplate } from "../../model/group.ts";
 import { compilePattern } from "../../model/pattern.ts";
 import type { Price } from "../../model/plan.ts";
@@ -21,7 +22,7 @@ export function estimatePerHour(resources: Resources): number {
 /** GPUs count alike whether they are a resource or the devices of a driver such as gpu.nvidia.com. */
 function estimateOf({ capacity, devices = [] }: NodeTemplate): number {
   const gpus = gpuCountOf(capacity) > 0 ? [] : devices.filter(({ driver }) => driver.startsWith("gpu."));
-  return gpus.reduce((total, { count }) => total + DOLLARS_PER_HOUR.gpu * count, estimatePerHour(capacity));
+  return gpus.reduce((total, kind) => total + DOLLARS_PER_HOUR.gpu * physicalCountOf(kind), estimatePerHour(capacity));
 }
 
 /** The first that exists: the user's override, the provider's price, the estimate. */

@@ -1,14 +1,9 @@
 /** The search for devices that meet all of a pod's claims at once, as kube-scheduler's structured allocator does it. */
-import type { Allocation, ClaimSpec, DeviceClass, DeviceConstraint, DeviceRequest } from "../../model/devices.ts";
-import { tolerates } from "../../model/taints.ts";
+import type { Allocation, ClaimSpec, DeviceConstraint, DeviceRequest } from "../../model/devices.ts";
 import { obtain } from "../memo.ts";
-import type { Shelf, Stocked } from "./shelf.ts";
-
-export interface Stock {
-  readonly shelf: Shelf;
-  readonly classes: ReadonlyMap<string, DeviceClass>;
-  inUse(deviceId: string): boolean;
-}
+import { type Candidate, type Options, optionsOf, type Stock } from "./candidates.ts";
+import { quantitiesOf } from "./capacity.ts";
+import { Ledger } from "./ledger.ts";
 
 /** `detail` completes "claim NAME ...", for the claim of this index. */
 export interface Refusal {
@@ -27,49 +22,15 @@ interface Slot {
 interface Pick {
   readonly claim: number;
   readonly request: DeviceRequest;
-  readonly device: Stocked;
-}
-
-/** The devices that a request could have if it were alone, and how many it needs. */
-interface Options {
-  readonly devices: readonly Stocked[];
-  readonly needed: number;
-  readonly shortage?: string | undefined;
-  /** The shortage is no plain lack, so a later alternative proves nothing. */
-  readonly doubtful?: boolean;
+  readonly candidate: Candidate;
 }
 
 const MOST_PER_CLAIM = 32;
 /** Devices looked at in one search. The scheduler's has a time limit. */
 const MOST_STEPS = 200_000;
 
-const doubt = (shortage: string): Options => ({ devices: [], needed: 1, shortage, doubtful: true });
-
-function optionsOf(request: DeviceRequest, stock: Stock): Options {
-  const { shelf, classes } = stock;
-  const { className, count, adminAccess, tolerations } = request;
-  if (count === "all" && shelf.incompletePool) {
-    return doubt(`asks for all devices while pool ${shelf.incompletePool} is being updated`);
-  }
-  const isFree = ({ id }: Stocked): boolean => adminAccess || !stock.inUse(id);
-  const selected: Stocked[] = [];
-  for (const device of count === "all" ? shelf.devices : shelf.devices.filter(isFree)) {
-    const verdict = shelf.selects(request, classes.get(className)?.selectors ?? [], device);
-    if (typeof verdict === "string") return doubt(`has a selector that cannot be evaluated: ${verdict}`);
-    if (verdict) selected.push(device);
-  }
-  const unmodelled = selected.find(({ traits }) => traits.unmodelled)?.traits.unmodelled;
-  if (unmodelled) return doubt(`selects devices with ${unmodelled}, which Bellows does not model`);
-
-  const devices = selected.filter((each) => isFree(each) && each.taints.every((one) => tolerates(tolerations, one)));
-  const needed = count === "all" ? Math.max(1, selected.length) : count;
-  if (devices.length >= needed) return { devices, needed };
-  const wanted = `${needed} matching ${needed === 1 ? "device" : "devices"} of class ${className}`;
-  return { devices, needed, shortage: `needs ${wanted} and finds ${devices.length || "none"} free` };
-}
-
 /** Text that is equal for equal values of one type. */
-function valueOf({ traits: { attributes, driver } }: Stocked, name: string): string | undefined {
+function valueOf({ device: { attributes, driver } }: Candidate, name: string): string | undefined {
   const short = name.startsWith(`${driver}/`) ? name.slice(driver.length + 1) : name;
   const key = [name, short].find((each) => Object.hasOwn(attributes, each));
   return key === undefined ? undefined : JSON.stringify(attributes[key]);
@@ -83,12 +44,17 @@ class Search {
   refusal: Refusal | undefined;
   readonly #slots: readonly Slot[];
   readonly #stock: Stock;
+  /** Without the picks, since options are kept for the whole search. */
+  readonly #before: Ledger;
+  readonly #ledger: Ledger;
   readonly #options = new Map<DeviceRequest, Options>();
   #steps = 0;
 
   constructor(slots: readonly Slot[], stock: Stock) {
     this.#slots = slots;
     this.#stock = stock;
+    this.#before = new Ledger(stock.allocationsOn);
+    this.#ledger = new Ledger(stock.allocationsOn);
   }
 
   /** Meets the requests from this one on. It stops early when it sets `refusal`. */
@@ -122,52 +88,65 @@ class Search {
   }
 
   #optionsOf(request: DeviceRequest): Options {
-    return obtain(this.#options, request, () => optionsOf(request, this.#stock));
+    return obtain(this.#options, request, () => optionsOf(request, this.#stock, this.#before));
   }
 
   // Only later devices are tried after each pick, since the order within a request makes no difference.
-  #take(index: number, slot: Slot, request: DeviceRequest, from: readonly Stocked[], needed: number): boolean {
+  #take(index: number, slot: Slot, request: DeviceRequest, from: readonly Candidate[], needed: number): boolean {
     if (needed === 0) return this.fill(index + 1);
     this.#steps += from.length;
     if (this.#steps > MOST_STEPS) this.refusal ??= { claim: slot.claim, detail: "has too many combinations to try" };
-    const open = from.filter((device) => this.#admits(slot, request, device));
+    const open = from.filter((candidate) => this.#admits(slot, request, candidate));
     for (let i = 0; i + needed <= open.length && !this.refusal; i++) {
-      this.picks.push({ claim: slot.claim, request, device: open[i] as Stocked });
+      const candidate = open[i] as Candidate;
+      const { device, pool, share } = candidate;
+      this.picks.push({ claim: slot.claim, request, candidate });
+      this.#ledger.pick(device, pool, share, 1);
       if (this.#take(index, slot, request, open.slice(i + 1), needed - 1)) return true;
+      this.#ledger.pick(device, pool, share, -1);
       this.picks.pop();
     }
     return false;
   }
 
-  #admits({ claim, constraints }: Slot, request: DeviceRequest, device: Stocked): boolean {
-    const isTaken = (pick: Pick): boolean => pick.device === device && (!request.adminAccess || pick.claim === claim);
-    if (this.picks.some(isTaken)) return false;
+  #admits({ claim, constraints }: Slot, request: DeviceRequest, candidate: Candidate): boolean {
+    const { device, pool, share } = candidate;
+    const isTaken = (pick: Pick): boolean =>
+      pick.candidate.device === device && (!request.adminAccess || pick.claim === claim);
+    if (!device.allowMultipleAllocations && this.picks.some(isTaken)) return false;
+    if (this.#ledger.lackingCapacity(device, share) ?? this.#ledger.lackingCounter(device, pool)) return false;
     return constraints.every((constraint) => {
       if (!binds(constraint, request)) return true;
-      const value = valueOf(device, constraint.attribute);
+      const value = valueOf(candidate, constraint.attribute);
       const agrees = (pick: Pick): boolean =>
         pick.claim !== claim ||
         !binds(constraint, pick.request) ||
-        (valueOf(pick.device, constraint.attribute) === value) === (constraint.kind === "match");
+        (valueOf(pick.candidate, constraint.attribute) === value) === (constraint.kind === "match");
       return value !== undefined && this.picks.every(agrees);
     });
   }
 }
 
 function allocationOf(picks: readonly Pick[]): Allocation {
-  const terms = [...new Set(picks.flatMap(({ device }) => device.reach ?? []))];
+  const terms = [...new Set(picks.flatMap(({ candidate }) => candidate.reach ?? []))];
   const all = { labels: terms.flatMap(({ labels }) => labels), fields: terms.flatMap(({ fields }) => fields) };
+  const held = picks.filter(({ request }) => !request.adminAccess).map(({ candidate }) => candidate);
+  const shares = held
+    .filter(({ device }) => device.allowMultipleAllocations)
+    .map(({ device, share }) => ({ id: device.id, consumed: quantitiesOf(share) }));
+  const alternatives = picks.map(({ request }) => request.name).filter((name) => name.includes("/"));
   return {
-    devices: picks.filter(({ request }) => !request.adminAccess).map(({ device }) => device.id),
+    devices: held.filter(({ device }) => !device.allowMultipleAllocations).map(({ device }) => device.id),
+    shares: shares.length > 0 ? shares : undefined,
+    alternatives: alternatives.length > 0 ? alternatives : undefined,
     nodeSelector: terms.length > 0 ? [all] : undefined,
   };
 }
 
-function faultOf({ requests, unmodelled }: ClaimSpec, { classes, shelf }: Stock): string | undefined {
+function faultOf({ requests, unmodelled }: ClaimSpec, { classes }: Stock): string | undefined {
   if (unmodelled) return `uses ${unmodelled}, which Bellows does not model`;
   const unknown = requests.flat().find(({ className }) => !classes.has(className));
-  if (unknown) return `names the DeviceClass ${unknown.className}, which does not exist`;
-  return shelf.repeated && `meets a pool that lists ${shelf.repeated} twice`;
+  return unknown && `names the DeviceClass ${unknown.className}, which does not exist`;
 }
 
 /** An allocation for each claim, in their order. */

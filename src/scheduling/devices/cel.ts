@@ -85,12 +85,17 @@ function valueOf(attribute: Attribute): unknown {
   return typeof attribute === "number" ? BigInt(attribute) : attribute;
 }
 
-const variableOf = ({ driver, attributes, capacity = {}, unmodelled }: DeviceTraits): Map<string, unknown> =>
+const variableOf = ({
+  driver,
+  attributes,
+  capacity = {},
+  allowMultipleAllocations = false,
+}: DeviceTraits): Map<string, unknown> =>
   new Map<string, unknown>([
     ["driver", driver],
     ["attributes", byDomain(driver, attributes, valueOf)],
     ["capacity", byDomain(driver, capacity, quantity)],
-    ["allowMultipleAllocations", unmodelled === "allowMultipleAllocations"],
+    ["allowMultipleAllocations", allowMultipleAllocations],
   ]);
 
 /** The library's messages go on to quote the rewritten source. */

@@ -1,5 +1,6 @@
 import type { Cluster } from "../../model/cluster.ts";
-import type { Allocation, ResourceClaim } from "../../model/devices.ts";
+import { type ControlPlane, NEWEST_KNOWN_MINOR } from "../../model/control-plane.ts";
+import { type Allocation, idsOf, type ResourceClaim } from "../../model/devices.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
@@ -7,10 +8,14 @@ import type { ClaimRule, HostState, Hosts, Reservation } from "../host.ts";
 import { obtain } from "../memo.ts";
 import { Tally } from "../tally.ts";
 import { allocate } from "./allocator.ts";
-import { claimsOn, reaches } from "./inventory.ts";
-import { type DeviceNeed, deviceNeeds } from "./needs.ts";
+import type { Stock } from "./candidates.ts";
+import { classServing } from "./extended-resources.ts";
+import { allocationsOf, claimsOn, reaches } from "./inventory.ts";
+import { CLASS_PREFIX, type DeviceNeed, deviceNeeds, extendedNeeds } from "./needs.ts";
+import { presumedClaims } from "./presumed-claims.ts";
 import { Selectors } from "./selectors.ts";
 import { Shelf } from "./shelf.ts";
+import { capacityLeft, freeDevicesOf, mostAllocations, singleAllocations } from "./supply.ts";
 
 /** What one of a pod's claims has, or would get. */
 export interface Grant {
@@ -24,34 +29,53 @@ type Unmet = Exclude<DeviceNeed, { kind: "blocked" }>;
 
 const misfitOf = (claim: string, detail: string): Misfit => ({ rule: "devices", claim, detail });
 
+const MOST_ALTERNATIVES = 8;
+
+export const scoresAlternatives = ({ minor = NEWEST_KNOWN_MINOR }: ControlPlane): boolean => minor >= 35;
+
+/** The DynamicResources score, before it is scaled: higher for earlier alternatives. */
+export function alternativesScore(grants: readonly Grant[]): number {
+  const ranks = grants.flatMap(({ claim, allocation }) =>
+    claim.spec.requests.map((choices) => choices.findIndex(({ name }) => allocation.alternatives?.includes(name))),
+  );
+  return ranks.reduce((total, rank) => total + (rank < 0 ? 0 : MOST_ALTERNATIVES - rank), 0);
+}
+
 /** The DynamicResources filter. */
 export class Devices implements ClaimRule {
   readonly #cluster: Cluster;
   readonly #hosts: Hosts;
   readonly #selectors = new Selectors();
   readonly #needs = new Map<Pod, DeviceNeed[]>();
-  readonly #shelves = new WeakMap<HostState, Shelf>();
-  readonly #taken = new Tally();
+  readonly #hasClasses: boolean;
+  readonly #stocks = new WeakMap<HostState, Stock>();
+  /** By device. The allocation of a shared claim is listed once for each of its pods. */
+  readonly #reserved = new Map<string, Allocation[]>();
   readonly #placedUsers = new Tally();
   readonly #placed = new Map<string, Allocation>();
 
   constructor(cluster: Cluster, hosts: Hosts) {
     this.#cluster = cluster;
     this.#hosts = hosts;
+    this.#hasClasses = cluster.all("deviceclasses").size > 0;
   }
 
   check(pod: Pod, host: HostState): Misfit | undefined {
-    if (pod.devices.length === 0) return undefined;
+    if (!this.#concerns(pod, host)) return undefined;
     const grants = this.grantsFor(pod, host);
     return Array.isArray(grants) ? undefined : grants;
   }
 
   reserve(pod: Pod, host: HostState): Reservation | undefined {
-    const grants = pod.devices.length > 0 && this.grantsFor(pod, host);
+    const grants = this.#concerns(pod, host) && this.grantsFor(pod, host);
     if (!Array.isArray(grants)) return undefined;
     return (sign) => {
       for (const { claim, allocation, shared } of grants) {
-        for (const id of allocation.devices) this.#taken.add(id, sign);
+        for (const id of idsOf(allocation)) {
+          const reserved = obtain(this.#reserved, id, () => []);
+          if (sign > 0) reserved.push(allocation);
+          else reserved.splice(reserved.lastIndexOf(allocation), 1);
+        }
         if (!shared) continue;
         this.#placedUsers.add(claim.key, sign);
         if (this.#placedUsers.of(claim.key) > 0) this.#placed.set(claim.key, allocation);
@@ -63,7 +87,8 @@ export class Devices implements ClaimRule {
   grantsFor(pod: Pod, host: HostState): Grant[] | Misfit {
     const grants: Grant[] = [];
     const unmet: Unmet[] = [];
-    for (const need of obtain(this.#needs, pod, () => deviceNeeds(this.#cluster, pod))) {
+    const stated = obtain(this.#needs, pod, () => deviceNeeds(this.#cluster, pod));
+    for (const need of [...stated, ...extendedNeeds(this.#cluster, pod, host.node, host.planned)]) {
       if (need.kind === "blocked") return misfitOf(need.name, need.detail);
       const allocation = need.kind === "claim" ? this.#allocationOf(need.claim, pod) : undefined;
       if (!allocation) unmet.push(need);
@@ -73,32 +98,55 @@ export class Devices implements ClaimRule {
     }
     if (unmet.length === 0) return grants;
 
-    const stock = { shelf: this.#shelfOf(host), classes: this.#cluster.all("deviceclasses"), inUse: this.#inUse };
     const specs = unmet.map(({ claim }) => claim.spec);
-    const found = allocate(specs, stock);
+    const found = allocate(specs, this.#stockOf(host));
     if (!Array.isArray(found)) return { ...found, rule: "devices", claim: unmet[found.claim]?.name ?? "" };
     return grants.concat(
       unmet.map(({ claim, kind }, i) => ({ claim, allocation: found[i] as Allocation, shared: kind === "claim" })),
     );
   }
 
-  freeOfClass(host: HostState, className: string): number {
-    const { selectors = [] } = this.#cluster.get("deviceclasses", className) ?? {};
-    const free = this.#shelfOf(host).devices.filter(({ id }) => !this.#inUse(id));
-    return free.filter(({ traits }) => this.#selectors.select(selectors, traits) === true).length;
+  /** Whether devices, and not the host's allocatable, would have to meet a request for this resource. */
+  serves(resource: string, host: HostState): boolean {
+    return this.#hasClasses && classServing(this.#cluster, resource, host.node) !== undefined;
   }
 
-  #shelfOf(host: HostState): Shelf {
-    return obtain(this.#shelves, host, () => new Shelf(this.#cluster, this.#selectors, host));
+  /** What is free of a resource that devices serve, or of one named by `CLASS_PREFIX`. Undefined for any other. */
+  free(host: HostState, resource: string): number | undefined {
+    if (!resource.startsWith(CLASS_PREFIX)) {
+      const served = this.#hasClasses ? classServing(this.#cluster, resource, host.node) : undefined;
+      if (!served) return undefined;
+      const stock = this.#stockOf(host);
+      return singleAllocations(stock, freeDevicesOf(stock, this.#selectors, served), served);
+    }
+    const [className = "", capacity] = resource.slice(CLASS_PREFIX.length).split(" ");
+    const [stock, deviceClass] = [this.#stockOf(host), this.#cluster.get("deviceclasses", className)];
+    const free = deviceClass ? freeDevicesOf(stock, this.#selectors, deviceClass) : [];
+    return capacity === undefined ? mostAllocations(free) : capacityLeft(stock, free, capacity);
+  }
+
+  #concerns({ devices, shape }: Pod, host: HostState): boolean {
+    if (devices.length > 0) return true;
+    return this.#hasClasses && Object.keys(shape.requests).some((resource) => this.serves(resource, host));
+  }
+
+  #stockOf(host: HostState): Stock {
+    return obtain(this.#stocks, host, () => {
+      const cluster = this.#cluster;
+      const shelf = new Shelf(cluster, this.#selectors, host.node, host.plan?.devices);
+      const presumed = presumedClaims(cluster, host.node, () => shelf);
+      const allocationsOn = (id: string): Allocation[] => {
+        const lasting = [...claimsOn(cluster, id), ...(presumed.get(id) ?? [])].filter((claim) => this.#lasts(claim));
+        return [...new Set([...allocationsOf(lasting), ...(this.#reserved.get(id) ?? [])])];
+      };
+      return { shelf, classes: cluster.all("deviceclasses"), allocationsOn };
+    });
   }
 
   #allocationOf(claim: ResourceClaim, pod: Pod): Allocation | undefined {
     const replaced = pod.nodeName === undefined ? undefined : pod.key;
     return this.#placed.get(claim.key) ?? (this.#lasts(claim, replaced) ? claim.allocation : undefined);
   }
-
-  readonly #inUse = (id: string): boolean =>
-    this.#taken.of(id) > 0 || claimsOn(this.#cluster, id).some((claim) => this.#lasts(claim));
 
   /** A claim gives its devices back once the last pod that it was reserved for has gone. */
   #lasts({ users, heldByOther }: ResourceClaim, replaced?: string): boolean {

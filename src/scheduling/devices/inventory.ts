@@ -1,20 +1,22 @@
 /** The cluster's devices by node, and its claims by device. Each index lasts until a fact of its kind changes. */
 import type { Cluster } from "../../model/cluster.ts";
-import type { ResourceClaim, ResourceSlice } from "../../model/devices.ts";
+import { type Allocation, counterSetsOf, idsOf, type ResourceClaim, type ResourceSlice } from "../../model/devices.ts";
 import type { Kind } from "../../model/facts.ts";
 import type { NodeSelectorTerm } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
 import { obtain } from "../memo.ts";
 import { matchesTerm } from "../node-affinity.ts";
+import type { CounterPool } from "./ledger.ts";
 
-/** The slices of a pool's latest generation. */
-export interface DevicePool {
+/** A pool in its latest generation. */
+export interface DevicePool extends CounterPool {
   readonly id: string;
+  /** Those that the node in question reaches. */
   readonly slices: readonly ResourceSlice[];
   readonly complete: boolean;
 }
 
-function indexOf<Index>(kind: Kind, build: (cluster: Cluster) => Index): (cluster: Cluster) => Index {
+export function indexOf<Index>(kind: Kind, build: (cluster: Cluster) => Index): (cluster: Cluster) => Index {
   const known = new WeakMap<Cluster, { readonly revision: number; readonly index: Index }>();
   return (cluster) => {
     const revision = cluster.revisionOf(kind);
@@ -23,17 +25,23 @@ function indexOf<Index>(kind: Kind, build: (cluster: Cluster) => Index): (cluste
   };
 }
 
-/** Slices that are part of no node stand under undefined. */
-const slicesByNode = indexOf("resourceslices", (cluster) => {
-  const index = new Map<string | undefined, ResourceSlice[]>();
-  for (const slice of cluster.all("resourceslices").values()) obtain(index, slice.nodeName, () => []).push(slice);
+function slicesBy<Key>(slices: Iterable<ResourceSlice>, keyOf: (slice: ResourceSlice) => Key) {
+  const index = new Map<Key, ResourceSlice[]>();
+  for (const slice of slices) obtain(index, keyOf(slice), () => []).push(slice);
   return index;
-});
+}
+
+const sliceIndex = <Key>(keyOf: (slice: ResourceSlice) => Key) =>
+  indexOf("resourceslices", (cluster) => slicesBy(cluster.all("resourceslices").values(), keyOf));
+
+/** Slices that are part of no node stand under undefined. */
+const slicesByNode = sliceIndex(({ nodeName }) => nodeName);
+const slicesByPool = sliceIndex(({ pool }) => pool);
 
 const claimsByDevice = indexOf("resourceclaims", (cluster) => {
   const index = new Map<string, ResourceClaim[]>();
   for (const claim of cluster.all("resourceclaims").values()) {
-    for (const id of claim.allocation?.devices ?? []) obtain(index, id, () => []).push(claim);
+    for (const id of claim.allocation ? idsOf(claim.allocation) : []) obtain(index, id, () => []).push(claim);
   }
   return index;
 });
@@ -41,17 +49,28 @@ const claimsByDevice = indexOf("resourceclaims", (cluster) => {
 export const claimsOn = (cluster: Cluster, deviceId: string): readonly ResourceClaim[] =>
   claimsByDevice(cluster).get(deviceId) ?? [];
 
+export const allocationsOf = (claims: readonly ResourceClaim[]): Allocation[] =>
+  claims.flatMap(({ allocation }) => allocation ?? []);
+
 export const reaches = (node: Node, selector: readonly NodeSelectorTerm[] | undefined): boolean =>
   selector?.some((term) => matchesTerm(term, node.labels, node.key)) ?? true;
 
-function poolsOf(all: readonly ResourceSlice[]): DevicePool[] {
-  const byPool = new Map<string, ResourceSlice[]>();
-  for (const slice of all) obtain(byPool, slice.pool, () => []).push(slice);
-  return [...byPool.keys()].sort().map((id) => {
-    const generations = byPool.get(id) ?? [];
-    const latest = Math.max(...generations.map(({ generation }) => generation));
-    const slices = generations.filter(({ generation }) => generation === latest);
-    return { id, slices, complete: slices.length === slices[0]?.sliceCount };
+function latestOf(slices: readonly ResourceSlice[]): ResourceSlice[] {
+  const latest = Math.max(...slices.map(({ generation }) => generation));
+  return slices.filter(({ generation }) => generation === latest).sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+const isComplete = (slices: readonly ResourceSlice[]): boolean => slices.length === slices[0]?.sliceCount;
+
+/** A pool may have its counters, and devices that consume them, in slices beyond the node's reach. */
+function poolsOf(cluster: Cluster, inReach: readonly ResourceSlice[]): DevicePool[] {
+  const byPool = slicesBy(inReach, ({ pool }) => pool);
+  return [...byPool.keys()].sort().flatMap((id) => {
+    const slices = latestOf(byPool.get(id) ?? []);
+    const all = isComplete(slices) ? slices : latestOf(slicesByPool(cluster).get(id) ?? []);
+    if (all[0]?.generation !== slices[0]?.generation) return [];
+    const devices = all.flatMap((slice) => slice.devices);
+    return { id, slices, complete: isComplete(all), counterSets: counterSetsOf(all), devices };
   });
 }
 
@@ -60,9 +79,13 @@ const NO_POOLS: readonly DevicePool[] = [];
 /** The pools that are part of a node. */
 export function localPools(cluster: Cluster, nodeName: string): readonly DevicePool[] {
   const slices = slicesByNode(cluster).get(nodeName);
-  return slices ? poolsOf(slices) : NO_POOLS;
+  return slices ? poolsOf(cluster, slices) : NO_POOLS;
 }
 
-/** The pools that a node reaches over a network. */
-export const remotePools = (cluster: Cluster, node: Node): readonly DevicePool[] =>
-  poolsOf((slicesByNode(cluster).get(undefined) ?? []).filter(({ nodeSelector }) => reaches(node, nodeSelector)));
+/** The node's own pools, and those that it reaches over a network. */
+export function poolsInReach(cluster: Cluster, node: Node): readonly DevicePool[] {
+  const isInReach = ({ nodeSelector, devices }: ResourceSlice): boolean =>
+    reaches(node, nodeSelector) && (devices.length === 0 || devices.some((each) => reaches(node, each.nodeSelector)));
+  const byNode = slicesByNode(cluster);
+  return poolsOf(cluster, [...(byNode.get(node.key) ?? []), ...(byNode.get(undefined) ?? []).filter(isInReach)]);
+}

@@ -1,9 +1,12 @@
 import type { Cluster } from "../../model/cluster.ts";
 import type { ResourceClaim } from "../../model/devices.ts";
+import type { Node } from "../../model/node.ts";
 import type { DeviceUse, Pod } from "../../model/pod.ts";
 import { accumulate, type Resources } from "../../model/resources.ts";
 import { textOf } from "../memo.ts";
 import { Tally } from "../tally.ts";
+import { amountsOf, unitsOf } from "./capacity.ts";
+import { extendedClaimsFor, extendedClaimsOf } from "./extended-resources.ts";
 
 /** One of a pod's claims. A claim made from a template goes by the template's name, as its like do. */
 export type DeviceNeed = { readonly name: string } & (
@@ -15,11 +18,13 @@ export type DeviceNeed = { readonly name: string } & (
 
 const KINDS = ["resourceclaims", "resourceslices", "deviceclasses"] as const;
 
+const cannotList = (kind: string): string => `cannot be evaluated, since Bellows cannot list ${kind}`;
+
 function needOf(cluster: Cluster, pod: Pod, use: DeviceUse): DeviceNeed {
   const name = use.template ?? use.claim ?? "";
   const blocked = (detail: string): DeviceNeed => ({ kind: "blocked", name, detail });
   const unread = KINDS.find((kind) => cluster.unread.has(kind));
-  if (unread) return blocked(`cannot be evaluated, since Bellows cannot list ${unread}`);
+  if (unread) return blocked(cannotList(unread));
   if (use.claim === undefined) return blocked("has yet to be made from its template");
   const claim = cluster.get("resourceclaims", `${pod.shape.namespace}/${use.claim}`);
   if (!claim) return blocked("does not exist");
@@ -36,10 +41,33 @@ export function deviceNeeds(cluster: Cluster, pod: Pod): DeviceNeed[] {
   return [...distinct.values()].map((use) => needOf(cluster, pod, use));
 }
 
-/** Before a class's name, it names that class's devices as if they were a resource. No real one has a space. */
+/** The kind without which nothing can be said of what is free on a node of the cluster. */
+function unreadFor(cluster: Cluster, node: Node): string | undefined {
+  if (cluster.unread.has("resourceslices")) return "resourceslices";
+  const mayHideUse = (): boolean => [...cluster.loadOf(node.key).pods].some(({ devices }) => devices.length > 0);
+  return cluster.unread.has("resourceclaims") && mayHideUse() ? "resourceclaims" : undefined;
+}
+
+/** The claims for those of the pod's extended resources that devices would serve on this node. */
+export function extendedNeeds(cluster: Cluster, pod: Pod, node: Node, planned: boolean): DeviceNeed[] {
+  const claims = extendedClaimsFor(cluster, pod, node);
+  if (claims.length === 0) return [];
+  const name = `for ${claims.map(([resource]) => resource).join(" and ")}`;
+  const unread = planned ? undefined : unreadFor(cluster, node);
+  if (unread) return [{ kind: "blocked", name, detail: cannotList(unread) }];
+  // A pod that waits for its binding has its devices already.
+  const made = pod.nodeName === undefined ? extendedClaimsOf(cluster, pod) : [];
+  if (made.length > 0) return made.map((claim) => ({ kind: "claim", name, claim }));
+  return claims.map(([resource, claim]) => ({ kind: "fresh", name: `for ${resource}`, claim }));
+}
+
+/**
+ * `class NAME` names the devices of a class as if they were a resource, and `class NAME CAPACITY` one of their
+ * capacities. No real resource has a space.
+ */
 export const CLASS_PREFIX = "class ";
 
-/** The fewest devices of each class that the pod takes for itself, wherever it goes. */
+/** The fewest devices of each class, and the least of their capacity, that the pod takes for itself, wherever it goes. */
 export function devicesRequested(cluster: Cluster, pod: Pod): Resources {
   const total: Record<string, number> = {};
   for (const need of deviceNeeds(cluster, pod)) {
@@ -48,6 +76,9 @@ export function devicesRequested(cluster: Cluster, pod: Pod): Resources {
       if (!name || alternatives.some(({ className, adminAccess }) => adminAccess || className !== name)) continue;
       const fewest = Math.min(...alternatives.map(({ count }) => (count === "all" ? 1 : count)));
       accumulate(total, { [CLASS_PREFIX + name]: fewest });
+      for (const [capacity, nanos] of amountsOf(alternatives.length === 1 ? alternatives[0]?.capacity : undefined)) {
+        accumulate(total, { [`${CLASS_PREFIX}${name} ${capacity}`]: unitsOf(nanos) }, fewest);
+      }
     }
   }
   return total;
@@ -69,5 +100,8 @@ export function deviceReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod)
     const isUnique = need.kind === "claim" && (allocation || (users ??= countUsers()).of(key) > 1);
     return isUnique ? key : textOf(spec);
   };
-  return (pod) => (pod.devices.length === 0 ? "" : deviceNeeds(cluster, pod).map(describe).join());
+  return (pod) => {
+    if (pod.nodeName === undefined && extendedClaimsOf(cluster, pod).length > 0) return pod.key;
+    return pod.devices.length === 0 ? "" : deviceNeeds(cluster, pod).map(describe).join();
+  };
 }

@@ -3,6 +3,7 @@ import type { DeviceTraits } from "../../model/devices.ts";
 import { obtain } from "../memo.ts";
 import { Tally } from "../tally.ts";
 import type { Evaluation, Program } from "./cel.ts";
+import { usesExtendedResources } from "./extended-resources.ts";
 
 const MOST_KEPT = 1000;
 /** What an evaluation costs beyond the ordinary counts against an allowance for each expression in each placement. */
@@ -13,7 +14,8 @@ let compile: ((source: string) => Program) | undefined;
 const programs = new Map<string, Program>();
 
 /** Whether `loadCel` must be awaited before this cluster is planned for. Planning itself cannot wait. */
-export const awaitsCel = (cluster: Cluster): boolean => !compile && cluster.all("resourceclaims").size > 0;
+export const awaitsCel = (cluster: Cluster): boolean =>
+  !compile && (cluster.all("resourceclaims").size > 0 || usesExtendedResources(cluster));
 
 export async function loadCel(): Promise<void> {
   ({ compile } = await import("./cel.ts"));

@@ -1,48 +1,69 @@
 import type { Cluster } from "../../model/cluster.ts";
-import { type DeclaredDevices, type DeviceRequest, type DeviceTraits, eachDeclared } from "../../model/devices.ts";
+import { gateIsTurnedOff, NEWEST_KNOWN_MINOR } from "../../model/control-plane.ts";
+import {
+  counterSetsOf,
+  type DeclaredDevices,
+  type Device,
+  type DeviceRequest,
+  type DeviceTraits,
+  eachDeclared,
+  onlyNode,
+} from "../../model/devices.ts";
 import type { NodeSelectorTerm } from "../../model/labels.ts";
-import type { Taint } from "../../model/taints.ts";
-import type { HostState } from "../host.ts";
+import type { Node } from "../../model/node.ts";
 import { obtain } from "../memo.ts";
-import { type DevicePool, localPools, remotePools } from "./inventory.ts";
+import { type DeviceTaint, taintsOf } from "./device-taints.ts";
+import { type DevicePool, poolsInReach, reaches } from "./inventory.ts";
+import type { CounterPool } from "./ledger.ts";
 import type { Selectors } from "./selectors.ts";
 
 /** A device within a host's reach. */
 export interface Stocked {
-  readonly id: string;
+  readonly device: Device;
+  /** The same object for a declared device on every planned node, so that selectors are evaluated once. */
   readonly traits: DeviceTraits;
-  readonly taints: readonly Taint[];
-  /** The nodes that reach it; absent means all. */
+  readonly pool: CounterPool;
+  readonly taints: readonly DeviceTaint[];
+  /** The nodes that reach it once it is allocated; absent means all. */
   readonly reach: NodeSelectorTerm | undefined;
 }
 
-const declaredTraits = new WeakMap<DeclaredDevices, DeviceTraits[]>();
+/** From this release, the scheduler passes over a pool that is incomplete or invalid. */
+const SKIPS_FAULTY_POOLS_FROM = 35;
 
-/** The devices that one host reaches, and which of them each request selects. */
+const declaredTraits = new WeakMap<DeclaredDevices, Omit<Device, "id">[]>();
+
+const devicesInReach = ({ slices }: DevicePool): Device[] => slices.flatMap(({ devices }) => devices);
+
+function invalidityOf(pool: DevicePool): string | undefined {
+  const ids = new Set<string>();
+  const repeated = devicesInReach(pool).find(({ id }) => ids.size === ids.add(id).size);
+  if (repeated) return `lists ${repeated.id} twice`;
+  const unknown = pool.devices
+    .flatMap(({ consumesCounters = {} }) => Object.entries(consumesCounters))
+    .find(([set, counters]) => Object.keys(counters).some((name) => pool.counterSets[set]?.[name] === undefined));
+  return unknown && `lacks counters of the set ${unknown[0]}`;
+}
+
+/** The devices that one host reaches, in the order in which the scheduler tries them, and which each request selects. */
 export class Shelf {
   readonly devices: Stocked[] = [];
-  /** A pool of which some slices are missing. */
-  readonly incompletePool: string | undefined;
-  /** A device that its pool lists twice, which makes the scheduler give up. */
-  readonly repeated: string | undefined;
+  /** Says which pool is incomplete or invalid. Nobody can tell then what all of the devices are. */
+  faultyPool: string | undefined;
+  readonly #cluster: Cluster;
   readonly #selectors: Selectors;
+  readonly #node: Node;
   readonly #verdicts = new Map<DeviceRequest, Map<Stocked, boolean | string>>();
 
-  constructor(cluster: Cluster, selectors: Selectors, { name, node, plan }: HostState) {
+  constructor(cluster: Cluster, selectors: Selectors, node: Node, declared: readonly DeclaredDevices[] = []) {
+    this.#cluster = cluster;
     this.#selectors = selectors;
-    const here: NodeSelectorTerm = { labels: [], fields: [{ key: "metadata.name", operator: "In", values: [name] }] };
-    const declared = plan?.devices?.flatMap((kind) => obtain(declaredTraits, kind, eachDeclared)) ?? [];
-    for (const [i, traits] of declared.entries()) {
-      this.devices.push({ id: `${traits.driver}/${name}/${i}`, traits, taints: [], reach: here });
+    this.#node = node;
+    for (const driver of new Set(declared.map((kind) => kind.driver))) {
+      this.#addDeclared(declared.filter((kind) => kind.driver === driver));
     }
-    const pools: DevicePool[] = [...localPools(cluster, name), ...remotePools(cluster, node)];
-    for (const { nodeName, nodeSelector, devices } of pools.flatMap(({ slices }) => slices)) {
-      const reach = nodeName === undefined ? nodeSelector?.[0] : here;
-      for (const traits of devices) this.devices.push({ id: traits.id, traits, taints: traits.taints ?? [], reach });
-    }
-    const ids = new Set<string>();
-    this.repeated = this.devices.find(({ id }) => ids.size === ids.add(id).size)?.id;
-    this.incompletePool = pools.find(({ complete }) => !complete)?.id;
+    const isSlow = (pool: DevicePool): number => Number(devicesInReach(pool).some((each) => each.hasBindingConditions));
+    for (const pool of poolsInReach(cluster, node).toSorted((a, b) => isSlow(a) - isSlow(b))) this.#addPool(pool);
   }
 
   /** Text says why there is no answer. The class chooses first, so a request's selectors see only its devices. */
@@ -51,5 +72,42 @@ export class Shelf {
     return obtain(verdicts, device, () =>
       this.#selectors.select([...classSelectors, ...request.selectors], device.traits),
     );
+  }
+
+  // The names of a planned node's pool and devices are unknown, so they are such that no DeviceTaintRule names them.
+  #addDeclared(kinds: readonly DeclaredDevices[]): void {
+    const { key } = this.#node;
+    const all = kinds.flatMap((kind) => obtain(declaredTraits, kind, eachDeclared));
+    const devices = all.map((traits, i) => ({ ...traits, id: `${traits.driver}/${key}/#${i}` }));
+    const [pool, here] = [{ counterSets: counterSetsOf(kinds), devices }, onlyNode(key)];
+    for (const [i, device] of devices.entries()) this.#add(device, all[i] ?? device, pool, here);
+  }
+
+  #addPool(pool: DevicePool): void {
+    const { minor = NEWEST_KNOWN_MINOR } = this.#cluster.controlPlane;
+    const fault = pool.complete ? invalidityOf(pool) : "is being updated";
+    if (fault) this.faultyPool ??= `pool ${pool.id} ${fault}`;
+    if (fault && (pool.complete || minor >= SKIPS_FAULTY_POOLS_FROM)) return;
+    const here = onlyNode(this.#node.key);
+    for (const { nodeName, nodeSelector, devices } of pool.slices) {
+      for (const device of devices.filter((each) => reaches(this.#node, each.nodeSelector))) {
+        const isLocal = nodeName !== undefined || device.bindsToNode;
+        this.#add(device, device, pool, isLocal ? here : (device.nodeSelector ?? nodeSelector)?.[0]);
+      }
+    }
+  }
+
+  #add(device: Device, traits: DeviceTraits, pool: CounterPool, reach: NodeSelectorTerm | undefined): void {
+    const { controlPlane } = this.#cluster;
+    if (device.consumesCounters && gateIsTurnedOff(controlPlane, "DRAPartitionableDevices")) return;
+    if (device.hasBindingConditions && gateIsTurnedOff(controlPlane, "DRADeviceBindingConditions")) return;
+    const isExclusive = device.allowMultipleAllocations && gateIsTurnedOff(controlPlane, "DRAConsumableCapacity");
+    this.devices.push({
+      device: isExclusive ? { ...device, allowMultipleAllocations: false } : device,
+      traits,
+      pool,
+      taints: taintsOf(this.#cluster, this.#selectors, device),
+      reach,
+    });
   }
 }
