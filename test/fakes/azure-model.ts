@@ -9,6 +9,10 @@ export interface Vm {
   readonly number: number;
   state: "Creating" | "Succeeded" | "Failed" | "Deleting";
   instanceView?: object;
+  /** Which of its set's models it was made from. */
+  readonly model?: number;
+  /** Further properties. */
+  properties?: object;
 }
 
 export interface SetSpec {
@@ -37,6 +41,8 @@ export interface ScaleSet extends SetSpec {
   capacity: number;
   vms: Vm[];
   version: number;
+  /** Counts the changes of image. */
+  model?: number;
   provisioningState: string;
   launchError?: LaunchError;
   unreadable?: boolean;
@@ -51,6 +57,10 @@ export const setId = (set: ScaleSet, group = RESOURCE_GROUP) => `${compute(group
 export const vmId = (set: ScaleSet, vm: Vm, group = RESOURCE_GROUP) =>
   `${set.flexible ? compute(group) : setId(set, group)}/virtualMachines/${memberIdOf(set, vm)}`;
 
+const imageOf = (model = 0, group = RESOURCE_GROUP) => ({
+  id: `${compute(group)}/galleries/nodes/images/linux/versions/1.0.${model}`,
+});
+
 export const setBody = (set: ScaleSet) => ({
   id: setId(set),
   name: set.name,
@@ -62,8 +72,10 @@ export const setBody = (set: ScaleSet) => ({
   properties: {
     provisioningState: set.provisioningState,
     orchestrationMode: set.flexible ? "Flexible" : "Uniform",
+    upgradePolicy: { mode: "Manual" },
     virtualMachineProfile: {
       storageProfile: {
+        imageReference: imageOf(set.model),
         osDisk: { createOption: "FromImage", diskSizeGB: 128, managedDisk: { storageAccountType: "Premium_LRS" } },
       },
       ...set.profile,
@@ -76,7 +88,13 @@ export const setBody = (set: ScaleSet) => ({
 export const vmBody = (set: ScaleSet, vm: Vm, expanded: boolean) => ({
   id: vmId(set, vm, RESOURCE_GROUP.toUpperCase()),
   location: LOCATION,
-  properties: { provisioningState: vm.state, instanceView: expanded ? vm.instanceView : undefined },
+  properties: {
+    provisioningState: vm.state,
+    instanceView: expanded ? vm.instanceView : undefined,
+    storageProfile: { imageReference: imageOf(vm.model, RESOURCE_GROUP.toUpperCase()) },
+    latestModelApplied: set.flexible ? undefined : vm.model === set.model,
+    ...vm.properties,
+  },
 });
 
 const sku = (name: string, capabilities: object) => ({

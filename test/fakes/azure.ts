@@ -144,6 +144,12 @@ export class FakeAzure {
     Object.assign(set, { capacity, version: set.version + 1, provisioningState: "Updating" });
   }
 
+  changeImage(name: string, mode = "Manual"): void {
+    const set = this.group(name);
+    const properties = { ...set.properties, upgradePolicy: { mode } };
+    Object.assign(set, { model: (set.model ?? 0) + 1, version: set.version + 1, properties });
+  }
+
   freezeReads(): void {
     this.#frozen = structuredClone(this.sets);
   }
@@ -160,12 +166,12 @@ export class FakeAzure {
 
   /** Fills the capacity as far as it can, and returns the error of the rest. */
   #launch(set: ScaleSet): object | undefined {
-    const missing = set.capacity - set.vms.length;
+    const [missing, model] = [set.capacity - set.vms.length, set.model];
     const { code, message, at, after = 0 } = set.launchError ?? { after: missing };
     for (let index = 0; index < missing; index++) {
       const instanceView = { statuses: [{ code: `ProvisioningState/failed/${code}`, level: "Error", message }] };
-      if (index < after) set.vms.push({ number: this.#nextNumber(), state: "Succeeded" });
-      else if (at === "machine") set.vms.push({ number: this.#nextNumber(), state: "Failed", instanceView });
+      if (index < after) set.vms.push({ number: this.#nextNumber(), state: "Succeeded", model });
+      else if (at === "machine") set.vms.push({ number: this.#nextNumber(), state: "Failed", instanceView, model });
     }
     if (at === "fall-back") set.capacity = set.vms.length;
     return missing > after

@@ -9,6 +9,9 @@ export interface Member {
   currentAction: string;
   instanceStatus?: string;
   targetStatus?: string;
+  /** The one that it was made from. */
+  template?: string;
+  scheduling?: { terminationTimestamp: string };
   errors?: { code: string; message: string }[];
 }
 
@@ -51,11 +54,15 @@ export const managerBody = (mig: Mig) => ({
     recreating: countOf(mig, "RECREATING"),
     deleting: countOf(mig, "DELETING"),
   },
-  status: { isStable: mig.unlisted === 0 && countOf(mig, "NONE") === mig.members.length },
+  status: {
+    isStable: mig.unlisted === 0 && countOf(mig, "NONE") === mig.members.length,
+    versionTarget: { isReached: mig.members.every(({ template }) => template === mig.instanceTemplate) },
+  },
 });
 
-export const memberBody = (mig: Mig, { name, errors, ...state }: Member) => ({
+export const memberBody = (mig: Mig, { name, errors, template, ...state }: Member) => ({
   ...state,
+  version: state.currentAction === "DELETING" ? undefined : { instanceTemplate: template },
   instance: `${LINKS}/zones/${mig.zone}/instances/${name}`,
   lastAttempt: errors && { errors: { errors } },
 });

@@ -88,9 +88,17 @@ export class FakeGce {
     const { size = 0, zone = ZONE, templateScope = "global" } = spec;
     const instanceTemplate = `${LINKS}/${templateScope}/instanceTemplates/${name}-v${++this.#serial}`;
     this.templates.set(instanceTemplate, templateBody(spec));
-    const members = Array.from({ length: size }, () => this.#newMember(name, "NONE"));
+    const members = Array.from({ length: size }, () => this.#newMember({ name, instanceTemplate }, "NONE"));
     this.migs.push({ name, zone, instanceTemplate, members, unlisted: 0 });
     return this.group(name);
+  }
+
+  /** Gives the group an equal template of another name. */
+  changeTemplate(name: string, type = "OPPORTUNISTIC"): void {
+    const mig = this.group(name);
+    const instanceTemplate = mig.instanceTemplate.replace(/\d+$/, String(++this.#serial));
+    this.templates.set(instanceTemplate, this.templates.get(mig.instanceTemplate)!);
+    Object.assign(mig, { instanceTemplate, extra: { versions: [{ instanceTemplate }], updatePolicy: { type } } });
   }
 
   group(name: string): Mig {
@@ -109,7 +117,7 @@ export class FakeGce {
     mig.unlisted = 0;
     for (const member of liveMembers(mig).slice(0, Math.max(0, sizeOf(mig) - target)))
       member.currentAction = "DELETING";
-    while (sizeOf(mig) < target) mig.members.push(this.#newMember(name, "CREATING"));
+    while (sizeOf(mig) < target) mig.members.push(this.#newMember(mig, "CREATING"));
   }
 
   freezeReads(): void {
@@ -131,8 +139,11 @@ export class FakeGce {
     }
   }
 
-  #newMember(base: string, currentAction: string) {
-    return { name: `${base}-${(++this.#serial).toString(36).padStart(4, "0")}`, currentAction };
+  #newMember(
+    { name: base, instanceTemplate: template }: Pick<Mig, "name" | "instanceTemplate">,
+    currentAction: string,
+  ) {
+    return { name: `${base}-${(++this.#serial).toString(36).padStart(4, "0")}`, currentAction, template };
   }
 
   #route(request: FakeRequest): Route | undefined {
@@ -213,7 +224,10 @@ export class FakeGce {
         const names: string[] = call.body.instances.map(({ name }) => name);
         const clash =
           new Set([...names, ...mig.members.map(({ name }) => name)]).size < names.length + mig.members.length;
-        const create = () => mig.members.push(...names.map((name) => ({ name, currentAction: "CREATING" })));
+        const create = () =>
+          mig.members.push(
+            ...names.map((name) => ({ name, currentAction: "CREATING", template: mig.instanceTemplate })),
+          );
         return this.#begin(
           call,
           create,

@@ -14,6 +14,8 @@ export class FakePool {
   machines = [];
   workRequests = [];
   version = 0;
+  /** Counts the changes of Kubernetes version or instance configuration. */
+  revision = 0;
   /** What launches fail with. */
   launchError;
   /** A node pool's launch fails before it lists any node. */
@@ -93,7 +95,12 @@ export class FakePool {
       if (machine.state === "deleting") machine.state = "deleted";
       if (machine.state !== "creating") continue;
       const n = ++serial;
-      const launched = { id: `ocid1.instance.oc1.phx.m${n}`, address: `10.0.${n >> 8}.${n & 255}`, state: "running" };
+      const launched = {
+        id: `ocid1.instance.oc1.phx.m${n}`,
+        address: `10.0.${n >> 8}.${n & 255}`,
+        state: "running",
+        revision: this.revision,
+      };
       Object.assign(machine, this.launchError ? { state: "failed", error: this.launchError } : launched);
     }
     for (const request of this.workRequests.filter(({ status }) => status === "IN_PROGRESS")) {

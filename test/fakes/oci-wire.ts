@@ -52,6 +52,8 @@ export function nodePoolSummary(pool) {
     ...identity(pool),
     clusterId: rest.clusterId ?? CLUSTER,
     lifecycleState: rest.state ?? (pool.busy ? "UPDATING" : "ACTIVE"),
+    kubernetesVersion: `v1.34.${pool.revision}`,
+    nodePoolCyclingDetails: rest.cycling ? { isNodeCyclingEnabled: true } : null,
     nodeShape: shape,
     nodeShapeConfig: shapeConfig,
     nodeSourceDetails: { sourceType: "IMAGE", imageId: "ocid1.image.oc1.phx.linux", bootVolumeSizeInGBs },
@@ -63,19 +65,23 @@ export function nodePoolSummary(pool) {
 const NODE_STATES = { running: "ACTIVE", stopped: "INACTIVE", failed: "FAILING" };
 
 export function nodePool(pool) {
-  const nodes = pool.machines.map(({ id, state, error = null }) => ({
+  const nodes = pool.machines.map(({ id, state, revision, error = null }) => ({
     id,
+    kubernetesVersion: id ? `1.34.${revision}` : null,
     lifecycleState: NODE_STATES[state] ?? state.toUpperCase(),
     nodeError: error,
   }));
   return { ...nodePoolSummary(pool), nodeMetadata: pool.definition.metadata ?? {}, nodes: nodes.length ? nodes : null };
 }
 
+const configurationId = (pool, revision = pool.revision) =>
+  `ocid1.instanceconfiguration.oc1.phx.r${revision}.${pool.name}`;
+
 export const instancePoolSummary = (pool) => ({
   ...identity(pool),
   size: pool.size,
   lifecycleState: pool.definition.state ?? (pool.busy ? "SCALING" : "RUNNING"),
-  instanceConfigurationId: `ocid1.instanceconfiguration.oc1.phx.${pool.name}`,
+  instanceConfigurationId: configurationId(pool),
 });
 
 export const instancePool = (pool) => ({
@@ -86,8 +92,9 @@ export const instancePool = (pool) => ({
 const INSTANCE_STATES = { running: "Running", stopped: "Stopping", deleting: "Terminating", deleted: "TERMINATED" };
 
 export const poolInstances = (pool) =>
-  pool.machines.map(({ id, state }) => ({
+  pool.machines.map(({ id, state, revision }) => ({
     id,
+    instanceConfigurationId: configurationId(pool, revision),
     compartmentId: pool.memberCompartmentId,
     state: INSTANCE_STATES[state],
   }));

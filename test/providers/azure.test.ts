@@ -11,7 +11,7 @@ import { CLIENT_ID, CLIENT_SECRET, FEDERATED_TOKEN, SUBSCRIPTION, TENANT } from 
 import { RESOURCE_GROUP } from "../fakes/azure-model.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
 import { ManualClock, providerContext, recordingLog, scratchFile } from "../support/provider-context.ts";
-import { idleCallsPerMinute, providerContract, verdict } from "../support/provider-contract.ts";
+import { idleCallsPerMinute, providerContract, REVISIONS, verdict } from "../support/provider-contract.ts";
 import { eventually } from "../support/wait.ts";
 
 const { signal } = new AbortController();
@@ -82,13 +82,48 @@ for (const { mode, flexible, launchError } of [
           return ["westeurope-1", "westeurope-3"];
         },
         fallBack: (name) => void (azure.group(name).launchError = SPOT_STOCK_OUT),
+        changeTemplate: (name) => azure.changeImage(name),
+        startRoll: (name) => azure.changeImage(name, "Rolling"),
         close: () => azure.close(),
       };
     },
     {},
-    ["passingError", "mixedTypes", "severalZones", "fallBack"],
+    ["passingError", "mixedTypes", "severalZones", "fallBack", ...REVISIONS],
   );
 }
+
+describe("outdated and evicted machines", () => {
+  const LATEST = { storageProfile: { imageReference: { id: "/galleries/nodes/images/linux" } } };
+  const PROTECTED = { latestModelApplied: false, protectionPolicy: { protectFromScaleSetActions: true } };
+  for (const [behaviour, spec, properties, outdated] of [
+    ["a machine that is protected from its set's actions is not marked", {}, PROTECTED, undefined],
+    ["a Flexible set's machine of another size is", { flexible: true }, { hardwareProfile: { vmSize: MIX[1] } }, true],
+    ["a Flexible set that follows the latest image marks none", { flexible: true, profile: LATEST }, {}, undefined],
+  ]) {
+    test(behaviour, async (t) => {
+      const { azure, start } = await setUp(t, { a: { size: 1, ...spec } });
+      azure.group("a").vms[0].properties = properties;
+      assert.equal((await (await start()).one()).instances[0].outdated, outdated);
+    });
+  }
+
+  test("a pool of AKS is left to AKS, though its upgrade mode is Manual", async (t) => {
+    const { azure, start } = await setUp(t, { a: { size: 1, tags: { "aks-managed-poolName": "a" } } });
+    assert.equal((await (await start()).one()).rollingItself, undefined);
+    azure.changeImage("a");
+    assert.match((await (await start()).one()).rollingItself, /AKS/);
+  });
+
+  test("a deallocated machine was evicted only if it is a spot machine", async (t) => {
+    const { azure, start } = await setUp(t, { a: { size: 1, profile: { priority: "Spot" } }, b: { size: 1 } });
+    for (const { vms } of azure.sets) vms[0].instanceView = { statuses: [{ code: "PowerState/deallocated" }] };
+    const groups = await (await start()).all();
+    assert.deepEqual(
+      groups.map(({ instances }) => instances[0].interruption?.reclaimed),
+      [true, undefined],
+    );
+  });
+});
 
 describe("finding scale sets", () => {
   const summary = (groups) => groups.map(({ id, min, max, error }) => `${id} ${error ?? `${min}..${max}`}`);

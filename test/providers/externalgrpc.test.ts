@@ -274,7 +274,7 @@ describe("its connection", () => {
     ];
     for (const [index, [scheme, server, config]] of cases.entries()) {
       const socket = path.join(dir, `${index}.sock`);
-      await connects(t, { server: { ...server, socket }, config: { ...config, address: scheme + socket } });
+      await connects(t, { server: { ...server, socket }, config: { ...config, address: String(scheme) + socket } });
     }
   });
 
@@ -332,7 +332,7 @@ describe("its connection", () => {
     for (const proxy of ["https://me:hush@proxy.invalid", "http://me:hush%@proxy.invalid"]) {
       assert.throws(
         () => proxyOf(parseAddress("a.svc:1", "address"), { HTTPS_PROXY: proxy }),
-        ({ name, message }) => name === "InputError" && /^HTTPS_PROXY/.test(message) && !/hush/.test(message),
+        ({ name, message }) => name === "InputError" && message.startsWith("HTTPS_PROXY") && !/hush/.test(message),
       );
     }
   });

@@ -6,7 +6,7 @@ import { FakeGce, STOCK_OUT } from "../fakes/gce.ts";
 import { PROJECT, ZONE } from "../fakes/google-auth.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
 import { ManualClock, providerContext, recordingLog, scratchFile } from "../support/provider-context.ts";
-import { idleCallsPerMinute, providerContract, verdict } from "../support/provider-contract.ts";
+import { idleCallsPerMinute, providerContract, REVISIONS, verdict } from "../support/provider-contract.ts";
 import { eventually, until } from "../support/wait.ts";
 
 const { signal } = new AbortController();
@@ -69,12 +69,62 @@ providerContract(
         return types;
       },
       fallBack: () => void (gce.lateError = STOCK_OUT),
+      changeTemplate: (name) => gce.changeTemplate(name),
+      startRoll: (name) => gce.changeTemplate(name, "PROACTIVE"),
       close: () => gce.server.close(),
     };
   },
   {},
-  ["passingError", "mixedTypes", "fallBack"],
+  ["passingError", "mixedTypes", "fallBack", ...REVISIONS],
 );
+
+describe("outdated and interrupted machines", () => {
+  for (const [behaviour, targetSize, outdated] of [
+    ["during a canary, machines of both templates are current", { fixed: 1 }, [false, false]],
+    ["a canary that takes all outdates the others", { percent: 100 }, [true, false]],
+    ["a canary that takes none is outdated itself", { percent: 0 }, [false, true]],
+  ]) {
+    test(behaviour, async (t) => {
+      const { gce, start } = await setUp(t, { "pool-a": { size: 2 }, other: {} });
+      const [mig, { instanceTemplate }] = gce.migs;
+      mig.members[1].template = instanceTemplate.replace("www.", "compute.");
+      mig.extra = { versions: [{ instanceTemplate: mig.instanceTemplate }, { instanceTemplate, targetSize }] };
+      const { instances } = await (await start()).one();
+      assert.deepEqual(
+        instances.map((each) => each.outdated),
+        outdated,
+      );
+    });
+  }
+
+  test("a PROACTIVE group with nothing to update is not rolling", async (t) => {
+    const { gce, start } = await setUp(t, { "pool-a": { size: 1 } });
+    gce.group("pool-a").extra = { updatePolicy: { type: "PROACTIVE" } };
+    assert.equal((await (await start()).one()).rollingItself, undefined);
+  });
+
+  test("a spot machine that stops is reclaimed, but not one that is being deleted", async (t) => {
+    const properties = { scheduling: { provisioningModel: "SPOT" } };
+    const { gce, start } = await setUp(t, { "pool-a": { size: 3, properties } });
+    const [preempted, removed] = gce.group("pool-a").members;
+    Object.assign(preempted, { instanceStatus: "STOPPING" });
+    Object.assign(removed, { instanceStatus: "STOPPING", currentAction: "DELETING" });
+    const { instances } = await (await start()).one();
+    assert.deepEqual(
+      instances.map(({ interruption }) => interruption?.reclaimed),
+      [true, undefined, undefined],
+    );
+  });
+
+  test("a limited run is an interruption for its last ten minutes", async (t) => {
+    const { gce, clock, start } = await setUp(t, { "pool-a": { size: 1 } });
+    gce.group("pool-a").members[0].scheduling = { terminationTimestamp: new Date(clock.now() + 660_000).toISOString() };
+    const { one } = await start();
+    assert.equal((await one()).instances[0].interruption, undefined);
+    clock.advance(60_000);
+    assert.deepEqual((await one()).instances[0].interruption, { cause: "the end of its run time", reclaimed: false });
+  });
+});
 
 describe("finding groups", () => {
   const GROUPS = {

@@ -45,11 +45,16 @@ for (const kind of KINDS) {
           pools[name].definition.shapes = shapes.map((shape) => ({ shape }));
           return shapes;
         },
+        changeTemplate: (name) => void (pools[name].revision += 1),
+        startRoll(name) {
+          pools[name].revision++;
+          pools[name].definition.cycling = true;
+        },
         close: () => cloud.close(),
       };
     },
     {},
-    ["passingError", "severalZones", ...(kind === "instancepool" ? ["mixedTypes"] : [])],
+    ["passingError", "severalZones", "revised", "unrevised", kind === "instancepool" ? "mixedTypes" : "rolling"],
   );
 
   describe(kind, () => {

@@ -1,5 +1,5 @@
 import type { InstanceViewStatus } from "@azure/arm-compute";
-import type { Instance, LaunchFailure } from "../../model/group.ts";
+import type { Instance, Interruption, LaunchFailure } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import type { Machine } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
@@ -39,6 +39,12 @@ export function instancesOf(setName: string, machine: Machine, rules: FailureRul
   return [
     { id, providerId, state: failure || machine.provisioningState === "Creating" ? "creating" : "running", failure },
   ];
+}
+
+/** Of the policies for an evicted spot machine, `Deallocate` leaves it in its set. */
+export function evictionOf({ provisioningState, instanceView }: Machine): Interruption | undefined {
+  const isOff = instanceView?.statuses?.some(({ code = "" }) => /^PowerState\/deallocat(ing|ed)$/i.test(code));
+  return isOff && provisioningState !== "Deleting" ? { cause: "a spot eviction", reclaimed: true } : undefined;
 }
 
 /** A machine that became a node did not fail to launch, whatever has befallen it since. */

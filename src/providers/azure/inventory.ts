@@ -8,10 +8,12 @@ import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
 import type { FreshReading } from "../shared/writes.ts";
 import type { ScaleSet, ScaleSetApi } from "./api.ts";
 import type { AzureConfig } from "./config.ts";
-import { instancesOf, sparingNodes } from "./instances.ts";
+import { evictionOf, instancesOf, sparingNodes } from "./instances.ts";
 import type { NextNodes } from "./next-nodes.ts";
 import type { Operations } from "./operations.ts";
+import { isOutdated, revisionOf, rollingItselfOf } from "./revisions.ts";
 import { boundsOf, type Selection } from "./selection.ts";
+import { isSpot } from "./template.ts";
 
 export interface InventoryParts {
   readonly context: ProviderContext;
@@ -85,7 +87,13 @@ export class Inventory {
 
   async #listInstances(set: ScaleSet, signal: AbortSignal): Promise<Instance[]> {
     const { api, config } = this.#parts;
-    return (await api.machines(set, signal)).flatMap((machine) => instancesOf(set.name ?? "", machine, config));
+    return (await api.machines(set, signal)).flatMap((machine) =>
+      instancesOf(set.name ?? "", machine, config).map((instance) => ({
+        ...instance,
+        outdated: isOutdated(set, machine),
+        interruption: isSpot(set) ? evictionOf(machine) : undefined,
+      })),
+    );
   }
 
   async #read(set: ScaleSet, members: (target: number) => Promise<readonly Instance[]>): Promise<Reading | undefined> {
@@ -102,8 +110,9 @@ export class Inventory {
     const { operations, nextNodes } = this.#parts;
     const group = this.#idOf(set);
     const nodeDigest = nodes.get(nodeStemOf(set));
+    const revision = revisionOf(set);
     const members = async (target: number): Promise<readonly Instance[]> => {
-      const signature = JSON.stringify([target, set.provisioningState, nodeDigest]);
+      const signature = JSON.stringify([target, set.provisioningState, revision, nodeDigest]);
       const atRest = set.provisioningState === "Succeeded" && !operations.isRunning(group);
       const load = async () => (target === 0 && atRest && !nodeDigest ? [] : this.#listInstances(set, signal));
       return this.#members.read({ group, target, signature, load });
@@ -112,7 +121,8 @@ export class Inventory {
       const read = await this.#read(set, members);
       if (!read || read.error !== undefined) return unreadGroup(group, read?.error ?? "it is not managed");
       const reading = operations.ownWrites.apply(read);
-      return { ...reading, ...operations.followIncrease(reading), ...(await nextNodes.of(set, signal)) };
+      const roll = { revision, rollingItself: rollingItselfOf(set, reading.instances) };
+      return { ...reading, ...roll, ...operations.followIncrease(reading), ...(await nextNodes.of(set, signal)) };
     } catch (error) {
       return unreadGroup(group, `its machines cannot be listed: ${messageOf(error)}`);
     }

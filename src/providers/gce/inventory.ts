@@ -1,6 +1,6 @@
 import { MINUTE_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
-import type { Group, Instance } from "../../model/group.ts";
+import type { Group } from "../../model/group.ts";
 import type { ProviderContext } from "../context.ts";
 import { mapLimited } from "../shared/batch.ts";
 import type { Bounds } from "../shared/flags.ts";
@@ -8,14 +8,14 @@ import { unreadGroup } from "../shared/guards.ts";
 import { digestNodesByStem, MemberLists, stemOf } from "../shared/members.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
 import type { FreshReading } from "../shared/writes.ts";
-import type { ComputeApi, Manager, Member } from "./api.ts";
+import type { ComputeApi, Manager } from "./api.ts";
 import type { Catalog } from "./catalog.ts";
 import { boundsOf, type GceConfig } from "./config.ts";
-import { failureOf } from "./errors.ts";
 import { SlowIncreases } from "./increases.ts";
 import { listProject, PARALLEL_READS, type ProjectListing } from "./listing.ts";
 import { modelOf } from "./marks.ts";
-import { groupId, parseGroupUrl, parseInstanceUrl, providerIdOf, type ZonalName } from "./names.ts";
+import { instancesOf, type Listed, membersOf } from "./members.ts";
+import { groupId, parseGroupUrl, providerIdOf, type ZonalName } from "./names.ts";
 
 /** A managed instance group that is ours. */
 export interface Mig extends Bounds {
@@ -28,24 +28,9 @@ export interface Mig extends Bounds {
 export type MigReading = Mig & FreshReading;
 
 const MEMBERS_MAX_AGE_MS = 5 * MINUTE_MS;
-const STATES: Record<string, Instance["state"]> = {
-  CREATING: "creating",
-  CREATING_WITHOUT_RETRIES: "creating",
-  RECREATING: "creating",
-  DELETING: "deleting",
-  ABANDONING: "deleting",
-};
 
 /** Suspended machines keep their nodes, so they count. Stopped ones are a standby pool outside the cluster. */
 const targetOf = (manager: Manager): number => (manager.targetSize ?? 0) + (manager.targetSuspendedSize ?? 0);
-
-function instancesOf(member: Member): Instance[] {
-  const ref = parseInstanceUrl(member.instance ?? "");
-  if (!ref || member.targetStatus === "STOPPED") return [];
-  const state = STATES[member.currentAction ?? ""] ?? "running";
-  const failure = state === "creating" ? failureOf(member) : undefined;
-  return [{ id: ref.name, providerId: providerIdOf(ref), likelyNodeName: ref.name, state, failure }];
-}
 
 /** Finds our groups and reads them. */
 export class Inventory {
@@ -55,7 +40,7 @@ export class Inventory {
   readonly #config: GceConfig;
   readonly #api: ComputeApi;
   readonly #catalog: Catalog;
-  readonly #members: MemberLists;
+  readonly #members: MemberLists<Listed>;
   /** The groups of the last scan, which stay known while their zone cannot be listed. */
   #known = new Map<string, ZonalName>();
   #warnedOfListing = false;
@@ -147,7 +132,7 @@ export class Inventory {
     });
   }
 
-  async #listInstances({ ref }: Mig, signal: AbortSignal): Promise<Instance[]> {
+  async #listInstances({ ref }: Mig, signal: AbortSignal): Promise<Listed[]> {
     return (await this.#api.listMembers(ref, signal)).flatMap(instancesOf);
   }
 
@@ -155,17 +140,24 @@ export class Inventory {
     const { id, ref, manager, min, max, autoprovisioned } = mig;
     const target = targetOf(manager);
     const stem = stemOf(providerIdOf({ ...ref, name: `${manager.baseInstanceName}-` }));
-    const signature = JSON.stringify([manager.id, target, manager.currentActions, nodes.get(stem)]);
+    const signature = JSON.stringify([
+      manager.id,
+      target,
+      manager.currentActions,
+      manager.status?.versionTarget,
+      nodes.get(stem),
+    ]);
     const surelyEmpty = target === 0 && manager.status?.isStable;
     try {
       const load = () => this.#listInstances(mig, signal);
-      const instances = surelyEmpty ? [] : await this.#members.read({ group: id, target, signature, load });
+      const listed = surelyEmpty ? [] : await this.#members.read({ group: id, target, signature, load });
       if (surelyEmpty) this.#members.forget(id);
       const description = await this.#catalog.describe(ref, manager, signal);
       const rival = manager.status?.autoscaler ? ["a Compute Engine autoscaler also sets its size; turn that off"] : [];
       const warnings = [...description.warnings, ...rival];
       const shortfallFailure = await this.increases.failure(id, signal);
-      const size = { min, max, target, instances, shortfallFailure };
+      const members = membersOf(manager, listed, description.spot ?? false, this.#context.clock.now());
+      const size = { min, max, target, ...members, shortfallFailure };
       return this.ownWrites.apply({ id, ...size, ...description, warnings, autoprovisioned });
     } catch (error) {
       return unreadGroup(id, `its instances cannot be listed: ${messageOf(error)}`);

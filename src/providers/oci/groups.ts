@@ -27,6 +27,8 @@ export async function groupOf(
     max,
     target: pool.size,
     ...(await machinesOf(pool, nodes, lookups.addresses, signal)),
+    revision: pool.revision,
+    rollingItself: pool.rollingItself,
     shortfallFailure: pool.shortfall?.failure,
     ...(await nextNodeOf(pool, lookups, warnings, signal)),
     options: {},
@@ -34,11 +36,11 @@ export async function groupOf(
   };
 }
 
-function instanceOf({ id, state, failure }: Member, nodeName: string | undefined, scheme: string): Instance {
+function instanceOf({ id, state, failure, outdated }: Member, nodeName: string | undefined, scheme: string): Instance {
   const providerId = scheme + id;
-  if (nodeName === undefined) return { id, providerId, state, failure };
+  if (nodeName === undefined) return { id, providerId, state, failure, outdated };
   // A machine that became a node did launch, whatever OKE says of it later. It may have pods, so it needs a drain.
-  return { id, providerId, nodeName, state: state === "deleting" ? state : "running" };
+  return { id, providerId, nodeName, state: state === "deleting" ? state : "running", outdated };
 }
 
 async function machinesOf(

@@ -7,17 +7,20 @@ import type { Clock } from "../../ports/clock.ts";
 import { TtlCache } from "../shared/cache.ts";
 import { liveInstances } from "../shared/guards.ts";
 import type { OciApi } from "./api.ts";
-import { type Blueprint, isGone, type Member, type PoolKind, type Shortfall } from "./pool.ts";
+import { type Blueprint, differs, isGone, type Member, type PoolKind, type Shortfall } from "./pool.ts";
 import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
 
 const BASELINES: Readonly<Record<string, number>> = { BASELINE_1_8: 1 / 8, BASELINE_1_2: 1 / 2 };
 
-function memberOf({ id, compartmentId, state: text }: models.InstanceSummary): Member[] {
+function memberOf(instance: models.InstanceSummary, pool: models.InstancePool): Member[] {
+  const { id, compartmentId, state: text } = instance;
   const state = text.toUpperCase();
   if (state === "TERMINATED") return [];
   if (state === "TERMINATING") return [{ id, compartmentId, state: "deleting" }];
   // A stopped machine is still part of the size.
-  return [{ id, compartmentId, state: state === "PROVISIONING" || state === "STARTING" ? "creating" : "running" }];
+  const starting = state === "PROVISIONING" || state === "STARTING";
+  const outdated = differs(instance.instanceConfigurationId, pool.instanceConfigurationId);
+  return [{ id, compartmentId, state: starting ? "creating" : "running", outdated }];
 }
 
 function blueprintsOf({ instanceDetails: details }: models.InstanceConfiguration): Blueprint[] {
@@ -73,7 +76,7 @@ export function instancePools(api: OciApi, clock: Clock, memberCompartmentId: st
       const instances = await api.list("computeManagement", "ListInstancePoolInstances", signal, (client, paging) =>
         client.listInstancePoolInstances({ instancePoolId: pool.id, compartmentId, ...paging }),
       );
-      for (const member of instances.flatMap(memberOf)) members.set(member.id, member);
+      for (const member of instances.flatMap((each) => memberOf(each, pool))) members.set(member.id, member);
       if (members.size > 0 || pool.size === 0) break;
     }
     return [...members.values()];
@@ -122,7 +125,18 @@ export function instancePools(api: OciApi, clock: Clock, memberCompartmentId: st
       }
       const blueprints = await readBlueprints(pool, warnings, signal);
       const scope = { kind: "instancepool", compartmentId } as const;
-      return { id, scope, etag, size, members, shortfall, freeformTags: freeformTags ?? {}, blueprints, warnings };
+      return {
+        id,
+        scope,
+        etag,
+        size,
+        members,
+        shortfall,
+        freeformTags: freeformTags ?? {},
+        blueprints,
+        revision: pool.instanceConfigurationId,
+        warnings,
+      };
     },
 
     async resize({ id, etag }, size, signal) {

@@ -7,7 +7,7 @@ import type { Taint } from "../../model/taints.ts";
 import { liveInstances } from "../shared/guards.ts";
 import { launchFailure } from "../shared/outcome.ts";
 import type { OciApi } from "./api.ts";
-import { type Blueprint, isGone, type Member, type PoolKind, type Scope, type Shortfall } from "./pool.ts";
+import { type Blueprint, differs, isGone, type Member, type PoolKind, type Scope, type Shortfall } from "./pool.ts";
 import { explainShortfall, type WorkRequestSource } from "./work-requests.ts";
 
 const LAUNCHES = /^NODEPOOL_(CREATE|UPDATE|RECONCILE|CYCLING)$/;
@@ -21,13 +21,23 @@ function failureOf({ lifecycleState, lifecycleDetails, nodeError }: models.Node)
   return state === "FAILING" ? launchFailure(state, lifecycleDetails ?? "OKE gives no reason") : undefined;
 }
 
-function memberOf(node: models.Node, compartmentId: string): Member[] {
+const releaseOf = (version: string | undefined): string | undefined => version?.match(/\d+\.\d+\.\d+/)?.[0];
+
+function revisionOf(pool: models.NodePool): string {
+  const { kubernetesVersion, nodeShape, nodeShapeConfig, nodeSourceDetails, nodeMetadata, initialNodeLabels } = pool;
+  const launch = [nodeShape, nodeShapeConfig, nodeSourceDetails, nodeMetadata, initialNodeLabels];
+  return `${kubernetesVersion}-${digest(JSON.stringify(launch))}`;
+}
+
+function memberOf(node: models.Node, { compartmentId = "", kubernetesVersion }: models.NodePool): Member[] {
   const [id, state] = [node.id, String(node.lifecycleState)];
   if (!id || state === "DELETED") return [];
   if (state === "DELETING") return [{ id, compartmentId, state: "deleting" }];
   // A stopped machine is INACTIVE, and still part of the size.
   const started = state === "ACTIVE" || state === "INACTIVE";
-  return [{ id, compartmentId, state: started ? "running" : "creating", failure: failureOf(node) }];
+  // A node states neither its image nor its shape, so one of the right version may be outdated too.
+  const outdated = differs(releaseOf(node.kubernetesVersion), releaseOf(kubernetesVersion)) || undefined;
+  return [{ id, compartmentId, state: started ? "running" : "creating", failure: failureOf(node), outdated }];
 }
 
 /** OKE lists a node before it has a machine, and keeps it with no id when the launch fails. */
@@ -102,7 +112,7 @@ export function nodePools(api: OciApi): PoolKind {
       }
       const scope: Scope = { kind: "nodepool", compartmentId: pool.compartmentId ?? "", clusterId: pool.clusterId };
       const nodes = pool.nodes ?? [];
-      const members = nodes.flatMap((node) => memberOf(node, scope.compartmentId));
+      const members = nodes.flatMap((node) => memberOf(node, pool));
       const warnings: string[] = [];
       let shortfall: Shortfall | undefined;
       if (liveInstances(members).length < size) {
@@ -110,7 +120,20 @@ export function nodePools(api: OciApi): PoolKind {
         shortfall ??= { launching: String(pool.lifecycleState).endsWith("ING") };
       }
       const freeformTags = pool.freeformTags ?? {};
-      return { id, scope, etag, size, members, shortfall, freeformTags, blueprints: blueprintsOf(pool), warnings };
+      const cycles = pool.nodePoolCyclingDetails?.isNodeCyclingEnabled && members.some(({ outdated }) => outdated);
+      const roll = { revision: revisionOf(pool), rollingItself: cycles ? "node cycling is enabled" : undefined };
+      return {
+        id,
+        scope,
+        etag,
+        size,
+        members,
+        shortfall,
+        ...roll,
+        freeformTags,
+        blueprints: blueprintsOf(pool),
+        warnings,
+      };
     },
 
     async resize({ id, etag }, size, signal) {

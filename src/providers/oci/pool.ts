@@ -1,5 +1,5 @@
 /** What node pools and instance pools have in common. */
-import type { Instance, LaunchFailure } from "../../model/group.ts";
+import type { Group, Instance, LaunchFailure } from "../../model/group.ts";
 import type { Labels } from "../../model/labels.ts";
 import type { Taint } from "../../model/taints.ts";
 
@@ -22,7 +22,7 @@ export interface PoolSummary {
   readonly fingerprint: string;
 }
 
-export interface Member extends Pick<Instance, "id" | "state" | "failure"> {
+export interface Member extends Pick<Instance, "id" | "state" | "failure" | "outdated"> {
   readonly compartmentId: string;
 }
 
@@ -58,7 +58,7 @@ export interface Shortfall {
   readonly workRequest?: WorkRequestMark | undefined;
 }
 
-export interface Pool {
+export interface Pool extends Pick<Group, "revision" | "rollingItself"> {
   readonly id: string;
   readonly scope: Scope;
   readonly etag: string | undefined;
@@ -82,6 +82,10 @@ export interface PoolKind {
 }
 
 export type PoolKinds = Readonly<Record<PoolKindName, PoolKind>>;
+
+/** Undefined unless both are known. */
+export const differs = (own: string | undefined, wanted: string | undefined): boolean | undefined =>
+  own && wanted ? own !== wanted : undefined;
 
 export const isGone = (state: string | undefined): boolean => /^(DELET|TERMINAT)(ING|ED)$/i.test(state ?? "");
 

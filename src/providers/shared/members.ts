@@ -7,16 +7,16 @@ import { liveInstances } from "./guards.ts";
 
 const AUDIT_EVERY_MS = 30 * SECOND_MS;
 
-export interface MemberQuery {
+export interface MemberQuery<Member> {
   readonly group: string;
   readonly target: number;
   /** Differs whenever the members may have changed. */
   readonly signature: string;
-  readonly load: () => Promise<readonly Instance[]>;
+  readonly load: () => Promise<readonly Member[]>;
 }
 
-interface MemberList {
-  readonly instances: readonly Instance[];
+interface MemberList<Member> {
+  readonly instances: readonly Member[];
   /** Absent while the group is changing. */
   readonly signature: string | undefined;
   readonly readMs: number;
@@ -30,10 +30,10 @@ const isAtRest = (instances: readonly Instance[], target: number): boolean =>
  * Members, for clouds that list them one group a call. A list is read again when there is a sign of change.
  * As a backstop, the oldest list is read again twice a minute, once it is older than `maxAgeMs`.
  */
-export class MemberLists {
+export class MemberLists<Member extends Instance = Instance> {
   readonly #clock: Clock;
   readonly #maxAgeMs: number;
-  readonly #lists = new Map<string, MemberList>();
+  readonly #lists = new Map<string, MemberList<Member>>();
   #nextAuditMs = 0;
 
   constructor(clock: Clock, maxAgeMs: number) {
@@ -56,7 +56,7 @@ export class MemberLists {
     return [...this.#lists.values()].some(({ signature }) => signature === undefined);
   }
 
-  async read({ group, target, signature, load }: MemberQuery): Promise<readonly Instance[]> {
+  async read({ group, target, signature, load }: MemberQuery<Member>): Promise<readonly Member[]> {
     const known = this.#lists.get(group);
     if (known?.signature === signature) return known.instances;
     const instances = await load();
