@@ -52,6 +52,8 @@ autoDiscovery:
 awsRegion: ""
 awsAccessKeyID: ""
 awsSecretAccessKey: ""
+# The name or URL of an SQS queue with notices of interruptions.
+awsInterruptionQueue: ""
 
 azureSubscriptionID: ""
 azureResourceGroup: ""

@@ -31,6 +31,8 @@ export const providerFlagsFrom = (flags: Flags): ProviderFlags => ({
   nodeGroupAutoDiscovery: flags["node-group-auto-discovery"],
   regional: flags.regional,
   awsUseStaticInstanceList: flags["aws-use-static-instance-list"],
+  awsInterruptionQueue: flags["aws-interruption-queue"],
+  dryRun: flags["dry-run"],
   clusterapiCloudConfigAuthoritative: flags["clusterapi-cloud-config-authoritative"],
   nodeAutoprovisioningEnabled: flags["node-autoprovisioning-enabled"],
   userAgent: flags["user-agent"],

@@ -31,7 +31,7 @@ export interface Provider {
   /** Removes machines by `Instance.id` and lowers the target by as many. Those gone or going are skipped. */
   remove(group: string, instanceIds: readonly string[], signal: AbortSignal): Promise<Outcome>;
 
-  /** For providers that watch: begins to list while the cluster is listed. `observe` reports any fault. */
+  /** Called on the leader alone. A provider that watches begins now, while the cluster is listed. It never throws. */
   prepare?(signal: AbortSignal): void;
 
   /** For providers that watch: calls `listener` when `observe` would answer differently. */

@@ -14,6 +14,8 @@ export interface ProviderFlags {
   readonly nodeGroupAutoDiscovery: readonly string[];
   readonly regional: boolean;
   readonly awsUseStaticInstanceList: boolean;
+  readonly awsInterruptionQueue: string;
+  readonly dryRun: boolean;
   readonly clusterapiCloudConfigAuthoritative: boolean;
   readonly nodeAutoprovisioningEnabled: boolean;
   readonly userAgent: string;

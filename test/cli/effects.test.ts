@@ -34,6 +34,7 @@ const EFFECTS = {
   "--node-group-auto-discovery=asg:tag=a,b": { "provider.nodeGroupAutoDiscovery": ["asg:tag=a,b"] },
   "--regional": { "provider.regional": true },
   "--aws-use-static-instance-list": { "provider.awsUseStaticInstanceList": true },
+  "--aws-interruption-queue=q --dry-run": { "provider.awsInterruptionQueue": "q", "provider.dryRun": true },
   "--clusterapi-cloud-config-authoritative": { "provider.clusterapiCloudConfigAuthoritative": true },
   "--user-agent=me": { "provider.userAgent": "me", "kube.userAgent": "me" },
   "--kubernetes=https://a": { "kube.server": "https://a" },

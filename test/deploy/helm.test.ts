@@ -157,6 +157,10 @@ const behaviours = {
       assert.doesNotMatch(JSON.stringify(objects), /hush/);
     },
   ],
+  "the interruption queue becomes a flag": [
+    { ...AWS, awsInterruptionQueue: "prod" },
+    (objects) => assert.ok(containerOf(objects).command.includes("--aws-interruption-queue=prod")),
+  ],
   "an existing Secret replaces the chart's": [
     { ...AWS, awsRegion: "r", awsAccessKeyID: "a", awsSecretAccessKey: "b", secretKeyRefNameOverride: "mine" },
     (objects) => {

@@ -42,8 +42,12 @@ export const typesMeeting = ({ VCpuCount: { Min, Max = Infinity } }, wanted = "x
 
 export class AwsAccount {
   groups = new Map();
-  /** By name: the versions, oldest first, of which the first is the default. */
+  /** By name: the versions, oldest first. */
   launchTemplates = new Map();
+  /** By name. Without one, the first version is the default. */
+  defaultVersions = new Map();
+  /** By group: the status of its latest instance refresh. */
+  refreshes = new Map();
   launchConfigurations = new Map();
   images = new Map();
   /** Image ids, by the name of a Systems Manager parameter. */
@@ -90,6 +94,29 @@ export class AwsAccount {
     const group = this.groups.get(name);
     if (!group) throw new AwsError("ValidationError", `AutoScalingGroup name not found - ${name}`);
     return group;
+  }
+
+  versionOf({ LaunchTemplateName: name, Version = "$Default" }) {
+    const aliases = { $Default: this.defaultVersions.get(name) ?? 1, $Latest: this.launchTemplates.get(name)?.length };
+    return aliases[Version] ?? Number(Version);
+  }
+
+  /** Adds a version that is like the last, makes it the default, and returns its number. */
+  addVersion(name) {
+    const versions = this.launchTemplates.get(name);
+    this.defaultVersions.set(name, versions.push(versions.at(-1)));
+    return versions.length;
+  }
+
+  /** The group keeps its template until the refresh has ended, so the new instance is the one that differs. */
+  startRefresh(name) {
+    const group = this.group(name);
+    const Version = String(this.launchTemplates.get(name).push({ instanceType: "m5.xlarge" }));
+    this.refreshes.set(name, "InProgress");
+    this.machines(name)[0].LifecycleState = "Terminating";
+    this.#converge(group);
+    group.Instances.at(-1).LaunchTemplate = { LaunchTemplateName: name, Version };
+    this.activities.get(name)[0].Cause = "An instance was launched in response to an instance refresh.";
   }
 
   machines(name) {
@@ -164,10 +191,23 @@ export class AwsAccount {
         : [override],
     );
     const pick = this.picks.get(name)?.shift();
-    const { InstanceType = this.launchTemplates.get(name)?.[0].instanceType, WeightedCapacity } =
-      allowed.findLast((each) => !pick || each.InstanceType === pick) ?? {};
+    const {
+      InstanceType = this.launchTemplates.get(name)?.[0].instanceType,
+      WeightedCapacity,
+      LaunchTemplateSpecification: own,
+    } = allowed.findLast((each) => !pick || each.InstanceType === pick) ?? {};
     const zones = group.AvailabilityZones;
-    return { InstanceType, WeightedCapacity, AvailabilityZone: zones.at(-1 - (group.Instances.length % zones.length)) };
+    const template =
+      own ?? group.MixedInstancesPolicy?.LaunchTemplate.LaunchTemplateSpecification ?? group.LaunchTemplate;
+    const origin = template
+      ? { LaunchTemplate: { ...template, Version: String(this.versionOf(template)) } }
+      : { LaunchConfigurationName: group.LaunchConfigurationName };
+    return {
+      ...origin,
+      InstanceType,
+      WeightedCapacity,
+      AvailabilityZone: zones.at(-1 - (group.Instances.length % zones.length)),
+    };
   }
 
   #converge(group) {

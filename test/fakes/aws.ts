@@ -1,6 +1,7 @@
-// One loopback endpoint for Auto Scaling and STS (Query), EC2 (its own XML), EKS and Pricing (JSON), and credentials.
+// One loopback endpoint for Auto Scaling and STS (Query), EC2 (its own XML), EKS, Pricing and SQS (JSON), and credentials.
 import { FakeServer, pageOf } from "../support/fake-server.ts";
 import { AwsAccount, AwsError, INSTANCE_TYPES, REGION, typesMeeting } from "./aws-account.ts";
+import { FakeQueue } from "./aws-sqs.ts";
 
 const WRITES = /^(Set|Terminate|Create|Delete|Suspend)/;
 const YUAN_PER_DOLLAR = 10;
@@ -50,6 +51,9 @@ const autoScalingActions = (account, fake) => ({
     fake.beforeActivities?.();
     return { Activities: (account.activities.get(AutoScalingGroupName) ?? []).slice(0, MaxRecords) };
   },
+  DescribeInstanceRefreshes: ({ AutoScalingGroupName: name }) => ({
+    InstanceRefreshes: account.refreshes.has(name) ? [{ Status: account.refreshes.get(name) }] : [],
+  }),
   DescribeLaunchConfigurations: ({ LaunchConfigurationNames }) => ({
     LaunchConfigurations: LaunchConfigurationNames.flatMap((name) => account.launchConfigurations.get(name) ?? []),
   }),
@@ -103,13 +107,13 @@ const currencyOf = (region) => (region.startsWith("cn-") ? ["CNY", YUAN_PER_DOLL
 
 const ec2Actions = (account, fake, region, types = Object.entries(INSTANCE_TYPES)) => ({
   DescribeLaunchTemplateVersions({ LaunchTemplateName, LaunchTemplateVersion: [version], ResolveAlias }) {
-    const versions = account.launchTemplates.get(LaunchTemplateName);
-    const launchTemplateData = versions?.at({ $Default: 0, $Latest: -1 }[version] ?? version - 1);
+    const versionNumber = account.versionOf({ LaunchTemplateName, Version: version });
+    const launchTemplateData = account.launchTemplates.get(LaunchTemplateName)?.[versionNumber - 1];
     if (!launchTemplateData) throw new AwsError("InvalidLaunchTemplateName.NotFoundException", "It does not exist.");
     const [, parameter] = /^resolve:ssm:(.*)/.exec(ResolveAlias === "true" ? launchTemplateData.imageId : "") ?? [];
     const imageId = parameter ? account.parameters.get(parameter) : launchTemplateData.imageId;
     if (parameter && !imageId) throw new AwsError("SsmAccessDenied", "Access denied to SSM");
-    return { launchTemplateVersionSet: [{ launchTemplateData: { ...launchTemplateData, imageId } }] };
+    return { launchTemplateVersionSet: [{ versionNumber, launchTemplateData: { ...launchTemplateData, imageId } }] };
   },
   DescribeImages: ({ ImageId }) => ({ imagesSet: ImageId.flatMap((id) => account.images.get(id) ?? []) }),
   DescribeInstanceTypes({ Filter = [], NextToken }) {
@@ -196,9 +200,9 @@ function route(account, fake, request) {
     operation,
     write: WRITES.test(operation),
     ...more,
-    run() {
+    async run() {
       try {
-        return { body: run() };
+        return { body: await run() };
       } catch (error) {
         if (error instanceof AwsError) return errorReply(error, request);
         throw error;
@@ -222,6 +226,8 @@ function route(account, fake, request) {
 
   const [, key, region, service] = /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)\//.exec(headers.authorization);
   fake.signatures.add(`${key} ${region} ${service}`);
+  const [, queueAction] = /^AmazonSQS\.(\w+)$/.exec(headers["x-amz-target"]) ?? [];
+  if (queueAction) return answer(queueAction, () => fake.queue[queueAction](JSON.parse(body)));
   if (headers["x-amz-target"]) return answer("GetProducts", () => products(JSON.parse(body), fake, region));
   if (url.pathname.startsWith("/clusters/")) {
     return answer("DescribeNodegroup", () => {
@@ -254,6 +260,7 @@ export async function startAws({ clock, pageSize = 100, tls, region = REGION } =
   const { url, faults, surprises } = server;
   return Object.assign(fake, {
     url,
+    queue: new FakeQueue(),
     faults,
     surprises,
     env: { ...awsEnvironment(url), AWS_REGION: region },

@@ -4,11 +4,13 @@ import path from "node:path";
 import { test } from "node:test";
 import { AutoScaling } from "@aws-sdk/client-auto-scaling";
 import { EC2 } from "@aws-sdk/client-ec2";
+import { SQS } from "@aws-sdk/client-sqs";
 import { GIB, MIB } from "../../src/model/quantity.ts";
 import { createProvider } from "../../src/providers/aws/index.ts";
 import { instanceFromName } from "../../src/providers/aws/instance-names.ts";
 import { awsEnvironment } from "../fakes/aws.ts";
 import { REGION } from "../fakes/aws-account.ts";
+import { spotWarning } from "../fakes/aws-sqs.ts";
 import { launch, reservePort, temporaryFolder } from "../support/processes.ts";
 import { providerContext } from "../support/provider-context.ts";
 import { toolOrSkip } from "../support/tools.ts";
@@ -72,6 +74,42 @@ test("against moto", async (t) => {
     const copy = (await provider.observe(signal)).find(({ autoprovisioned }) => autoprovisioned);
     assert.equal(copy.template.capacity.cpu, 8000);
     assert.deepEqual(await provider.factory.delete(copy.id, signal), { kind: "accepted" });
+  });
+
+  await t.test("a new version outdates an instance, and a spot warning interrupts it", async (t) => {
+    const sqs = new SQS(settings);
+    const { QueueUrl } = await sqs.createQueue({ QueueName: "notices" });
+    const flags = { nodes: ["0:5:ours"], awsInterruptionQueue: "notices" };
+    const provider = await createProvider(providerContext({ flags, env }));
+    t.after(() => provider.close());
+    const [before] = await provider.observe(signal);
+    const [{ id, outdated }] = before.instances;
+    assert.deepEqual([before.revision, outdated], ["nodes:1", false]);
+
+    const LaunchTemplateData = {
+      ImageId: (await ec2.registerImage({ Name: "next" })).ImageId,
+      InstanceType: "m6g.xlarge",
+    };
+    await ec2.createLaunchTemplateVersion({ LaunchTemplateName: "nodes", LaunchTemplateData });
+    const later = await createProvider(providerContext({ flags, env }));
+    t.after(() => later.close());
+    const LaunchTemplate = { LaunchTemplateName: "nodes", Version: "$Latest" };
+    await autoScaling.updateAutoScalingGroup({ AutoScalingGroupName: "ours", LaunchTemplate });
+    const [after] = await later.observe(signal);
+    assert.deepEqual([after.revision, after.instances[0].outdated], ["nodes:2", true]);
+
+    let heard = false;
+    provider.onChange(() => (heard = true));
+    provider.prepare(signal);
+    for (const each of ["i-0ther", id]) await sqs.sendMessage({ QueueUrl, MessageBody: spotWarning(each) });
+    await until("the notice", () => heard);
+    assert.equal((await provider.observe(signal))[0].instances[0].interruption.reclaimed, true);
+    await until("the other message to go", async () => {
+      const { Attributes } = await sqs.getQueueAttributes({ QueueUrl, AttributeNames: ["All"] });
+      return (
+        Number(Attributes.ApproximateNumberOfMessages) + Number(Attributes.ApproximateNumberOfMessagesNotVisible) === 1
+      );
+    });
   });
 
   await t.test("a size derived from a type's name is EC2's own, within a tenth of the memory", async (t) => {

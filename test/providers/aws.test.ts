@@ -7,7 +7,7 @@ import { NO_CAPACITY, REGION } from "../fakes/aws-account.ts";
 import { disk, mixed, setUp, T } from "../support/aws.ts";
 import { loopbackCertificate } from "../support/fake-server.ts";
 import { providerContext, scratchFile } from "../support/provider-context.ts";
-import { providerContract } from "../support/provider-contract.ts";
+import { providerContract, REVISIONS } from "../support/provider-contract.ts";
 
 const signal = new AbortController().signal;
 
@@ -44,6 +44,8 @@ providerContract(
         account.group(name).MaxSize = MaxSize;
         account.group(name).Tags.push({ Key: "cost-centre", Value: "42" });
       },
+      changeTemplate: (name) => void account.addVersion(name),
+      startRoll: (name) => account.startRefresh(name),
       close() {
         aws.close();
         assert.deepEqual(aws.surprises, []);
@@ -51,7 +53,7 @@ providerContract(
     };
   },
   {},
-  ["passingError", "mixedTypes", "severalZones", "retagged"],
+  ["passingError", "mixedTypes", "severalZones", "retagged", ...REVISIONS],
 );
 
 const MANAGED = { tags: { "eks:cluster-name": "prod", "eks:nodegroup-name": "batch" } };

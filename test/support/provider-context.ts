@@ -71,6 +71,8 @@ export function providerContext({ flags, ...rest }: ContextParts = {}): Provider
       nodeGroupAutoDiscovery: [],
       regional: false,
       awsUseStaticInstanceList: false,
+      awsInterruptionQueue: "",
+      dryRun: false,
       clusterapiCloudConfigAuthoritative: false,
       nodeAutoprovisioningEnabled: false,
       userAgent: "bellows-test",

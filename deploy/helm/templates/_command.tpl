@@ -97,6 +97,9 @@
 
 {{/* After `helm upgrade --reuse-values` none of these values exists, not even as a default. */}}
 {{- define "bellows.ownFlags" -}}
+{{- if eq .Values.cloudProvider "aws" -}}
+  {{- with .Values.awsInterruptionQueue }}{{ include "bellows.flag" (list "aws-interruption-queue" .) }}{{ end -}}
+{{- end -}}
 {{- if .Values.policy }}{{ include "bellows.flag" (list "policy-file" "/etc/bellows/policy.yaml") }}{{ end -}}
 {{- if .Values.externalGrpc }}{{ include "bellows.flag" (list "cloud-config" "/etc/bellows-grpc/config.yaml") }}{{ end -}}
 {{- if .Values.schedulerConfig }}{{ include "bellows.flag" (list "scheduler-config-file" "/etc/bellows-scheduler/config.yaml") }}{{ end -}}

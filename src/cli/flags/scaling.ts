@@ -30,6 +30,7 @@ export const CLOUD = {
   "scan-interval": core(positiveDuration, "10s", "How often the cloud is read. Changes in the cluster are acted on at once."),
   "regional": core(bool, "false", "gce: look for groups in every zone of the region."),
   "aws-use-static-instance-list": core(bool, "false", "aws: derive the sizes of instance types from their names and do not ask EC2."),
+  "aws-interruption-queue": own(string, "", "aws: the name or URL of an SQS queue that gets EventBridge's notices of interruptions. No other program may read it."),
   "clusterapi-cloud-config-authoritative": core(bool, "false", "clusterapi: without --cloud-config, the management cluster is the one Bellows runs in, whatever --kubeconfig says."),
   "policy-file": own(string, "", "Path of a file with headroom, prices and disruption windows. Edits apply without a restart."),
 };

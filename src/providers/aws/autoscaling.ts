@@ -6,6 +6,7 @@ import {
   type CreateAutoScalingGroupType,
   DeleteAutoScalingGroupCommand,
   DescribeAutoScalingGroupsCommand,
+  DescribeInstanceRefreshesCommand,
   DescribeLaunchConfigurationsCommand,
   DescribeScalingActivitiesCommand,
   type Filter,
@@ -13,16 +14,18 @@ import {
   SuspendProcessesCommand,
   TerminateInstanceInAutoScalingGroupCommand,
 } from "@aws-sdk/client-auto-scaling";
+import { HOUR_MS } from "../../model/duration.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { allPages, batches, mapLimited } from "../shared/batch.ts";
 import { ThrottledError } from "../shared/throttle.ts";
-import { isLasting } from "./errors.ts";
+import { isDenial, isLasting } from "./errors.ts";
 import type { Service } from "./service.ts";
 import type { ClientSettings } from "./session.ts";
 import { type LaunchSpec, volumeSizes } from "./specs.ts";
 
 const PAGE_SIZE = 100;
 const RETRY_PAUSE_MS = 200;
+const REFRESH_UNDER_WAY = /^(Pending|InProgress|Baking|Cancelling|RollbackInProgress)$/;
 
 /** The Auto Scaling API. Reads of groups are repeated after a passing fault; a write is sent once. */
 export class AutoScaling {
@@ -57,6 +60,29 @@ export class AutoScaling {
     const command = new DescribeScalingActivitiesCommand({ AutoScalingGroupName: name, MaxRecords: PAGE_SIZE });
     const send = this.#service.call("DescribeScalingActivities", signal, (http) => this.#client.send(command, http));
     return (await send).Activities ?? [];
+  }
+
+  /** Cluster Autoscaler's policies lack the right to list refreshes. Without it, one shows in its recent activities. */
+  async isRefreshing(name: string): Promise<boolean> {
+    try {
+      const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName: name, MaxRecords: 1 });
+      const loss = "an instance refresh shows only in a group's activities";
+      const reply = await this.#service.detail("DescribeInstanceRefreshes", loss, (http) =>
+        this.#client.send(command, http),
+      );
+      return REFRESH_UNDER_WAY.test(reply.InstanceRefreshes?.[0]?.Status ?? "");
+    } catch (error) {
+      if (!isDenial(error)) throw error;
+      const command = new DescribeScalingActivitiesCommand({ AutoScalingGroupName: name, MaxRecords: PAGE_SIZE });
+      const loss = "outdated machines are left alone";
+      const reply = await this.#service.detail("DescribeScalingActivities", loss, (http) =>
+        this.#client.send(command, http),
+      );
+      return (reply.Activities ?? []).some(
+        ({ Cause = "", StartTime }) =>
+          /instance refresh/i.test(Cause) && this.#clock.now() - Number(StartTime) < HOUR_MS,
+      );
+    }
   }
 
   async launchConfiguration(name: string): Promise<LaunchSpec | undefined> {

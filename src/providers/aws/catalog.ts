@@ -10,7 +10,14 @@ import { type Partition, partitionOf } from "./partition.ts";
 import type { Pricing } from "./pricing.ts";
 import { Service } from "./service.ts";
 import type { Session } from "./session.ts";
-import type { Architecture, ImageSpec, InstanceSpec, LaunchSpec, NodegroupSpec } from "./specs.ts";
+import {
+  type Architecture,
+  type ImageSpec,
+  type InstanceSpec,
+  isNumbered,
+  type LaunchSpec,
+  type NodegroupSpec,
+} from "./specs.ts";
 
 const DAY_MS = 24 * HOUR_MS;
 const DEFINITION_TTL_MS = 5 * MINUTE_MS;
@@ -71,11 +78,11 @@ export class Catalog {
     return this.#lookups.get(`configuration ${name}`, HOUR_MS, () => this.#autoScaling.launchConfiguration(name));
   }
 
-  launchTemplate(template: LaunchTemplateSpecification, resolve = false): Promise<Found<LaunchSpec>> {
+  launchTemplate(template: LaunchTemplateSpecification, resolve = false, sinceMs = 0): Promise<Found<LaunchSpec>> {
     const key = `template ${template.LaunchTemplateId ?? template.LaunchTemplateName} ${template.Version} ${resolve}`;
     // A parameter can change under a numbered version.
-    const ttlMs = /^\d+$/.test(template.Version ?? "") && !resolve ? IMMUTABLE : DEFINITION_TTL_MS;
-    return this.#lookups.get(key, ttlMs, async () => (await this.#ec2()).launchTemplate(template, resolve));
+    const ttlMs = isNumbered(template.Version) && !resolve ? IMMUTABLE : DEFINITION_TTL_MS;
+    return this.#lookups.get(key, ttlMs, async () => (await this.#ec2()).launchTemplate(template, resolve), sinceMs);
   }
 
   async image(id: string | undefined): Promise<ImageSpec | undefined> {
@@ -83,9 +90,13 @@ export class Catalog {
     return (await this.#lookups.get(`image ${id}`, IMMUTABLE, async () => (await this.#ec2()).image(id))).value;
   }
 
-  nodegroup(cluster: string, name: string): Promise<Found<NodegroupSpec>> {
+  nodegroup(cluster: string, name: string, sinceMs = 0): Promise<Found<NodegroupSpec>> {
     const load = async () => (await this.#eks()).nodegroup(cluster, name);
-    return this.#lookups.get(`nodegroup ${cluster} ${name}`, DEFINITION_TTL_MS, load);
+    return this.#lookups.get(`nodegroup ${cluster} ${name}`, DEFINITION_TTL_MS, load, sinceMs);
+  }
+
+  isRefreshing(group: string, sinceMs: number): Promise<Found<boolean>> {
+    return this.#lookups.get(`refresh ${group}`, MINUTE_MS, () => this.#autoScaling.isRefreshing(group), sinceMs);
   }
 
   async describedType(name: string): Promise<InstanceSpec | undefined> {

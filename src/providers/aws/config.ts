@@ -23,6 +23,8 @@ export interface AwsConfig {
   readonly wantedTags: readonly (readonly [key: string, value: string])[];
   readonly overrides: readonly ServiceOverride[];
   readonly readAttempts: number;
+  /** A name or a URL. */
+  readonly interruptionQueue: string | undefined;
 }
 
 function readOverride({ subsection, values }: IniSection, file: string): ServiceOverride {
@@ -61,6 +63,14 @@ function readWantedTags(value: string): [string, string][] {
   return tags;
 }
 
+function readQueue(value: string): string | undefined {
+  const queue = value.trim();
+  if (queue === "") return undefined;
+  // In a FIFO queue, a message that is left there would hold up those behind it.
+  if (/^(https?:\/\/[^/\s]+\/\d+\/)?[\w-]{1,80}$/.test(queue)) return queue;
+  throw new InputError(`--aws-interruption-queue: "${value}" is not the name or the URL of a standard SQS queue`);
+}
+
 export async function readConfig({ flags, env }: ProviderContext): Promise<AwsConfig> {
   const attempts = envValue(env, "AWS_MAX_ATTEMPTS");
   const readAttempts = attempts === undefined ? DEFAULT_READ_ATTEMPTS : parseCount(attempts);
@@ -70,5 +80,6 @@ export async function readConfig({ flags, env }: ProviderContext): Promise<AwsCo
     wantedTags: flags.nodeGroupAutoDiscovery.flatMap(readWantedTags),
     overrides: await readOverrides(flags.cloudConfig),
     readAttempts,
+    interruptionQueue: readQueue(flags.awsInterruptionQueue),
   };
 }

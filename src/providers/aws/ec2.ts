@@ -74,9 +74,10 @@ export class Ec2 {
       (http) => this.#client.send(command, http),
       resolve,
     );
-    const data = reply.LaunchTemplateVersions?.[0]?.LaunchTemplateData;
+    const { LaunchTemplateData: data, VersionNumber } = reply.LaunchTemplateVersions?.[0] ?? {};
     return (
       data && {
+        version: VersionNumber?.toString(),
         instanceType: data.InstanceType,
         // The two APIs declare the same shape apart.
         requirements: data.InstanceRequirements as InstanceRequirements | undefined,

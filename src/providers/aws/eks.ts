@@ -47,6 +47,7 @@ export class Eks {
       instanceTypes: group.instanceTypes ?? [],
       amiType: group.amiType ?? "",
       diskGib: group.diskSize,
+      updating: group.status === "UPDATING",
       spot: group.capacityType === "SPOT",
     };
   }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { CloudTraits, Outcome } from "../../model/group.ts";
-import type { CreateProvider } from "../context.ts";
+import type { CreateProvider, ProviderContext } from "../context.ts";
 import { OwnWrites } from "../shared/own-writes.ts";
 import { withRepeats } from "../shared/repeat.ts";
 import { guardedWrites } from "../shared/writes.ts";
@@ -9,6 +9,7 @@ import { TEMPLATE_TAG } from "./blueprint.ts";
 import { Catalog } from "./catalog.ts";
 import { readConfig } from "./config.ts";
 import { AwsFactory } from "./factory.ts";
+import type { Interruptions } from "./interruptions.ts";
 import { Inventory } from "./inventory.ts";
 import { Launches } from "./launches.ts";
 import { GroupObserver } from "./observer.ts";
@@ -32,6 +33,21 @@ const TRAITS: CloudTraits = {
   ],
   resourceHint: `the tag ${TEMPLATE_TAG}resources/NAME on the Auto Scaling group`,
 };
+
+async function openInterruptions(
+  context: ProviderContext,
+  session: Session,
+  queue: string,
+  lifetime: AbortSignal,
+): Promise<Interruptions | undefined> {
+  if (context.flags.dryRun) {
+    context.log.info(
+      "A dry run does not read the interruption queue, since a read hides a message from other readers.",
+    );
+    return undefined;
+  }
+  return (await import("./interruptions.ts")).Interruptions.open(context, session, queue, lifetime);
+}
 
 export const createProvider: CreateProvider = async (context) => {
   const { clock, flags, log } = context;
@@ -60,10 +76,17 @@ export const createProvider: CreateProvider = async (context) => {
   const changed = (): void => observer.invalidate();
   const written = (outcome: Promise<Outcome>): Promise<Outcome> => outcome.finally(changed);
   const describe = async (name: string, signal: AbortSignal) => observer.lastSeen(name) ?? inventory.read(name, signal);
+  const queue = config.interruptionQueue;
+  const interruptions = queue ? await openInterruptions(context, session, queue, lifetime.signal) : undefined;
 
   return {
     traits: TRAITS,
-    observe: (signal) => observer.observe(signal),
+    async observe(signal) {
+      const groups = await observer.observe(signal);
+      return interruptions?.mark(groups) ?? groups;
+    },
+    prepare: (leading) => void interruptions?.follow(leading),
+    onChange: (listener) => interruptions?.onChange(listener),
     grow: withRepeats((group, size, signal) => written(writes.grow(group, size, signal)), clock),
     trim: (group, size, signal) => written(writes.trim(group, size, signal)),
     remove: (group, instanceIds, signal) => written(writes.remove(group, instanceIds, signal)),

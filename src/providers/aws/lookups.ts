@@ -12,14 +12,19 @@ export interface Found<Value> {
   readonly value?: Value | undefined;
   /** Why there is no value. */
   readonly error?: string | undefined;
+  /** When the read that gave the value began. */
+  readonly readMs?: number;
 }
 
 interface Entry {
   readonly load: () => Promise<unknown>;
   readonly ttlMs: number;
   found: Found<unknown>;
-  firstLoad?: Promise<void>;
-  /** It has never loaded, for a cause that may pass. */
+  awaitedLoad?: Promise<void>;
+  triedMs: number;
+  /** A caller has asked for a value that is no older than this. */
+  sinceMs: number;
+  /** It has no such value, for a cause that may pass. */
   urgent: boolean;
   dueMs: number;
   usedMs: number;
@@ -39,12 +44,20 @@ export class Lookups {
     this.#clock = clock;
   }
 
-  async get<Value>(key: string, ttlMs: number, load: () => Promise<Value | undefined>): Promise<Found<Value>> {
-    const entry = this.#entries.get(key) ?? { load, ttlMs, found: {}, urgent: false, dueMs: Infinity, usedMs: 0 };
+  /** A value from before `sinceMs` is loaded again and waited for. It is still the answer if that fails. */
+  async get<Value>(
+    key: string,
+    ttlMs: number,
+    load: () => Promise<Value | undefined>,
+    sinceMs = 0,
+  ): Promise<Found<Value>> {
+    const times = { triedMs: -Infinity, sinceMs, dueMs: Infinity, usedMs: 0 };
+    const entry: Entry = this.#entries.get(key) ?? { load, ttlMs, found: {}, urgent: false, ...times };
     this.#entries.set(key, entry);
     entry.usedMs = this.#clock.now();
-    entry.firstLoad ??= this.#load(entry);
-    await entry.firstLoad;
+    entry.sinceMs = Math.max(entry.sinceMs, sinceMs);
+    if (entry.triedMs < sinceMs) entry.awaitedLoad = this.#load(entry);
+    await entry.awaitedLoad;
     return entry.found as Found<Value>;
   }
 
@@ -66,15 +79,17 @@ export class Lookups {
   }
 
   async #load(entry: Entry): Promise<void> {
+    const readMs = this.#clock.now();
+    entry.triedMs = readMs;
     try {
       const value = await entry.load();
-      entry.found = value === undefined ? { error: "AWS does not list it" } : { value };
+      entry.found = value === undefined ? { error: "AWS does not list it" } : { value, readMs };
       entry.urgent = false;
       entry.dueMs = this.#clock.now() + (value === undefined ? RETRY_LASTING_MS : entry.ttlMs);
     } catch (error) {
       const known = entry.found.value !== undefined;
       if (!known) entry.found = { error: messageOf(error) };
-      entry.urgent = !known && !isLasting(error);
+      entry.urgent = (entry.found.readMs ?? -Infinity) < entry.sinceMs && !isLasting(error);
       entry.dueMs = this.#clock.now() + (entry.urgent ? RETRY_PASSING_MS : RETRY_LASTING_MS);
     }
   }

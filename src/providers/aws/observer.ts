@@ -8,6 +8,7 @@ import { readBlueprint } from "./blueprint.ts";
 import { suspendedLaunch } from "./launches.ts";
 import { modelOf } from "./marks.ts";
 import type { AsgReading } from "./reading.ts";
+import { Revisions } from "./revisions.ts";
 import { sizeWarnings, templateOf } from "./template.ts";
 import { type AwsParts, readGroup } from "./writer.ts";
 
@@ -25,12 +26,14 @@ const ifSeveral = (names: readonly string[] = []): readonly string[] | undefined
 export class GroupObserver {
   readonly #parts: AwsParts;
   readonly #templates = new Interner<NodeTemplate>();
+  readonly #revisions: Revisions;
   #listing = new Map<string, AutoScalingGroup | undefined>();
   #relistMs = 0;
   #writeCount = 0;
 
   constructor(parts: AwsParts) {
     this.#parts = parts;
+    this.#revisions = new Revisions(parts.catalog, parts.clock);
   }
 
   /** Makes the next `observe` ask AWS. */
@@ -78,12 +81,14 @@ export class GroupObserver {
     const blueprint = await readBlueprint(asg, this.#parts.catalog);
     const { instanceType, instanceTypes, market } = blueprint;
     const [template, shortfall] = [templateOf(blueprint), shortfallOf(reading)];
+    const { outdated, ...roll } = await this.#revisions.of(asg);
     return {
       id,
       min,
       max,
       target,
-      instances,
+      instances: instances.map((each) => ({ ...each, outdated: outdated.get(each.id) })),
+      ...roll,
       shortfallFailure:
         shortfall > 0
           ? (suspendedLaunch(asg) ?? (await this.#parts.launches.failure(asg, shortfall, signal)))

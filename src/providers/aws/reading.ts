@@ -25,7 +25,7 @@ function stateOf(instance: AsgInstance): Instance["state"] | undefined {
   return state.startsWith("Pending") ? "creating" : "running";
 }
 
-const isLive = (instance: AsgInstance): boolean => (stateOf(instance) ?? "deleting") !== "deleting";
+export const isLive = (instance: AsgInstance): boolean => (stateOf(instance) ?? "deleting") !== "deleting";
 
 /** The group as it is once Bellows's recent writes show. It is the same object when they already do. */
 export function withOwnWrites(asg: AutoScalingGroup, ownWrites: OwnWrites): AutoScalingGroup {

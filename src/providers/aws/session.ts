@@ -10,7 +10,7 @@ import type { ServiceOverride } from "./config.ts";
 type Credentials = NonNullable<AutoScalingClientConfig["credentials"]>;
 type Environment = ProviderContext["env"];
 
-export type ServiceName = "autoscaling" | "ec2" | "eks" | "pricing" | "sts";
+export type ServiceName = "autoscaling" | "ec2" | "eks" | "pricing" | "sqs" | "sts";
 
 /** What every client of the SDK is built from. */
 export interface ClientSettings {

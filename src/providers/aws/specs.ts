@@ -12,6 +12,8 @@ export type Architecture = "amd64" | "arm64";
 
 /** A launch template's version, or a launch configuration. */
 export interface LaunchSpec {
+  /** A launch template's version, as a number also where `$Latest` or `$Default` was asked for. */
+  readonly version?: string | undefined;
   readonly instanceType?: string | undefined;
   readonly requirements?: InstanceRequirements | undefined;
   readonly imageId?: string | undefined;
@@ -43,8 +45,11 @@ export interface NodegroupSpec {
   readonly instanceTypes: readonly string[];
   readonly amiType: string;
   readonly diskGib: number | undefined;
+  readonly updating: boolean;
   readonly spot: boolean;
 }
+
+export const isNumbered = (version: string | undefined): version is string => /^\d+$/.test(version ?? "");
 
 interface Mapping {
   readonly DeviceName?: string | undefined;
