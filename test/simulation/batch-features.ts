@@ -41,7 +41,8 @@ export function gangs(sim, random) {
   });
   return {
     flags: ["--enable-provisioning-requests", "--provisioning-request-max-backoff-time=2m"],
-    keptRoom: 6,
+    // Requests that do not fit together are served in turn, long after they were made.
+    keptRoom: () => requests.reduce((total, { counts }) => total + counts[0] + counts[1], 0),
     keepsRoomIn: /^(left|right)$/,
     stir() {
       if (requests.length > 0 && random.chance(0.3)) requests.shift().delete();
@@ -81,7 +82,7 @@ export function wholeGroup(sim, random) {
     return !disturbed && sim.targets.slice > 0 && `Whole group: ${sim.targets.slice} of its nodes were left`;
   });
   return {
-    keptRoom: size,
+    keptRoom: () => size,
     keepsRoomIn: /^slice$/,
     stir: () => job.scale(random.between(0, size)),
     atRest() {
@@ -97,7 +98,7 @@ export function buffers(sim, random) {
   let [replicas, buffer] = [0, undefined];
   return {
     flags: ["--capacity-buffer-pod-injection-enabled"],
-    keptRoom: 3,
+    keptRoom: () => 3,
     keepsRoomIn: /^warm$/,
     stir() {
       replicas = random.between(1, 3);

@@ -10,7 +10,7 @@ import { watchInvariants } from "./invariants.ts";
 import { assertWaitsExplained } from "./lasting.ts";
 import { strandedPod, uselessMachine } from "./rest.ts";
 
-const RUN = { maxNodes: 4, keptRoom: 0, keepsRoomIn: () => false };
+const RUN = { maxNodes: 4, keptRoom: () => 0, keepsRoomIn: () => false };
 const start = () => new Simulation({ groups: [{ name: "g", min: 2, size: 3, max: 5 }] });
 
 /** Bare calls on the ports, for a group `g` of three nodes. */

@@ -11,7 +11,7 @@ const MOST_MOVES = 3;
  * Counts from now on, while no machine fails. Returns the function to call at each change in demand.
  * Each pod that is wanted at a change may cost one node, and so may each slot of room that is kept.
  */
-export function watchChurn(sim, { keptRoom }) {
+export function watchChurn(sim, { keptRoom, keepsRoomIn }) {
   const expect = checker(sim);
   const [bought, used] = [new Set(), new Set()];
   const [unused, evictions, allowedEvictions] = [new Map(), new Map(), new Map()];
@@ -21,7 +21,7 @@ export function watchChurn(sim, { keptRoom }) {
   const demandChanged = () => {
     const pods = [...sim.state.all("pods").values()].filter((pod) => !belongsToNode(pod));
     const homeless = changes++ === 0 ? pods : pods.filter(({ nodeName }) => nodeName === undefined);
-    allowedNodes += homeless.length + keptRoom + MOST_UNUSED;
+    allowedNodes += homeless.length + keptRoom() + MOST_UNUSED;
     for (const { traits } of pods) add(allowedEvictions, traits.owner?.name, MOST_MOVES);
   };
   demandChanged();
@@ -37,7 +37,10 @@ export function watchChurn(sim, { keptRoom }) {
     }
     if (kind === "machine-ending" && bought.has(node) && !used.has(node)) {
       const count = add(unused, group);
-      expect(count <= MOST_UNUSED * changes, `Invariant 10: ${count} nodes of ${group} came and went unused`);
+      expect(
+        count <= (MOST_UNUSED + (keepsRoomIn(group) ? keptRoom() : 0)) * changes,
+        `Invariant 10: ${count} nodes of ${group} came and went unused`,
+      );
     }
     if (kind === "evict" && outcome.kind === "done" && !belongsToNode(pod)) {
       const owner = pod.traits.owner?.name;

@@ -1,7 +1,7 @@
 // Optional features, each switched on in about a quarter of the runs. A feature is a function of the simulation
 // and its random source, and gives any of: `flags`, `policy`, `stir()` to change its demand during the faults,
 // and `atRest(bellows)` to assert what must hold at the end. One that keeps nodes for no pod says how many at most,
-// in `keptRoom`, and in which groups, in `keepsRoomIn`.
+// in `keptRoom()`, and in which groups, in `keepsRoomIn`.
 import assert from "node:assert/strict";
 import { SECOND_MS } from "../../src/model/duration.ts";
 import { moveOf } from "../../src/model/move.ts";
@@ -17,7 +17,7 @@ function headroom(sim, random) {
     Math.floor((node.allocatable.cpu - (sim.state.loadOf(node.key).requested.cpu ?? 0)) / rule.slot.cpu);
   return {
     policy: { ...EMPTY_POLICY, headroom: [rule] },
-    keptRoom: amount.slots,
+    keptRoom: () => amount.slots,
     keepsRoomIn: /^(g\d|thrifty)$/,
     atRest({ plan }) {
       const excused = plan.pods.length > 0 || plan.notices.some(({ reason }) => reason === "HeadroomShort");

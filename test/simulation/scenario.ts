@@ -100,7 +100,7 @@ function setUp(sim) {
     maxNodes,
     workloads,
     features,
-    keptRoom: features.reduce((total, { keptRoom = 0 }) => total + keptRoom, 0),
+    keptRoom: () => features.reduce((total, { keptRoom }) => total + (keptRoom?.() ?? 0), 0),
     keepsRoomIn: (group) => features.some(({ keepsRoomIn }) => keepsRoomIn?.test(group)),
     latestClockMs: 0,
   };
