@@ -25,6 +25,7 @@ test("AWS: discovered groups with no template tags go from zero up and back, by 
       workload: { cpu: 3, spec: { nodeSelector: labels } },
       settle() {
         account.settle();
+        queue.redeliver();
         return account
           .machines("arm-b")
           .map(({ InstanceId: name }) => ({ name, providerID: `aws:///eu-west-1b/${name}`, labels }));
