@@ -153,6 +153,44 @@ describe("a purchase", () => {
   });
 });
 
+describe("a removal", () => {
+  // A scheduler that spreads gives the first pod the emptier node, and then has no room for the last.
+  const world = {
+    groups: [{ name: "g", cpu: 16, memory: 64, size: 1 }],
+    nodes: [node("a", { cpu: 4, memory: 16 }), node("b", { cpu: 4, memory: 16 })],
+    pods: [
+      ["a", 2],
+      ["b", 1],
+      ["g-0", 2],
+      ["g-0", 1.5],
+      ["g-0", 1.5],
+    ].map(([on, cpu], i) => pod(`p${i}`, { node: on, cpu, memory: 4 * Number(cpu) })),
+    flags: ["--scale-down-unneeded-time=0s"],
+  };
+
+  test("is simulated under the pods' profile", () => {
+    const verdict = (controlPlane) => planFor({ ...world, controlPlane }).nodes.get("g-0").reason.kind;
+    assert.deepEqual([verdict({}), verdict(under(PACKING))], ["no-room", "removing"]);
+  });
+
+  test("by consolidation is too", () => {
+    const small = {
+      groups: [{ name: "g", cpu: 4, memory: 16, size: 1 }],
+      nodes: world.nodes,
+      pods: [
+        ["a", 3],
+        ["b", 2],
+        ["g-0", 2],
+        ["g-0", 1],
+      ].map(([on, cpu], i) => pod(`p${i}`, { node: on, cpu, memory: 4 * Number(cpu) })),
+      flags: [...world.flags, "--consolidate"],
+    };
+    const verdict = (controlPlane) => planFor({ ...small, controlPlane }).nodes.get("g-0").reason.kind;
+    assert.equal(verdict({}), "consolidation");
+    assert.match(verdict(under(PACKING)), /^(queued|removing)$/);
+  });
+});
+
 describe("the commands", () => {
   const objects = () => [dumpedNode("a", "general"), dumpedPod("old", "a", { cpu: 4 }), dumpedPod("new")];
   const explained = (situation) => textOf(showPod, answerPod(situation, planIn(situation), "new"));

@@ -8,7 +8,9 @@ import { recordRelease } from "../../src/kube/versions.ts";
 import { Cursor, decode } from "../../src/kube/wire/message.ts";
 import { NODE, POD } from "../../src/kube/wire/schemas.ts";
 import { gateIsOn } from "../../src/model/control-plane.ts";
+import { MINUTE_MS } from "../../src/model/duration.ts";
 import { tolerates } from "../../src/model/taints.ts";
+import { explainNode } from "../../src/report/wording/node.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
 import { Placement } from "../../src/scheduling/placement.ts";
 import { scoreHosts } from "../../src/scheduling/scoring.ts";
@@ -184,6 +186,18 @@ describe("a CSI driver that must be on the node", () => {
     assert.match(await explained(spec, { others: others(true) }), /lacks the CSI driver disk.example.com/);
     assert.match(await explained(spec, { others: others(false) }), /being bought/);
   });
+});
+
+test("a pod that is being bound holds its nominated node, and gets no other", () => {
+  const binding = pod("p", {
+    cpu: 3,
+    scheduling: "untried",
+    nominatedNodeName: "g-1",
+    createdMs: NOW_MS - 9 * MINUTE_MS,
+  });
+  const plan = planFor({ groups: [{ name: "g", size: 2 }], pods: [binding], flags: ["--scale-down-unneeded-time=0s"] });
+  assert.deepEqual([bought(plan), plan.nodes.get("g-0").reason.kind], [{}, "removing"]);
+  assert.match(explainNode(plan.nodes.get("g-1").reason, NOW_MS).cause, /kept for pod default\/p/);
 });
 
 test("a field that Bellows does not model is named", async () => {
