@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { answerPod, showPod } from "../../src/inspect/explain-pod.ts";
 import { outlookOf } from "../../src/inspect/outlook.ts";
 import { planFor } from "../../src/inspect/situation.ts";
-import { device, deviceClass, GPU, resourceClaim, resourceSlice, taintRule } from "../support/devices.ts";
+import { allocated, device, deviceClass, GPU, resourceClaim, resourceSlice, taintRule } from "../support/devices.ts";
 import { dumpedNode, dumpedPod, listOf, quietly, situationIn, textOf } from "./sample.ts";
 
 const extended = { "nvidia.com/gpu": "1" };
@@ -38,4 +38,10 @@ test("explain names the rule that bars the devices of an extended resource", asy
   const objects = [...BASE, dumpedPod("train-1", undefined, { extended }), taintRule("recall", { driver: GPU })];
   const text = explain(await situationIn(listOf(objects))).replace(/\s+/g, " ");
   assert.match(text, /claim for nvidia.com\/gpu needs 1 matching device .* from DeviceTaintRule recall/);
+});
+
+test("a claim that outlasts its pod does not keep an empty node", async () => {
+  const left = allocated(resourceClaim("left", [{}]), "b", ["d0"], ["uid-of-a-pod-that-has-gone"]);
+  const situation = await situationIn(listOf([...BASE, dumpedNode("b", "g"), resourceSlice("b", [device()]), left]));
+  assert.equal(planFor(situation).nodes.get("b").reason.kind, "unneeded");
 });

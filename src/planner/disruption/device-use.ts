@@ -27,8 +27,13 @@ export function deviceUseOf({ cluster, settings }: Draft, node: Node, options: G
     users.length > 0 && users.map((uid) => cluster.get("pods", uid)).every((pod) => pod && holds(pod));
   const isIgnored = (claim: ResourceClaim): boolean =>
     options.ignoreDaemonSetsUtilization && isOnlyFor(claim, ({ traits }) => traits.daemon);
+  // The claim for an extended resource stays allocated until the garbage collector comes to it.
+  const isAbandoned = ({ users, heldByOther }: ResourceClaim): boolean =>
+    !heldByOther && users.length > 0 && !users.some((uid) => cluster.get("pods", uid));
   const counts = (claim: ResourceClaim): boolean =>
-    !isIgnored(claim) && !isOnlyFor(claim, ({ shape }) => shape.priority < settings.expendablePriority);
+    !isIgnored(claim) &&
+    !isAbandoned(claim) &&
+    !isOnlyFor(claim, ({ shape }) => shape.priority < settings.expendablePriority);
   const used = new Ledger((id): Allocation[] => allocationsOf(holdersOf(id).filter(counts)));
   const ignored = new Ledger((id): Allocation[] => allocationsOf(holdersOf(id).filter(isIgnored)));
 

@@ -14,7 +14,7 @@ import { obtain, textOf } from "../../../scheduling/memo.ts";
 /** For each driver of each group. All groups' memory has to fit in one ConfigMap. */
 const MOST_CHARACTERS = 4096;
 /** Each way to divide a device is a kind, with counters of its own. */
-const MOST_WITH_PARTITIONS = 16_384;
+const MOST_WITH_PARTITIONS = 24_576;
 const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i;
 const IDENTITY = /uuid$|guid$|serial(number)?$/i;
 
