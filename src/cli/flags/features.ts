@@ -1,6 +1,6 @@
 /** The flags of optional subsystems. */
 
-import { feature, inert, lacking, own } from "./flag.ts";
+import { feature, inert, lacking, own, tuning } from "./flag.ts";
 import { gate } from "./formats.ts";
 import { appending, bool, count, duration, listOf, string } from "./types.ts";
 
@@ -18,7 +18,7 @@ export const FEATURES = {
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
   "scheduler-config-file": feature(string, "", "Path of the KubeSchedulerConfiguration that kube-scheduler runs with. Each pod follows the profile that its schedulerName names."),
-  "feature-gates": feature(appending(listOf(gate)), "", "The gates that kube-scheduler runs with, where they differ from the defaults of its release."),
+  "feature-gates": tuning(appending(listOf(gate)), "", "The gates that kube-scheduler runs with, where they differ from the defaults of its release."),
   "debugging-snapshot-enabled": feature(bool, "false", "Serve a snapshot, as `bellows snapshot` writes it, at /snapshotz on --address. It shows the names of pods."),
 
   "enable-dynamic-resource-allocation": inert(feature(bool, "true", "Device claims are always taken into account where the cluster serves them.")),
