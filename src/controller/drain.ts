@@ -36,7 +36,7 @@ function graceSecondsOf(pod: Pod, settings: DrainSettings): number {
   return cap > 0 ? Math.min(pod.traits.graceSeconds, cap) : pod.traits.graceSeconds;
 }
 
-/** Empties one node: taint, read its pods again, evict the applications, then the agents that served them. */
+/** Empties one node: taint, read its pods again, evict the applications, then the daemons that served them. */
 export class Drain {
   readonly #options: ControllerOptions;
   readonly #order: DrainOrder;
@@ -72,7 +72,7 @@ export class Drain {
       onEvicting();
       await this.#evictApplications(pods.filter((pod) => !belongsToNode(pod) && pod.phase !== "finished"));
       await this.#confirmEmpty();
-      await this.#evictAgents(pods.filter((pod) => this.#isAgentToEvict(pod)));
+      await this.#evictDaemons(pods.filter((pod) => this.#isDaemonToEvict(pod)));
       await this.#waitUntil(() => !this.#isDeletionDelayed(), this.#settings.deletionDelayTimeoutMs);
       return undefined;
     } catch (error) {
@@ -99,7 +99,7 @@ export class Drain {
     const isStopping = (pod: Pod): boolean => !belongsToNode(pod) && pod.phase !== "finished";
     let stopping = (await this.#readPods([])).filter(isStopping);
     const graceMs = Math.max(0, ...stopping.map(({ traits }) => traits.graceSeconds)) * SECOND_MS;
-    const longestMs = this.#order.cause === "unready" ? 0 : graceMs + EXIT_MARGIN_MS;
+    const longestMs = this.#order.force ? 0 : graceMs + EXIT_MARGIN_MS;
     for (let waitedMs = 0; stopping.length > 0 && waitedMs < longestMs; waitedMs += REREAD_MS) {
       await this.#options.clock.sleep(REREAD_MS, this.#signal);
       stopping = (await this.#readPods([])).filter(isStopping);
@@ -157,19 +157,19 @@ export class Drain {
     return own.reduce((total, other) => total + holdMsOf(other), 0);
   }
 
-  #isAgentToEvict({ traits, deletionMs }: Pod): boolean {
+  #isDaemonToEvict({ traits, deletionMs }: Pod): boolean {
     const { evictDaemonsOfEmptyNodes, evictDaemonsOfOccupiedNodes } = this.#settings;
     const byFlag = this.#order.pods.length === 0 ? evictDaemonsOfEmptyNodes : evictDaemonsOfOccupiedNodes;
     return traits.daemon && !traits.mirror && deletionMs === undefined && (traits.evictDaemon ?? byFlag);
   }
 
-  /** A courtesy that lets agents flush: one that refuses or lingers does not keep the node. */
-  async #evictAgents(agents: readonly Pod[]): Promise<void> {
+  /** A courtesy that lets daemons flush: one that refuses or lingers does not keep the node. */
+  async #evictDaemons(daemons: readonly Pod[]): Promise<void> {
     const { cluster } = this.#options;
     const outcomes = await Promise.all(
-      agents.map((pod) => cluster.evict(pod, graceSecondsOf(pod, this.#settings), this.#signal)),
+      daemons.map((pod) => cluster.evict(pod, graceSecondsOf(pod, this.#settings), this.#signal)),
     );
-    if (this.#order.cause !== "unready") await this.#waitForExit(agents.filter((_, i) => outcomes[i]?.kind === "done"));
+    if (!this.#order.force) await this.#waitForExit(daemons.filter((_, i) => outcomes[i]?.kind === "done"));
   }
 
   /** Resolves to a pod that outstayed its time, if one did. */
@@ -178,7 +178,7 @@ export class Drain {
     const lingering = (): Pod | undefined => pods.find((pod) => !this.#isGone(pod));
     await this.#waitUntil(() => !lingering(), graceMs + EXIT_MARGIN_MS);
     // On a dead node no kubelet will ever confirm it.
-    return this.#order.cause === "unready" ? undefined : lingering();
+    return this.#order.force ? undefined : lingering();
   }
 
   #isGone({ key }: Pod): boolean {

@@ -1,13 +1,7 @@
 import { EMPTY_MEMORY, type GroupMemory } from "../model/memory.ts";
-import type { ConsolidationMemory } from "../model/move.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Provider } from "../ports/provider.ts";
-
-const onlyProposed = ({ move, search }: ConsolidationMemory): ConsolidationMemory => ({
-  move: move && { ...move, phase: "proposed", buy: move.buy.map(({ group, count }) => ({ group, count })) },
-  search,
-});
 
 /** Turns each plan of a dry run into one that does nothing, and that remembers nothing as begun. */
 export class DryRun {
@@ -22,7 +16,7 @@ export class DryRun {
 
   defuse(plan: Plan, nowMs: number): Plan {
     this.#followSizes(plan, nowMs);
-    const { groups, unregisteredSinceMs, disputes, arrivals, unneededSinceMs, crowded } = plan.memory;
+    const { groups, unregisteredSinceMs, disputes, arrivals, unneededSinceMs, refusals } = plan.memory;
     // What is kept is named, and not what is dropped, so that a new kind of intent is never taken for a deed.
     const observed = (id: string, { backoff, missing, definition, learned }: GroupMemory): GroupMemory => ({
       backoff,
@@ -42,9 +36,9 @@ export class DryRun {
         disputes,
         arrivals,
         unneededSinceMs,
-        crowded,
-        wastefulSinceMs: plan.memory.wastefulSinceMs,
-        consolidation: new Map([...plan.memory.consolidation].map(([key, each]) => [key, onlyProposed(each)])),
+        refusals,
+        consolidatableSinceMs: plan.memory.consolidatableSinceMs,
+        consolidation: plan.memory.consolidation,
       },
     };
   }

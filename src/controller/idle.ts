@@ -9,10 +9,10 @@ import type { Pass } from "../ports/observer.ts";
 /** A large cluster is searched in parts, so even an idle one is planned for this often. */
 const LONGEST_REUSE_MS = MINUTE_MS;
 
-/** The memory, less the times at which searches for room failed again, which every pass renews. */
+/** The memory, less the times at which removals were refused again, which every pass renews. */
 const gistOf = (memory: Memory): object => ({
   ...memory,
-  crowded: new Map(Array.from(memory.crowded, ([node, { foreseen }]) => [node, foreseen])),
+  refusals: new Set(memory.refusals.keys()),
 });
 
 /** Keeps a pass that did nothing for as long as another would say the same, so that an idle cluster costs nothing. */

@@ -32,6 +32,13 @@ const TRUNCATIONS: readonly { readonly loses: string; readonly apply: (memory: M
     },
   },
   {
+    loses: "past evictions, and which nodes have a soft taint",
+    apply: (memory) => {
+      const draining = [...memory.taintedNodes].filter(([node]) => memory.removals.has(node));
+      return { ...memory, evictions: new Map(), taintedNodes: new Map(draining) };
+    },
+  },
+  {
     loses: "which pods the upcoming nodes are for",
     apply: (memory) => without(memory, { fills: undefined, purchase: undefined }),
   },
@@ -46,7 +53,7 @@ const TRUNCATIONS: readonly { readonly loses: string; readonly apply: (memory: M
 ];
 
 function fitted(whole: Memory): { readonly memory: Memory; readonly content: string; readonly lost: string[] } {
-  let memory: Memory = { ...whole, crowded: new Map() };
+  let memory: Memory = { ...whole, refusals: new Map() };
   let content = encodeMemory(memory, 0);
   const lost: string[] = [];
   for (const { loses, apply } of TRUNCATIONS) {

@@ -3,7 +3,7 @@ import type { NodeState, Plan } from "../model/plan.ts";
 import { belongsToNode } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
-import { cooldownOf } from "../planner/disruption/cooldown.ts";
+import { cooldownOf } from "../planner/disruption/delays.ts";
 import { planDrain } from "../planner/disruption/drain-plan.ts";
 import { Draft } from "../planner/draft.ts";
 import { survey } from "../planner/survey/survey.ts";

@@ -1,6 +1,8 @@
+import { isInProgress } from "./command.ts";
 import { InputError, messageOf } from "./errors.ts";
 import { afterGap, EMPTY_MEMORY, type GroupMemory, type Memory } from "./memory.ts";
-import { DISRUPTION_STATE } from "./stored/disruption.ts";
+import { DISRUPTION_KEYS, DISRUPTION_STATE } from "./stored/disruption.ts";
+import { withFirstCommands } from "./stored/first-commands.ts";
 import { GROUP_STATE } from "./stored/groups.ts";
 import { SCALE_UP_STATE } from "./stored/scale-up.ts";
 import type { Stored } from "./stored/values.ts";
@@ -20,12 +22,15 @@ const SCHEMAS: { readonly [F in Field]: Memory[F] extends ReadonlyMap<string, in
   ...DISRUPTION_STATE,
 };
 
+const STORED_KEYS: Partial<Record<Field, string>> = DISRUPTION_KEYS;
+const storedKeyOf = (field: Field): string => STORED_KEYS[field] ?? field;
+
 /** Memory as JSON holds it: each map is a list of entries. */
-export type MemoryEntries = Partial<Record<Field, [string, unknown][]>>;
+export type MemoryEntries = Partial<Record<string, [string, unknown][]>>;
 
 export function memoryToEntries(memory: Memory): MemoryEntries {
   const filled = FIELDS.filter((field) => memory[field].size > 0);
-  return Object.fromEntries(filled.map((field) => [field, [...memory[field]]]));
+  return Object.fromEntries(filled.map((field) => [storedKeyOf(field), [...memory[field]]]));
 }
 
 /** `dropped` names each part that was of the wrong form. */
@@ -49,21 +54,21 @@ function readEntry(schema: Stored<unknown>, value: unknown, drop: (place: string
 export function memoryFromEntries(stored: Readonly<Record<string, unknown>>): ReadMemory {
   const dropped: string[] = [];
   const readField = (field: Field): Map<string, unknown> => {
-    const entries = stored[field] ?? [];
+    const entries = stored[storedKeyOf(field)] ?? [];
     const kept = new Map<string, unknown>();
     for (const entry of Array.isArray(entries) ? (entries as unknown[]) : [entries]) {
       const [key, value] = Array.isArray(entry) ? (entry as unknown[]) : [];
       if (typeof key !== "string") {
-        dropped.push(field);
+        dropped.push(storedKeyOf(field));
         continue;
       }
-      const read = readEntry(SCHEMAS[field], value, (place) => dropped.push(`${field}[${key}]${place}`));
+      const read = readEntry(SCHEMAS[field], value, (place) => dropped.push(`${storedKeyOf(field)}[${key}]${place}`));
       if (read !== undefined) kept.set(key, read);
     }
     return kept;
   };
   const memory = Object.fromEntries(FIELDS.map((field) => [field, readField(field)])) as unknown as Memory;
-  return { memory, dropped: [...new Set(dropped)] };
+  return { memory: withFirstCommands(memory, stored), dropped: [...new Set(dropped)] };
 }
 
 /** A warning for an operator. `place` is where the memory is kept. */
@@ -95,5 +100,11 @@ export function inheritMemory(text: string, nowMs: number): ReadMemory {
       ? { ...group, write: { ...group.write, state: "unknown", atMs: nowMs, inherited: true } }
       : group;
   const groups = new Map([...memory.groups].map(([id, group]) => [id, inherit(group)]));
-  return { memory: afterGap({ ...memory, groups, removals: new Map() }, nowMs - savedMs), dropped };
+  // A command that bought nothing is undone and proposed again, with its timers run. One that did is carried on.
+  const commands = new Map(
+    [...memory.commands]
+      .filter(([, command]) => command.replacements.length > 0 && isInProgress(command))
+      .map(([id, command]) => [id, { ...command, pending: command.nodes }]),
+  );
+  return { memory: afterGap({ ...memory, groups, commands, removals: new Map() }, nowMs - savedMs), dropped };
 }

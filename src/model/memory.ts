@@ -1,8 +1,8 @@
 import type { Creation, RequestMemory } from "./batch.ts";
+import type { Command, ConsolidationMemory } from "./command.ts";
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure } from "./group.ts";
 import type { Misfit } from "./misfit.ts";
-import type { ConsolidationMemory } from "./move.ts";
 import type { LearnedTemplate } from "./prediction.ts";
 import type { NodeReason, RemovalCause } from "./reasons.ts";
 
@@ -95,6 +95,7 @@ export interface GroupMemory {
     | undefined;
 }
 
+/** The drain of one node of a command, and then the deletion of its machine. */
 export interface Removal {
   readonly group: string;
   readonly cause: RemovalCause;
@@ -148,11 +149,10 @@ export interface Dispute {
   readonly trial?: { readonly atMs: number; readonly count: number; readonly failed: boolean } | undefined;
 }
 
-export interface Crowding {
+/** The latest time that the removal of a node was refused. The reason serves only to explain. */
+export interface Refusal {
   readonly reason: NodeReason;
   readonly atMs: number;
-  /** A replay of the scheduler found no room, and the node has not been unneeded since. */
-  readonly foreseen?: boolean | undefined;
 }
 
 /** What one pass hands to the next. Every field is a map of values that survive JSON. */
@@ -167,18 +167,20 @@ export interface Memory {
   readonly requests: ReadonlyMap<string, RequestMemory>;
   /** By machine type. */
   readonly creations: ReadonlyMap<string, Creation>;
+  /** By id, oldest first. */
+  readonly commands: ReadonlyMap<string, Command>;
   /** By workload. */
   readonly evictions: ReadonlyMap<string, readonly Eviction[]>;
   /** This and the rest are by node. */
   readonly arrivals: ReadonlyMap<string, Arrival>;
   readonly unneededSinceMs: ReadonlyMap<string, number>;
-  /** The nodes that consolidation means to retire, by this move or a later one. */
-  readonly wastefulSinceMs: ReadonlyMap<string, number>;
+  /** The nodes that consolidation means to remove, by its next command or a later one. */
+  readonly consolidatableSinceMs: ReadonlyMap<string, number>;
   readonly removals: ReadonlyMap<string, Removal>;
   readonly drainFailures: ReadonlyMap<string, FailedDrain>;
   readonly taintedNodes: ReadonlyMap<string, TaintedNode>;
-  /** The last search for room that failed, so that a pass with little effort left turns to other nodes first. */
-  readonly crowded: ReadonlyMap<string, Crowding>;
+  /** A pass with little effort left turns first to the nodes that were refused longest ago. */
+  readonly refusals: ReadonlyMap<string, Refusal>;
 }
 
 export const EMPTY_MEMORY: Memory = {
@@ -190,12 +192,13 @@ export const EMPTY_MEMORY: Memory = {
   creations: new Map(),
   arrivals: new Map(),
   unneededSinceMs: new Map(),
-  wastefulSinceMs: new Map(),
+  consolidatableSinceMs: new Map(),
   removals: new Map(),
   drainFailures: new Map(),
   taintedNodes: new Map(),
   evictions: new Map(),
-  crowded: new Map(),
+  commands: new Map(),
+  refusals: new Map(),
 };
 
 const LONGEST_UNWATCHED_MS = 5 * MINUTE_MS;
@@ -203,12 +206,12 @@ const LONGEST_UNWATCHED_MS = 5 * MINUTE_MS;
 /** Whether any timer runs that ends in a removal or a purchase. */
 export function hasTimers({
   unneededSinceMs,
-  wastefulSinceMs,
+  consolidatableSinceMs,
   unregisteredSinceMs,
   disputes,
   groups,
 }: Memory): boolean {
-  const counting = unneededSinceMs.size + wastefulSinceMs.size + unregisteredSinceMs.size + disputes.size > 0;
+  const counting = unneededSinceMs.size + consolidatableSinceMs.size + unregisteredSinceMs.size + disputes.size > 0;
   return counting || [...groups.values()].some(({ missing }) => missing);
 }
 
@@ -219,7 +222,7 @@ export function afterGap(memory: Memory, gapMs: number): Memory {
     ...memory,
     groups: new Map([...memory.groups].map(([id, group]) => [id, { ...group, missing: undefined }])),
     unneededSinceMs: new Map(),
-    wastefulSinceMs: new Map([...memory.wastefulSinceMs].map(([node, sinceMs]) => [node, sinceMs + gapMs])),
+    consolidatableSinceMs: new Map([...memory.consolidatableSinceMs].map(([node, sinceMs]) => [node, sinceMs + gapMs])),
     unregisteredSinceMs: new Map(),
     disputes: new Map([...memory.disputes].filter(([, { trial }]) => trial)),
   };

@@ -33,7 +33,7 @@ export type GroupWrite =
       readonly group: string;
       readonly from: number;
       readonly to: number;
-      readonly why: "pods" | "min-size" | "headroom" | "consolidation" | "provisioning-request";
+      readonly why: "pods" | "min-size" | "headroom" | "consolidation" | "replacement" | "provisioning-request";
     }
   /** Takes back the part of a target that has no machine. */
   | { readonly kind: "trim"; readonly group: string; readonly from: number; readonly to: number }
@@ -55,6 +55,8 @@ export type Action =
       readonly node: string;
       readonly group: string;
       readonly cause: RemovalCause;
+      /** Nothing waits for the pods to stop. */
+      readonly force: boolean;
       readonly pods: readonly Pod[];
     }
   /** Sets the deletion taint ahead of a drain, so that pods evicted from other nodes do not land here. */

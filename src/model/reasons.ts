@@ -101,8 +101,8 @@ type NodeCause =
   /** It goes at `untilMs` unless it is needed again. */
   | { readonly kind: "unneeded"; readonly sinceMs: number; readonly untilMs: number; readonly unready: boolean }
   | { readonly kind: "cooling-down"; readonly after: "add" | "delete" | "failure"; readonly untilMs: number }
-  /** It is due, and waits for a write to its group, for a consolidation, or else for other removals to end. */
-  | { readonly kind: "queued"; readonly behind?: "group-write" | "consolidation" | undefined }
+  /** It is due, and waits for a write to its group, for a consolidation, for all drains to end, or else for parallelism. */
+  | { readonly kind: "queued"; readonly behind?: "group-write" | "consolidation" | "drains" | undefined }
   /** Another Node has the same machine, and is in use. */
   | { readonly kind: "shared-machine"; readonly node: string }
   | { readonly kind: "unmanaged" }

@@ -4,13 +4,9 @@ import type { Pod } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
 import type { Settings } from "../model/settings.ts";
 import { activeBackoff } from "./backoff.ts";
-import { cooldownOf } from "./disruption/cooldown.ts";
-import { consolidate } from "./disruption/methods/consolidation/consolidate.ts";
-import { followRemovals, forgetEndedRemovals, warnOfFailedDrains } from "./disruption/removals.ts";
-import { shrink } from "./disruption/shrink.ts";
-import { Shrinking } from "./disruption/shrinking.ts";
-import { markCandidates, untaintUnmanaged } from "./disruption/soft-taints.ts";
-import { warnOfUnreadyNodes } from "./disruption/unready.ts";
+import { cooldownOf } from "./disruption/delays.ts";
+import { disrupt } from "./disruption/disrupt.ts";
+import { forgetEndedDrains } from "./disruption/drains.ts";
 import { Draft } from "./draft.ts";
 import { grow } from "./grow/grow.ts";
 import { Stage } from "./stage.ts";
@@ -27,20 +23,19 @@ import { survey } from "./survey/survey.ts";
 export function plan(snapshot: Snapshot, memory: Memory, settings: Settings, nowMs: number): Plan {
   const draft = new Draft(snapshot, memory, settings, nowMs);
   const fleet = survey(draft);
-  forgetEndedRemovals(draft, fleet);
+  forgetEndedDrains(draft, fleet);
 
   const stage = new Stage(draft, fleet);
   const growth = grow(draft, fleet, stage);
-  const shrinking = new Shrinking(draft, fleet, stage, unservedPods(growth.pods));
-  followRemovals(shrinking);
-  consolidate(shrinking, growth.priorityOf, () => shrink(shrinking, growth.hungry));
-  markCandidates(draft, fleet);
-  untaintUnmanaged(draft, fleet);
-  warnOfFailedDrains(draft);
-  warnOfUnreadyNodes(draft, fleet);
+  const reasons = disrupt(draft, fleet, stage, {
+    priorityOf: growth.priorityOf,
+    podsAwaitNodes: growth.hungry,
+    isBuying: draft.actions.some(({ kind }) => kind === "grow"),
+    unserved: unservedPods(growth.pods),
+  });
   for (const pool of fleet.pools) pool.memory.nodeless = nodelessOf(pool) || undefined;
 
-  const nodes = nodeVerdicts(fleet, shrinking.reasons);
+  const nodes = nodeVerdicts(fleet, reasons);
   const groups = fleet.pools.map((pool) => statusOf(draft, pool));
   return {
     actions: draft.actions,

@@ -8,17 +8,20 @@ import { scoreHosts, softTaintCount } from "./scoring.ts";
 export interface ScheduleOptions {
   /** Stop filtering once so many hosts have passed, as the scheduler does. The hosts should then come emptiest first. */
   readonly mostScored?: number;
+  /** A quick test that may reject a host before the filters run. */
+  readonly prefilter?: (host: Host) => boolean;
   /** Called with the chosen host before the pod takes its room there. */
   readonly reserve?: (host: Host) => void;
 }
 
-function feasibleHosts(placement: Placement, pod: Pod, hosts: readonly Host[], mostScored: number): Host[] {
+function feasibleHosts(placement: Placement, pod: Pod, hosts: readonly Host[], options: ScheduleOptions): Host[] {
+  const { mostScored = Infinity, prefilter } = options;
   // A profile that packs wants the fullest, which are last. Nodes with a soft taint may be last too, and must not crowd them out.
   const fromTheEnd = hosts.length > mostScored && packs(placement.profileOf(pod));
   const feasible: Host[] = [];
   for (let i = 0, wanted = mostScored; i < hosts.length && wanted > 0; i++) {
     const host = hosts[fromTheEnd ? hosts.length - 1 - i : i] as Host;
-    if (!placement.fits(pod, host)) continue;
+    if (prefilter?.(host) === false || !placement.fits(pod, host)) continue;
     feasible.push(host);
     if (!fromTheEnd || softTaintCount(pod.shape, host.node) === 0) wanted--;
   }
@@ -47,13 +50,13 @@ export function schedule(
   pod: Pod,
   hosts: readonly Host[],
   random: Pick<Random, "next">,
-  { mostScored = Infinity, reserve }: ScheduleOptions = {},
+  options: ScheduleOptions = {},
 ): Host | undefined {
   const host =
     nominatedHost(placement, pod, hosts) ??
-    bestHost(placement, pod, feasibleHosts(placement, pod, hosts, mostScored), random);
+    bestHost(placement, pod, feasibleHosts(placement, pod, hosts, options), random);
   if (!host) return undefined;
-  reserve?.(host);
+  options.reserve?.(host);
   placement.place(pod, host);
   return host;
 }

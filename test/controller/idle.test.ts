@@ -13,12 +13,12 @@ function isReused(before, memory) {
 }
 
 test("a pass with no action is not reused if it moved on in its memory, since the next may act", () => {
-  const inPhase = (phase) => memoryWith("consolidation", { move: { phase } });
-  assert.equal(isReused(inPhase("proposed"), inPhase("draining")), false);
-  assert.equal(isReused(inPhase("proposed"), inPhase("proposed")), true);
+  const inPhase = (phase) => memoryWith("commands", { phase });
+  assert.equal(isReused(inPhase("tainting"), inPhase("draining")), false);
+  assert.equal(isReused(inPhase("tainting"), inPhase("tainting")), true);
 });
 
-test("finding a node crowded once more is no change", () => {
-  const crowded = (atMs, foreseen) => memoryWith("crowded", { reason: { kind: "no-room" }, atMs, foreseen });
-  assert.deepEqual([isReused(crowded(1), crowded(2)), isReused(crowded(1), crowded(2, true))], [true, false]);
+test("refusing a node's removal once more is no change", () => {
+  const refused = (atMs) => memoryWith("refusals", { reason: { kind: "no-room" }, atMs });
+  assert.deepEqual([isReused(refused(1), refused(2)), isReused(EMPTY_MEMORY, refused(2))], [true, false]);
 });

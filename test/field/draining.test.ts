@@ -99,6 +99,15 @@ describe("a dead node at the minimum, with nothing pending", () => {
     assert.match(warningOf(bellows, "UnreadyNodeKept"), /g-0.*maximum/);
   });
 
+  test("is replaced though its daemons alone put it over the threshold", async () => {
+    const { sim } = simulate([{ name: "g", min: 1 }], ["--scan-interval=30s"]);
+    sim.daemonSet("big", { cpu: 3 });
+    await sim.run(MINUTE_MS);
+    sim.kubelets.fail("g-0");
+    await sim.run(30 * MINUTE_MS);
+    assert.deepEqual(nodeNames(sim), ["g-1"]);
+  });
+
   test("every explanation leads with its being unready", () => {
     for (const spec of [{ cpu: 3 }, { safeToEvict: "false" }, {}, { deletionMs: NOW_MS }]) {
       const groups = [{ name: "g", size: 1, node: () => ({ ready: false }) }];

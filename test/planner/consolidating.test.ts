@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { moveOf } from "../../src/model/move.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { Random } from "../../src/model/random.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
@@ -22,7 +21,7 @@ const SETTLED_MS = 20 * MINUTE_MS;
 const consolidating = (groups, flags = [], options = {}) => simulate(groups, [...FLAGS, ...flags], options);
 const policyOf = (disruption) => ({ ...EMPTY_POLICY, disruption: { ...EMPTY_POLICY.disruption, ...disruption } });
 const fenced = (sim) => sim.nodes.filter(({ taints }) => hasTaint(taints, DELETION_TAINT)).map(({ key }) => key);
-const phaseOf = (bellows) => bellows.plan && moveOf(bellows.plan.memory)?.phase;
+const phaseOf = (bellows) => bellows.plan && [...bellows.plan.memory.commands.values()][0]?.phase;
 
 /** The kind of a node's reason, which must also have words. */
 function whyKept(bellows, node) {
@@ -250,7 +249,7 @@ describe("a kill", () => {
   });
 
   const moments = {
-    "as the purchase is decided": ({ bellows }) => phaseOf(bellows) === "buying",
+    "as the purchase is decided": ({ bellows }) => phaseOf(bellows) === "launching",
     "while the replacement boots": ({ sim }) => sim.targets.next === 1,
     "when the old nodes are tainted": ({ sim }) => fenced(sim).length > 0,
     "after the first eviction": ({ sim }) => evictions(sim).length > 0,

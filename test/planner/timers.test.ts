@@ -333,7 +333,8 @@ describe("the stored memory", () => {
 
   test("of version 1 opens whole", () => {
     const { memory } = decodeMemory(VERSION_1);
-    assert.deepEqual(JSON.parse(encodeMemory(memory, 1000)), JSON.parse(VERSION_1));
+    assert.deepEqual(JSON.parse(encodeMemory({ ...memory, commands: new Map() }, 1000)), JSON.parse(VERSION_1));
+    assert.deepEqual([...memory.commands.values()][0].nodes, ["n"]);
   });
 
   test("gives a new leader the timers, no drains, and calls of unknown outcome", () => {

@@ -3,8 +3,8 @@
 // and `atRest(bellows)` to assert what must hold at the end. One that keeps nodes for no pod says how many at most,
 // in `keptRoom()`, and in which groups, in `keepsRoomIn`.
 import assert from "node:assert/strict";
+import { isInProgress } from "../../src/model/command.ts";
 import { SECOND_MS } from "../../src/model/duration.ts";
-import { moveOf } from "../../src/model/move.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { taint, term, toleration } from "../support/facts.ts";
@@ -32,7 +32,11 @@ function consolidation(sim, random) {
   sim.cloud.add({ ...thrifty, pricePerHour: 0.02 * thrifty.cpu });
   return {
     flags: ["--consolidate", `--consolidate-max-nodes=${random.pick([1, 3, 5])}`],
-    atRest: ({ plan }) => assert.equal(moveOf(plan.memory), undefined, "Consolidation: a move is still under way"),
+    atRest: ({ plan }) =>
+      assert.ok(
+        !plan.memory.consolidation.get("cluster")?.proposal && ![...plan.memory.commands.values()].some(isInProgress),
+        "Consolidation: a move is still under way",
+      ),
   };
 }
 

@@ -1,50 +1,60 @@
 /** The stored form of what scale-down and consolidation remember. */
 import * as z from "zod/mini";
-import type { Crowding, Removal } from "../memory.ts";
-import type { ConsolidationMemory, Move } from "../move.ts";
+import type { Command, ConsolidationMemory } from "../command.ts";
+import type { Refusal, Removal } from "../memory.ts";
 import type { NodeReason } from "../reasons.ts";
-import { maybeFlag, maybeNumber, number, type Stored, text, texts } from "./values.ts";
+import { maybeFlag, maybeNumber, maybeText, number, type Stored, text, texts } from "./values.ts";
+
+const cause = z.enum(["empty", "underutilized", "unready", "consolidated"]);
 
 const removal: Stored<Removal> = z.object({
   group: text,
-  cause: z.enum(["empty", "underutilized", "unready", "consolidated"]),
+  cause,
   startedMs: number,
   empty: z.boolean(),
   phase: z.enum(["tainting", "evicting", "drained"]),
 });
 
-const move: Stored<Move> = z.object({
-  retire: texts,
-  buy: z.array(z.object({ group: text, count: number, afterMs: maybeNumber })),
-  receivers: texts,
-  phase: z.enum(["proposed", "buying", "draining"]),
+const command: Stored<Command> = z.object({
+  method: text,
+  cause,
+  nodes: texts,
+  pending: texts,
+  replacements: z.array(z.object({ group: text, afterMs: number, node: maybeText })),
+  destinations: texts,
+  policy: z.object({ force: maybeFlag, atomic: maybeFlag, exclusive: maybeFlag }),
+  phase: z.enum(["launching", "tainting", "draining", "deleting"]),
   sinceMs: number,
-  deadlineMs: maybeNumber,
+  deadlineMs: number,
+  aborted: maybeFlag,
 });
 
 const consolidation: Stored<ConsolidationMemory> = z.object({
-  move: z.optional(move),
+  proposal: z.optional(z.object({ nodes: texts, groups: texts, destinations: texts })),
   search: z.optional(z.object({ digest: text, atMs: number, offset: number, expiresMs: maybeNumber })),
   setbacks: z.optional(z.object({ weight: number, lastMs: number, why: text })),
 });
 
 // Only snapshots hold these, and their checksum shows an edit.
-const crowding: Stored<Crowding> = z.object({
+const refusal: Stored<Refusal> = z.object({
   reason: z.custom<NodeReason>((value) => z.object({ kind: text }).safeParse(value).success),
   atMs: number,
-  foreseen: maybeFlag,
 });
 
 export const DISRUPTION_STATE = {
+  commands: command,
   consolidation,
   unneededSinceMs: number,
-  wastefulSinceMs: number,
+  consolidatableSinceMs: number,
   removals: removal,
   drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
   taintedNodes: z.object({ group: text, leftMs: maybeNumber }),
   evictions: z.array(z.object({ node: text, atMs: number, repeats: number, untilMs: number })),
-  crowded: crowding,
+  refusals: refusal,
 };
+
+/** The fields that are stored under another name. */
+export const DISRUPTION_KEYS = { consolidatableSinceMs: "wastefulSinceMs", refusals: "crowded" };
 
 /** Of a group's state. */
 export const GROUP_DISRUPTION_FIELDS = {

@@ -2,6 +2,7 @@ import type { Cluster } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
+import { estimatePerHour } from "../survey/price.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
 import { recreatedPod } from "./recreated-pod.ts";
@@ -15,7 +16,7 @@ const heldBy = (pod: Pod, block: DrainBlock): HeldByPod => ({ kind: "held-by-pod
 export interface DrainPlan {
   readonly kind: "drainable";
   readonly evicted: readonly Pod[];
-  /** The replacements that need room. */
+  /** The pods that need room, as their controllers would make them anew. */
   readonly moved: readonly Pod[];
 }
 
@@ -62,3 +63,9 @@ export function objectionToDrain(
   const late = drain.evicted.find(({ key }) => !known.has(key));
   return late && `pod ${podPath(late)} arrived after the drain was planned`;
 }
+
+/** Large pods are evicted first, while there is most room for them. */
+export const largestFirst = (pods: readonly Pod[]): Pod[] =>
+  pods.toSorted(
+    (a, b) => estimatePerHour(b.shape.requests) - estimatePerHour(a.shape.requests) || (a.key < b.key ? -1 : 1),
+  );

@@ -1,8 +1,8 @@
 import type { GroupOptions } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
-import type { NodeReason } from "../../model/reasons.ts";
 import { amountOf, CPU, gpuResourceOf, MEMORY } from "../../model/resources.ts";
 import type { Draft } from "../draft.ts";
+import type { Member } from "../survey/fleet.ts";
 import { usageOf } from "../survey/usage.ts";
 import { deviceUseOf } from "./device-use.ts";
 
@@ -14,15 +14,13 @@ export interface Utilization {
 
 /** The larger of the CPU and memory shares; on a node with GPUs or other devices, their share alone. */
 export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): Utilization {
-  const { workload, terminating, daemons, mirrors } = usageOf(draft, node.key);
+  const { workload, daemons, mirrors } = usageOf(draft, node.key);
   const shareOf = (resource: string): number => {
     const [daemon, mirror] = [amountOf(daemons, resource), amountOf(mirrors, resource)];
     const ignored =
       (options.ignoreDaemonSetsUtilization ? daemon : 0) + (draft.settings.shrink.ignoreMirrorUtilization ? mirror : 0);
     const offered = amountOf(node.allocatable, resource) - ignored;
-    // No kubelet will confirm the end of a dead node's pods.
-    const running = amountOf(workload, resource) - (node.ready ? 0 : amountOf(terminating, resource));
-    return offered > 0 ? (running + daemon + mirror - ignored) / offered : 0;
+    return offered > 0 ? (amountOf(workload, resource) + daemon + mirror - ignored) / offered : 0;
   };
   const gpu = gpuResourceOf(node.allocatable);
   if (gpu) return { resource: gpu, utilization: shareOf(gpu), threshold: options.gpuUtilizationThreshold };
@@ -36,9 +34,10 @@ export function utilizationOf(draft: Draft, node: Node, options: GroupOptions): 
   };
 }
 
-/** A threshold of 0 lets only empty nodes go, so it keeps one whose pods request nothing. */
-export function utilizedReason(draft: Draft, node: Node, options: GroupOptions): NodeReason | undefined {
-  const use = utilizationOf(draft, node, options);
-  const occupied = use.threshold === 0 && node.ready && usageOf(draft, node.key).workloadCount > 0;
-  return use.utilization > use.threshold || occupied ? { kind: "utilized", ...use } : undefined;
+export function isUnderused(draft: Draft, { node, state }: Member, { utilization, threshold }: Utilization): boolean {
+  const { workloadCount, terminatingCount } = usageOf(draft, node.key);
+  // On a dead node, daemons and terminating pods keep their requests for ever.
+  if (state === "unready" && workloadCount === terminatingCount) return true;
+  // A threshold of 0 lets only empty nodes go, so it keeps one whose pods request nothing.
+  return utilization <= threshold && (threshold > 0 || workloadCount === 0);
 }

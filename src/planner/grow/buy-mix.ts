@@ -43,14 +43,12 @@ const sampleOf = ({ market }: Deal, item: number): Pod => (market.demands[item] 
 function itemsOf(deal: Deal): Item[] {
   const { market } = deal;
   const turns = market.demands.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(market.demands) : [];
-  return market
-    .items()
-    .map(({ size, count, scoring }, i) => ({
-      size,
-      count: isEntangled((market.demands[i] as Demand).shape) ? 0 : count,
-      turns: turns[i],
-      scoring,
-    }));
+  return market.items().map(({ size, count, scoring }, i) => ({
+    size,
+    count: isEntangled((market.demands[i] as Demand).shape) ? 0 : count,
+    turns: turns[i],
+    scoring,
+  }));
 }
 
 function familiesOf({ cart, aim }: Deal, offers: readonly Offer[]): Family[] {

@@ -1,7 +1,8 @@
 /** Machines that were asked for and have no node: which are still expected, and which have failed. */
+
+import { awaitsNodeOf } from "../../model/command.ts";
 import { formatDuration } from "../../model/duration.ts";
 import type { Instance, LaunchFailure } from "../../model/group.ts";
-import { moveOf } from "../../model/move.ts";
 import { activeBackoff, failScaleUp } from "../backoff.ts";
 import type { Draft } from "../draft.ts";
 import { canWrite, sendWrite } from "../writes.ts";
@@ -54,8 +55,7 @@ export function reviewLaunches(draft: Draft, pool: Pool): Losses {
   pool.longUnregistered = overdue.length;
 
   // A loss that cannot be dropped, at the group's minimum say, must not close the group for ever.
-  const move = moveOf(draft.memory);
-  const awaited = move?.phase === "buying" && move.buy.some((purchase) => purchase.group === pool.id);
+  const awaited = awaitsNodeOf(draft.memory.commands, pool.id);
   const isNews =
     pool.memory.requestedMs !== undefined || pool.memory.purchase !== undefined || !pool.memory.backoff || awaited;
   if (lost > 0 && isNews && !activeBackoff(draft, pool)) {

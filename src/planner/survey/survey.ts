@@ -22,7 +22,7 @@ function forgetTheDeparted(
   if (ids.size > 0) retain(memory.groups, isKept);
   const waiting = new Set(pools.flatMap((pool) => pool.unregistered.map((instance) => instanceKey(pool, instance))));
   retain(memory.unregisteredSinceMs, (key) => waiting.has(key));
-  for (const byNode of [memory.arrivals, memory.drainFailures, memory.crowded]) {
+  for (const byNode of [memory.arrivals, memory.drainFailures, memory.refusals]) {
     retain<unknown>(byNode, (name) => members.has(name));
   }
 }

@@ -16,8 +16,8 @@ export const isOverdue = (pod: Pod, nowMs: number): boolean => nowMs > overdueAt
 export interface Usage {
   readonly workload: Resources;
   readonly workloadCount: number;
-  /** The part of `workload` that is terminating. */
-  readonly terminating: Resources;
+  /** How many of those pods are terminating. */
+  readonly terminatingCount: number;
   readonly daemons: Resources;
   readonly mirrors: Resources;
 }
@@ -36,7 +36,7 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
   const usage = {
     workload: {},
     workloadCount: 0,
-    terminating: {},
+    terminatingCount: 0,
     daemons: {},
     mirrors: {},
     revision,
@@ -53,7 +53,7 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     accumulate(traits.daemon ? usage.daemons : traits.mirror ? usage.mirrors : usage.workload, shape.requests);
     if (traits.daemon || traits.mirror) continue;
     usage.workloadCount++;
-    if (pod.deletionMs !== undefined) accumulate(usage.terminating, shape.requests);
+    if (pod.deletionMs !== undefined) usage.terminatingCount++;
   }
   return usage;
 }

@@ -30,6 +30,7 @@ const PURPOSES: Record<Grow["why"], string> = {
   "min-size": "to reach its minimum",
   headroom: "to keep headroom",
   consolidation: "to replace dearer nodes",
+  replacement: "to replace nodes that must go",
   "provisioning-request": "for a ProvisioningRequest",
 };
 

@@ -27,6 +27,7 @@ const QUEUES = {
     cause: "it is due to go, and waits for other removals to end",
     cure: "raise --max-drain-parallelism or --max-scale-down-parallelism",
   },
+  drains: { cause: "it is due to go, and waits for the drains under way, whose pods could take the room for its own" },
   "group-write": { cause: "it is due to go, and waits until the cloud shows the last change to its group" },
   consolidation: { cause: "it is due to go, and waits for a consolidation that counts on the room for its pods" },
 };

@@ -1,80 +1,113 @@
-/** Finds the best next move within a fixed effort. */
-import type { Source } from "./candidates.ts";
-import type { Consolidation } from "./consolidation.ts";
+/** Finds the best next option within a fixed effort. */
+import type { Pod } from "../../../../model/pod.ts";
+import { ARRIVAL_ORDERS, type Relocation } from "../../simulate-drain.ts";
+import type { Option, PricedNode, SearchContext } from "./candidates.ts";
 import { isWorthwhile, keepingLikeNodes, Options } from "./options.ts";
-import { type Option, Rehearsal } from "./rehearsal.ts";
 
-/** Filter runs that each of a search's three stages may spend on rehearsals. */
+/** Filter runs that each of a search's three stages may spend on simulations. */
 const EFFORT = 250_000;
-/** How many nodes may be added to a mix for pods that the scheduler would leave over. */
+/** How many nodes may be added to an option for pods that the scheduler would leave over. */
 const MOST_REPAIRS = 4;
 
 export interface Finding {
   readonly option: Option;
-  /** The nodes that later moves are likely to take. Pods are kept off them, so that they move once. */
-  readonly wasteful: readonly Source[];
+  /** The nodes that later commands are likely to take. They get the soft taint, so that pods move once. */
+  readonly consolidatable: readonly string[];
 }
 
-/** Whether the rules allow a move, wherever its pods would go. */
-export function isAllowed(consolidation: Consolidation, option: Option): boolean {
-  const { draft } = consolidation;
-  const { sources, buy } = option;
+/** The nodes that bear the soft taint while these are consolidatable. */
+export const softTaintedWith = ({ draft }: SearchContext, consolidatable: Iterable<string>): ReadonlySet<string> =>
+  new Set(draft.settings.shrink.maxSoftTaints > 0 ? [...consolidatable, ...draft.memory.unneededSinceMs.keys()] : []);
+
+/** Whether the rules allow an option, wherever its pods would go. */
+export function isAllowed(context: SearchContext, option: Option): boolean {
+  const { draft, ledger, replacementGroups } = context;
+  const { nodes, replacements } = option;
   // Were one of several nodes out of stock, the others would be bought and given back at every try.
-  const failedLately = buy.some(
+  const failedLately = replacements.some(
     ({ memory: { backoff }, members }) =>
       backoff &&
       draft.nowMs < backoff.failedMs + draft.settings.grow.backoff.resetMs &&
       !members.some(({ node }) => node.createdMs > backoff.failedMs),
   );
   return (
-    isWorthwhile(consolidation, option) &&
-    !(failedLately && new Set(buy).size > 1) &&
-    consolidation.mayBuy(buy) &&
-    !consolidation.floorUnder(sources.map(({ member }) => member))
+    isWorthwhile(context, option) &&
+    !(failedLately && new Set(replacements).size > 1) &&
+    replacements.every((pool) => replacementGroups.includes(pool)) &&
+    ledger.hasSurgeRoomFor(replacements) &&
+    !ledger.minimums.brokenBy(nodes.map(({ member }) => member))
   );
 }
 
+/**
+ * A pod that speaks against an option. Every pod must find a node in all orders of arrival. In the first order and in
+ * all but one of the others, each must also land on a node that is meant to stay and is of no lower priority.
+ */
+export function leftOverPod(context: SearchContext, option: Option, softTainted: ReadonlySet<string>): Pod | undefined {
+  const { fleet, ledger, scaleUp } = context;
+  const priorityAt = (place: Relocation["to"]): number => {
+    const pool = typeof place === "string" ? fleet.members.get(place)?.pool : place;
+    // A node outside the groups ranks with the best: it is paid for anyway.
+    return pool ? scaleUp.priorityOf(pool.id) : Infinity;
+  };
+  const isMisplaced = ({ from, to, isLastResort }: Relocation): boolean =>
+    isLastResort || priorityAt(to) < priorityAt(from);
+  const moved = new Map(option.nodes.map(({ host, drain }) => [host.name, drain.moved]));
+  let badOrders = 0;
+  for (const order of ARRIVAL_ORDERS) {
+    const result = ledger.simulation.simulateDrain({ ...option, moved, softTainted }, order);
+    if (result.kind === "no-room") return result.pod;
+    const misplaced = result.relocations.find(isMisplaced);
+    if (misplaced && (order === 0 || ++badOrders > 1)) return misplaced.pod;
+  }
+  return undefined;
+}
+
 /** As many nodes as can go together with nothing bought. */
-function removal(consolidation: Consolidation, rehearsal: Rehearsal, sources: readonly Source[]): Option | undefined {
-  const effortEnds = rehearsal.effort + EFFORT;
+function removal(
+  context: SearchContext,
+  nodes: readonly PricedNode[],
+  softTainted: ReadonlySet<string>,
+): Option | undefined {
+  const { simulation } = context.ledger;
+  const effortEnds = simulation.effort + EFFORT;
   let best: Option | undefined;
-  for (const source of sources) {
-    const option = { sources: [...(best?.sources ?? []), source], buy: [], receivers: [] };
-    if (option.sources.length > consolidation.draft.settings.consolidation.maxNodes) break;
-    if (rehearsal.effort > effortEnds) break;
-    if (isAllowed(consolidation, option) && !rehearsal.objectionTo(option)) best = option;
+  for (const node of nodes) {
+    const option = { nodes: [...(best?.nodes ?? []), node], replacements: [], destinations: [] };
+    if (option.nodes.length > context.draft.settings.consolidation.maxNodes || simulation.effort > effortEnds) break;
+    if (isAllowed(context, option) && !leftOverPod(context, option, softTainted)) best = option;
   }
   return best;
 }
 
 /** The first that holds as it is; failing that, the first that holds with nodes added for the pods left over. */
-function replacement(consolidation: Consolidation, rehearsal: Rehearsal, options: Options): Option | undefined {
-  const effortEnds = rehearsal.effort + EFFORT;
+function replacement(context: SearchContext, options: Options, softTainted: ReadonlySet<string>): Option | undefined {
+  const { simulation } = context.ledger;
+  const effortEnds = simulation.effort + EFFORT;
   const queue = options.ranked().map((option) => ({ option, repairs: 0 }));
   for (const { option, repairs } of queue) {
-    if (rehearsal.effort > effortEnds) break;
-    if (!isAllowed(consolidation, option)) continue;
-    const leftOver = rehearsal.objectionTo(option);
+    if (simulation.effort > effortEnds) break;
+    if (!isAllowed(context, option)) continue;
+    const leftOver = leftOverPod(context, option, softTainted);
     if (!leftOver) return option;
     const pool = repairs < MOST_REPAIRS ? options.poolFor(leftOver, option) : undefined;
-    if (pool) queue.push({ option: keepingLikeNodes({ ...option, buy: [...option.buy, pool] }), repairs: repairs + 1 });
+    if (!pool) continue;
+    const repaired = keepingLikeNodes({ ...option, replacements: [...option.replacements, pool] });
+    queue.push({ option: repaired, repairs: repairs + 1 });
   }
   return undefined;
 }
 
-export function search(consolidation: Consolidation, sources: readonly Source[]): Finding | undefined {
-  if (sources.length === 0) return undefined;
-  const options = new Options(consolidation, sources);
-  const { wasteful } = options;
-  const steered = new Rehearsal(
-    consolidation,
-    wasteful.map(({ host }) => host.name),
-  );
-  const option = removal(consolidation, steered, sources) ?? replacement(consolidation, steered, options);
-  if (option) return { option, wasteful };
+export function search(context: SearchContext, nodes: readonly PricedNode[]): Finding | undefined {
+  if (nodes.length === 0) return undefined;
+  const options = new Options(context, nodes);
+  const consolidatable = options.consolidatable.map(({ host }) => host.name);
+  const softTainted = softTaintedWith(context, consolidatable);
+  const option = removal(context, nodes, softTainted) ?? replacement(context, options, softTainted);
+  if (option) return { option, consolidatable };
 
-  // No move will take the wasteful nodes, so their room may as well be used.
-  const last = wasteful.length > 0 ? removal(consolidation, new Rehearsal(consolidation, []), sources) : undefined;
-  const receivers = wasteful.filter((source) => !last?.sources.includes(source)).map(({ host }) => host);
-  return last && { option: { ...last, receivers }, wasteful };
+  // No command will take the consolidatable nodes, so their room may as well be used.
+  const last = consolidatable.length > 0 ? removal(context, nodes, softTaintedWith(context, [])) : undefined;
+  const destinations = consolidatable.filter((name) => !last?.nodes.some(({ host }) => host.name === name));
+  return last && { option: { ...last, destinations }, consolidatable };
 }

@@ -1,0 +1,57 @@
+/** One pass of scale-down: commands advance, methods propose, the ledger grants, and what is due starts. */
+import type { NodeReason } from "../../model/reasons.ts";
+import { type Draft, retain } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Fleet } from "../survey/fleet.ts";
+import { candidatesOf } from "./candidates.ts";
+import { CommandRunner } from "./commands.ts";
+import { explainNodes, warnOfStuckNodes } from "./explain.ts";
+import { Ledger } from "./ledger.ts";
+import type { DisruptionContext, Method, ScaleUpFacts } from "./method.ts";
+import { consolidation } from "./methods/consolidation/consolidation.ts";
+import { empty, underused } from "./methods/unneeded.ts";
+import { unready } from "./methods/unready.ts";
+import { zeroOrMax } from "./methods/zero-or-max.ts";
+import { nameOf } from "./nodes.ts";
+import { ProposalQueue } from "./proposals.ts";
+import { launchReplacements } from "./replacements.ts";
+import { releaseOrphans, releaseUnmanaged, updateSoftTaints } from "./taints.ts";
+
+/** Most urgent first. An earlier method has first pick of nodes, room and budgets. */
+const METHODS: readonly Method[] = [zeroOrMax, unready, empty, consolidation, underused];
+
+/** Returns why each node stays, or how it goes. */
+export function disrupt(draft: Draft, fleet: Fleet, stage: Stage, scaleUp: ScaleUpFacts): Map<string, NodeReason> {
+  const ledger = new Ledger(draft, fleet, stage);
+  const context = { draft, fleet, stage, ledger, scaleUp };
+  const runner = new CommandRunner(context, METHODS);
+  runner.run();
+  const inCommands = new Set([...draft.memory.commands.values()].flatMap(({ nodes }) => nodes));
+  const orphans = new Set(releaseOrphans(draft, fleet, (name) => ledger.isClaimed(name)));
+  ledger.claim(orphans);
+
+  const queue = new ProposalQueue(context);
+  const all = candidatesOf(context);
+  for (const method of METHODS) {
+    const candidates = all.filter(({ member }) => !ledger.isClaimed(nameOf(member)));
+    const endings = runner.endings.filter(({ command }) => command.method === method.name);
+    for (const wish of method.propose({ ...context, candidates, endings })) {
+      if (wish.kind === "remove") queue.submit(method, wish);
+      else {
+        ledger.claim(wish.nodes);
+        queue.note(wish.nodes, wish.reason);
+      }
+    }
+  }
+  launchReplacements(draft, fleet, queue.started);
+
+  // A group that cannot be read for a moment does not make its nodes needed, and nor does a change of leader.
+  const isUnreadable = (name: string): boolean => fleet.members.get(name)?.pool?.group.error !== undefined;
+  const keepsTimer = (name: string): boolean =>
+    queue.timed.has(name) || inCommands.has(name) || orphans.has(name) || isUnreadable(name);
+  retain(draft.memory.unneededSinceMs, keepsTimer);
+  updateSoftTaints(draft, fleet);
+  releaseUnmanaged(draft, fleet);
+  warnOfStuckNodes(draft, fleet);
+  return explainNodes(context, METHODS, queue.notes);
+}

@@ -1,0 +1,110 @@
+/** The drain of one node, as the planner sees it. The controller taints and evicts, and reports each step back. */
+import type { Command } from "../../model/command.ts";
+import { HOUR_MS } from "../../model/duration.ts";
+import { internShape } from "../../model/intern.ts";
+import { labelOf } from "../../model/labels.ts";
+import type { Removal } from "../../model/memory.ts";
+import { CORDONED_BEFORE_ANNOTATION } from "../../model/node.ts";
+import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
+import { DELETION_TAINT, hasTaint, type Toleration, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
+import { type Draft, retain } from "../draft.ts";
+import type { Fleet } from "../survey/fleet.ts";
+import { canWrite, sendWrite } from "../writes.ts";
+import { type DrainPlan, largestFirst } from "./drain-plan.ts";
+import type { DisruptionContext } from "./method.ts";
+import { disabledReason, type ManagedNode, nameOf } from "./nodes.ts";
+
+/** A failure is remembered beyond its back-off, so that the next one backs off for longer. */
+const FAILURE_MEMORY_MS = HOUR_MS;
+
+/** Call it before the cluster is projected. */
+export function forgetEndedDrains({ memory, nowMs }: Draft, fleet: Fleet): void {
+  retain(memory.drainFailures, (_, { untilMs }) => nowMs < untilMs + FAILURE_MEMORY_MS);
+  retain(memory.removals, (name) => (fleet.members.get(name)?.state ?? "deleting") !== "deleting");
+}
+
+export function startDrain(draft: Draft, command: Command, member: ManagedNode, { evicted }: DrainPlan): void {
+  const [node, group, empty] = [nameOf(member), member.pool.id, evicted.length === 0];
+  const isUnready = member.state === "unready";
+  const cause = isUnready ? "unready" : empty && command.cause === "underutilized" ? "empty" : command.cause;
+  draft.memory.removals.set(node, { group, cause, startedMs: draft.nowMs, empty, phase: "tainting" });
+  member.pool.memory.shrankMs = draft.nowMs;
+  const force = isUnready || command.policy.force === true;
+  draft.actions.push({ kind: "drain", node, group, cause, force, pods: largestFirst(evicted) });
+}
+
+/** Why a node of a command should stay, whether or not its drain has started. */
+export function keepReason({ draft, ledger }: DisruptionContext, member: ManagedNode): string | undefined {
+  if (disabledReason(draft, member)) return "scale-down was switched off for it";
+  const inUse = ledger.inUseReason(member);
+  return (
+    inUse && (inUse.kind === "reserved" ? `${inUse.holder} is about to start on it` : "another node uses its machine")
+  );
+}
+
+/** The first of the pods that would fit the node once its drain is undone. */
+function firstToFit(
+  { stage: { placement } }: DisruptionContext,
+  member: ManagedNode,
+  pods: Iterable<Pod>,
+): Pod | undefined {
+  const host = placement.host(nameOf(member));
+  if (!host || member.state !== "ready") return undefined;
+  const cordonStays = labelOf(member.node.annotations, CORDONED_BEFORE_ANNOTATION) !== undefined;
+  const lifted = (cordonStays ? [DELETION_TAINT] : [DELETION_TAINT, UNSCHEDULABLE_TAINT]).map(
+    (key): Toleration => ({ key, operator: "Exists", value: "", effect: "" }),
+  );
+  const tried = new Set<PodShape>();
+  for (const pod of pods) {
+    if (tried.has(pod.shape)) continue;
+    tried.add(pod.shape);
+    if (Object.entries(pod.shape.requests).some(([name, amount]) => amount > placement.free(host, name))) continue;
+    const shape = internShape({ ...pod.shape, tolerations: [...pod.shape.tolerations, ...lifted] });
+    if (placement.fits({ ...pod, shape }, host)) return pod;
+  }
+  return undefined;
+}
+
+/**
+ * Books what a drain under way still needs in the ledger, or returns why it must be called off.
+ * A pod of `unserved` for which it is called off is taken out, so that one pod ends only one drain.
+ */
+export function continueDrain(
+  context: DisruptionContext,
+  { policy, replacements, destinations }: Command,
+  member: ManagedNode,
+  { phase, cause }: Removal,
+  unserved: Set<Pod>,
+): string | undefined {
+  const { ledger } = context;
+  const { node, pool, state } = member;
+  if (phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
+  if (cause === "unready" && state === "ready") return "it is Ready again";
+  if (canWrite(pool) && ledger.minimums.brokenBy([member])) return "a minimum now needs it";
+
+  const drain = ledger.planDrain(member, true);
+  if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it`;
+  const newcomer = phase === "drained" ? drain.evicted[0] : undefined;
+  if (newcomer) return `pod ${podPath(newcomer)} arrived on it`;
+  const waiting = firstToFit(context, member, unserved);
+  if (waiting && unserved.delete(waiting)) return `pod ${podPath(waiting)} needs it, and no other node can be had`;
+
+  const moved = new Map([[node.key, drain.moved]]);
+  const result = ledger.simulation.commit({ moved, destinations, softTainted: ledger.softTainted });
+  // Once pods are evicted, stopping would waste that. A command with a tainting phase checked the room just before.
+  const mayStop = phase === "tainting" && !policy.exclusive && replacements.length === 0;
+  if (result.kind === "no-room" && mayStop) return "its pods no longer fit elsewhere";
+  ledger.budgets.spend(drain.evicted);
+  ledger.minimums.recordRemoval([member]);
+  return undefined;
+}
+
+/** One write a group. */
+export function deleteInstances(draft: Draft, { pools }: Fleet, drained: readonly ManagedNode[]): void {
+  for (const pool of drained.length > 0 ? pools : []) {
+    const members = drained.filter((member) => member.pool === pool);
+    if (members.length === 0 || !canWrite(pool) || pool.group.removalHold !== undefined) continue;
+    const [instances, nodes] = [members.map(({ instance }) => instance?.id ?? ""), members.map(nameOf)];
+    sendWrite(draft, pool, { kind: "remove", group: pool.id, from: pool.target, why: "drained", instances, nodes });
+  }
+}

@@ -1,0 +1,79 @@
+/** Explanations and warnings. They are derived when all is decided, and no rule reads them. */
+import { type Command, isInProgress } from "../../model/command.ts";
+import { isMarkedForDeletion } from "../../model/node.ts";
+import type { NodeReason } from "../../model/reasons.ts";
+import type { Draft } from "../draft.ts";
+import type { Fleet } from "../survey/fleet.ts";
+import type { DisruptionContext, Method } from "./method.ts";
+import { isManaged, type ManagedNode, nameOf, unremovableReason } from "./nodes.ts";
+import { joinedNamesOf } from "./replacements.ts";
+import { isUnderused, utilizationOf } from "./utilization.ts";
+
+const MOST_NAMED = 3;
+
+function* reasonsOfCommand({ memory }: Draft, command: Command): Generator<[string, NodeReason]> {
+  const { nodes, phase, replacements, destinations } = command;
+  const groups = [...new Set(replacements.map(({ group }) => group))];
+  for (const name of isInProgress(command) ? [...destinations, ...joinedNamesOf(command)] : [])
+    yield [name, { kind: "consolidation", hold: { why: "receiving", from: nodes } }];
+  for (const name of nodes) {
+    const removal = memory.removals.get(name);
+    if (removal) yield [name, { kind: "removing", cause: removal.cause }];
+    else if (phase === "launching")
+      yield [name, { kind: "consolidation", hold: { why: "awaits-replacement", groups } }];
+    else yield [name, { kind: "queued" }];
+  }
+}
+
+/** Why a node stays that is in no command. `note` is what became of a proposal for it in this pass. */
+function reasonToStay({ draft, fleet, ledger }: DisruptionContext, member: ManagedNode, note?: NodeReason): NodeReason {
+  const { node, pool } = member;
+  if (isMarkedForDeletion(node)) return { kind: "deferred" };
+  const unremovable = unremovableReason(draft, fleet, member);
+  const isPassing = unremovable?.kind === "group-held" || unremovable?.kind === "drain-failed";
+  if (unremovable && !isPassing) return unremovable;
+  if (note) return note;
+  // A busy node would stay without its group's passing troubles, so they are not its reason.
+  const use = utilizationOf(draft, node, pool.options);
+  if (!isUnderused(draft, member, use)) return { kind: "utilized", ...use };
+  const earlier = draft.memory.refusals.get(node.key)?.reason;
+  return ledger.inUseReason(member) ?? unremovable ?? earlier ?? { kind: "deferred" };
+}
+
+export function explainNodes(
+  context: DisruptionContext,
+  methods: readonly Method[],
+  notes: ReadonlyMap<string, NodeReason>,
+): Map<string, NodeReason> {
+  const { draft, fleet } = context;
+  const ofCommands = new Map([...draft.memory.commands.values()].flatMap((each) => [...reasonsOfCommand(draft, each)]));
+  const refiners = methods.flatMap((method) => method.explain?.(context) ?? []);
+  const reasons = new Map<string, NodeReason>();
+  for (const [name, member] of fleet.members) {
+    if (member.state === "deleting" || !isManaged(member)) {
+      reasons.set(name, { kind: member.state === "deleting" ? "deleting" : "unmanaged" });
+      continue;
+    }
+    let reason =
+      (member.state === "starting" ? undefined : ofCommands.get(name)) ??
+      reasonToStay(context, member, notes.get(name));
+    for (const refine of refiners) reason = refine(member, reason) ?? reason;
+    reasons.set(name, reason);
+  }
+  return reasons;
+}
+
+export function warnOfStuckNodes(draft: Draft, { pools }: Fleet): void {
+  for (const [node, { message, untilMs, count = 1 }] of draft.memory.drainFailures) {
+    const times = count > 1 ? ` ${count} times in a row` : "";
+    if (draft.isBefore(untilMs))
+      draft.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
+  }
+  for (const { id, members } of pools) {
+    const names = members.filter(({ state }) => state === "unready").map(nameOf);
+    if (names.length === 0) continue;
+    const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
+    const message = `Group ${id} has unready nodes: ${names.slice(0, MOST_NAMED).join(", ")}${more}. \`bellows explain node NAME\` tells when each goes, or why it stays.`;
+    draft.warn("NodesUnready", message, id);
+  }
+}

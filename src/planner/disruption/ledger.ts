@@ -1,0 +1,182 @@
+import type { DrainPolicy } from "../../model/command.ts";
+import { isInProgress } from "../../model/command.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
+import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
+import type { Draft } from "../draft.ts";
+import { Cart, closureOf } from "../grow/cart.ts";
+import type { Stage } from "../stage.ts";
+import type { Fleet, Pool } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
+import { Totals } from "../totals.ts";
+import { canWrite } from "../writes.ts";
+import { Budgets } from "./budgets.ts";
+import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
+import type { DrainContext } from "./drain-rules.ts";
+import { incomingPods } from "./incoming-pods.ts";
+import { MinimumSizes } from "./minimums.ts";
+import { type ManagedNode, nameOf } from "./nodes.ts";
+import { reviewEvictions } from "./repeated-evictions.ts";
+import { type DrainScenario, DrainSimulation } from "./simulate-drain.ts";
+import { softTaintedNodes } from "./taints.ts";
+
+/** A method's wish to remove some nodes. It is made anew in every pass until it becomes a command. */
+export interface Proposal {
+  readonly kind: "remove";
+  readonly cause: RemovalCause;
+  /** In the order in which they are drained. */
+  readonly nodes: readonly ManagedNode[];
+  /** How long it must have been granted without a break before it starts. */
+  readonly waitMs: number;
+  /** The group of each node that must be Ready before the first eviction. */
+  readonly replacements?: readonly Pool[];
+  /** Nodes that stay and are meant to take the pods. No other proposal may remove them. */
+  readonly destinations?: readonly string[];
+  readonly policy?: DrainPolicy;
+  /** The `--scale-down-delay-after-*` flags do not delay it. */
+  readonly ignoresCooldown?: boolean;
+  /** For a method that runs timers of its own: when the wait began, and all the nodes that it soft-taints. */
+  readonly ownTimers?: { readonly sinceMs: number; readonly softTainted: ReadonlySet<string> };
+}
+
+export type Drains = ReadonlyMap<ManagedNode, DrainPlan>;
+
+export type Grant =
+  | { readonly kind: "granted"; readonly drains: Drains }
+  | { readonly kind: "refused"; readonly node: string; readonly reason: NodeReason };
+
+export const movedPodsOf = (drains: Drains): DrainScenario["moved"] =>
+  new Map([...drains].map(([member, { moved }]) => [nameOf(member), moved]));
+
+export const evictedPodsOf = (drains: Drains): Pod[] => [...drains.values()].flatMap(({ evicted }) => evicted);
+
+/** All that removals compete for in one pass: nodes, room, budgets, minimums, maximums and parallelism. */
+export class Ledger {
+  readonly minimums: MinimumSizes;
+  readonly budgets: Budgets;
+  /** The nodes that bear the soft taint, or are about to. */
+  readonly softTainted: ReadonlySet<string>;
+  readonly #draft: Draft;
+  readonly #fleet: Fleet;
+  readonly #stage: Stage;
+  readonly #rules: DrainContext;
+  readonly #claimed = new Set<string>();
+  readonly #incoming: ReadonlyMap<Pod, string>;
+  readonly #incomingByNode: ReadonlyMap<string, Pod>;
+  /** The replacements of granted proposals. */
+  readonly #surge: Cart;
+  #simulation: DrainSimulation | undefined;
+
+  constructor(draft: Draft, fleet: Fleet, stage: Stage) {
+    const { cluster, settings, nowMs } = draft;
+    this.#draft = draft;
+    this.#fleet = fleet;
+    this.#stage = stage;
+    this.minimums = new MinimumSizes(draft, fleet);
+    this.budgets = new Budgets(cluster);
+    this.softTainted = new Set(softTaintedNodes(draft).keys());
+    this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(draft) };
+    this.#incoming = incomingPods(draft);
+    this.#incomingByNode = new Map([...this.#incoming].map(([pod, node]) => [node, pod]));
+    this.#surge = new Cart(Totals.committed(draft, fleet));
+  }
+
+  get simulation(): DrainSimulation {
+    return (this.#simulation ??= new DrainSimulation(this.#draft, this.#stage, this.#incoming, this.softTainted));
+  }
+
+  isClaimed(name: string): boolean {
+    return this.#claimed.has(name);
+  }
+
+  /** No later proposal of this pass may remove these nodes. */
+  claim(names: Iterable<string>): void {
+    for (const name of names) this.#claimed.add(name);
+  }
+
+  planDrain(member: ManagedNode, begun = false): DrainPlan | HeldByPod {
+    return planDrain(this.#rules, this.#draft.cluster.loadOf(nameOf(member)).pods, begun);
+  }
+
+  /** What needs a node though it does not run on it. It stops a command under way too. */
+  inUseReason({ node, state, twins }: ManagedNode): NodeReason | undefined {
+    const twin = twins?.find(({ key, ready }) => ready || usageOf(this.#draft, key).workloadCount > 0);
+    if (twin) return { kind: "shared-machine", node: twin.key };
+    const pod = state === "ready" ? this.#incomingByNode.get(node.key) : undefined;
+    return pod && { kind: "reserved", holder: `pod ${podPath(pod)}` };
+  }
+
+  /** How many nodes the group's maximum and the cluster's limits allow while the old nodes still run. */
+  surgeRoomIn(pool: Pool): number {
+    return this.#surge.roomIn(pool);
+  }
+
+  hasSurgeRoomFor(replacements: readonly Pool[]): boolean {
+    const surge = this.#surge.copy();
+    return replacements.every((pool) => {
+      const hasRoom = surge.roomIn(pool) > 0;
+      surge.add(pool, undefined);
+      return hasRoom;
+    });
+  }
+
+  /** Takes all that the proposal needs, or nothing. A grant `byFirstFit` is of one node, and only runs its timer. */
+  grant({ nodes, replacements = [], destinations = [], ownTimers }: Proposal, byFirstFit = false): Grant {
+    const names = nodes.map(nameOf);
+    const refuse = (reason: NodeReason, node = names[0] ?? ""): Grant => ({ kind: "refused", node, reason });
+    const minimum = this.minimums.brokenBy(nodes, replacements);
+    if (minimum) return refuse(minimum);
+    if (replacements.length > 0 && !this.hasSurgeRoomFor(replacements))
+      return refuse({ kind: "group-held", why: "a maximum leaves no room for a replacement" });
+
+    const drains = new Map<ManagedNode, DrainPlan>();
+    for (const member of nodes) {
+      const drain = this.planDrain(member);
+      if (drain.kind !== "drainable") return refuse(drain, nameOf(member));
+      drains.set(member, drain);
+    }
+    const evicted = evictedPodsOf(drains);
+    const obstacle = nodes.length > 1 ? this.budgets.obstacleTo(evicted) : undefined;
+    if (obstacle)
+      return refuse({ kind: "held-by-pod", pod: podPath(obstacle.pod), block: obstacle.block }, obstacle.pod.nodeName);
+
+    const softTainted = ownTimers?.softTainted ?? this.softTainted;
+    const moved = movedPodsOf(drains);
+    const result = byFirstFit
+      ? this.simulation.commitByFirstFit(names[0] ?? "", [...moved.values()].flat())
+      : this.simulation.commit({ moved, replacements, destinations, softTainted });
+    if (result.kind === "no-room") return refuse(result.reason, result.from);
+    this.claim([...names, ...destinations]);
+    this.minimums.recordRemoval(nodes, replacements);
+    this.budgets.spend(evicted);
+    for (const pool of replacements) this.#surge.add(pool, undefined);
+    return { kind: "granted", drains };
+  }
+
+  /** Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none. */
+  mayStartDrain(isEmpty: boolean): boolean {
+    const { maxRemovals, maxDrains } = this.#draft.settings.shrink;
+    let [removals, drains] = [0, 0];
+    for (const [name, removal] of this.#draft.memory.removals) {
+      const group = this.#fleet.members.get(name)?.pool?.group;
+      if (removal.phase === "drained" && (group?.error ?? group?.removalHold) !== undefined) continue;
+      removals++;
+      if (!removal.empty && removal.phase !== "drained") drains++;
+    }
+    return removals < maxRemovals && (isEmpty || drains < maxDrains);
+  }
+
+  /** What a proposal that is due must still wait for. `isEmpty` says that it evicts no pod. */
+  queueReason({ nodes, replacements = [], policy = {} }: Proposal, isEmpty: boolean): NodeReason | undefined {
+    const { commands, removals } = this.#draft.memory;
+    if (replacements.some((pool) => closureOf(this.#draft, pool)))
+      return { kind: "group-held", why: "no replacement can be bought at present" };
+    const written = replacements.length > 0 ? replacements : nodes.map(({ pool }) => pool);
+    if (!written.every(canWrite)) return { kind: "queued", behind: "group-write" };
+    const yields = !isEmpty && !policy.force;
+    if (yields && [...commands.values()].some((command) => command.policy.exclusive && isInProgress(command)))
+      return { kind: "queued", behind: "consolidation" };
+    if (policy.exclusive && [...removals.values()].some(({ empty, phase }) => !empty && phase !== "drained"))
+      return { kind: "queued", behind: "drains" };
+    return this.mayStartDrain(isEmpty) ? undefined : { kind: "queued" };
+  }
+}

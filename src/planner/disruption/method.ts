@@ -1,0 +1,75 @@
+import type { Command } from "../../model/command.ts";
+import type { Pod } from "../../model/pod.ts";
+import type { NodeReason } from "../../model/reasons.ts";
+import type { Draft } from "../draft.ts";
+import type { Stage } from "../stage.ts";
+import type { Fleet } from "../survey/fleet.ts";
+import type { Ledger, Proposal } from "./ledger.ts";
+import type { ManagedNode } from "./nodes.ts";
+
+/** What scale-up found in this pass. */
+export interface ScaleUpFacts {
+  readonly priorityOf: (groupId: string) => number;
+  /** Some pod needs a node that is not there yet. */
+  readonly podsAwaitNodes: boolean;
+  /** This pass buys nodes, which a long search would delay. */
+  readonly isBuying: boolean;
+  /** Pending pods for which no node can be bought. */
+  readonly unserved: readonly Pod[];
+}
+
+export interface DisruptionContext {
+  readonly draft: Draft;
+  readonly fleet: Fleet;
+  readonly stage: Stage;
+  readonly ledger: Ledger;
+  readonly scaleUp: ScaleUpFacts;
+}
+
+/** A managed node that nothing keeps but, perhaps, its pods or a minimum. */
+export interface Candidate {
+  readonly member: ManagedNode;
+  readonly utilization: number;
+  /** It is at or under its utilization threshold. */
+  readonly isUnderused: boolean;
+  /** It runs no pod but daemon, static and expendable ones. */
+  readonly isEmpty: boolean;
+}
+
+/** Why a command stops early. `mayRecur` is false for a cause that brings a wait of its own. */
+export interface Abort {
+  readonly why: string;
+  readonly mayRecur: boolean;
+}
+
+/** A command that has moved all its pods, or was aborted, in this pass. */
+export interface Ending {
+  readonly command: Command;
+  readonly abort?: Abort | undefined;
+}
+
+/** A method's wish that the methods after it leave these nodes alone. */
+export interface Hold {
+  readonly kind: "hold";
+  readonly nodes: readonly string[];
+  readonly reason: NodeReason;
+}
+
+export interface MethodInput extends DisruptionContext {
+  /** Those that are still unclaimed. The underused come first, in the order in which they should go. */
+  readonly candidates: readonly Candidate[];
+  /** Of this method's commands. */
+  readonly endings: readonly Ending[];
+}
+
+/** One reason to remove nodes. It only proposes: the ledger grants, and `commands.ts` acts. */
+export interface Method {
+  /** Stored in its commands, so it must not change between releases. */
+  readonly name: string;
+  /** Each proposal is granted or refused before the next is asked for. */
+  propose(input: MethodInput): Iterable<Proposal | Hold>;
+  /** Why a node of one of its commands should stay after all. */
+  abortReason?(draft: Draft, member: ManagedNode): string | undefined;
+  /** Gives a node a truer explanation than the one found so far. */
+  explain?(context: DisruptionContext): (member: ManagedNode, reason: NodeReason) => NodeReason | undefined;
+}

@@ -1,0 +1,77 @@
+import type { Command } from "../../model/command.ts";
+import type { NodeReason } from "../../model/reasons.ts";
+import { startCommand } from "./commands.ts";
+import { delayOf } from "./delays.ts";
+import { evictedPodsOf, type Proposal } from "./ledger.ts";
+import type { DisruptionContext, Method } from "./method.ts";
+import { heldWith, nameOf } from "./nodes.ts";
+import { softTaintedSinceMs } from "./taints.ts";
+
+/** Filter runs that one pass may spend on granting. It is less while pods wait for the same pass. */
+const EFFORT = { usual: 220_000, whilePodsWait: 20_000 };
+/** Once this much has gone into grants that move pods, the nodes further back in the queue are judged by first fit. */
+const EFFORT_BEFORE_FIRST_FIT = 20_000;
+/** Reading a pod's drain rules costs about as much as this many filter runs. */
+const EFFORT_PER_POD = 9;
+
+/** Puts proposals to the ledger, runs the timers of those that it grants, and starts those that are due. */
+export class ProposalQueue {
+  readonly started: Command[] = [];
+  /** The nodes whose unneeded timers go on. */
+  readonly timed = new Set<string>();
+  /** What became of each node, for the explanations alone. */
+  readonly notes = new Map<string, NodeReason>();
+  readonly #context: DisruptionContext;
+  #effortLeft: number;
+  #effortOfGrants = 0;
+
+  constructor(context: DisruptionContext) {
+    this.#context = context;
+    this.#effortLeft = context.scaleUp.podsAwaitNodes ? EFFORT.whilePodsWait : EFFORT.usual;
+  }
+
+  note(names: readonly string[], reason: NodeReason): void {
+    for (const name of names) if (!this.notes.has(name)) this.notes.set(name, reason);
+  }
+
+  submit(method: Method, proposal: Proposal): void {
+    const { draft, ledger } = this.#context;
+    const { refusals } = draft.memory;
+    const { nodes, replacements, policy, ownTimers, destinations = [] } = proposal;
+    const names = nodes.map(nameOf);
+    if (names.some((name) => ledger.isClaimed(name))) return;
+    if (this.#effortLeft < 0) return names.forEach((name) => this.timed.add(name));
+
+    const timers = nodes.map(
+      ({ node }) => draft.memory.unneededSinceMs.get(node.key) ?? softTaintedSinceMs(draft, node) ?? draft.nowMs,
+    );
+    const sinceMs = ownTimers?.sinceMs ?? Math.max(...timers);
+    const podCount = names.reduce((total, name) => total + draft.cluster.loadOf(name).workloadCount, 0);
+    const isFarBack = this.#effortOfGrants > EFFORT_BEFORE_FIRST_FIT && nodes.length === 1 && !replacements;
+    const earlyDelay = isFarBack ? delayOf(this.#context, proposal, sinceMs, podCount === 0) : undefined;
+
+    const effortBefore = ledger.simulation.effort;
+    const grant = ledger.grant(proposal, earlyDelay !== undefined);
+    const effort = ledger.simulation.effort - effortBefore + EFFORT_PER_POD * podCount;
+    this.#effortLeft -= effort;
+    if (grant.kind === "refused") {
+      const { node, reason } = grant;
+      if (reason.kind === "held-by-pod" && "untilMs" in reason.block) draft.isBefore(reason.block.untilMs);
+      refusals.set(node, { reason, atMs: draft.nowMs });
+      this.note([node], reason);
+      return this.note(names, policy?.atomic ? heldWith(node) : reason);
+    }
+
+    this.#effortOfGrants += effort;
+    names.forEach((name, i) => {
+      refusals.delete(name);
+      if (ownTimers) return;
+      draft.memory.unneededSinceMs.set(name, timers[i] ?? sinceMs);
+      this.timed.add(name);
+    });
+    const delay = earlyDelay ?? delayOf(this.#context, proposal, sinceMs, evictedPodsOf(grant.drains).length === 0);
+    if (!delay) return void this.started.push(startCommand(draft, method, proposal, grant.drains));
+    this.note(names, delay);
+    this.note(destinations, { kind: "consolidation", hold: { why: "receiving", from: names } });
+  }
+}

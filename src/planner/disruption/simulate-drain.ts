@@ -1,0 +1,288 @@
+/**
+ * The one answer to "do these pods fit elsewhere?". Bellows binds no pods, so each is placed where kube-scheduler would
+ * put it. That spreads pods out, and may leave no room for the last one where first fit would find some.
+ */
+import { SECOND_MS } from "../../model/duration.ts";
+import { belongsToNode, type Pod, type PodShape, podPath } from "../../model/pod.ts";
+import { Random } from "../../model/random.ts";
+import type { NodeReason } from "../../model/reasons.ts";
+import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
+import type { Host } from "../../scheduling/placement.ts";
+import { schedule } from "../../scheduling/schedule.ts";
+import type { Draft } from "../draft.ts";
+import { distanceOf } from "../grow/misses.ts";
+import { freeShareOf, Rooms } from "../rooms.ts";
+import { DRAINING, type Stage } from "../stage.ts";
+import type { Pool } from "../survey/fleet.ts";
+import { usageOf } from "../survey/usage.ts";
+import { largestFirst } from "./drain-plan.ts";
+
+/** Like kube-scheduler, the simulation stops looking once this many nodes would do. */
+const MOST_SCORED = 50;
+/** How many nodes are looked at to say which came nearest to taking a pod. */
+const MOST_COMPARED = 100;
+/** What other work costs, counted in filter runs. */
+const EFFORT = { perPod: 1, perScoredNode: 3, perSkippedNode: 0.05 };
+/** Pods that the scheduler has not tried yet are expected to take room if they are this young. */
+const UNTRIED = { youngerThanMs: 30 * SECOND_MS, most: 100 };
+/** Pods are evicted largest first, which is order 0. Their replacements may reach the scheduler in any order. */
+export const ARRIVAL_ORDERS = [0, 1, 2, 3, 4];
+
+export interface DrainScenario {
+  /** By node, in the order of the drains: the pods that need room. */
+  readonly moved: ReadonlyMap<string, readonly Pod[]>;
+  /** The group of each node that is bought first. */
+  readonly replacements?: readonly Pool[] | undefined;
+  /** Nodes that bear the soft taint by then, so that the scheduler turns to them last. */
+  readonly softTainted: ReadonlySet<string>;
+  /** Nodes that are meant to take the pods, and so bear no soft taint. */
+  readonly destinations?: readonly string[] | undefined;
+}
+
+export interface Relocation {
+  readonly pod: Pod;
+  readonly from: string;
+  /** A node's name, or the group of a node that is bought. */
+  readonly to: string | Pool;
+  /** It found room only on a soft-tainted node, or by preemption. */
+  readonly isLastResort: boolean;
+}
+
+export type DrainResult =
+  | { readonly kind: "fits"; readonly relocations: readonly Relocation[] }
+  | { readonly kind: "no-room"; readonly pod: Pod; readonly from: string; readonly reason: NodeReason };
+
+/** Drains on the projected cluster. Those that are committed stay, so that no room is promised twice. */
+export class DrainSimulation {
+  readonly #draft: Draft;
+  readonly #stage: Stage;
+  /** Ready nodes that are staying, emptiest first. */
+  readonly #hosts: Set<Host>;
+  /** Where headroom and its like is kept. The scheduler knows nothing of it, and sees that room as free. */
+  readonly #spare = new Map<Pod, Host>();
+  readonly #softTainted: ReadonlySet<string>;
+  #firstFit: Rooms | undefined;
+  #withExpendables: Host[] | undefined;
+  #effort = 0;
+
+  /** `incoming` are the pods that the scheduler has chosen a node for. */
+  constructor(draft: Draft, stage: Stage, incoming: ReadonlyMap<Pod, string>, softTainted: ReadonlySet<string>) {
+    const { placement, existing, holders } = stage;
+    const { unboundPods } = draft.cluster;
+    this.#draft = draft;
+    this.#stage = stage;
+    this.#softTainted = softTainted;
+    for (const [pod, name] of incoming) {
+      const host = placement.host(name);
+      if (host && !holders.has(pod)) placement.place(pod, host);
+    }
+    const ranked = existing.map((host) => ({ host, free: freeShareOf(placement, host) }));
+    this.#hosts = new Set(ranked.sort((a, b) => b.free - a.free).map(({ host }) => host));
+    for (const host of holders.size > 0 ? existing : [])
+      for (const pod of placement.podsOn(host))
+        if (holders.has(pod) && !unboundPods.has(pod)) this.#spare.set(pod, host);
+
+    const isAboutToBePlaced = (pod: Pod): boolean =>
+      pod.scheduling === "untried" &&
+      draft.nowMs < pod.createdMs + UNTRIED.youngerThanMs &&
+      !(belongsToNode(pod) || holders.has(pod) || incoming.has(pod));
+    const untried = [...unboundPods].filter(isAboutToBePlaced).slice(0, UNTRIED.most);
+    const tiers = untried.length > 0 ? this.#tiersOf({ moved: new Map(), softTainted }, []) : [];
+    const random = new Random(0, "untried");
+    for (const pod of untried) tiers.some((hosts) => this.#schedule(pod, hosts, random));
+  }
+
+  /** The work so far, in filter runs. It reads no clock. */
+  get effort(): number {
+    return this.#effort + this.#stage.placement.checks;
+  }
+
+  /** Changes nothing. */
+  simulateDrain(scenario: DrainScenario, order: number): DrainResult {
+    const mark = this.#stage.placement.mark();
+    const result = this.#drain(scenario, order, new Map());
+    this.#stage.placement.rollback(mark);
+    return result;
+  }
+
+  /** Simulates the drain and, if its pods fit, leaves them where they went. */
+  commit(scenario: DrainScenario): DrainResult {
+    const mark = this.#stage.placement.mark();
+    const movedSpare = new Map<Pod, Host>();
+    const result = this.#drain(scenario, 0, movedSpare);
+    if (result.kind === "no-room") {
+      this.#stage.placement.rollback(mark);
+      return result;
+    }
+    for (const [pod, host] of movedSpare) this.#spare.set(pod, host);
+    this.excludeAsDestinations(scenario.moved.keys());
+    return result;
+  }
+
+  /**
+   * As `commit`, but by first fit, which costs far less. A drain that it refuses is given up for now.
+   * One that it lets pass is not approved by that, and may not start.
+   */
+  commitByFirstFit(from: string, moved: readonly Pod[]): DrainResult {
+    const { placement } = this.#stage;
+    const host = placement.host(from);
+    if (!host) return { kind: "fits", relocations: [] };
+    const scenario = { moved: new Map([[from, moved]]), softTainted: this.#softTainted };
+    const rooms = (this.#firstFit ??= new Rooms(placement, this.#fullestFirst({ ...scenario, moved: new Map() })));
+    const mark = placement.mark();
+    placement.taint(host, DRAINING);
+    const [homes, spare, latest] = [new Map<Pod, Host>(), new Map<Pod, Host>(), new Map<PodShape, Host>()];
+    for (const pod of [...this.#evict(host, moved, undefined, spare), ...spare.keys()]) {
+      const home = rooms.seat(pod, latest.get(pod.shape)) ?? this.#preempt(pod, scenario);
+      if (!home) {
+        const result = this.#noRoomFor(pod, from, scenario);
+        placement.rollback(mark);
+        for (const each of homes.values()) rooms.refresh(each);
+        return result;
+      }
+      homes.set(pod, home);
+      latest.set(pod.shape, home);
+    }
+    for (const [pod, home] of homes) if (spare.has(pod)) this.#spare.set(pod, home);
+    this.excludeAsDestinations([from]);
+    return { kind: "fits", relocations: [] };
+  }
+
+  excludeAsDestinations(names: Iterable<string>): void {
+    for (const host of [...names].flatMap((name) => this.#stage.placement.host(name) ?? [])) {
+      this.#hosts.delete(host);
+      this.#firstFit?.close(host);
+    }
+  }
+
+  /** A drained node stays a tainted topology domain, as it does for the scheduler until it is deleted. */
+  #drain(scenario: DrainScenario, order: number, movedSpare: Map<Pod, Host>): DrainResult {
+    const { placement } = this.#stage;
+    const leaving = [...scenario.moved.keys()].flatMap((name) => placement.host(name) ?? []);
+    for (const host of leaving) placement.taint(host, DRAINING);
+    const bought = new Map<Host, Pool>();
+    for (const pool of scenario.replacements ?? []) {
+      const host = this.#stage.open(pool);
+      if (host) bought.set(host, pool);
+    }
+    // Most nodes that go are empty, and for those nothing is read that grows with the cluster.
+    let tiers: Host[][] | undefined;
+    const lifted = new Map<Pod, Host>();
+    const random = new Random(order, "drain");
+    const relocations: Relocation[] = [];
+
+    for (const host of leaving) {
+      for (const pod of this.#evict(
+        host,
+        scenario.moved.get(host.name) ?? [],
+        order === 0 ? undefined : random,
+        lifted,
+      )) {
+        if (relocations.length === 0) this.#liftSpare(this.#spare.keys(), lifted);
+        const [preferred = [], others = []] = (tiers ??= this.#tiersOf(scenario, [...bought.keys()]));
+        const first = this.#schedule(pod, preferred, random);
+        const home = first ?? this.#schedule(pod, others, random) ?? this.#preempt(pod, scenario);
+        if (!home) return this.#noRoomFor(pod, host.name, scenario);
+        relocations.push({ pod, from: host.name, to: bought.get(home) ?? home.name, isLastResort: !first });
+      }
+    }
+    const displaced = [...lifted].filter(([pod, host]) => !this.#placeIfFits(pod, host, scenario));
+    const fullestFirst = displaced.length > 0 ? this.#fullestFirst(scenario, [...bought.keys()]) : [];
+    for (const [pod] of displaced) {
+      const home = fullestFirst.find((host) => this.#placeIfFits(pod, host, scenario));
+      if (!home) return this.#noRoomFor(pod, leaving[0]?.name ?? "", scenario);
+      movedSpare.set(pod, home);
+    }
+    return { kind: "fits", relocations };
+  }
+
+  /** The nodes that the scheduler prefers, and then the soft-tainted ones. */
+  #tiersOf({ moved, softTainted, destinations = [] }: DrainScenario, bought: readonly Host[]): Host[][] {
+    const meant = new Set(destinations.flatMap((name) => this.#stage.placement.host(name) ?? []));
+    const [preferred, others] = [[...bought, ...[...meant].filter((host) => this.#hosts.has(host))], [] as Host[]];
+    for (const host of this.#hosts)
+      if (!moved.has(host.name) && !meant.has(host)) (softTainted.has(host.name) ? others : preferred).push(host);
+    this.#effort += EFFORT.perSkippedNode * this.#hosts.size;
+    return [preferred, others];
+  }
+
+  #fullestFirst(scenario: DrainScenario, bought: readonly Host[] = []): Host[] {
+    return this.#tiersOf(scenario, bought).flatMap((hosts) => hosts.reverse());
+  }
+
+  /** Takes the pods off the node, and returns those that the scheduler must place. */
+  #evict(host: Host, moved: readonly Pod[], shuffle: Random | undefined, lifted: Map<Pod, Host>): Pod[] {
+    const { placement } = this.#stage;
+    const residents = [...placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
+    this.#liftSpare(
+      residents.filter((pod) => this.#spare.has(pod)),
+      lifted,
+    );
+    for (const pod of residents) placement.lift(pod, host);
+    this.#effort += EFFORT.perPod * residents.length;
+    const ranked = largestFirst(moved).map((pod, rank) => ({ pod, rank: shuffle?.next() ?? rank }));
+    const placedByPlan = residents.filter((pod) => pod.nodeName !== host.name && !this.#spare.has(pod));
+    return [...ranked.sort((a, b) => a.rank - b.rank).map(({ pod }) => pod), ...placedByPlan];
+  }
+
+  #liftSpare(pods: Iterable<Pod>, lifted: Map<Pod, Host>): void {
+    for (const pod of pods) {
+      const host = this.#spare.get(pod);
+      if (!host || lifted.has(pod)) continue;
+      this.#stage.placement.lift(pod, host);
+      lifted.set(pod, host);
+    }
+  }
+
+  /** Free CPU and memory rule out most nodes without a filter run. */
+  #hasRoom({ shape: { requests } }: Pod, host: Host): boolean {
+    const lacks = (name: string): boolean =>
+      amountOf(requests, name) > Math.max(0, this.#stage.placement.free(host, name));
+    const hasRoom = !lacks(CPU) && !lacks(MEMORY);
+    this.#effort += hasRoom ? EFFORT.perScoredNode : EFFORT.perSkippedNode;
+    return hasRoom;
+  }
+
+  #placeIfFits(pod: Pod, host: Host, { moved }: DrainScenario): boolean {
+    if (moved.has(host.name) || !this.#hasRoom(pod, host) || !this.#stage.placement.fits(pod, host)) return false;
+    this.#stage.placement.place(pod, host);
+    return true;
+  }
+
+  #schedule(pod: Pod, hosts: readonly Host[], random: Random): Host | undefined {
+    const prefilter = (host: Host): boolean => this.#hasRoom(pod, host);
+    return schedule(this.#stage.placement, pod, hosts, random, { mostScored: MOST_SCORED, prefilter });
+  }
+
+  /** Expendable pods hold no node, so they give way where the scheduler would make them. */
+  #preempt(pod: Pod, scenario: DrainScenario): Host | undefined {
+    const { placement } = this.#stage;
+    const { cluster, settings } = this.#draft;
+    const isExpendable = ({ shape }: Pod): boolean => shape.priority < settings.expendablePriority;
+    if (!pod.shape.preempts || isExpendable(pod)) return undefined;
+    this.#withExpendables ??= [...this.#hosts].filter(
+      ({ name }) => cluster.loadOf(name).workloadCount > usageOf(this.#draft, name).workloadCount,
+    );
+    for (const host of this.#withExpendables.filter((each) => this.#hosts.has(each))) {
+      const mark = placement.mark();
+      for (const victim of [...placement.podsOn(host)].filter(isExpendable)) placement.lift(victim, host);
+      if (this.#placeIfFits(pod, host, scenario)) return host;
+      placement.rollback(mark);
+    }
+    return undefined;
+  }
+
+  #noRoomFor(pod: Pod, from: string, { moved }: DrainScenario): DrainResult {
+    const holder = this.#stage.holders.get(pod) ?? (pod.nodeName === undefined ? `pod ${podPath(pod)}` : undefined);
+    if (holder) return { kind: "no-room", pod, from, reason: { kind: "reserved", holder } };
+    let nearest: Extract<NodeReason, { kind: "no-room" }>["nearest"];
+    let left = MOST_COMPARED;
+    for (const host of this.#hosts) {
+      if (left-- === 0) break;
+      const misfit = moved.has(host.name) ? undefined : this.#stage.placement.check(pod, host);
+      if (misfit && (!nearest || distanceOf(misfit) < distanceOf(nearest.misfit)))
+        nearest = { node: host.name, misfit };
+    }
+    return { kind: "no-room", pod, from, reason: { kind: "no-room", pod: podPath(pod), nearest } };
+  }
+}
