@@ -5,11 +5,11 @@ import type {
   BatchSettings,
   ConsolidationSettings,
   DrainSettings,
-  GrowSettings,
   HealthSettings,
   Limits,
+  ScaleDownSettings,
+  ScaleUpSettings,
   Settings,
-  ShrinkSettings,
 } from "../model/settings.ts";
 import type { FlagName, Flags } from "./flags/parse.ts";
 
@@ -41,7 +41,7 @@ const healthFrom = (flags: Flags): HealthSettings => ({
   forceDeleteUnregistered: flags["force-delete-unregistered-nodes"],
 });
 
-const growFrom = (flags: Flags): GrowSettings => ({
+const growFrom = (flags: Flags): ScaleUpSettings => ({
   expanders: flags.expander,
   balancing: {
     enabled: flags["balance-similar-node-groups"],
@@ -65,7 +65,7 @@ const growFrom = (flags: Flags): GrowSettings => ({
   templateLifeMs: flags["node-info-cache-expire-time"],
 });
 
-const shrinkFrom = (flags: Flags): ShrinkSettings => ({
+const shrinkFrom = (flags: Flags): ScaleDownSettings => ({
   enabled: flags["scale-down-enabled"],
   unreadyEnabled: flags["scale-down-unready-enabled"],
   ignoreMirrorUtilization: flags["ignore-mirror-pods-utilization"],
@@ -132,8 +132,8 @@ export function settingsFrom(flags: Flags, policy: Policy = EMPTY_POLICY): Setti
     groupDefaults: groupDefaultsFrom(flags),
     limits: limitsFrom(flags),
     health: healthFrom(flags),
-    grow: growFrom(flags),
-    shrink: shrinkFrom(flags),
+    scaleUp: growFrom(flags),
+    scaleDown: shrinkFrom(flags),
     drain: drainFrom(flags),
     consolidation: consolidationFrom(flags),
     batch: batchFrom(flags),

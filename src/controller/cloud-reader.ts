@@ -1,8 +1,8 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Group } from "../model/group.ts";
-import { Alarm } from "./alarm.ts";
 import type { ControllerOptions } from "./options.ts";
+import { Wakeup } from "./wakeup.ts";
 
 export interface Reading {
   readonly groups: readonly Group[];
@@ -20,13 +20,13 @@ const voided = (groups: readonly Group[], error: string): Group[] => groups.map(
 /** Polls the provider, and keeps the latest that is known of each group. */
 export class CloudReader {
   readonly #options: ControllerOptions;
-  readonly #alarm: Alarm;
+  readonly #wakeup: Wakeup;
   #reading: Reading | undefined;
   #lastStartMs = -Infinity;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
-    this.#alarm = new Alarm(options.clock);
+    this.#wakeup = new Wakeup(options.clock);
     options.provider.onChange?.(() => this.readSoon());
   }
 
@@ -38,7 +38,7 @@ export class CloudReader {
   }
 
   readSoon(): void {
-    this.#alarm.ringBy(Math.min(this.#lastStartMs, this.#options.clock.now()) + SHORTEST_GAP_MS);
+    this.#wakeup.ringBy(Math.min(this.#lastStartMs, this.#options.clock.now()) + SHORTEST_GAP_MS);
   }
 
   /** `onReading` hears whether a size, or the health of a group or machine, has changed. */
@@ -47,8 +47,8 @@ export class CloudReader {
     for (;;) {
       const before = this.#reading;
       await this.#read(signal);
-      onReading(before === undefined || gistOf(before) !== gistOf(this.#reading));
-      await this.#alarm.wait(isEager() ? Math.min(scanIntervalMs, EAGER_INTERVAL_MS) : scanIntervalMs, signal);
+      onReading(before === undefined || fingerprintOf(before) !== fingerprintOf(this.#reading));
+      await this.#wakeup.wait(isEager() ? Math.min(scanIntervalMs, EAGER_INTERVAL_MS) : scanIntervalMs, signal);
     }
   }
 
@@ -73,8 +73,8 @@ export class CloudReader {
   }
 }
 
-function gistOf(reading: Reading | undefined): string {
-  const gist = ({ id, min, max, target, error, shortfallFailure, removalHold, instances }: Group): string =>
+function fingerprintOf(reading: Reading | undefined): string {
+  const fingerprint = ({ id, min, max, target, error, shortfallFailure, removalHold, instances }: Group): string =>
     [
       id,
       min,
@@ -85,5 +85,5 @@ function gistOf(reading: Reading | undefined): string {
       !removalHold,
       instances.filter(({ failure }) => failure).length,
     ].join();
-  return reading?.groups.map(gist).join() ?? "";
+  return reading?.groups.map(fingerprint).join() ?? "";
 }

@@ -1,31 +1,31 @@
 import { messageOf } from "../model/errors.ts";
-import type { Memory } from "../model/memory.ts";
 import type { Action, GroupWrite, Plan, Snapshot } from "../model/plan.ts";
+import type { StoredState } from "../model/stored-state.ts";
 import { afterWrite } from "../planner/outcomes.ts";
 import { plan } from "../planner/plan.ts";
-import { awaitsReading } from "../planner/writes.ts";
+import { awaitsReading } from "../planner/state/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
-import { childOf } from "./alarm.ts";
 import { CloudReader } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
+import { Debouncer } from "./debouncer.ts";
 import { DryRun } from "./dry-run.ts";
 import { serveForgetRequests } from "./forget-requests.ts";
 import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
-import { MemoryKeeper } from "./memory-keeper.ts";
 import { NodeWorker } from "./node-worker.ts";
 import { Nominator } from "./nominator.ts";
 import type { ControllerOptions } from "./options.ts";
-import { Pacer } from "./pacer.ts";
-import type { Shell } from "./shell.ts";
+import { StateStore } from "./state-store.ts";
+import type { TaskRunner } from "./task-runner.ts";
+import { childOf } from "./wakeup.ts";
 
 /** The loop: observe, plan, act, report. It decides nothing by itself. */
 export class Controller {
   readonly #options: ControllerOptions;
-  readonly #pacer: Pacer;
+  readonly #debouncer: Debouncer;
   readonly #cloud: CloudReader;
   readonly #groups: GroupManager;
-  readonly #memory: MemoryKeeper;
+  readonly #stored: StateStore;
   readonly #nominator: Nominator;
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
@@ -35,29 +35,29 @@ export class Controller {
 
   constructor(options: ControllerOptions) {
     this.#options = options;
-    this.#pacer = new Pacer(options.clock);
+    this.#debouncer = new Debouncer(options.clock);
     this.#cloud = new CloudReader(options);
     this.#groups = new GroupManager(options);
-    this.#memory = new MemoryKeeper(options);
+    this.#stored = new StateStore(options);
     this.#nominator = new Nominator(options);
     this.#dryRun = options.dryRun ? new DryRun() : undefined;
     options.cluster.onChange((change) => {
       this.#idle.forget();
-      this.#pacer.notice(change);
+      this.#debouncer.notice(change);
     });
   }
 
   /** Asks for a pass, as when the settings have changed. */
   wake(): void {
-    this.#pacer.promptly();
+    this.#debouncer.promptly();
   }
 
   /** Runs until the signal aborts. From that moment no call is begun, and the next leader ends what was under way. */
   async run(stop: AbortSignal): Promise<void> {
     const running = childOf(stop);
-    const shell = this.#shellOf(running.signal);
+    const tasks = this.#taskRunnerOf(running.signal);
     try {
-      await this.#loop(shell);
+      await this.#loop(tasks);
     } catch (error) {
       if (!stop.aborted) throw error;
     } finally {
@@ -66,7 +66,7 @@ export class Controller {
     }
   }
 
-  #shellOf(signal: AbortSignal): Shell {
+  #taskRunnerOf(signal: AbortSignal): TaskRunner {
     return {
       signal,
       spawn: (work) => {
@@ -81,45 +81,45 @@ export class Controller {
         return done;
       },
       remember: (change) => {
-        this.#memory.current = change(this.#memory.current);
-        this.#pacer.promptly();
+        this.#stored.current = change(this.#stored.current);
+        this.#debouncer.promptly();
       },
     };
   }
 
-  async #loop(shell: Shell): Promise<never> {
-    const { signal } = shell;
+  async #loop(tasks: TaskRunner): Promise<never> {
+    const { signal } = tasks;
     const { scanIntervalMs, cluster, observer, clock } = this.#options;
-    await this.#memory.load(signal);
-    const isEager = (): boolean => awaitsReading(this.#memory.current);
+    await this.#stored.load(signal);
+    const isEager = (): boolean => awaitsReading(this.#stored.current);
     const onReading = (pressing: boolean): void =>
-      pressing || isEager() ? this.#pacer.promptly() : this.#pacer.routinely();
-    await this.#groups.start(shell);
-    void shell.spawn(() => this.#cloud.run(signal, isEager, onReading));
-    void shell.spawn(() => this.#memory.run(signal));
-    void shell.spawn(() => this.#nominator.run(signal));
-    if (this.#options.keepsMemory) void shell.spawn(() => serveForgetRequests(this.#options, shell));
+      pressing || isEager() ? this.#debouncer.promptly() : this.#debouncer.routinely();
+    await this.#groups.start(tasks);
+    void tasks.spawn(() => this.#cloud.run(signal, isEager, onReading));
+    void tasks.spawn(() => this.#stored.run(signal));
+    void tasks.spawn(() => this.#nominator.run(signal));
+    if (this.#options.storesState) void tasks.spawn(() => serveForgetRequests(this.#options, tasks));
 
-    const nodes = new NodeWorker(this.#options, shell);
+    const nodes = new NodeWorker(this.#options, tasks);
     for (;;) {
       // Each reading of the cloud brings a pass, so this limit is reached only while one hangs.
-      await this.#pacer.untilNextPass(2 * scanIntervalMs, signal);
+      await this.#debouncer.untilNextPass(2 * scanIntervalMs, signal);
       if (awaitsCel(cluster.state)) await loadCel();
       const startedMs = clock.now();
       const problem = cluster.problem();
       let wakeAtMs = Infinity;
       try {
-        if (problem === undefined) wakeAtMs = this.#pass(shell, nodes);
+        if (problem === undefined) wakeAtMs = this.#pass(tasks, nodes);
         else observer.happened({ kind: "stalled", source: "cluster", message: problem });
       } catch (error) {
         this.#reportBug(error);
       }
-      this.#pacer.passEnded(clock.now() - startedMs, wakeAtMs);
+      this.#debouncer.passEnded(clock.now() - startedMs, wakeAtMs);
     }
   }
 
   /** Returns when the next pass is due by time alone. */
-  #pass(shell: Shell, nodes: NodeWorker): number {
+  #pass(tasks: TaskRunner, nodes: NodeWorker): number {
     const { cluster, provider, clock, observer } = this.#options;
     const { reading } = this.#cloud;
     if (!reading) return Infinity;
@@ -132,22 +132,22 @@ export class Controller {
     };
 
     const nowMs = clock.now();
-    const [before, settings] = [this.#memory.recall(nowMs), this.#options.settings()];
+    const [before, settings] = [this.#stored.recall(nowMs), this.#options.settings()];
     const same = this.#idle.reuse(snapshot, before, settings, nowMs);
     if (same) {
       observer.passed(same);
       return same.plan.wakeAtMs;
     }
     const planned = plan(snapshot, before, this.#dryRun?.adjust(settings, nowMs) ?? settings, nowMs);
-    const decided = this.#dryRun?.defuse(planned, nowMs) ?? planned;
+    const decided = this.#dryRun?.stripActions(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
-    this.#memory.current = decided.memory;
+    this.#stored.current = decided.stored;
     // Answers are kept only while a further question is all that holds up the purchase.
     const does = (kind: Action["kind"]): boolean => planned.actions.some((action) => action.kind === kind);
     if (does("grow") || !does("ask-expander")) this.#expanderAnswers = undefined;
 
     nodes.keepOnly(decided);
-    this.#act(shell, nodes, decided);
+    this.#act(tasks, nodes, decided);
     this.#reportRemovals(before, decided, nowMs);
     const withheld = this.#dryRun && planned.actions;
     const pass = { snapshot, settings, plan: decided, nowMs, planningMs, withheld };
@@ -156,28 +156,28 @@ export class Controller {
     return decided.wakeAtMs;
   }
 
-  #act(shell: Shell, nodes: NodeWorker, decided: Plan): void {
+  #act(tasks: TaskRunner, nodes: NodeWorker, decided: Plan): void {
     let saved: Promise<void> | undefined;
     const start = (action: Action): unknown => {
       switch (action.kind) {
         case "grow":
         case "trim":
         case "remove":
-          saved ??= shell.spawn(() => this.#memory.saveFirst(shell.signal));
-          return shell.spawn(() => this.#write(shell, action, saved, this.#longestStuckSinceMs(decided, action)));
+          saved ??= tasks.spawn(() => this.#stored.saveFirst(tasks.signal));
+          return tasks.spawn(() => this.#write(tasks, action, saved, this.#longestStuckSinceMs(decided, action)));
         case "drain":
         case "fence":
         case "release":
         case "mark-candidate":
           return nodes.take(action);
         case "ask-expander":
-          return this.#askingExpander || shell.spawn(() => this.#askExpander(action, shell.signal));
+          return this.#askingExpander || tasks.spawn(() => this.#askExpander(action, tasks.signal));
         case "create-group":
         case "delete-group":
-          saved ??= shell.spawn(() => this.#memory.saveFirst(shell.signal));
-          return shell.spawn(async () => {
+          saved ??= tasks.spawn(() => this.#stored.saveFirst(tasks.signal));
+          return tasks.spawn(async () => {
             await saved;
-            await this.#groups.perform(action, shell);
+            await this.#groups.perform(action, tasks);
             this.#cloud.readSoon();
           });
       }
@@ -187,16 +187,16 @@ export class Controller {
   }
 
   async #write(
-    shell: Shell,
+    tasks: TaskRunner,
     write: GroupWrite,
     saved: Promise<void> | undefined,
     stuckSinceMs: number | undefined,
   ): Promise<void> {
     const { provider, clock, observer, settings } = this.#options;
     await saved;
-    const outcome = await writeToCloud(provider, write, shell.signal);
+    const outcome = await writeToCloud(provider, write, tasks.signal);
     const nowMs = clock.now();
-    shell.remember((memory) => afterWrite(memory, write, outcome, settings(), nowMs));
+    tasks.remember((stored) => afterWrite(stored, write, outcome, settings(), nowMs));
     this.#cloud.readSoon();
     observer.happened({ kind: "wrote-group", write, outcome, reactionMs: stuckSinceMs && nowMs - stuckSinceMs });
   }
@@ -205,7 +205,7 @@ export class Controller {
     const boughtFor = pods.find(
       ({ reason }) => write.kind === "grow" && reason.kind === "buying" && reason.group === write.group,
     );
-    return boughtFor?.pods.reduce((earliest, pod) => Math.min(earliest, this.#pacer.stuckSinceMs(pod)), Infinity);
+    return boughtFor?.pods.reduce((earliest, pod) => Math.min(earliest, this.#debouncer.stuckSinceMs(pod)), Infinity);
   }
 
   async #askExpander(
@@ -216,17 +216,17 @@ export class Controller {
     try {
       const answer = (await this.#options.expander?.bestOptions(options, signal)) ?? options.map(({ group }) => group);
       this.#expanderAnswers = { ...this.#expanderAnswers, [question]: answer };
-      this.#pacer.promptly();
+      this.#debouncer.promptly();
     } finally {
       this.#askingExpander = false;
     }
   }
 
   /** A removal is over when a plan no longer has it, whether its call was answered or only seen to have landed. */
-  #reportRemovals(before: Memory, { memory, nodes }: Plan, nowMs: number): void {
+  #reportRemovals(before: StoredState, { stored, nodes }: Plan, nowMs: number): void {
     for (const [node, { phase, group, cause, startedMs }] of before.removals) {
       const gone = (nodes.get(node)?.state ?? "deleting") === "deleting";
-      if (phase !== "drained" || memory.removals.has(node) || !gone) continue;
+      if (phase !== "drained" || stored.removals.has(node) || !gone) continue;
       this.#options.observer.happened({ kind: "node-removed", node, group, cause, tookMs: nowMs - startedMs });
     }
   }

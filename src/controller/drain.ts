@@ -7,9 +7,9 @@ import type { DrainSettings } from "../model/settings.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
 import { objectionToDrain } from "../planner/disruption/drain-plan.ts";
 import type { DrainFailure } from "../planner/outcomes.ts";
-import { childOf } from "./alarm.ts";
 import { markForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
+import { childOf } from "./wakeup.ts";
 
 export type DrainOrder = Extract<Action, { kind: "drain" }>;
 

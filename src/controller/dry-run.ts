@@ -1,6 +1,6 @@
-import { EMPTY_MEMORY, type GroupMemory } from "../model/memory.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
+import { EMPTY_STORED_STATE, type StoredGroupState } from "../model/stored-state.ts";
 import type { Provider } from "../ports/provider.ts";
 
 /** Turns each plan of a dry run into one that does nothing, and that remembers nothing as begun. */
@@ -9,16 +9,16 @@ export class DryRun {
 
   /** A scale-up that is only wished is wished anew by every pass, and would delay scale-down for ever. */
   adjust(settings: Settings, nowMs: number): Settings {
-    const { shrink } = settings;
-    const grew = [...this.#sizes.values()].some(({ grewMs = -Infinity }) => nowMs < grewMs + shrink.delayAfterAddMs);
-    return grew ? settings : { ...settings, shrink: { ...shrink, delayAfterAddMs: 0 } };
+    const { scaleDown } = settings;
+    const grew = [...this.#sizes.values()].some(({ grewMs = -Infinity }) => nowMs < grewMs + scaleDown.delayAfterAddMs);
+    return grew ? settings : { ...settings, scaleDown: { ...scaleDown, delayAfterAddMs: 0 } };
   }
 
-  defuse(plan: Plan, nowMs: number): Plan {
+  stripActions(plan: Plan, nowMs: number): Plan {
     this.#followSizes(plan, nowMs);
-    const { groups, unregisteredSinceMs, disputes, arrivals, unneededSinceMs, refusals } = plan.memory;
+    const { groups, unregisteredSinceMs, schedulerMismatches, startups, unneededSinceMs, refusals } = plan.stored;
     // What is kept is named, and not what is dropped, so that a new kind of intent is never taken for a deed.
-    const observed = (id: string, { backoff, missing, definition, learned }: GroupMemory): GroupMemory => ({
+    const observed = (id: string, { backoff, missing, definition, learned }: StoredGroupState): StoredGroupState => ({
       backoff,
       missing,
       definition,
@@ -29,16 +29,16 @@ export class DryRun {
       ...plan,
       actions: plan.actions.filter(({ kind }) => kind === "ask-expander"),
       nominations: [],
-      memory: {
-        ...EMPTY_MEMORY,
+      stored: {
+        ...EMPTY_STORED_STATE,
         groups: new Map([...groups].map(([id, group]) => [id, observed(id, group)])),
         unregisteredSinceMs,
-        disputes,
-        arrivals,
+        schedulerMismatches,
+        startups,
         unneededSinceMs,
         refusals,
-        consolidatableSinceMs: plan.memory.consolidatableSinceMs,
-        consolidation: plan.memory.consolidation,
+        consolidatableSinceMs: plan.stored.consolidatableSinceMs,
+        consolidation: plan.stored.consolidation,
       },
     };
   }

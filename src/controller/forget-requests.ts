@@ -1,15 +1,18 @@
 import { SECOND_MS } from "../model/duration.ts";
 import { labelOf } from "../model/labels.ts";
 import { FORGET_ANNOTATION } from "../model/prediction.ts";
-import { afterForgetting } from "../planner/forget.ts";
+import { afterForgetting } from "../planner/state/forget.ts";
 import type { ControllerOptions } from "./options.ts";
-import type { Shell } from "./shell.ts";
+import type { TaskRunner } from "./task-runner.ts";
 
 const POLL_MS = 20 * SECOND_MS;
 
 /** Serves the annotation by which an operator has learned facts dropped, and clears it. Runs until aborted. */
-export async function serveForgetRequests({ cluster, clock, log }: ControllerOptions, shell: Shell): Promise<never> {
-  const { signal } = shell;
+export async function serveForgetRequests(
+  { cluster, clock, log }: ControllerOptions,
+  tasks: TaskRunner,
+): Promise<never> {
+  const { signal } = tasks;
   for (;;) {
     await clock.sleep(POLL_MS, signal);
     // A ConfigMap that cannot be read is told of by its writers.
@@ -19,12 +22,12 @@ export async function serveForgetRequests({ cluster, clock, log }: ControllerOpt
     // It is cleared first, since forgetting at every poll would lift every limit on trials.
     const cleared = await cluster.writeStatus({ annotations: { [FORGET_ANNOTATION]: "" }, data: {} }, signal);
     if (cleared.kind !== "done") continue;
-    shell.remember((memory) => {
-      const groups = [...memory.groups.keys()].filter((id) => names.includes(id) || names.includes("*"));
-      const unknown = names.filter((name) => name !== "*" && !memory.groups.has(name));
+    tasks.remember((stored) => {
+      const groups = [...stored.groups.keys()].filter((id) => names.includes(id) || names.includes("*"));
+      const unknown = names.filter((name) => name !== "*" && !stored.groups.has(name));
       if (unknown.length > 0) log.warn(`Annotation ${FORGET_ANNOTATION}: there is no group ${unknown.join(", ")}.`);
       if (groups.length > 0) log.info(`Forgetting what was learned of ${groups.join(", ")}, as asked.`);
-      return afterForgetting(memory, groups);
+      return afterForgetting(stored, groups);
     });
   }
 }

@@ -1,11 +1,11 @@
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import type { MachineType } from "../model/group.ts";
-import { afterCreation } from "../planner/batch/foundry.ts";
-import { Alarm } from "./alarm.ts";
+import { afterCreation } from "../planner/scaleup/autoprovisioning/provisioner.ts";
 import { type GroupManagement, writeToCloud } from "./cloud-writer.ts";
 import type { ControllerOptions } from "./options.ts";
-import type { Shell } from "./shell.ts";
+import type { TaskRunner } from "./task-runner.ts";
+import { Wakeup } from "./wakeup.ts";
 
 /** Prices load in the background, so the first answers are soon out of date. */
 const FIRST_REFRESH_MS = 15 * SECOND_MS;
@@ -23,14 +23,14 @@ export class GroupManager {
   }
 
   /** Keeps `machineTypes` fresh from now on. It waits a moment for the first answer, which pending pods may need. */
-  async start(shell: Shell): Promise<void> {
-    const { signal } = shell;
+  async start(tasks: TaskRunner): Promise<void> {
+    const { signal } = tasks;
     const { provider, settings, clock, log } = this.#options;
     const { enabled, modelGroup } = settings().batch.autoprovisioning;
     const { factory } = provider;
     if (!enabled || !factory) return;
-    const answered = new Alarm(clock);
-    void shell.spawn(async () => {
+    const answered = new Wakeup(clock);
+    void tasks.spawn(async () => {
       for (let refreshMs = FIRST_REFRESH_MS; ; refreshMs = Math.min(2 * refreshMs, LONGEST_REFRESH_MS)) {
         try {
           this.machineTypes = await factory.machineTypes(modelGroup, signal);
@@ -46,11 +46,11 @@ export class GroupManager {
     await answered.wait(PATIENCE_MS, signal);
   }
 
-  async perform(action: GroupManagement, shell: Shell): Promise<void> {
+  async perform(action: GroupManagement, tasks: TaskRunner): Promise<void> {
     const { provider, clock, observer } = this.#options;
-    const outcome = await writeToCloud(provider, action, shell.signal);
+    const outcome = await writeToCloud(provider, action, tasks.signal);
     if (action.kind === "create-group")
-      shell.remember((memory) => afterCreation(memory, action.machineType, outcome, clock.now()));
+      tasks.remember((stored) => afterCreation(stored, action.machineType, outcome, clock.now()));
     observer.happened({ kind: "managed-group", action, outcome });
   }
 }

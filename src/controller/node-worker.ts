@@ -3,11 +3,11 @@ import type { Node, NodeEdit } from "../model/node.ts";
 import type { Action, Plan } from "../model/plan.ts";
 import { afterEviction } from "../planner/disruption/repeated-evictions.ts";
 import { afterDrainFailure, afterDrainStep } from "../planner/outcomes.ts";
-import { childOf } from "./alarm.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
 import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
-import type { Shell } from "./shell.ts";
+import type { TaskRunner } from "./task-runner.ts";
+import { childOf } from "./wakeup.ts";
 
 export type NodeAction = Extract<Action, { kind: "drain" | "fence" | "release" | "mark-candidate" }>;
 
@@ -31,13 +31,13 @@ const editIdOf = ({ kind, node }: NodeAction): string => `${kind} ${node}`;
 /** Carries out the actions on nodes, one at a time for each node. */
 export class NodeWorker {
   readonly #options: ControllerOptions;
-  readonly #shell: Shell;
+  readonly #tasks: TaskRunner;
   readonly #jobs = new Map<string, Job>();
   readonly #failing = new Map<string, FailingEdit>();
 
-  constructor(options: ControllerOptions, shell: Shell) {
+  constructor(options: ControllerOptions, tasks: TaskRunner) {
     this.#options = options;
-    this.#shell = shell;
+    this.#tasks = tasks;
   }
 
   take(action: NodeAction): void {
@@ -48,8 +48,8 @@ export class NodeWorker {
       return;
     if (running?.kind === "drain") running.stop.abort();
 
-    const stop = childOf(this.#shell.signal);
-    const ended = this.#shell.spawn(async () => {
+    const stop = childOf(this.#tasks.signal);
+    const ended = this.#tasks.spawn(async () => {
       await running?.ended;
       try {
         stop.signal.throwIfAborted();
@@ -65,8 +65,8 @@ export class NodeWorker {
   }
 
   /** Stops the drains whose removals have ended some other way, and forgets failing edits that are no longer wanted. */
-  keepOnly({ memory, actions }: Plan): void {
-    for (const [node, { kind, stop }] of this.#jobs) if (kind === "drain" && !memory.removals.has(node)) stop.abort();
+  keepOnly({ stored, actions }: Plan): void {
+    for (const [node, { kind, stop }] of this.#jobs) if (kind === "drain" && !stored.removals.has(node)) stop.abort();
     const wanted = new Set(actions.flatMap((action) => ("node" in action ? editIdOf(action) : [])));
     for (const id of this.#failing.keys()) if (!wanted.has(id)) this.#endTrouble(id);
   }
@@ -121,17 +121,17 @@ export class NodeWorker {
     const { node, group, cause, pods } = order;
     observer.happened({ kind: "drain-started", node, group, cause, pods });
     const failure = await new Drain(this.#options, order, signal, (pod) =>
-      this.#shell.remember((memory) => afterEviction(memory, cluster.state, pod, settings(), clock.now())),
+      this.#tasks.remember((stored) => afterEviction(stored, cluster.state, pod, settings(), clock.now())),
     ).run(() => {
       signal.throwIfAborted();
-      this.#shell.remember((memory) => afterDrainStep(memory, node, "evicting"));
+      this.#tasks.remember((stored) => afterDrainStep(stored, node, "evicting"));
     });
     signal.throwIfAborted();
     if (failure) observer.happened({ kind: "drain-failed", node, message: failure.message });
-    this.#shell.remember((memory) =>
+    this.#tasks.remember((stored) =>
       failure
-        ? afterDrainFailure(memory, node, failure, settings(), clock.now())
-        : afterDrainStep(memory, node, "drained"),
+        ? afterDrainFailure(stored, node, failure, settings(), clock.now())
+        : afterDrainStep(stored, node, "drained"),
     );
   }
 }

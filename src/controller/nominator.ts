@@ -1,8 +1,8 @@
 import { HOUR_MS } from "../model/duration.ts";
 import type { Nomination } from "../model/plan.ts";
 import type { Pod } from "../model/pod.ts";
-import { Alarm } from "./alarm.ts";
 import type { ControllerOptions } from "./options.ts";
+import { Wakeup } from "./wakeup.ts";
 
 const AT_ONCE = 8;
 const PAUSE_MS = 50;
@@ -24,13 +24,13 @@ interface Wish extends Nomination {
 /** Keeps the nominations of the latest plan in place. */
 export class Nominator {
   readonly #options: ControllerOptions;
-  readonly #alarm: Alarm;
+  readonly #wakeup: Wakeup;
   #wishes = new Map<string, Wish>();
   #failing = false;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
-    this.#alarm = new Alarm(options.clock);
+    this.#wakeup = new Wakeup(options.clock);
     options.cluster.onChange(({ kind }) => (kind === "pods" || kind === "nodes") && this.#lookSoon());
   }
 
@@ -45,7 +45,7 @@ export class Nominator {
 
   async run(signal: AbortSignal): Promise<never> {
     for (;;) {
-      await this.#alarm.wait(HOUR_MS, signal);
+      await this.#wakeup.wait(HOUR_MS, signal);
       const queue = [...this.#wishes.values()].values();
       const work = async (): Promise<void> => {
         for (const wish of queue) await this.#fulfil(wish, signal);
@@ -55,7 +55,7 @@ export class Nominator {
   }
 
   #lookSoon(): void {
-    if (this.#wishes.size > 0) this.#alarm.ringBy(this.#options.clock.now() + PAUSE_MS);
+    if (this.#wishes.size > 0) this.#wakeup.ringBy(this.#options.clock.now() + PAUSE_MS);
   }
 
   async #fulfil(wish: Wish, signal: AbortSignal): Promise<void> {
@@ -64,7 +64,7 @@ export class Nominator {
     if (signal.aborted || !pod || !this.#needsWrite(wish, pod)) return;
     const isEcho = wish.writes > 1 && clock.now() < (wish.last?.atMs ?? -Infinity) + ECHO_MS;
     wish.dueMs ??= clock.now() + (isEcho ? ECHO_MS : 0);
-    if (clock.now() < wish.dueMs) return this.#alarm.ringBy(wish.dueMs);
+    if (clock.now() < wish.dueMs) return this.#wakeup.ringBy(wish.dueMs);
     wish.dueMs = undefined;
     wish.writes++;
     wish.last = { pod, atMs: clock.now() };

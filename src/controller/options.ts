@@ -17,7 +17,7 @@ export interface ControllerOptions {
   readonly settings: () => Settings;
   readonly scanIntervalMs: number;
   /** Whether memory is kept in the status ConfigMap. */
-  readonly keepsMemory: boolean;
+  readonly storesState: boolean;
   /** What warnings call that ConfigMap. */
   readonly statusName?: string | undefined;
   /** Plans are reported and not carried out. */

@@ -14,7 +14,7 @@ export function startController(
   sim.clock.after(WARM_UP_MS, () =>
     sim.start(async ({ cluster, provider, clock, signal }) => {
       await cluster.start(signal);
-      await new Controller({ ...options, cluster, provider, clock, keepsMemory: false }).run(signal);
+      await new Controller({ ...options, cluster, provider, clock, storesState: false }).run(signal);
     }),
   );
 }

@@ -2,11 +2,11 @@ import { InputError } from "../model/errors.ts";
 import type { NodeState, Plan } from "../model/plan.ts";
 import { belongsToNode } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
+import { planContext } from "../planner/context.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
 import { cooldownOf } from "../planner/disruption/delays.ts";
 import { planDrain } from "../planner/disruption/drain-plan.ts";
-import { Draft } from "../planner/draft.ts";
-import { survey } from "../planner/survey/survey.ts";
+import { buildClusterState } from "../planner/state/build.ts";
 import { isUnneeded } from "../report/findings.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
@@ -46,17 +46,19 @@ const holdOf = (node: string, reason: NodeReason, nowMs: number): Hold => ({
 function laterReasons(situation: Situation, plan: Plan, name: string, first: NodeReason): NodeReason[] {
   const { snapshot, settings, nowMs } = situation;
   if (first.kind === "unneeded") {
-    const draft = new Draft(snapshot, plan.memory, settings, nowMs);
+    const context = planContext(snapshot, plan.stored, settings, nowMs);
     const own = plan.nodes.get(name)?.group;
-    const pools = survey(draft).pools.filter(({ id }) => id === own || !settings.shrink.delaysPerGroup);
-    const cooldown = cooldownOf(draft, pools);
+    const groups = buildClusterState(context).groups.filter(
+      ({ id }) => id === own || !settings.scaleDown.delaysPerGroup,
+    );
+    const cooldown = cooldownOf(context, groups);
     return cooldown && cooldown.untilMs > first.untilMs ? [cooldown] : [];
   }
   if (["removing", "deleting", "unmanaged", "starting"].includes(first.kind)) return [];
   const { cluster } = snapshot;
-  const context = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
+  const disruption = { cluster, settings, nowMs, budgets: new Budgets(cluster) };
   return [...cluster.loadOf(name).pods]
-    .map((pod) => planDrain(context, [pod]))
+    .map((pod) => planDrain(disruption, [pod]))
     .filter((drain) => drain.kind === "held-by-pod")
     .filter(({ pod }) => first.kind !== "held-by-pod" || pod !== first.pod);
 }

@@ -12,7 +12,7 @@ import { counted, type Explanation, someOf, span } from "../report/wording/phras
 import { explainPod } from "../report/wording/pod.ts";
 import { describeScoring } from "../report/wording/scheduler.ts";
 import { podTopic } from "../report/wording/topics.ts";
-import { obtain } from "../scheduling/memo.ts";
+import { getOrCreate } from "../scheduling/memo.ts";
 import type { Situation } from "./situation.ts";
 import { capitalized, type Page } from "./views/page.ts";
 
@@ -102,7 +102,7 @@ export function showPod(page: Page, answer: PodAnswer): void {
   page.line("No group can take it. Nearest miss first:").blank();
   const cured = new Set<string | undefined>();
   const alike = new Map<string, unknown[]>();
-  const shown = groups.filter((miss) => obtain(alike, miss.topic, () => []).push(miss) <= MOST_SHOWN_ALIKE);
+  const shown = groups.filter((miss) => getOrCreate(alike, miss.topic, () => []).push(miss) <= MOST_SHOWN_ALIKE);
   for (const [index, miss] of shown.entries()) {
     page.item(`${String(index + 1).padStart(3)}. `, `${miss.cause}.`);
     if (!cured.has(miss.cure)) page.item("     Cure: ", miss.cure && `${miss.cure}.`, "green");

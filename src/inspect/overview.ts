@@ -1,13 +1,13 @@
 /** Everything that waits or stays, by cause, dearest first. */
 import type { Plan } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
-import { estimatePerHour } from "../planner/survey/price.ts";
+import { estimatePerHour } from "../planner/state/price.ts";
 import { faultsIn } from "../report/findings.ts";
 import { explainBuffer, explainRequest } from "../report/wording/batch.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
 import { nodeTopic, podTopic, type Topic } from "../report/wording/topics.ts";
-import { obtain } from "../scheduling/memo.ts";
+import { getOrCreate } from "../scheduling/memo.ts";
 import { explainWait } from "./explain-pod.ts";
 import type { Page, Row } from "./views/page.ts";
 
@@ -30,7 +30,11 @@ class Causes {
   readonly #byTopic = new Map<string, Cause>();
 
   add(topic: Topic, explain: () => Explanation, name: string, perHour: number): void {
-    const cause = obtain(this.#byTopic, topic.id, (): Cause => ({ ...topic, perHour: 0, ...explain(), names: [] }));
+    const cause = getOrCreate(
+      this.#byTopic,
+      topic.id,
+      (): Cause => ({ ...topic, perHour: 0, ...explain(), names: [] }),
+    );
     cause.names.push(name);
     cause.perHour += perHour;
   }

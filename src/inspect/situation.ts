@@ -1,7 +1,7 @@
 import type { Cluster } from "../model/cluster.ts";
-import type { Memory } from "../model/memory.ts";
 import type { Plan, Snapshot } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
+import type { StoredState } from "../model/stored-state.ts";
 import { plan } from "../planner/plan.ts";
 import type { StatusDocument } from "../ports/cluster.ts";
 import type { PlannerFlags } from "../report/status/setup.ts";
@@ -26,7 +26,7 @@ export interface Origin {
 /** The arguments of `plan`, and where they came from. */
 export interface Situation {
   readonly snapshot: Snapshot;
-  readonly memory: Memory;
+  readonly stored: StoredState;
   readonly settings: Settings;
   readonly nowMs: number;
   /** What `settings` was made of. */
@@ -34,8 +34,8 @@ export interface Situation {
   readonly origin: Origin;
 }
 
-export const planFor = ({ snapshot, memory, settings, nowMs }: Situation): Plan =>
-  plan(snapshot, memory, settings, nowMs);
+export const planFor = ({ snapshot, stored, settings, nowMs }: Situation): Plan =>
+  plan(snapshot, stored, settings, nowMs);
 
 export const withNotes = (situation: Situation, notes: readonly string[]): Situation => ({
   ...situation,

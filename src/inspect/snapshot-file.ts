@@ -8,10 +8,10 @@ import type { ControlPlane } from "../model/control-plane.ts";
 import type { Facts, Kind } from "../model/facts.ts";
 import { PLAIN_SHAPE } from "../model/intern.ts";
 import { isRecord, toJson } from "../model/json.ts";
-import { describeDropped, type MemoryEntries, memoryFromEntries, memoryToEntries } from "../model/memory-format.ts";
 import type { Snapshot } from "../model/plan.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Policy } from "../model/policy.ts";
+import { describeDropped, type StateEntries, stateFromEntries, stateToEntries } from "../model/stored/format.ts";
 import type { Situation } from "./situation.ts";
 
 export const SNAPSHOT_KIND = "BellowsSnapshot";
@@ -27,7 +27,7 @@ interface Header extends Pick<Situation, "flags" | "origin" | "nowMs"> {
   readonly controlPlane?: ControlPlane;
   /** Changes to the cluster beyond one for each fact. The planner tells by revisions whether it must search again. */
   readonly updates?: number;
-  readonly memory: MemoryEntries;
+  readonly memory: StateEntries;
   readonly reading: Omit<Snapshot, "cluster" | "groups">;
 }
 
@@ -73,7 +73,7 @@ export function* snapshotLines(situation: Situation, release: string): Generator
 }
 
 function* contentLines(situation: Situation, release: string): Generator<string> {
-  const { snapshot, flags, origin, nowMs, settings, memory } = situation;
+  const { snapshot, flags, origin, nowMs, settings, stored } = situation;
   const { cluster, groups, ...reading } = snapshot;
   const header: Header = {
     kind: SNAPSHOT_KIND,
@@ -87,7 +87,7 @@ function* contentLines(situation: Situation, release: string): Generator<string>
     controlPlane: cluster.controlPlane,
     updates: updatesOf(cluster),
     reading,
-    memory: memoryToEntries(memory),
+    memory: stateToEntries(stored),
   };
   const line = (record: object): string => `${toJson(record)}\n`;
   yield line(header);
@@ -169,12 +169,12 @@ export class SnapshotReader {
     const edited = this.#edited
       ? ["The snapshot was changed after it was written, so the plan may not be the original."]
       : [];
-    const read = memoryFromEntries(memory);
+    const read = stateFromEntries(memory);
     const dropped = read.dropped.length > 0 ? [describeDropped(read.dropped, "the snapshot")] : [];
     const origin = { ...this.#header.origin, notes: [...this.#header.origin.notes, ...edited, ...dropped] };
     for (const kind of unread) this.#cluster.unread.add(kind);
     const snapshot = { ...reading, cluster: this.#cluster, groups: this.#groups };
-    return { snapshot, memory: read.memory, flags, origin, nowMs, policy };
+    return { snapshot, stored: read.stored, flags, origin, nowMs, policy };
   }
 
   #put(kind: Kind, fact: Record<string, unknown>, uses: Record<string, unknown>): void {

@@ -30,7 +30,14 @@ export class SnapshotRoute implements Observer {
     const { settings, plan } = this.#pass;
     const snapshot = { ...this.#pass.snapshot, expanderAnswers: undefined };
     const origin = { groups: "provider", running: true, notes: [] } as const;
-    const situation = { snapshot, settings, memory: plan.memory, nowMs: this.#clock.now(), flags: this.#flags, origin };
+    const situation = {
+      snapshot,
+      settings,
+      stored: plan.stored,
+      nowMs: this.#clock.now(),
+      flags: this.#flags,
+      origin,
+    };
     return { contentType: "application/x-ndjson", body: [...snapshotLines(situation, this.#release)].join("") };
   }
 }

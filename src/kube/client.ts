@@ -4,7 +4,7 @@ import { bearer, CredentialCache, type Credentials, type Endpoint } from "./auth
 import { parseServer } from "./auth/server.ts";
 import type { KubeConnection } from "./connection.ts";
 import { Deadline, exchange, readBody, unlessAborted } from "./exchange.ts";
-import { TokenBucket, Turnstile } from "./rate-limit.ts";
+import { Semaphore, TokenBucket } from "./rate-limit.ts";
 import { createAgent, type Environment, MOST_CONNECTIONS, type TlsSettings } from "./transport.ts";
 import { failureMessage } from "./wire/status.ts";
 
@@ -107,7 +107,7 @@ export class KubeClient {
   readonly #clock: Clock;
   readonly #credentials: CredentialCache;
   readonly #bucket: TokenBucket | undefined;
-  readonly #turnstile = new Turnstile(MOST_CONNECTIONS);
+  readonly #turnstile = new Semaphore(MOST_CONNECTIONS);
   #pool: { readonly cert: string | undefined; readonly agent: Promise<Agent> } | undefined;
 
   constructor(endpoint: Endpoint, options: ClientOptions = {}) {

@@ -13,11 +13,11 @@ import { list } from "./collection.ts";
 import { updateStatus } from "./conditions.ts";
 import { EventQueue } from "./events.ts";
 import { unlessAborted } from "./exchange.ts";
-import { Feed } from "./feed.ts";
 import { collectionOf, follow } from "./follow.ts";
 import type { ApiNode } from "./project/api.ts";
 import { projectNode } from "./project/node.ts";
 import { KINDS, RESOURCES, read } from "./project/resources.ts";
+import { Store } from "./store.ts";
 import { evictionVersion } from "./versions.ts";
 import {
   type ApiConfigMap,
@@ -66,7 +66,7 @@ export class KubeCluster implements WatchedCluster {
   readonly state = new Cluster();
 
   readonly #options: KubeClusterOptions;
-  readonly #feeds: readonly Feed[];
+  readonly #feeds: readonly Store[];
   readonly #listeners: ((change: Change) => void)[] = [];
   readonly #events: EventQueue;
   #running = new AbortController().signal;
@@ -89,7 +89,7 @@ export class KubeCluster implements WatchedCluster {
       },
     };
     const watched = KINDS.filter((kind) => !RESOURCES[kind].optional || options.optionalKinds?.includes(kind));
-    this.#feeds = watched.map((kind) => new Feed(kind, context));
+    this.#feeds = watched.map((kind) => new Store(kind, context));
   }
 
   /** Rejects with the signal's reason when it aborts first. */
@@ -216,7 +216,7 @@ export class KubeCluster implements WatchedCluster {
     this.#events.add(event, this.#running);
   }
 
-  #feedOf(kind: Kind): Feed | undefined {
+  #feedOf(kind: Kind): Store | undefined {
     return this.#feeds.find((feed) => feed.kind === kind);
   }
 

@@ -5,8 +5,8 @@ import type { Clock } from "../ports/clock.ts";
 import { childOf } from "../ports/signal.ts";
 import { bodyOf, type KubeClient, KubeError } from "./client.ts";
 import { collectionPath } from "./discovery.ts";
-import type { Feed } from "./feed.ts";
 import { RESOURCES } from "./project/resources.ts";
+import type { Store } from "./store.ts";
 import { servedResource } from "./versions.ts";
 import { type Collection, Reflector, type WatchFault, type WatchSink } from "./watch.ts";
 import type { ApiObject, WireFormat } from "./wire/format.ts";
@@ -44,7 +44,7 @@ export function collectionOf(
 }
 
 /** Watches until the signal aborts, or until a fault that `givesUp` accepts. */
-async function watchUntil(feed: Feed, options: FollowOptions, givesUp: (fault: WatchFault) => boolean): Promise<void> {
+async function watchUntil(feed: Store, options: FollowOptions, givesUp: (fault: WatchFault) => boolean): Promise<void> {
   const { client, namespace, clock, signal } = options;
   const own = childOf(signal);
   const sink: WatchSink = {
@@ -61,7 +61,7 @@ async function watchUntil(feed: Feed, options: FollowOptions, givesUp: (fault: W
   feed.reflector = undefined;
 }
 
-async function poll(feed: Feed, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
+async function poll(feed: Store, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
   const path = `${collectionOf(client, feed.kind, namespace).path}/${name}`;
   for (let faults = 0; !signal.aborted; await clock.sleep(POLL_MS, signal).catch(() => undefined)) {
     try {
@@ -79,7 +79,7 @@ async function poll(feed: Feed, name: string, { client, namespace, clock, signal
 }
 
 /** Resolves when the signal aborts. */
-export async function follow(feed: Feed, options: FollowOptions): Promise<void> {
+export async function follow(feed: Store, options: FollowOptions): Promise<void> {
   const { only, mayBeAbsent, older } = feed.resource;
   const { client, clock, signal } = options;
   if (only) {

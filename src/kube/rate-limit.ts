@@ -43,7 +43,7 @@ export class TokenBucket {
 }
 
 /** Lets so many calls run at once, and the others in the order in which they came. */
-export class Turnstile {
+export class Semaphore {
   readonly #waiting: (() => void)[] = [];
   #free: number;
 

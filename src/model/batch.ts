@@ -118,7 +118,7 @@ export interface BatchVerdicts {
   readonly buffers: readonly { readonly buffer: CapacityBuffer; readonly state: BufferState }[];
 }
 
-export interface RequestMemory {
+export interface RequestProgress {
   /** Since when nodes are on their way for it, and from which groups. */
   readonly purchase?: { readonly sinceMs: number; readonly groups: readonly string[] } | undefined;
   /** Its room was found, which its status may not show yet. */

@@ -92,7 +92,7 @@ export class Cluster {
   }
 
   /** Bound pods with required anti-affinity, which bars others too. */
-  get repellingPods(): ReadonlyMap<PodShape, ReadonlySet<Pod>> {
+  get podsWithAntiAffinity(): ReadonlyMap<PodShape, ReadonlySet<Pod>> {
     return this.#repelling;
   }
 

@@ -54,7 +54,7 @@ export interface ConsolidationProposal {
   readonly destinations: readonly string[];
 }
 
-export interface ConsolidationMemory {
+export interface ConsolidationState {
   readonly proposal?: ConsolidationProposal | undefined;
   /** The latest search. `offset` is where the next takes up in a cluster too large for one; 0 when all was seen. */
   readonly search?:

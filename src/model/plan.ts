@@ -1,10 +1,10 @@
 import type { BatchVerdicts } from "./batch.ts";
 import type { Cluster } from "./cluster.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
-import type { Memory } from "./memory.ts";
 import type { Pod } from "./pod.ts";
 import type { LearnedFact } from "./prediction.ts";
 import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
+import type { StoredState } from "./stored-state.ts";
 
 /** All that the planner knows of the world. Planning is synchronous, so the cluster stands still meanwhile. */
 export interface Snapshot {
@@ -20,7 +20,7 @@ export interface Snapshot {
 }
 
 /** A way to grow, as it is put to an expander. */
-export interface GrowthOption {
+export interface ExpansionOption {
   readonly group: string;
   readonly template: NodeTemplate;
   readonly nodeCount: number;
@@ -65,7 +65,7 @@ export type Action =
   | { readonly kind: "release"; readonly node: string; readonly why: string }
   /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
   | { readonly kind: "mark-candidate"; readonly node: string; readonly sinceMs?: number | undefined }
-  | { readonly kind: "ask-expander"; readonly question: string; readonly options: readonly GrowthOption[] }
+  | { readonly kind: "ask-expander"; readonly question: string; readonly options: readonly ExpansionOption[] }
   | { readonly kind: "create-group"; readonly model: string; readonly machineType: string }
   | { readonly kind: "delete-group"; readonly group: string };
 
@@ -136,7 +136,7 @@ export type Notice =
     };
 
 /** Dollars an hour. */
-export interface Bill {
+export interface CostSummary {
   /** The nodes that exist or are on their way. */
   readonly current: number;
   /** The nodes that this plan buys. */
@@ -159,10 +159,10 @@ export interface Plan {
   readonly healthy: boolean;
   /** A delay holds scale-down in the whole cluster. */
   readonly coolingDown: boolean;
-  readonly bill: Bill;
+  readonly bill: CostSummary;
   readonly notices: readonly Notice[];
   /** What the next pass starts from. It takes the actions as begun. */
-  readonly memory: Memory;
+  readonly stored: StoredState;
   /** The next moment at which the answer could change by time alone; Infinity when there is none. */
   readonly wakeAtMs: number;
 }

@@ -26,7 +26,7 @@ export interface Balancing {
   readonly freeRatio: number;
 }
 
-export interface GrowSettings {
+export interface ScaleUpSettings {
   /** Empty when cost alone decides. */
   readonly expanders: readonly Expander[];
   readonly balancing: Balancing;
@@ -66,7 +66,7 @@ export interface DrainSettings {
   readonly deletionDelayTimeoutMs: number;
 }
 
-export interface ShrinkSettings {
+export interface ScaleDownSettings {
   readonly enabled: boolean;
   readonly unreadyEnabled: boolean;
   readonly ignoreMirrorUtilization: boolean;
@@ -124,8 +124,8 @@ export interface Settings {
   readonly groupDefaults: GroupOptions;
   readonly limits: Limits;
   readonly health: HealthSettings;
-  readonly grow: GrowSettings;
-  readonly shrink: ShrinkSettings;
+  readonly scaleUp: ScaleUpSettings;
+  readonly scaleDown: ScaleDownSettings;
   readonly drain: DrainSettings;
   readonly consolidation: ConsolidationSettings;
   readonly batch: BatchSettings;

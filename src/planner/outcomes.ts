@@ -1,54 +1,54 @@
 /** What the shell reports back between passes. Each function returns the next memory. */
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { LaunchFailure, Outcome } from "../model/group.ts";
-import type { Memory, Removal } from "../model/memory.ts";
 import type { GroupWrite } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
-import { backOff } from "./backoff.ts";
-import { copyMemory, groupMemoryOf, type MemoryDraft } from "./draft.ts";
-import { rememberRemoved } from "./writes.ts";
+import type { Removal, StoredState } from "../model/stored-state.ts";
+import { copyStoredState, type MutableStoredState, storedGroupOf } from "./context.ts";
+import { backOff } from "./state/backoff.ts";
+import { rememberRemoved } from "./state/writes.ts";
 
 const STALE_PAUSE_MS = SECOND_MS / 4;
 /** After this many throttled or stale writes in a row, pods stop waiting for the group. */
-const MOST_REBUFFS = 5;
+const MOST_RETRIES = 5;
 
 const LONGEST_DRAIN_BACKOFF_MS = 30 * MINUTE_MS;
 
-const failuresOf = ({ drainFailures }: Memory, node: string): number =>
+const failuresOf = ({ drainFailures }: StoredState, node: string): number =>
   drainFailures.has(node) ? (drainFailures.get(node)?.count ?? 1) : 0;
 
-function abandonRemoval(memory: MemoryDraft, node: string, message: string, untilMs: number): void {
-  memory.removals.delete(node);
-  memory.drainFailures.set(node, { message, untilMs, count: failuresOf(memory, node) + 1 });
+function abandonRemoval(stored: MutableStoredState, node: string, message: string, untilMs: number): void {
+  stored.removals.delete(node);
+  stored.drainFailures.set(node, { message, untilMs, count: failuresOf(stored, node) + 1 });
 }
 
 export function afterWrite(
-  before: Memory,
+  before: StoredState,
   write: GroupWrite,
   outcome: Outcome,
   settings: Settings,
   nowMs: number,
-): Memory {
-  const memory = copyMemory(before);
-  const group = groupMemoryOf(memory, write.group);
+): StoredState {
+  const stored = copyStoredState(before);
+  const group = storedGroupOf(stored, write.group);
 
   if (outcome.kind === "accepted" || outcome.kind === "unknown") {
     group.write = group.write && { ...group.write, state: outcome.kind, atMs: nowMs };
-    group.rebuffs = undefined;
+    group.writeRetries = undefined;
     if (write.kind === "remove" && outcome.kind === "accepted") rememberRemoved(group, write.instances, nowMs);
-    return memory;
+    return stored;
   }
 
   group.write = undefined;
-  const fail = (failure: LaunchFailure): void => void backOff(group, failure, settings.grow.backoff, nowMs);
+  const fail = (failure: LaunchFailure): void => void backOff(group, failure, settings.scaleUp.backoff, nowMs);
   if (write.kind === "grow") group.requestedMs = undefined;
 
   if (outcome.kind === "throttled" || outcome.why === "stale") {
-    const count = (group.rebuffs?.count ?? 0) + 1;
+    const count = (group.writeRetries?.count ?? 0) + 1;
     const pauseMs = STALE_PAUSE_MS * 2 ** Math.min(count - 1, 7);
     const retryAfterMs = outcome.kind === "throttled" ? outcome.retryAfterMs : 0;
-    group.rebuffs = { count, untilMs: nowMs + Math.max(pauseMs, retryAfterMs) };
-    if (write.kind === "grow" && count >= MOST_REBUFFS) {
+    group.writeRetries = { count, untilMs: nowMs + Math.max(pauseMs, retryAfterMs) };
+    if (write.kind === "grow" && count >= MOST_RETRIES) {
       const cause = outcome.kind === "throttled" ? "were throttled" : "found its size changed";
       fail({ kind: "other", code: "apiCallError", message: `${count} calls in a row to grow it ${cause}` });
     }
@@ -56,17 +56,17 @@ export function afterWrite(
     const kind = outcome.why === "capacity" || outcome.why === "quota" ? outcome.why : "other";
     fail({ kind, code: "cloudProviderError", message: outcome.message });
   } else if (write.kind === "trim" || write.why !== "drained") {
-    group.cleanupRefused = { message: outcome.message, untilMs: nowMs + settings.grow.backoff.maxMs };
+    group.cleanupRefused = { message: outcome.message, untilMs: nowMs + settings.scaleUp.backoff.maxMs };
   } else {
     // Draining more of a group that will not let its machines go would move pods for nothing.
-    const untilMs = nowMs + settings.grow.backoff.maxMs;
+    const untilMs = nowMs + settings.scaleUp.backoff.maxMs;
     group.removalRefused = { message: outcome.message, untilMs };
-    for (const node of write.nodes) abandonRemoval(memory, node, outcome.message, untilMs);
+    for (const node of write.nodes) abandonRemoval(stored, node, outcome.message, untilMs);
   }
-  return memory;
+  return stored;
 }
 
-export function afterDrainStep(before: Memory, node: string, phase: Removal["phase"]): Memory {
+export function afterDrainStep(before: StoredState, node: string, phase: Removal["phase"]): StoredState {
   const removal = before.removals.get(node);
   return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, phase }) } : before;
 }
@@ -78,17 +78,17 @@ export interface DrainFailure {
 }
 
 export function afterDrainFailure(
-  before: Memory,
+  before: StoredState,
   node: string,
   failure: DrainFailure,
   settings: Settings,
   nowMs: number,
-): Memory {
-  const memory = copyMemory(before);
-  const group = memory.removals.get(node)?.group;
-  if (group !== undefined && failure.taintFailed) groupMemoryOf(memory, group).shrinkFailedMs = nowMs;
-  const { recheckMs } = settings.shrink;
-  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(memory, node), LONGEST_DRAIN_BACKOFF_MS);
-  abandonRemoval(memory, node, failure.message, nowMs + Math.max(recheckMs, backoffMs));
-  return memory;
+): StoredState {
+  const stored = copyStoredState(before);
+  const group = stored.removals.get(node)?.group;
+  if (group !== undefined && failure.taintFailed) storedGroupOf(stored, group).shrinkFailedMs = nowMs;
+  const { recheckMs } = settings.scaleDown;
+  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(stored, node), LONGEST_DRAIN_BACKOFF_MS);
+  abandonRemoval(stored, node, failure.message, nowMs + Math.max(recheckMs, backoffMs));
+  return stored;
 }

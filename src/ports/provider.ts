@@ -1,5 +1,5 @@
 import type { CloudTraits, Group, MachineType, Outcome } from "../model/group.ts";
-import type { GrowthOption } from "../model/plan.ts";
+import type { ExpansionOption } from "../model/plan.ts";
 
 export interface Resize {
   readonly from: number;
@@ -57,6 +57,6 @@ export interface GroupFactory {
 /** An expander that runs outside Bellows. */
 export interface RemoteExpander {
   /** The ids of the groups to keep. A failed call keeps all. */
-  bestOptions(options: readonly GrowthOption[], signal: AbortSignal): Promise<readonly string[]>;
+  bestOptions(options: readonly ExpansionOption[], signal: AbortSignal): Promise<readonly string[]>;
   close(): void;
 }

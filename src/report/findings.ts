@@ -106,7 +106,7 @@ export function keptNodesIn(plan: Plan): KeptNode[] {
   plan.nodes.forEach(({ reason }, node) => {
     const topic = topicOf(reason);
     // That a new node's pods fit nowhere else is why it was bought.
-    const justBought = reason.kind === "no-room" && plan.memory.arrivals.get(node)?.state === "started";
+    const justBought = reason.kind === "no-room" && plan.stored.startups.get(node)?.state === "started";
     if (topic && !justBought) kept.push({ node, reason, topic });
   });
   return kept;

@@ -4,8 +4,8 @@ import type { Misfit } from "../model/misfit.ts";
 import type { InlineDisk, Pod } from "../model/pod.ts";
 import type { Volume } from "../model/storage.ts";
 import { claimKeyOf } from "./claims.ts";
-import { type HostState, perRevision } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import { type MutableNodeInfo, perRevision } from "./node-info.ts";
 import { Tally } from "./tally.ts";
 
 const MIGRATED_DRIVERS: Partial<Record<InlineDisk["kind"], string>> = {
@@ -59,7 +59,7 @@ export class AttachLimits {
     this.#requiredDrivers = requiredCsiDrivers(cluster);
   }
 
-  check(pod: Pod, host: HostState): Misfit | undefined {
+  check(pod: Pod, host: MutableNodeInfo): Misfit | undefined {
     if (pod.volumes.length + pod.shape.inlineDisks.length === 0) return undefined;
     const missing = this.#requiredDrivers.length > 0 ? this.#missingDriver(pod, host) : undefined;
     if (missing !== undefined) return { rule: "csi-driver", driver: missing };
@@ -76,7 +76,7 @@ export class AttachLimits {
     return undefined;
   }
 
-  #missingDriver(pod: Pod, { plan, name }: HostState): string | undefined {
+  #missingDriver(pod: Pod, { plan, name }: MutableNodeInfo): string | undefined {
     const isThere = (driver: string): boolean =>
       plan ? (plan.csiDrivers?.includes(driver) ?? true) : hasCsiDriver(this.#cluster, name, driver);
     return [...this.#wantedBy(pod).values()].find(
@@ -85,14 +85,14 @@ export class AttachLimits {
   }
 
   #wantedBy(pod: Pod): Attachments {
-    return obtain(this.#wanted, pod, () => attachmentsOf(this.#cluster, pod, isMoving(pod)));
+    return getOrCreate(this.#wanted, pod, () => attachmentsOf(this.#cluster, pod, isMoving(pod)));
   }
 
   readonly #usage = perRevision((host) => {
     const mounted: Attachments = new Map();
     const leaving: Attachments = new Map();
     for (const pod of host.load.pods) attachmentsOf(this.#cluster, pod, false, host.keeps(pod) ? mounted : leaving);
-    for (const { pod } of host.seats) for (const [name, driver] of this.#wantedBy(pod)) mounted.set(name, driver);
+    for (const { pod } of host.assumedPods) for (const [name, driver] of this.#wantedBy(pod)) mounted.set(name, driver);
     const slots = new Tally();
     for (const driver of mounted.values()) slots.add(driver, 1);
     // A volume holds its slot until it is detached, which can be long after its pod has gone.
@@ -107,7 +107,7 @@ export class AttachLimits {
       const volume = this.#cluster.get("persistentvolumes", volumeName);
       if (!volume?.driver) continue;
       attach(
-        obtain(byNode, nodeName, () => new Map()),
+        getOrCreate(byNode, nodeName, () => new Map()),
         driver,
         handleOf(volume),
       );

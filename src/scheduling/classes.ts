@@ -2,12 +2,12 @@ import type { Cluster } from "../model/cluster.ts";
 import { type Labels, labelOf } from "../model/labels.ts";
 import type { Pod, PodShape } from "../model/pod.ts";
 import { CPU, MEMORY } from "../model/resources.ts";
+import { AvailableVolumes } from "./available-volumes.ts";
 import { type ClaimNeed, claimKeyOf, claimNeeds } from "./claims.ts";
 import { deviceReader } from "./devices/needs.ts";
 import { EffectiveShapes } from "./effective-shapes.ts";
-import { obtain, textOf } from "./memo.ts";
+import { getOrCreate, textOf } from "./memo.ts";
 import { Tally } from "./tally.ts";
-import { VolumeStock } from "./volume-stock.ts";
 import { placeLabelsOf } from "./volume-topology.ts";
 
 /** Groups the pods that the scheduler's filters cannot tell apart, in order of first appearance. */
@@ -16,23 +16,23 @@ export function classify(cluster: Cluster, pods: Iterable<Pod>): Pod[][] {
   const traitsOf = traitReader(cluster, all);
   const classes = new Map<string, Pod[]>();
   for (const pod of all) {
-    obtain(classes, `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${traitsOf(pod)}`, () => []).push(pod);
+    getOrCreate(classes, `${pod.shape.id}|${pod.nominatedNodeName ?? ""}|${traitsOf(pod)}`, () => []).push(pod);
   }
   return [...classes.values()];
 }
 
 /** With fewer pods, checking each is cheaper than finding those that could share a check. */
-const FEWEST_FOR_KIN = 64;
+const FEWEST_TO_GROUP = 64;
 
 /**
  * Gives each pod the index of the first of its kin: pods that a new node cannot tell apart, save by how much CPU and
  * memory they ask for.
  */
-export function kinOf(cluster: Cluster, pods: readonly Pod[]): number[] {
-  if (pods.length < FEWEST_FOR_KIN) return pods.map((_, i) => i);
+export function groupByConstraints(cluster: Cluster, pods: readonly Pod[]): number[] {
+  if (pods.length < FEWEST_TO_GROUP) return pods.map((_, i) => i);
   const traitsOf = traitReader(cluster, pods);
   const firsts = new Map<string, number>();
-  return pods.map((pod, i) => obtain(firsts, `${rulesOf(pod.shape)}|${traitsOf(pod)}`, () => i));
+  return pods.map((pod, i) => getOrCreate(firsts, `${rulesOf(pod.shape)}|${traitsOf(pod)}`, () => i));
 }
 
 function rulesOf(shape: PodShape): string {
@@ -52,7 +52,7 @@ function traitReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => stri
 
 /** Describes labels by what the selectors in play can see: the keys that they read, and the values that they name. */
 function labelReader(cluster: Cluster, pods: readonly Pod[], effective: EffectiveShapes): (labels: Labels) => string {
-  const shapes = new Set<PodShape>(cluster.repellingPods.keys());
+  const shapes = new Set<PodShape>(cluster.podsWithAntiAffinity.keys());
   for (const holders of [pods, cluster.unboundPods, cluster.all("daemonsets").values()]) {
     for (const { shape } of holders) shapes.add(shape);
   }
@@ -61,7 +61,7 @@ function labelReader(cluster: Cluster, pods: readonly Pod[], effective: Effectiv
   for (const { affinity, antiAffinity, spread } of shapes) {
     for (const { selector = [] } of [...affinity, ...antiAffinity, ...spread]) {
       for (const { key, values } of selector) {
-        const known = obtain(named, key, () => new Set());
+        const known = getOrCreate(named, key, () => new Set());
         for (const value of values) known.add(value);
       }
     }
@@ -83,14 +83,14 @@ function claimReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => stri
   for (const pod of new Set([...pods, ...cluster.unboundPods])) {
     if (pod.nodeName === undefined) for (const use of pod.volumes) unboundUsers.add(claimKeyOf(pod, use), 1);
   }
-  let stock: VolumeStock | undefined;
+  let stock: AvailableVolumes | undefined;
   const describe = (need: ClaimNeed): unknown => {
     if (need.kind === "blocked") return need.why;
     const { claim } = need;
     if (unboundUsers.of(claim.key) + cluster.podsUsingClaim(claim.key).size > 1) return claim.key;
     if (need.kind === "bound")
       return [need.volume.driver, textOf(need.volume.nodeAffinity), placeLabelsOf(need.volume)];
-    const reserved = (stock ??= new VolumeStock(cluster)).reservedFor(claim);
+    const reserved = (stock ??= new AvailableVolumes(cluster)).reservedFor(claim);
     const { className, bytes, accessModes, volumeMode, selector, selectedNode } = claim;
     return [className, bytes, accessModes, volumeMode, selector, selectedNode, reserved?.key];
   };

@@ -1,6 +1,6 @@
 import type { Node } from "../model/node.ts";
-import type { Hosts } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import type { NodeInfos } from "./node-info.ts";
 import { Tally } from "./tally.ts";
 
 /** A node came, went or changed. Each change links to the one before it. */
@@ -13,13 +13,13 @@ interface NodeChange {
 
 type DomainOf = (node: Node) => string | undefined;
 
-interface Pool {
+interface NodeSet {
   readonly nodes: Tally;
   readonly domainOf: DomainOf;
   seen: NodeChange | undefined;
 }
 
-function apply({ nodes, domainOf }: Pool, gone: Node | undefined, come: Node | undefined): void {
+function apply({ nodes, domainOf }: NodeSet, gone: Node | undefined, come: Node | undefined): void {
   if (gone) nodes.add(domainOf(gone), -1);
   if (come) nodes.add(domainOf(come), 1);
 }
@@ -29,11 +29,11 @@ function apply({ nodes, domainOf }: Pool, gone: Node | undefined, come: Node | u
  * so a node that is tried and taken back costs the others nothing.
  */
 export class Domains {
-  readonly #hosts: Hosts;
-  readonly #pools = new Map<string, Pool>();
+  readonly #hosts: NodeInfos;
+  readonly #pools = new Map<string, NodeSet>();
   #latest: NodeChange | undefined;
 
-  constructor(hosts: Hosts) {
+  constructor(hosts: NodeInfos) {
     this.#hosts = hosts;
   }
 
@@ -47,7 +47,7 @@ export class Domains {
 
   /** `domainOf` gives nothing for a node outside the set. Equal ids must mean equal functions. */
   count(id: string, domainOf: DomainOf): number {
-    const pool = obtain(this.#pools, id, () => this.#survey(domainOf));
+    const pool = getOrCreate(this.#pools, id, () => this.#survey(domainOf));
     let [seen, due] = [pool.seen, this.#latest];
     while (seen !== due) {
       if (seen && seen.depth >= (due?.depth ?? 0)) {
@@ -62,7 +62,7 @@ export class Domains {
     return pool.nodes.size;
   }
 
-  #survey(domainOf: DomainOf): Pool {
+  #survey(domainOf: DomainOf): NodeSet {
     const pool = { nodes: new Tally(), domainOf, seen: this.#latest };
     for (const { node } of this.#hosts.all()) apply(pool, undefined, node);
     return pool;

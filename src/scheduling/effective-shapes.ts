@@ -6,7 +6,7 @@ import type { Pod, PodShape, SpreadConstraint } from "../model/pod.ts";
 import { type DefaultConstraint, type Profile, SYSTEM_CONSTRAINTS } from "../model/profile.ts";
 import { isNumeric } from "../model/taints.ts";
 import { ownerResourceOf, type Service } from "../model/workloads.ts";
-import { obtain, textOf } from "./memo.ts";
+import { getOrCreate, textOf } from "./memo.ts";
 
 const NATIVE_RESOURCE = /^[^/]*$|kubernetes\.io\//;
 
@@ -33,7 +33,7 @@ export class EffectiveShapes {
 
   of(pod: Pod): PodShape {
     if (!this.#cluster.controlPlane.profiles && !this.#dropsNumericTolerations) return pod.shape;
-    return obtain(this.#byPod, pod, this.#find);
+    return getOrCreate(this.#byPod, pod, this.#find);
   }
 
   /** The profile's default constraints for a pod that has none of its own. They need a controller or a Service. */
@@ -58,7 +58,7 @@ export class EffectiveShapes {
     if (!this.#servicesByNamespace) {
       this.#servicesByNamespace = new Map();
       for (const service of this.#cluster.all("services").values()) {
-        obtain(this.#servicesByNamespace, service.namespace, () => []).push(service);
+        getOrCreate(this.#servicesByNamespace, service.namespace, () => []).push(service);
       }
     }
     return this.#servicesByNamespace.get(namespace) ?? [];
@@ -69,7 +69,7 @@ export class EffectiveShapes {
     const profile = profileOf(this.#cluster.controlPlane, shape.schedulerName);
     const takesDefaults = shape.spread.length === 0 && profile.defaultConstraints?.some(({ required }) => required);
     const spread = takesDefaults ? this.defaultSpreadOf(pod, profile) : shape.spread;
-    return obtain(this.#byShapeAndSelector, `${shape.id}|${textOf(spread[0]?.selector)}`, () => {
+    return getOrCreate(this.#byShapeAndSelector, `${shape.id}|${textOf(spread[0]?.selector)}`, () => {
       const off = profile.disabledFilters;
       const effective = internShape({
         ...shape,

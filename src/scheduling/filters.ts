@@ -4,23 +4,23 @@ import type { Misfit } from "../model/misfit.ts";
 import type { Pod, PodShape } from "../model/pod.ts";
 import type { Profile } from "../model/profile.ts";
 import { AttachLimits } from "./attach-limits.ts";
-import { Census } from "./census.ts";
 import { featureMisfit } from "./declared-features.ts";
 import { Devices } from "./devices/devices.ts";
 import { Domains } from "./domains.ts";
 import { EffectiveShapes } from "./effective-shapes.ts";
-import type { ClaimRule, HostState, Hosts, Reservation, Sign } from "./host.ts";
 import { takenPort } from "./host-ports.ts";
 import { takenDisk } from "./inline-disks.ts";
 import { addedAffinityMisfit, profileAdmits, selectorMisfit, selectsNode } from "./node-affinity.ts";
+import type { ClaimRule, MutableNodeInfo, NodeInfos, Reservation, Sign } from "./node-info.ts";
 import { PodAffinity } from "./pod-affinity.ts";
 import { Spread, spreadLabelMisfit } from "./spread.ts";
 import { taintMisfit } from "./taints.ts";
+import { TopologyCounts } from "./topology-counts.ts";
 import { Volumes } from "./volumes.ts";
 
 /** kube-scheduler's filters, with the counts that they keep about one placement. */
 export class Filters {
-  readonly census: Census;
+  readonly topologyCounts: TopologyCounts;
   readonly domains: Domains;
   readonly devices: Devices;
   readonly shapes: EffectiveShapes;
@@ -30,16 +30,16 @@ export class Filters {
   readonly #spread: Spread;
   readonly #podAffinity: PodAffinity;
 
-  constructor(cluster: Cluster, hosts: Hosts) {
+  constructor(cluster: Cluster, hosts: NodeInfos) {
     this.#controlPlane = cluster.controlPlane;
     this.shapes = new EffectiveShapes(cluster);
-    this.census = new Census(cluster, hosts);
+    this.topologyCounts = new TopologyCounts(cluster, hosts);
     this.domains = new Domains(hosts);
     this.devices = new Devices(cluster, hosts);
     this.#claimRules = [new Volumes(cluster, hosts), this.devices];
     this.#attachLimits = new AttachLimits(cluster);
-    this.#spread = new Spread(this.census, this.domains);
-    this.#podAffinity = new PodAffinity(cluster, this.census);
+    this.#spread = new Spread(this.topologyCounts, this.domains);
+    this.#podAffinity = new PodAffinity(cluster, this.topologyCounts);
   }
 
   profileOf(pod: Pod): Profile {
@@ -47,7 +47,7 @@ export class Filters {
   }
 
   /** Reports a lasting cause, such as a taint, before one that ends when another pod leaves. */
-  check(pod: Pod, host: HostState, alone: boolean): Misfit | undefined {
+  check(pod: Pod, host: MutableNodeInfo, alone: boolean): Misfit | undefined {
     const shape = this.shapes.of(pod);
     const profile = this.profileOf(pod);
     const { node } = host;
@@ -65,7 +65,7 @@ export class Filters {
     return isDefaultConstraint ? { ...misfit, profile: profile.schedulerName } : misfit;
   }
 
-  fits(pod: Pod, host: HostState): boolean {
+  fits(pod: Pod, host: MutableNodeInfo): boolean {
     const shape = this.shapes.of(pod);
     if (host.lacks(shape.requests, this.devices) !== undefined) return false;
     const profile = this.profileOf(pod);
@@ -81,16 +81,16 @@ export class Filters {
   }
 
   /** The second pass, for a pod that fits without the host's nominees. `seat` puts one of them on the host. */
-  checkBeside(
+  checkWithNominatedPods(
     pod: Pod,
-    host: HostState,
+    host: MutableNodeInfo,
     alone: boolean,
     nominees: readonly Pod[],
-    seat: (nominee: Pod) => void,
+    assumed: (nominee: Pod) => void,
   ): Misfit | undefined {
     const shape = this.shapes.of(pod);
     const heedsTerms = this.#podAffinity.concerns(pod);
-    nominees.forEach(seat);
+    nominees.forEach(assumed);
     return (
       resourceMisfit(shape, host, this.devices) ??
       this.#neighbourMisfit(pod, shape, host, alone, heedsTerms) ??
@@ -98,7 +98,7 @@ export class Filters {
     );
   }
 
-  reserve(pod: Pod, host: HostState): Reservation[] {
+  reserve(pod: Pod, host: MutableNodeInfo): Reservation[] {
     const reservations: Reservation[] = [];
     for (const rule of this.#claimRules) {
       const reservation = rule.reserve(pod, host);
@@ -107,12 +107,12 @@ export class Filters {
     return reservations;
   }
 
-  moved(pod: Pod, host: HostState, sign: Sign): void {
-    this.census.moved(pod, host.node, sign);
+  moved(pod: Pod, host: MutableNodeInfo, sign: Sign): void {
+    this.topologyCounts.moved(pod, host.node, sign);
     this.#podAffinity.moved(pod, host.node, sign);
   }
 
-  #claimMisfit(pod: Pod, host: HostState): Misfit | undefined {
+  #claimMisfit(pod: Pod, host: MutableNodeInfo): Misfit | undefined {
     for (const rule of this.#claimRules) {
       const misfit = rule.check(pod, host);
       if (misfit) return misfit;
@@ -120,12 +120,18 @@ export class Filters {
     return undefined;
   }
 
-  #featureMisfit(shape: PodShape, host: HostState): Misfit | undefined {
+  #featureMisfit(shape: PodShape, host: MutableNodeInfo): Misfit | undefined {
     const applies = shape.requiredFeatures && gateIsOn(this.#controlPlane, "NodeDeclaredFeatures");
     return applies ? featureMisfit(shape, host) : undefined;
   }
 
-  #neighbourMisfit(pod: Pod, shape: PodShape, host: HostState, alone: boolean, heedsTerms = true): Misfit | undefined {
+  #neighbourMisfit(
+    pod: Pod,
+    shape: PodShape,
+    host: MutableNodeInfo,
+    alone: boolean,
+    heedsTerms = true,
+  ): Misfit | undefined {
     const off = this.profileOf(pod).disabledFilters;
     const port = takenPort(shape, host);
     if (port) return { rule: "host-port", port };
@@ -140,7 +146,7 @@ export class Filters {
   }
 }
 
-function resourceMisfit(shape: PodShape, host: HostState, devices: Devices): Misfit | undefined {
+function resourceMisfit(shape: PodShape, host: MutableNodeInfo, devices: Devices): Misfit | undefined {
   const resource = host.lacks(shape.requests, devices);
   if (resource === undefined) return undefined;
   return { rule: "resource", resource, needed: shape.requests[resource] ?? 1, free: host.free(resource) };

@@ -1,5 +1,5 @@
 import type { InlineDisk, PodShape } from "../model/pod.ts";
-import { type HostState, perRevision } from "./host.ts";
+import { type MutableNodeInfo, perRevision } from "./node-info.ts";
 
 const disksInUse = perRevision((host) => host.pods().flatMap((pod) => pod.shape.inlineDisks));
 
@@ -8,7 +8,7 @@ function clash(a: InlineDisk, b: InlineDisk): boolean {
   return a.kind === "aws-ebs" || !(a.readOnly && b.readOnly);
 }
 
-export function takenDisk(shape: PodShape, host: HostState): InlineDisk | undefined {
+export function takenDisk(shape: PodShape, host: MutableNodeInfo): InlineDisk | undefined {
   for (const wanted of shape.inlineDisks) for (const used of disksInUse(host)) if (clash(wanted, used)) return wanted;
   return undefined;
 }

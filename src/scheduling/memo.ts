@@ -4,7 +4,7 @@ interface Store<Key, Value> {
 }
 
 /** The value under the key, which `make` supplies the first time. */
-export function obtain<Key, Value>(store: Store<Key, Value>, key: Key, make: (key: Key) => NoInfer<Value>): Value {
+export function getOrCreate<Key, Value>(store: Store<Key, Value>, key: Key, make: (key: Key) => NoInfer<Value>): Value {
   let value = store.get(key);
   if (value === undefined) {
     value = make(key);
@@ -16,4 +16,4 @@ export function obtain<Key, Value>(store: Store<Key, Value>, key: Key, make: (ke
 const texts = new WeakMap<object, string>();
 
 /** Text that is equal for equal facts. Facts are immutable, so each is written out once. */
-export const textOf = (fact: object | undefined): string => (fact ? obtain(texts, fact, JSON.stringify) : "");
+export const textOf = (fact: object | undefined): string => (fact ? getOrCreate(texts, fact, JSON.stringify) : "");

@@ -3,11 +3,11 @@ import { HOSTNAME_LABEL, labelOf } from "../model/labels.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
-import type { Census } from "./census.ts";
-import type { Sign } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import type { Sign } from "./node-info.ts";
 import { countMatches, HeldTerms, termMatches } from "./pod-terms.ts";
 import type { Tally } from "./tally.ts";
+import type { TopologyCounts } from "./topology-counts.ts";
 
 interface CountedTerm {
   readonly topologyKey: string;
@@ -26,31 +26,32 @@ const repulsions = (shape: PodShape): Weighted<PodAffinityTerm>[] =>
 /** The InterPodAffinity filter. */
 export class PodAffinity {
   readonly #cluster: Cluster;
-  readonly #census: Census;
-  readonly #repelling: HeldTerms;
+  readonly #topologyCounts: TopologyCounts;
+  readonly #withAntiAffinity: HeldTerms;
   readonly #byShape = new Map<PodShape, CountedTerms>();
 
-  constructor(cluster: Cluster, census: Census) {
+  constructor(cluster: Cluster, topologyCounts: TopologyCounts) {
     this.#cluster = cluster;
-    this.#census = census;
-    this.#repelling = new HeldTerms(cluster, repulsions, () => cluster.repellingPods);
+    this.#topologyCounts = topologyCounts;
+    this.#withAntiAffinity = new HeldTerms(cluster, repulsions, () => cluster.podsWithAntiAffinity);
   }
 
   moved(pod: Pod, node: Node, sign: Sign): void {
-    if (pod.shape.antiAffinity.length > 0) this.#repelling.moved(pod, node, sign);
+    if (pod.shape.antiAffinity.length > 0) this.#withAntiAffinity.moved(pod, node, sign);
   }
 
   /** The scheduler skips this filter for a pod that has no term and that no pod on any node repels. */
   concerns(pod: Pod): boolean {
     const { affinity, antiAffinity } = pod.shape;
     return (
-      affinity.length + antiAffinity.length > 0 || this.#repelling.towards(pod).some(({ weights }) => weights.size > 0)
+      affinity.length + antiAffinity.length > 0 ||
+      this.#withAntiAffinity.towards(pod).some(({ weights }) => weights.size > 0)
     );
   }
 
   checkAffinity(pod: Pod, node: Node): Misfit | undefined {
     if (pod.shape.affinity.length === 0) return undefined;
-    const { affinity } = obtain(this.#byShape, pod.shape, this.#prepare);
+    const { affinity } = getOrCreate(this.#byShape, pod.shape, this.#prepare);
     for (const { topologyKey, matches, misfit } of affinity) {
       const domain = labelOf(node.labels, topologyKey);
       if (domain === undefined || (matches.of(domain) === 0 && !this.#isFirst(pod, affinity))) return misfit;
@@ -60,12 +61,13 @@ export class PodAffinity {
 
   checkAntiAffinity(pod: Pod, node: Node, hostnameOnly: boolean): Misfit | undefined {
     if (pod.shape.antiAffinity.length > 0) {
-      for (const { topologyKey, matches, misfit } of obtain(this.#byShape, pod.shape, this.#prepare).antiAffinity) {
+      for (const { topologyKey, matches, misfit } of getOrCreate(this.#byShape, pod.shape, this.#prepare)
+        .antiAffinity) {
         if (hostnameOnly && topologyKey !== HOSTNAME_LABEL) continue;
         if (matches.of(labelOf(node.labels, topologyKey)) > 0) return misfit;
       }
     }
-    for (const { term, weights } of this.#repelling.towards(pod)) {
+    for (const { term, weights } of this.#withAntiAffinity.towards(pod)) {
       const { topologyKey } = term;
       if (hostnameOnly && topologyKey !== HOSTNAME_LABEL) continue;
       if (weights.of(labelOf(node.labels, topologyKey)) > 0) {
@@ -86,12 +88,12 @@ export class PodAffinity {
   readonly #prepare = ({ affinity, antiAffinity }: PodShape): CountedTerms => ({
     affinity: affinity.map((term) => ({
       topologyKey: term.topologyKey,
-      matches: countMatches(this.#cluster, this.#census, term, affinity),
+      matches: countMatches(this.#cluster, this.#topologyCounts, term, affinity),
       misfit: { rule: "pod-affinity", topologyKey: term.topologyKey },
     })),
     antiAffinity: antiAffinity.map((term) => ({
       topologyKey: term.topologyKey,
-      matches: countMatches(this.#cluster, this.#census, term),
+      matches: countMatches(this.#cluster, this.#topologyCounts, term),
       misfit: { rule: "pod-anti-affinity", topologyKey: term.topologyKey, theirs: false },
     })),
   });

@@ -2,11 +2,11 @@ import type { Cluster } from "../model/cluster.ts";
 import { type Labels, labelOf, selects } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
-import type { Census } from "./census.ts";
-import type { Sign } from "./host.ts";
-import { obtain, textOf } from "./memo.ts";
+import { getOrCreate, textOf } from "./memo.ts";
+import type { Sign } from "./node-info.ts";
 import { PodSelectorIndex } from "./selector-index.ts";
 import { Tally } from "./tally.ts";
+import type { TopologyCounts } from "./topology-counts.ts";
 
 /** The API server gives every namespace this label, so it is known even when namespaces cannot be read. */
 const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
@@ -26,11 +26,11 @@ const namespacesOf = (term: PodAffinityTerm): readonly string[] | undefined =>
 /** The pods that match all of `terms`, by the topology key of `term`, which is one of them. */
 export function countMatches(
   cluster: Cluster,
-  census: Census,
+  topologyCounts: TopologyCounts,
   term: PodAffinityTerm,
   terms: readonly PodAffinityTerm[] = [term],
 ): Tally {
-  return census.tally(`terms|${term.topologyKey}|${terms.map(textOf).join()}`, {
+  return topologyCounts.tally(`terms|${term.topologyKey}|${terms.map(textOf).join()}`, {
     selector: term.selector,
     namespaces: namespacesOf(term),
     topologyKey: term.topologyKey,
@@ -60,7 +60,7 @@ export class HeldTerms {
   readonly #termsOf: TermsOf;
   readonly #entries = new Map<string, Entry>();
   readonly #bySelector = new PodSelectorIndex<Entry>();
-  readonly #byNewcomer = new Map<Labels, { namespace: string; entriesThen: number; terms: HeldTerm[] }>();
+  readonly #byIncomingPod = new Map<Labels, { namespace: string; entriesThen: number; terms: HeldTerm[] }>();
   #unreadHolders: Holders | undefined;
 
   constructor(cluster: Cluster, termsOf: TermsOf, boundHolders: Holders) {
@@ -78,7 +78,7 @@ export class HeldTerms {
   towards(pod: Pod): readonly HeldTerm[] {
     if (this.#unreadHolders) this.#readHolders(this.#unreadHolders);
     if (this.#entries.size === 0) return NONE;
-    const known = this.#byNewcomer.get(pod.labels);
+    const known = this.#byIncomingPod.get(pod.labels);
     const current = known?.entriesThen === this.#entries.size && known.namespace === pod.shape.namespace;
     return current ? known.terms : this.#find(pod);
   }
@@ -90,7 +90,7 @@ export class HeldTerms {
     });
     // The order in which terms were met must not decide which one a misfit names.
     terms.sort((a, b) => (a.term.topologyKey < b.term.topologyKey ? -1 : 1));
-    this.#byNewcomer.set(pod.labels, { namespace: pod.shape.namespace, entriesThen: this.#entries.size, terms });
+    this.#byIncomingPod.set(pod.labels, { namespace: pod.shape.namespace, entriesThen: this.#entries.size, terms });
     return terms;
   }
 
@@ -113,7 +113,7 @@ export class HeldTerms {
   }
 
   #entry(term: PodAffinityTerm): Entry {
-    return obtain(this.#entries, textOf(term), () => {
+    return getOrCreate(this.#entries, textOf(term), () => {
       const entry = { term, weights: new Tally(), uncounted: [] };
       if (term.selector) this.#bySelector.add(term.selector, namespacesOf(term), entry);
       return entry;

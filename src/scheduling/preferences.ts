@@ -3,12 +3,12 @@ import { HOSTNAME_LABEL, labelOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
 import type { Profile } from "../model/profile.ts";
-import type { Census } from "./census.ts";
 import type { EffectiveShapes } from "./effective-shapes.ts";
-import type { Sign } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import type { Sign } from "./node-info.ts";
 import { countMatches, HeldTerms } from "./pod-terms.ts";
 import { countSpread } from "./spread.ts";
+import type { TopologyCounts } from "./topology-counts.ts";
 
 const preferredTerms = (shape: PodShape): readonly Weighted<PodAffinityTerm>[] => shape.preferredAffinity;
 const requiredTerms = (shape: PodShape): Weighted<PodAffinityTerm>[] =>
@@ -19,7 +19,7 @@ function podsWithAffinity(cluster: Cluster): Map<PodShape, Pod[]> {
   const byShape = new Map<PodShape, Pod[]>();
   for (const name of cluster.all("nodes").keys()) {
     for (const pod of cluster.loadOf(name).pods) {
-      if (hasAffinity(pod.shape)) obtain(byShape, pod.shape, () => []).push(pod);
+      if (hasAffinity(pod.shape)) getOrCreate(byShape, pod.shape, () => []).push(pod);
     }
   }
   return byShape;
@@ -28,14 +28,14 @@ function podsWithAffinity(cluster: Cluster): Map<PodShape, Pod[]> {
 /** The scores that depend on where other pods are. Each gives one value for each node, before any scaling. */
 export class Preferences {
   readonly #cluster: Cluster;
-  readonly #census: Census;
+  readonly #topologyCounts: TopologyCounts;
   readonly #shapes: EffectiveShapes;
   readonly #preferred: HeldTerms;
   readonly #required: HeldTerms;
 
-  constructor(cluster: Cluster, census: Census, shapes: EffectiveShapes) {
+  constructor(cluster: Cluster, topologyCounts: TopologyCounts, shapes: EffectiveShapes) {
     this.#cluster = cluster;
-    this.#census = census;
+    this.#topologyCounts = topologyCounts;
     this.#shapes = shapes;
     let found: Map<PodShape, Pod[]> | undefined;
     const holders = (): Map<PodShape, Pod[]> => (found ??= podsWithAffinity(cluster));
@@ -56,7 +56,7 @@ export class Preferences {
       ...pod.shape.preferredAffinity.map(({ term, weight }) => ({
         term,
         weight,
-        tally: countMatches(this.#cluster, this.#census, term),
+        tally: countMatches(this.#cluster, this.#topologyCounts, term),
       })),
       ...this.#preferred.towards(pod).map(({ term, weights }) => ({ term, weight: 1, tally: weights })),
       ...this.#required
@@ -69,7 +69,7 @@ export class Preferences {
   }
 
   /** The weighted count of matching pods in each node's domains. Less is better; a node without a needed label has none. */
-  crowding(pod: Pod, nodes: readonly Node[], profile: Profile): (number | undefined)[] {
+  topologySpreadScore(pod: Pod, nodes: readonly Node[], profile: Profile): (number | undefined)[] {
     const { shape } = pod;
     const all = shape.spread.length > 0 ? shape.spread : this.#shapes.defaultSpreadOf(pod, profile);
     const soft = all.filter(({ required }) => !required);
@@ -85,7 +85,7 @@ export class Preferences {
         constraint.topologyKey === HOSTNAME_LABEL
           ? { ...constraint, honorsAffinity: false, honorsTaints: false }
           : constraint;
-      return { ...countSpread(this.#census, shape, counted, keys), weight: Math.log(domains.size + 2) };
+      return { ...countSpread(this.#topologyCounts, shape, counted, keys), weight: Math.log(domains.size + 2) };
     });
     return nodes.map((node) => {
       if (!labelled(node)) return undefined;

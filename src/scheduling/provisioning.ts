@@ -2,8 +2,8 @@ import type { Cluster } from "../model/cluster.ts";
 import { HOSTNAME_LABEL, selects } from "../model/labels.ts";
 import type { Claim, StorageCapacity, StorageClass } from "../model/storage.ts";
 import type { VolumeMisfit } from "./claims.ts";
-import type { Host } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import type { NodeInfo } from "./node-info.ts";
 import { SelectorIndex } from "./selector-index.ts";
 
 const NO_PROVISIONER = "kubernetes.io/no-provisioner";
@@ -23,7 +23,7 @@ export class Provisioning {
     this.#cluster = cluster;
   }
 
-  obstacle(claim: Claim, storageClass: StorageClass, host: Host): VolumeMisfit["why"] | undefined {
+  obstacle(claim: Claim, storageClass: StorageClass, host: NodeInfo): VolumeMisfit["why"] | undefined {
     const { provisioner, allowedTopologies } = storageClass;
     if (provisioner === "" || provisioner === NO_PROVISIONER) return "no-provisioner";
     const allowed = allowedTopologies.some((term) => term.length > 0 && selects(term, host.node.labels));
@@ -33,7 +33,7 @@ export class Provisioning {
     return this.#hasRoom(claim, host) ? undefined : "no-capacity";
   }
 
-  #hasRoom(claim: Claim, { node, planned }: Host): boolean {
+  #hasRoom(claim: Claim, { node, planned }: NodeInfo): boolean {
     const capacities = (this.#byClass ??= this.#readCapacities()).get(claim.className);
     // A driver reports only on places where it has a node, so silence about a planned one means nothing.
     if (!capacities || (planned && capacities.perNode)) return planned;
@@ -48,7 +48,7 @@ export class Provisioning {
     const byClass = new Map<string, ClassCapacity>();
     for (const capacity of this.#cluster.all("csistoragecapacities").values()) {
       if (!capacity.topology) continue;
-      const entry = obtain(byClass, capacity.className, () => ({
+      const entry = getOrCreate(byClass, capacity.className, () => ({
         index: new SelectorIndex<StorageCapacity>(),
         perNode: false,
       }));

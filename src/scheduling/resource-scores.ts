@@ -3,7 +3,7 @@ import type { ControlPlane } from "../model/control-plane.ts";
 import type { PodShape } from "../model/pod.ts";
 import type { ScoringStrategy } from "../model/profile.ts";
 import { amountOf, CPU, EPHEMERAL_STORAGE, MEMORY, PODS } from "../model/resources.ts";
-import type { HostState } from "./host.ts";
+import type { MutableNodeInfo } from "./node-info.ts";
 
 export const MAX_SCORE = 100;
 /** A point of RequestedToCapacityRatio scores from 0 to 10. */
@@ -13,7 +13,7 @@ const SHAPE_SCALE = 10;
 export const scoresChangeOfBalance = ({ minor = 0 }: ControlPlane): boolean => minor >= 36;
 
 /** What the node has of a resource, or 0 if it is left out of the score, as is any extended one that the pod does not ask for. */
-function scoredCapacity(host: HostState, name: string, request: number): number {
+function scoredCapacity(host: MutableNodeInfo, name: string, request: number): number {
   const isScored = name === CPU || name === MEMORY || name === EPHEMERAL_STORAGE || (request > 0 && name !== PODS);
   return isScored ? amountOf(host.node.allocatable, name) : 0;
 }
@@ -34,7 +34,7 @@ export function allocationScore({ type, shape = [] }: ScoringStrategy, requested
   return type === "MostAllocated" ? utilization : interpolate(shape, utilization);
 }
 
-export function fitScore(strategy: ScoringStrategy, shape: PodShape, host: HostState): number {
+export function fitScore(strategy: ScoringStrategy, shape: PodShape, host: MutableNodeInfo): number {
   const isRatio = strategy.type === "RequestedToCapacityRatio";
   let [sum, weights] = [0, 0];
   for (const { name, weight } of strategy.resources) {
@@ -61,7 +61,12 @@ function standardDeviation(values: readonly number[]): number {
   return Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / values.length);
 }
 
-function balance(resources: readonly string[], { requests }: PodShape, host: HostState, withPod: boolean): number {
+function balance(
+  resources: readonly string[],
+  { requests }: PodShape,
+  host: MutableNodeInfo,
+  withPod: boolean,
+): number {
   const shares: number[] = [];
   for (const name of resources) {
     const request = amountOf(requests, name);
@@ -74,7 +79,7 @@ function balance(resources: readonly string[], { requests }: PodShape, host: Hos
 export function balanceScore(
   resources: readonly string[],
   shape: PodShape,
-  host: HostState,
+  host: MutableNodeInfo,
   ofChange: boolean,
 ): number {
   if (resources.every((name) => amountOf(shape.requests, name) === 0)) return 0;

@@ -4,10 +4,10 @@ import type { Node } from "../model/node.ts";
 import type { Pod, PodShape, Weighted } from "../model/pod.ts";
 import type { Profile, ScorePlugin } from "../model/profile.ts";
 import { tolerates } from "../model/taints.ts";
+import type { ClusterSimulation, NodeInfo } from "./cluster-simulation.ts";
 import { alternativesScore, scoresAlternatives } from "./devices/devices.ts";
-import type { HostState } from "./host.ts";
 import { matchesTerm } from "./node-affinity.ts";
-import type { Host, Placement } from "./placement.ts";
+import type { MutableNodeInfo } from "./node-info.ts";
 import { balanceScore, fitScore, MAX_SCORE, scoresChangeOfBalance } from "./resource-scores.ts";
 
 function matchedWeight(terms: readonly Weighted<NodeSelectorTerm>[], node: Node): number {
@@ -53,24 +53,29 @@ function normalizeSpread(counts: readonly (number | undefined)[]): number[] {
 }
 
 /** Gives each host a score from 0 to 100, or gives none where the scheduler would skip the plugin. */
-type Scorer = (placement: Placement, pod: Pod, hosts: readonly HostState[], profile: Profile) => readonly number[];
+type Scorer = (
+  simulation: ClusterSimulation,
+  pod: Pod,
+  hosts: readonly MutableNodeInfo[],
+  profile: Profile,
+) => readonly number[];
 
-const nodesOf = (hosts: readonly Host[]): Node[] => hosts.map(({ node }) => node);
+const nodesOf = (hosts: readonly NodeInfo[]): Node[] => hosts.map(({ node }) => node);
 
 const SCORERS: Readonly<Record<ScorePlugin, Scorer>> = {
-  TaintToleration(placement, pod, hosts) {
-    const shape = placement.shapes.of(pod);
+  TaintToleration(simulation, pod, hosts) {
+    const shape = simulation.shapes.of(pod);
     return normalizeByMaximum(hosts.map(({ node }) => softTaintCount(shape, node))).map((score) => MAX_SCORE - score);
   },
   NodeAffinity: (_, pod, hosts, profile) =>
     normalizeByMaximum(hosts.map(({ node }) => preferredNodeScore(pod, node, profile))),
-  PodTopologySpread: (placement, pod, hosts, profile) =>
-    normalizeSpread(placement.preferences.crowding(pod, nodesOf(hosts), profile)),
-  InterPodAffinity: (placement, pod, hosts, profile) =>
-    normalizeByRange(placement.preferences.attraction(pod, nodesOf(hosts), profile)),
-  DynamicResources: (placement, pod, hosts) =>
-    pod.devices.length > 0 && scoresAlternatives(placement.controlPlane)
-      ? normalizeByMaximum(hosts.map((host) => alternativesScore(placement.grantsFor(pod, host))))
+  PodTopologySpread: (simulation, pod, hosts, profile) =>
+    normalizeSpread(simulation.preferences.topologySpreadScore(pod, nodesOf(hosts), profile)),
+  InterPodAffinity: (simulation, pod, hosts, profile) =>
+    normalizeByRange(simulation.preferences.attraction(pod, nodesOf(hosts), profile)),
+  DynamicResources: (simulation, pod, hosts) =>
+    pod.devices.length > 0 && scoresAlternatives(simulation.controlPlane)
+      ? normalizeByMaximum(hosts.map((host) => alternativesScore(simulation.grantsFor(pod, host))))
       : [],
   NodeResourcesFit: (_, { shape }, hosts, { strategy }) => hosts.map((host) => fitScore(strategy, shape, host)),
   NodeResourcesBalancedAllocation({ controlPlane }, { shape }, hosts, { balancedResources }) {
@@ -83,17 +88,17 @@ export const SCORE_PLUGINS = Object.keys(SCORERS) as readonly ScorePlugin[];
 
 /** The weighted sum of the plugins' scores for each host. All hosts must have passed the filters. */
 export function scoreHosts(
-  placement: Placement,
+  simulation: ClusterSimulation,
   pod: Pod,
-  hosts: readonly Host[],
-  profile = placement.profileOf(pod),
+  hosts: readonly NodeInfo[],
+  profile = simulation.profileOf(pod),
   plugins = SCORE_PLUGINS,
 ): number[] {
   const totals = hosts.map(() => 0);
   for (const plugin of plugins) {
     const weight = profile.weights[plugin];
     if (weight === 0) continue;
-    SCORERS[plugin](placement, pod, hosts as readonly HostState[], profile).forEach((score, i) => {
+    SCORERS[plugin](simulation, pod, hosts as readonly MutableNodeInfo[], profile).forEach((score, i) => {
       totals[i] = (totals[i] ?? 0) + weight * score;
     });
   }

@@ -1,25 +1,25 @@
 import { type Labels, labelOf, type Requirement, type Selector } from "../model/labels.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
 
-interface Shelf<Item> {
+interface Bucket<Item> {
   readonly byValue: Map<string, Item[]>;
   readonly anyValue: Item[];
 }
 
 /** Finds, for a set of labels, the few items whose selectors could match. Each item is filed under one requirement. */
 export class SelectorIndex<Item> {
-  readonly #byKey = new Map<string, Shelf<Item>>();
+  readonly #byKey = new Map<string, Bucket<Item>>();
   readonly #unfiled: Item[] = [];
 
   add(selector: Selector, item: Item): void {
-    const requirement = this.#leastCrowded(selector) ?? selector.find(({ operator }) => operator === "Exists");
+    const requirement = this.#lowestSpreadScore(selector) ?? selector.find(({ operator }) => operator === "Exists");
     if (!requirement) {
       this.#unfiled.push(item);
       return;
     }
-    const shelf = obtain(this.#byKey, requirement.key, () => ({ byValue: new Map(), anyValue: [] }));
+    const shelf = getOrCreate(this.#byKey, requirement.key, () => ({ byValue: new Map(), anyValue: [] }));
     if (requirement.operator === "Exists") shelf.anyValue.push(item);
-    else for (const value of new Set(requirement.values)) obtain(shelf.byValue, value, () => []).push(item);
+    else for (const value of new Set(requirement.values)) getOrCreate(shelf.byValue, value, () => []).push(item);
   }
 
   /** Visits, once each, all items that match and some that do not. */
@@ -32,7 +32,7 @@ export class SelectorIndex<Item> {
     }
   }
 
-  #leastCrowded(selector: Selector): Requirement | undefined {
+  #lowestSpreadScore(selector: Selector): Requirement | undefined {
     return leastBy(selector, (key, value) => this.#byKey.get(key)?.byValue.get(value)?.length ?? 0);
   }
 }
@@ -56,7 +56,7 @@ export class PodSelectorIndex<Item> {
   /** Without `namespaces`, the item may match in any. */
   add(selector: Selector, namespaces: readonly string[] | undefined, item: Item): void {
     for (const namespace of new Set(namespaces ?? [undefined])) {
-      obtain(this.#byNamespace, namespace, () => new SelectorIndex()).add(selector, item);
+      getOrCreate(this.#byNamespace, namespace, () => new SelectorIndex()).add(selector, item);
     }
   }
 

@@ -2,12 +2,12 @@ import { labelOf, selects } from "../model/labels.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod, PodShape, SpreadConstraint } from "../model/pod.ts";
-import type { Census } from "./census.ts";
 import type { Domains } from "./domains.ts";
-import { obtain, textOf } from "./memo.ts";
+import { getOrCreate, textOf } from "./memo.ts";
 import { selectsNode } from "./node-affinity.ts";
 import { barringTaint } from "./taints.ts";
 import type { PodTally } from "./tally.ts";
+import type { TopologyCounts } from "./topology-counts.ts";
 
 /** One constraint, with the nodes and the pods that it counts. */
 export interface SpreadCount {
@@ -19,7 +19,7 @@ export interface SpreadCount {
 
 /** Only nodes that have all of `neededKeys` count. */
 export function countSpread(
-  census: Census,
+  topologyCounts: TopologyCounts,
   shape: PodShape,
   constraint: SpreadConstraint,
   neededKeys: readonly string[],
@@ -36,7 +36,7 @@ export function countSpread(
     honorsAffinity ? textOf(shape.nodeSelector) + textOf(shape.nodeAffinity) : "",
     honorsTaints ? textOf(shape.tolerations) : "",
   ].join("|");
-  const pods = census.tally(`spread|${namespace}|${textOf(selector)}|${nodesId}`, {
+  const pods = topologyCounts.tally(`spread|${namespace}|${textOf(selector)}|${nodesId}`, {
     // Unlike everywhere else, an empty selector counts no pod.
     selector: selector?.length ? selector : undefined,
     namespaces: [namespace],
@@ -63,18 +63,18 @@ export function spreadLabelMisfit(shape: PodShape, node: Node): Misfit | undefin
 
 /** The PodTopologySpread filter, for nodes that have the labels. */
 export class Spread {
-  readonly #census: Census;
+  readonly #topologyCounts: TopologyCounts;
   readonly #domains: Domains;
   readonly #byShape = new Map<PodShape, (SpreadCount & { readonly misfit: Misfit })[]>();
 
-  constructor(census: Census, domains: Domains) {
-    this.#census = census;
+  constructor(topologyCounts: TopologyCounts, domains: Domains) {
+    this.#topologyCounts = topologyCounts;
     this.#domains = domains;
   }
 
   check(pod: Pod, shape: PodShape, node: Node): Misfit | undefined {
     if (shape.spread.length === 0) return undefined;
-    for (const count of obtain(this.#byShape, shape, this.#prepare)) {
+    for (const count of getOrCreate(this.#byShape, shape, this.#prepare)) {
       const { selector, topologyKey, maxSkew } = count.constraint;
       const there = count.pods.of(labelOf(node.labels, topologyKey));
       if (there < maxSkew) continue;
@@ -87,7 +87,7 @@ export class Spread {
   /** An empty selector counts no pod that is on a node, yet the scheduler counts nominees under it. */
   checkEmptySelectors(shape: PodShape, nominees: readonly Pod[]): Misfit | undefined {
     const there = nominees.filter((nominee) => nominee.shape.namespace === shape.namespace).length;
-    return obtain(this.#byShape, shape, this.#prepare).find(({ constraint, nodesId, domainOf }) => {
+    return getOrCreate(this.#byShape, shape, this.#prepare).find(({ constraint, nodesId, domainOf }) => {
       if (constraint.selector?.length !== 0 || there < constraint.maxSkew) return false;
       return constraint.minDomains > 1 || this.#domains.count(nodesId, domainOf) > 1;
     })?.misfit;
@@ -102,7 +102,7 @@ export class Spread {
     const required = shape.spread.filter((constraint) => constraint.required);
     const keys = required.map(({ topologyKey }) => topologyKey);
     return required.map((constraint) => ({
-      ...countSpread(this.#census, shape, constraint, keys),
+      ...countSpread(this.#topologyCounts, shape, constraint, keys),
       misfit: { rule: "spread", topologyKey: constraint.topologyKey, why: "skew" },
     }));
   };

@@ -3,12 +3,12 @@ import { profileOf } from "../model/control-plane.ts";
 import type { Misfit } from "../model/misfit.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Claim, Volume } from "../model/storage.ts";
+import { AvailableVolumes } from "./available-volumes.ts";
 import { type ClaimNeed, claimNeeds, type VolumeMisfit } from "./claims.ts";
-import type { ClaimRule, HostState, Hosts, Reservation } from "./host.ts";
-import { obtain } from "./memo.ts";
+import { getOrCreate } from "./memo.ts";
+import type { ClaimRule, MutableNodeInfo, NodeInfos, Reservation } from "./node-info.ts";
 import { Provisioning } from "./provisioning.ts";
 import { Tally } from "./tally.ts";
-import { VolumeStock } from "./volume-stock.ts";
 import { affinityAdmits, zoneAdmits } from "./volume-topology.ts";
 
 /** What a waiting claim gets: a volume that exists, or else a new one for this node. */
@@ -22,25 +22,25 @@ const sizeOf = (need: ClaimNeed): number => (need.kind === "waiting" ? need.clai
 /** The VolumeBinding and VolumeZone filters, and the rule of ReadWriteOncePod. */
 export class Volumes implements ClaimRule {
   readonly #cluster: Cluster;
-  readonly #hosts: Hosts;
+  readonly #hosts: NodeInfos;
   readonly #provisioning: Provisioning;
   readonly #needs = new Map<Pod, ClaimNeed[]>();
   readonly #placedUsers = new Tally();
   readonly #takenVolumes = new Tally();
   readonly #bindings = new Map<string, Binding>();
-  #stock: VolumeStock | undefined;
+  #stock: AvailableVolumes | undefined;
 
-  constructor(cluster: Cluster, hosts: Hosts) {
+  constructor(cluster: Cluster, hosts: NodeInfos) {
     this.#cluster = cluster;
     this.#hosts = hosts;
     this.#provisioning = new Provisioning(cluster);
   }
 
-  check(pod: Pod, host: HostState): Misfit | undefined {
+  check(pod: Pod, host: MutableNodeInfo): Misfit | undefined {
     return pod.volumes.length === 0 ? undefined : this.#bind(pod, host, new Map());
   }
 
-  reserve(pod: Pod, host: HostState): Reservation | undefined {
+  reserve(pod: Pod, host: MutableNodeInfo): Reservation | undefined {
     if (pod.volumes.length === 0) return undefined;
     const chosen = new Map<string, Binding>();
     this.#bind(pod, host, chosen);
@@ -61,10 +61,10 @@ export class Volumes implements ClaimRule {
 
   // The smallest claim chooses first, so that it does not take the volume that a larger one needs.
   #needsOf(pod: Pod): ClaimNeed[] {
-    return obtain(this.#needs, pod, () => claimNeeds(this.#cluster, pod).sort((a, b) => sizeOf(a) - sizeOf(b)));
+    return getOrCreate(this.#needs, pod, () => claimNeeds(this.#cluster, pod).sort((a, b) => sizeOf(a) - sizeOf(b)));
   }
 
-  #bind(pod: Pod, host: HostState, chosen: Map<string, Binding>): Misfit | undefined {
+  #bind(pod: Pod, host: MutableNodeInfo, chosen: Map<string, Binding>): Misfit | undefined {
     for (const need of this.#needsOf(pod)) {
       const why = this.#obstacle(pod, need, host, chosen);
       if (why) return { rule: "volume", claim: need.name, why };
@@ -72,7 +72,12 @@ export class Volumes implements ClaimRule {
     return undefined;
   }
 
-  #obstacle(pod: Pod, need: ClaimNeed, host: HostState, chosen: Map<string, Binding>): VolumeMisfit["why"] | undefined {
+  #obstacle(
+    pod: Pod,
+    need: ClaimNeed,
+    host: MutableNodeInfo,
+    chosen: Map<string, Binding>,
+  ): VolumeMisfit["why"] | undefined {
     if (need.kind === "blocked") return need.why;
     const { claim } = need;
     const { node } = host;
@@ -94,10 +99,10 @@ export class Volumes implements ClaimRule {
     return volume ? undefined : this.#provisioning.obstacle(claim, need.storageClass, host);
   }
 
-  #freeVolume(claim: Claim, host: HostState, chosen: Map<string, Binding>): Volume | undefined {
+  #freeVolume(claim: Claim, host: MutableNodeInfo, chosen: Map<string, Binding>): Volume | undefined {
     const taken = (volume: Volume): boolean =>
       this.#takenVolumes.of(volume.key) > 0 || [...chosen.values()].some((binding) => binding.volume === volume);
-    return (this.#stock ??= new VolumeStock(this.#cluster)).match(claim, host.node, taken);
+    return (this.#stock ??= new AvailableVolumes(this.#cluster)).match(claim, host.node, taken);
   }
 
   #heldByAnother(claim: Claim, pod: Pod): boolean {

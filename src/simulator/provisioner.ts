@@ -3,8 +3,8 @@ import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import { GIB } from "../model/quantity.ts";
 import type { Claim, Volume } from "../model/storage.ts";
+import { AvailableVolumes } from "../scheduling/available-volumes.ts";
 import { type ClaimNeed, claimNeeds } from "../scheduling/claims.ts";
-import { VolumeStock } from "../scheduling/volume-stock.ts";
 import type { World } from "./world.ts";
 
 export interface StorageSpec {
@@ -54,7 +54,7 @@ export class Provisioner {
     const world = this.#world;
     for (const { claim, storageClass } of this.#waiting(pod)) {
       const volume =
-        new VolumeStock(world.state).match(claim, node, () => false) ??
+        new AvailableVolumes(world.state).match(claim, node, () => false) ??
         this.#newVolume(claim, storageClass.provisioner, node);
       world.put("persistentvolumes", { ...volume, available: false, claim: claim.key });
       world.patch("persistentvolumeclaims", claim.key, { bound: true, volumeName: volume.key });

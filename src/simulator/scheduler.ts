@@ -4,8 +4,8 @@ import type { Pod } from "../model/pod.ts";
 import type { Random } from "../model/random.ts";
 import type { Change } from "../ports/cluster.ts";
 import { classify } from "../scheduling/classes.ts";
+import { ClusterSimulation, type NodeInfo } from "../scheduling/cluster-simulation.ts";
 import type { Grant } from "../scheduling/devices/devices.ts";
-import { type Host, Placement } from "../scheduling/placement.ts";
 import { schedule } from "../scheduling/schedule.ts";
 import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
@@ -19,7 +19,7 @@ const CYCLE_DELAY_MS = 100;
 export type Extender = (pod: Pod, node: Node) => boolean;
 
 type Decision =
-  | { readonly kind: "bind"; readonly host: Host; readonly grants: readonly Grant[] }
+  | { readonly kind: "bind"; readonly host: NodeInfo; readonly grants: readonly Grant[] }
   | ({ readonly kind: "preempt" } & Preemption)
   | { readonly kind: "wait"; readonly keepsNomination: boolean };
 
@@ -83,18 +83,18 @@ export class Scheduler {
     );
     if (queue.length === 0) return;
     queue.sort((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
-    const placement = new Placement(state);
-    const hosts = [...placement.hosts()];
+    const simulation = new ClusterSimulation(state);
+    const hosts = [...simulation.hosts()];
     for (const [key, nodeName] of this.#assumed) {
-      const [pod, host] = [state.get("pods", key), placement.host(nodeName)];
-      if (pod && host) placement.place(pod, host);
+      const [pod, host] = [state.get("pods", key), simulation.host(nodeName)];
+      if (pod && host) simulation.assumePod(pod, host);
     }
     const classOf = new Map(classify(state, queue).flatMap((alike) => alike.map((pod) => [pod, alike] as const)));
     // Any binding starts another cycle, so a class that found no room need not be tried again in this one.
     const refused = new Map<unknown, Decision>();
     const decisions = new Map<Pod, Decision>();
     for (const pod of queue) {
-      const decision = refused.get(classOf.get(pod)) ?? this.#decide(placement, pod, hosts);
+      const decision = refused.get(classOf.get(pod)) ?? this.#decide(simulation, pod, hosts);
       decisions.set(pod, decision);
       if (decision.kind === "preempt") break;
       if (decision.kind === "wait" && !this.#profiles.get(pod.shape.schedulerName))
@@ -103,15 +103,15 @@ export class Scheduler {
     for (const [pod, decision] of decisions) this.#carryOut(pod, decision);
   }
 
-  #decide(placement: Placement, pod: Pod, all: readonly Host[]): Decision {
+  #decide(simulation: ClusterSimulation, pod: Pod, all: readonly NodeInfo[]): Decision {
     const extender = this.#profiles.get(pod.shape.schedulerName);
     const hosts = extender ? all.filter(({ node }) => extender(pod, node)) : all;
     let grants: readonly Grant[] = [];
-    const reserve = (chosen: Host): void => void (grants = placement.grantsFor(pod, chosen));
-    const host = schedule(placement, pod, hosts, this.#random, { reserve });
+    const reserve = (chosen: NodeInfo): void => void (grants = simulation.grantsFor(pod, chosen));
+    const host = schedule(simulation, pod, hosts, this.#random, { reserve });
     if (host) return { kind: "bind", host, grants };
-    if (!pod.shape.preempts || awaitsVictims(placement, pod)) return { kind: "wait", keepsNomination: true };
-    const preemption = findPreemption(placement, pod, hosts);
+    if (!pod.shape.preempts || awaitsVictims(simulation, pod)) return { kind: "wait", keepsNomination: true };
+    const preemption = findPreemption(simulation, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };
   }
 

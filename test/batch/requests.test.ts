@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { CHECK_CAPACITY_CLASS } from "../../src/model/batch.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { MEMORY_KEY } from "../../src/model/memory-format.ts";
+import { STATE_KEY } from "../../src/model/stored/format.ts";
 import { STOCK_OUTS } from "../../src/simulator/group.ts";
 import { killAtCall, putRequest, putTemplate } from "../support/batch.ts";
 import { evictions, growths, on, simulate } from "../support/simulated.ts";
@@ -229,8 +229,8 @@ test("a queue of requests that find no room does not outgrow the status ConfigMa
   const { sim, bellows } = simulate(groups, [ON]);
   for (let i = 0; i < 120; i++) putRequest(sim, `r${i}`, [{ count: 1, cpu: 99 }]);
   await sim.run(30 * SECOND_MS);
-  assert.ok(JSON.stringify([...bellows.plan.memory.requests]).length > 500_000);
-  assert.ok(sim.world.status.data[MEMORY_KEY].length <= 500_000);
+  assert.ok(JSON.stringify([...bellows.plan.stored.requests]).length > 500_000);
+  assert.ok(sim.world.status.data[STATE_KEY].length <= 500_000);
 });
 
 describe("a zero-or-max group", () => {

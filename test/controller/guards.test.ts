@@ -2,13 +2,13 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { describe, test } from "node:test";
-import { Alarm } from "../../src/controller/alarm.ts";
 import { GuardedCluster } from "../../src/controller/guarded-cluster.ts";
-import { MemoryKeeper } from "../../src/controller/memory-keeper.ts";
+import { StateStore } from "../../src/controller/state-store.ts";
+import { Wakeup } from "../../src/controller/wakeup.ts";
 import { Cluster } from "../../src/model/cluster.ts";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { EMPTY_MEMORY } from "../../src/model/memory.ts";
-import { encodeMemory, MEMORY_KEY } from "../../src/model/memory-format.ts";
+import { encodeState, STATE_KEY } from "../../src/model/stored/format.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { VirtualClock } from "../../src/simulator/clock.ts";
 import { pod } from "../support/facts.ts";
 import { recordingLog } from "../support/provider-context.ts";
@@ -131,10 +131,10 @@ describe("a watch that misses changes", () => {
 describe("the stored memory", () => {
   function keeperOn(cluster) {
     const [w, log] = [surroundings(), recordingLog()];
-    return { ...w, log, keeper: new MemoryKeeper({ ...w, cluster, log, keepsMemory: true, statusName: "ns/status" }) };
+    return { ...w, log, keeper: new StateStore({ ...w, cluster, log, storesState: true, statusName: "ns/status" }) };
   }
   const withTimers = (count) => ({
-    ...EMPTY_MEMORY,
+    ...EMPTY_STORED_STATE,
     unneededSinceMs: new Map(Array.from({ length: count }, (_, i) => [`node-${i}`, 1e12])),
   });
   const never = new Promise(() => {});
@@ -147,7 +147,7 @@ describe("the stored memory", () => {
   });
 
   test("is loaded when only the first read hangs", async () => {
-    const answers = [never, { data: { [MEMORY_KEY]: encodeMemory(withTimers(1), 1e12) } }];
+    const answers = [never, { data: { [STATE_KEY]: encodeState(withTimers(1), 1e12) } }];
     const w = keeperOn({ readStatus: async () => answers.shift() });
     await w.settle(w.keeper.load(w.signal));
     assert.deepEqual([w.keeper.current.unneededSinceMs.size, w.log.lines], [1, []]);
@@ -174,7 +174,7 @@ describe("the stored memory", () => {
 
 test("an alarm that is rung early leaves no sleep behind", async () => {
   const { clock, signal, settle } = surroundings();
-  const alarm = new Alarm(clock);
+  const alarm = new Wakeup(clock);
   for (let wakes = 0; wakes < 5; wakes++) {
     const woken = alarm.wait(60 * MINUTE_MS, signal);
     alarm.ringBy(clock.now() + 50);

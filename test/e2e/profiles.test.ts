@@ -12,7 +12,7 @@ import { profileKinds } from "../../src/model/control-plane.ts";
 import { parseSchedulerConfig } from "../../src/policy/scheduler-config.ts";
 import { systemClock as clock } from "../../src/ports/clock.ts";
 import { silentLog as log } from "../../src/ports/log.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { SCORE_PLUGINS, scoreHosts } from "../../src/scheduling/scoring.ts";
 import { FIXTURES } from "../scheduling/random-objects.ts";
 import { randomPreferences } from "../scheduling/random-preferences.ts";
@@ -45,14 +45,14 @@ async function startScheduler(plane, name) {
 
 /** What Bellows makes of a pod that the scheduler has just bound or refused. */
 function predict(state, pod) {
-  const placement = new Placement(state);
-  if (pod.nodeName) placement.lift(pod, placement.host(pod.nodeName));
-  const hosts = [...placement.hosts()].filter((host) => placement.fits(pod, host));
+  const simulation = new ClusterSimulation(state);
+  if (pod.nodeName) simulation.removePod(pod, simulation.host(pod.nodeName));
+  const hosts = [...simulation.hosts()].filter((host) => simulation.fits(pod, host));
   assert.deepEqual(
     hosts,
-    [...placement.hosts()].filter((host) => !placement.check(pod, host)),
+    [...simulation.hosts()].filter((host) => !simulation.check(pod, host)),
   );
-  const scores = SCORE_PLUGINS.map((plugin) => [plugin, scoreHosts(placement, pod, hosts, undefined, [plugin])]);
+  const scores = SCORE_PLUGINS.map((plugin) => [plugin, scoreHosts(simulation, pod, hosts, undefined, [plugin])]);
   return { pod, nodes: hosts.map(({ name }) => name), scores };
 }
 

@@ -4,9 +4,9 @@ import { describe, test } from "node:test";
 import { checkGroups } from "../../src/inspect/doctor/groups.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { INSTANCE_TYPE_LABEL, ZONE_LABEL } from "../../src/model/labels.ts";
-import { MEMORY_KEY } from "../../src/model/memory-format.ts";
 import { FORGET_ANNOTATION } from "../../src/model/prediction.ts";
 import { GIB } from "../../src/model/quantity.ts";
+import { STATE_KEY } from "../../src/model/stored/format.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
 import {
   claim,
@@ -129,7 +129,7 @@ describe("what the first release learned wrongly", () => {
   const upgraded = (spec, group, flags) => {
     const { sim } = simulate([{ name: "g", ...spec }], flags);
     const memory = JSON.stringify({ version: 1, savedMs: sim.clock.now(), memory: { groups: [["g", group]] } });
-    sim.world.status = { annotations: {}, data: { [MEMORY_KEY]: memory } };
+    sim.world.status = { annotations: {}, data: { [STATE_KEY]: memory } };
     return sim;
   };
   const tainted = { learned: { template: machine({ taints: [byHand] }), orphanedMs: Date.UTC(2100, 0) } };
@@ -296,7 +296,7 @@ describe("a group's overhead", () => {
       a: 4,
     });
     const empty = groups.map((group) => ({ ...group, size: 0 }));
-    assert.deepEqual(bought(planFor({ groups: empty, pods: web("a"), memory: first.memory })), { a: 4 });
+    assert.deepEqual(bought(planFor({ groups: empty, pods: web("a"), memory: first.stored })), { a: 4 });
   });
 });
 

@@ -141,7 +141,7 @@ test("a stock-out is heeded when the cloud lowers the target again by itself", (
     { name: "regular", pricePerHour: 2 },
   ];
   const waiting = [pod("web", { cpu: 3 })];
-  const { memory } = planFor({ groups: [spot, regular], pods: waiting });
+  const { stored: memory } = planFor({ groups: [spot, regular], pods: waiting });
   const write = { ...memory.groups.get("spot").write, state: "accepted" };
   const shortfallFailure = { kind: "capacity", code: "OverconstrainedAllocationRequest", message: "none left" };
   const plan = planFor({

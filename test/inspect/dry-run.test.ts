@@ -29,7 +29,7 @@ function rehearse(sim, ...flags) {
   };
   const fixed = settings(...flags);
   const options = { cluster, provider, clock, observer, log: silentLog, settings: () => fixed };
-  const controller = new Controller({ ...options, scanIntervalMs: 10_000, keepsMemory: false, dryRun: true });
+  const controller = new Controller({ ...options, scanIntervalMs: 10_000, storesState: false, dryRun: true });
   void cluster.start(signal).then(() => controller.run(signal));
   return lines;
 }

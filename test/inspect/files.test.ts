@@ -16,7 +16,7 @@ import { planFor } from "../../src/inspect/situation.ts";
 import { snapshotLines } from "../../src/inspect/snapshot-file.ts";
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { toJson } from "../../src/model/json.ts";
-import { memoryToEntries } from "../../src/model/memory-format.ts";
+import { stateToEntries } from "../../src/model/stored/format.ts";
 import { temporaryFolder } from "../support/processes.ts";
 import { simulate } from "../support/simulated.ts";
 import { dumpedPod, fileOf, listOf, quietly, SECRET, sampleObjects, situationIn } from "./sample.ts";
@@ -28,8 +28,8 @@ const utf16 = (text) => Buffer.from(`\uFEFF${crlf(text)}`, "utf16le");
 const snapshotOf = (situation) => [...snapshotLines(situation, "test")].join("");
 
 /** All of a plan, without the difference between a field that is undefined and one that is absent. */
-const whole = ({ nodes, memory, ...rest }) =>
-  JSON.parse(toJson({ ...rest, nodes: [...nodes], memory: memoryToEntries(memory) }));
+const whole = ({ nodes, stored, ...rest }) =>
+  JSON.parse(toJson({ ...rest, nodes: [...nodes], memory: stateToEntries(stored) }));
 
 // Logs hold anything, and need not end their last line.
 const LOGS = `==== START logs for container app of pod shop/web ====
@@ -206,7 +206,7 @@ describe("a snapshot", () => {
       const situation = {
         snapshot,
         settings,
-        memory: plan.memory,
+        stored: plan.stored,
         nowMs,
         origin,
         flags: plannerFlagsOf(parseFlags(flags)),
@@ -244,7 +244,7 @@ describe("a snapshot", () => {
     const first = await situationIn(listOf(sampleObjects()), "--scale-down-enabled=false", `--policy-file=${policy}`);
     const text = snapshotOf(first);
     assert.equal(toJson((await situationIn(text)).settings), toJson(first.settings));
-    assert.equal((await situationIn(text, "--scale-down-enabled=true")).settings.shrink.enabled, true);
+    assert.equal((await situationIn(text, "--scale-down-enabled=true")).settings.scaleDown.enabled, true);
   });
 
   // Never write this file anew: it stands for the snapshots that people have attached to reports.

@@ -200,7 +200,7 @@ describe("the cluster's indexes", () => {
         names(cluster.podsUsingClaim("default/c1")),
         names(bound.filter((one) => one.volumes.some(({ claim }) => claim === "c1"))),
       );
-      const repelling = [...cluster.repellingPods.values()].flatMap((pods) => [...pods]);
+      const repelling = [...cluster.podsWithAntiAffinity.values()].flatMap((pods) => [...pods]);
       assert.deepEqual(names(repelling), names(bound.filter((one) => one.shape.antiAffinity.length > 0)));
       NODES.forEach((node, index) => {
         const [load, here] = [cluster.loadOf(node), bound.filter((one) => one.nodeName === node)];

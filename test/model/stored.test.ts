@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import { MINUTE_MS } from "../../src/model/duration.ts";
-import { decodeMemory, describeDropped, encodeMemory, MEMORY_KEY } from "../../src/model/memory-format.ts";
+import { decodeState, describeDropped, encodeState, STATE_KEY } from "../../src/model/stored/format.ts";
 import { pods } from "../support/facts.ts";
 import { NOW_MS, planFor } from "../support/planning.ts";
 import { growths, simulate } from "../support/simulated.ts";
 
-const stored = (memory) => JSON.stringify({ version: 1, savedMs: NOW_MS, memory });
+const storedText = (memory) => JSON.stringify({ version: 1, savedMs: NOW_MS, memory });
 
 for (const [memory, dropped, kept] of [
   [{ groups: 7, unneededSinceMs: [["n", 5]] }, ["groups"], { unneededSinceMs: [["n", 5]] }],
@@ -18,8 +18,8 @@ for (const [memory, dropped, kept] of [
   [{ unneededSinceMs: [["a", "soon"], 3, ["b", 1]] }, ["unneededSinceMs[a]"], { unneededSinceMs: [["b", 1]] }],
 ]) {
   test(`only the bad part of ${JSON.stringify(memory)} is dropped`, () => {
-    const read = decodeMemory(stored(memory));
-    assert.deepEqual(JSON.parse(encodeMemory(read.memory, 0)).memory, kept);
+    const read = decodeState(storedText(memory));
+    assert.deepEqual(JSON.parse(encodeState(read.stored, 0)).memory, kept);
     assert.deepEqual(read.dropped.slice(0, 1), dropped);
     assert.ok(describeDropped(read.dropped, "ConfigMap status").includes(dropped[0]));
   });
@@ -27,7 +27,7 @@ for (const [memory, dropped, kept] of [
 
 test("a leader that finds a field of the wrong type scales all the same", async () => {
   const { sim } = simulate([{ name: "g" }]);
-  sim.world.status = { annotations: {}, data: { [MEMORY_KEY]: stored({ groups: [["g", { removed: "x" }]] }) } };
+  sim.world.status = { annotations: {}, data: { [STATE_KEY]: storedText({ groups: [["g", { removed: "x" }]] }) } };
   sim.deploy("web", { cpu: 3 });
   await sim.run(MINUTE_MS);
   assert.deepEqual(growths(sim), ["g 0->1"]);
@@ -50,7 +50,7 @@ test("no single wrong value in the memory makes a pass throw", () => {
     pods: pods(9, "web", { cpu: 3 }),
     flags: ["--consolidate"],
   };
-  const { memory } = JSON.parse(encodeMemory(planFor(world).memory, NOW_MS));
+  const { memory } = JSON.parse(encodeState(planFor(world).stored, NOW_MS));
   assert.ok([...placesIn(memory)].length > 30);
   fc.assert(
     fc.property(fc.nat(), fc.jsonValue({ maxDepth: 2 }), (index, junk) => {
@@ -58,7 +58,7 @@ test("no single wrong value in the memory makes a pass throw", () => {
       const places = [...placesIn(copy)];
       const [parent, key] = places[index % places.length];
       parent[key] = junk;
-      planFor({ ...world, memory: decodeMemory(stored(copy)).memory });
+      planFor({ ...world, memory: decodeState(storedText(copy)).stored });
     }),
     { seed: 1, numRuns: 300 },
   );

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { priceOf as priceOfPool } from "../../src/planner/survey/price.ts";
+import { priceOf as priceOfPool } from "../../src/planner/state/price.ts";
 import { machine, pods, requirement } from "../support/facts.ts";
 import { bought, planFor } from "../support/planning.ts";
 import { MACHINES, priceOf, services } from "../support/services.ts";
@@ -25,7 +25,7 @@ describe("prices", () => {
   for (const [name, group, rules, perHour, source] of rows) {
     test(name, () => {
       const price = priceOfPool(
-        { id: "g", group, template: machine(spec) },
+        { id: "g", reading: group, template: machine(spec) },
         rules.map((rule) => ({ group: "g", ...rule })),
       );
       assert.deepEqual([price.perHour.toFixed(9), price.source], [perHour.toFixed(9), source]);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { decodeMemory, encodeMemory, MEMORY_KEY } from "../../src/model/memory-format.ts";
+import { decodeState, encodeState, STATE_KEY } from "../../src/model/stored/format.ts";
 import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { pod, taint } from "../support/facts.ts";
@@ -21,7 +21,7 @@ describe("commands that buy from one group at once", () => {
 
   test("share one write, and each waits for a node of its own", async () => {
     const { sim, bellows } = await twoDead(10);
-    const claimed = () => [...bellows.plan.memory.commands.values()].flatMap((each) => each.replacements[0].node ?? []);
+    const claimed = () => [...bellows.plan.stored.commands.values()].flatMap((each) => each.replacements[0].node ?? []);
     await sim.runUntil(() => claimed().length === 2, 10 * MINUTE_MS);
     assert.deepEqual(claimed().sort(), ["g-3", "g-4"]);
     await sim.run(5 * MINUTE_MS);
@@ -93,14 +93,14 @@ describe("room elsewhere", () => {
 
 describe("state that the first release stored", () => {
   const OLD = ["old-0", "old-1", "old-2"];
-  const stored = (savedMs, memory) => JSON.stringify({ version: 1, savedMs, memory });
+  const storedText = (savedMs, memory) => JSON.stringify({ version: 1, savedMs, memory });
   const removal = (cause, startedMs) => ({ group: "old", cause, startedMs, empty: false, phase: "evicting" });
 
   function inMove(phase, atMs, more) {
     const buy = [{ group: "next", count: 1, ...(phase !== "proposed" && { afterMs: 0 }) }];
     const deadline = phase !== "proposed" && { deadlineMs: atMs + 10 * MINUTE_MS };
     const move = { retire: OLD, buy, receivers: [], phase, sinceMs: atMs, ...deadline };
-    return stored(atMs, {
+    return storedText(atMs, {
       consolidation: [["cluster", { move, search: { digest: "1n0k4x405b6pem", atMs, offset: 0 } }]],
       wastefulSinceMs: OLD.map((name) => [name, atMs - 9 * MINUTE_MS]),
       ...more,
@@ -108,7 +108,7 @@ describe("state that the first release stored", () => {
   }
 
   function upgrade(sim, text, flags) {
-    sim.world.status = { annotations: {}, data: { [MEMORY_KEY]: text } };
+    sim.world.status = { annotations: {}, data: { [STATE_KEY]: text } };
     return autoscale(sim, flags);
   }
 
@@ -150,13 +150,15 @@ describe("state that the first release stored", () => {
     sim.kubelets.terminate(web.pods[0]);
     const nowMs = sim.clock.now();
     const unneededSinceMs = [["old-1", nowMs - 10 * MINUTE_MS]];
-    upgrade(sim, stored(nowMs, { unneededSinceMs, removals: [["old-1", removal("underutilized", nowMs)]] }));
+    upgrade(sim, storedText(nowMs, { unneededSinceMs, removals: [["old-1", removal("underutilized", nowMs)]] }));
     await sim.run(2 * MINUTE_MS);
     assert.deepEqual([nodeNames(sim), web.ready, evictions(sim).length], [["old-0"], 2, 1]);
   });
 
   test("a snapshot taken in mid-drain still shows the drain", () => {
-    const { memory } = decodeMemory(stored(NOW_MS, { removals: [["old-0", removal("underutilized", NOW_MS)]] }));
+    const { stored: memory } = decodeState(
+      storedText(NOW_MS, { removals: [["old-0", removal("underutilized", NOW_MS)]] }),
+    );
     const groups = [{ name: "old", size: 1, node: () => ({ taints: [taint(DELETION_TAINT)] }) }];
     const plan = planFor({ groups, memory });
     assert.deepEqual(
@@ -167,6 +169,6 @@ describe("state that the first release stored", () => {
 
   test("renamed fields keep their stored names", () => {
     const memory = { wastefulSinceMs: [["n", 5]], crowded: [["n", { reason: { kind: "deferred" }, atMs: 7 }]] };
-    assert.deepEqual(JSON.parse(encodeMemory(decodeMemory(stored(9, memory)).memory, 9)).memory, memory);
+    assert.deepEqual(JSON.parse(encodeState(decodeState(storedText(9, memory)).stored, 9)).memory, memory);
   });
 });

@@ -4,7 +4,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { Random } from "../../src/model/random.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
-import { estimatePerHour } from "../../src/planner/survey/price.ts";
+import { estimatePerHour } from "../../src/planner/state/price.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { pods, taint, term } from "../support/facts.ts";
 import { bought, planFor } from "../support/planning.ts";
@@ -21,7 +21,7 @@ const SETTLED_MS = 20 * MINUTE_MS;
 const consolidating = (groups, flags = [], options = {}) => simulate(groups, [...FLAGS, ...flags], options);
 const policyOf = (disruption) => ({ ...EMPTY_POLICY, disruption: { ...EMPTY_POLICY.disruption, ...disruption } });
 const fenced = (sim) => sim.nodes.filter(({ taints }) => hasTaint(taints, DELETION_TAINT)).map(({ key }) => key);
-const phaseOf = (bellows) => bellows.plan && [...bellows.plan.memory.commands.values()][0]?.phase;
+const phaseOf = (bellows) => bellows.plan && [...bellows.plan.stored.commands.values()][0]?.phase;
 
 /** The kind of a node's reason, which must also have words. */
 function whyKept(bellows, node) {
@@ -163,7 +163,7 @@ describe("what holds a node back", () => {
 
   test("an unchanged cluster is searched once", async () => {
     const searches = new Set();
-    const onPass = ({ plan }) => searches.add(plan.memory.consolidation.get("cluster").search.atMs);
+    const onPass = ({ plan }) => searches.add(plan.stored.consolidation.get("cluster").search.atMs);
     const { sim } = threeIntoOne({ flags: ["--consolidate-min-saving=0.5"], options: { onPass } });
     await sim.run(SETTLED_MS);
     assert.equal(searches.size, 1);

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MINUTE_MS } from "../../src/model/duration.ts";
-import { encodeMemory } from "../../src/model/memory-format.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { NVIDIA_GPU } from "../../src/model/resources.ts";
+import { encodeState } from "../../src/model/stored/format.ts";
 import { deviceRule } from "../../src/policy/devices.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { GPU, NIC } from "../support/devices.ts";
@@ -139,7 +139,7 @@ test("what is remembered of hundreds of devices stays small", async () => {
   await minutes(1);
   const [kind] = bellows.plan.groups[0].template.devices;
   assert.deepEqual([kind.count, Object.keys(kind.varying)], [256, ["numa"]]);
-  assert.ok(encodeMemory(bellows.plan.memory, 0).length < 5000);
+  assert.ok(encodeState(bellows.plan.stored, 0).length < 5000);
 });
 
 test("pods that share a claim get one node, and no second when it is full", async () => {

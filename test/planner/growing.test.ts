@@ -367,7 +367,7 @@ describe("limits", () => {
 test("a write is not repeated after its group was missing from one reading", () => {
   const tiny = { name: "tiny", cpu: 1 };
   const first = planFor({ groups: [small, tiny], pods: web(1) });
-  const { memory } = planFor({ groups: [tiny], pods: web(1), memory: first.memory });
+  const { stored: memory } = planFor({ groups: [tiny], pods: web(1), memory: first.stored });
   assert.deepEqual(
     [bought(first), bought(planFor({ groups: [small, tiny], pods: web(1), memory }))],
     [{ small: 1 }, {}],
@@ -376,7 +376,7 @@ test("a write is not repeated after its group was missing from one reading", () 
 
 test("planning changes none of its arguments, and gives the same answer twice", () => {
   const world = { groups: zonal({ size: 1 }), pods: web(9, { spread: [spread({ app: "web" })] }) };
-  const { memory } = planFor(world);
+  const { stored: memory } = planFor(world);
   const before = structuredClone(memory);
   assert.deepEqual(planFor({ ...world, memory }), planFor({ ...world, memory }));
   assert.deepEqual(memory, before);

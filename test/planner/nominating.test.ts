@@ -31,7 +31,7 @@ describe("a plan", () => {
 
   test("nominates nothing without the flag, in a dry run, or for more than 1,000 pods", () => {
     assert.deepEqual(planFor(world({}, { flags: [] })).nominations, []);
-    assert.deepEqual(new DryRun().defuse(planFor(world()), NOW_MS).nominations, []);
+    assert.deepEqual(new DryRun().stripActions(planFor(world()), NOW_MS).nominations, []);
     const crowd = (count) => planFor(world({}, { pods: pods(count, "web", { cpu: 1 }) })).nominations.length;
     assert.deepEqual([crowd(1000), crowd(1001)], [8, 0]);
   });
@@ -67,7 +67,7 @@ describe("a plan", () => {
         ...each,
         nominatedNodeName: each === cleared ? undefined : wanted[each.name],
       }));
-      const next = planFor(world({}, { groups: [booting("d", "c", "b", "a")], pods: marked, memory: first.memory }));
+      const next = planFor(world({}, { groups: [booting("d", "c", "b", "a")], pods: marked, memory: first.stored }));
       assert.deepEqual([nominated(next), bought(next)], [wanted, {}]);
     }
   });
@@ -75,15 +75,15 @@ describe("a plan", () => {
   test("does not take a new node that is held for a nominee for one that is too small", () => {
     const first = planFor({ groups: [{ name: "g", cpu: 4 }], pods: pair(), flags: [FLAG] });
     const groups = [{ name: "g", cpu: 4, size: 1, target: 2, node: () => ({ createdMs: NOW_MS + MINUTE_MS }) }];
-    const landed = { groups, memory: first.memory, nowMs: NOW_MS + MINUTE_MS };
-    const { memory } = planFor(world({ nominatedNodeName: "g-0" }, landed));
+    const landed = { groups, memory: first.stored, nowMs: NOW_MS + MINUTE_MS };
+    const { stored: memory } = planFor(world({ nominatedNodeName: "g-0" }, landed));
     assert.equal(memory.groups.get("g").mispredictions, undefined);
   });
 
   test("moves the pods of a wrong guess to the name that the node turns out to have", () => {
     const first = planFor(world());
     const marked = pair().map((each) => ({ ...each, nominatedNodeName: nominated(first)[each.name] }));
-    const next = planFor(world({}, { groups: [booting("real", "b")], pods: marked, memory: first.memory }));
+    const next = planFor(world({}, { groups: [booting("real", "b")], pods: marked, memory: first.stored }));
     assert.deepEqual(nominated(next), { big: "b", bigger: "real" });
   });
 });

@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { decodeMemory, encodeMemory, inheritMemory, MEMORY_KEY } from "../../src/model/memory-format.ts";
 import { DELAY_DELETION_PREFIX } from "../../src/model/node.ts";
+import { decodeState, encodeState, inheritState, STATE_KEY } from "../../src/model/stored/format.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 import { evictions, growths, on, simulate } from "../support/simulated.ts";
 
@@ -332,13 +332,13 @@ describe("the stored memory", () => {
   });
 
   test("of version 1 opens whole", () => {
-    const { memory } = decodeMemory(VERSION_1);
-    assert.deepEqual(JSON.parse(encodeMemory({ ...memory, commands: new Map() }, 1000)), JSON.parse(VERSION_1));
+    const { stored: memory } = decodeState(VERSION_1);
+    assert.deepEqual(JSON.parse(encodeState({ ...memory, commands: new Map() }, 1000)), JSON.parse(VERSION_1));
     assert.deepEqual([...memory.commands.values()][0].nodes, ["n"]);
   });
 
   test("gives a new leader the timers, no drains, and calls of unknown outcome", () => {
-    const { groups, unneededSinceMs, removals } = inheritMemory(VERSION_1, 2000).memory;
+    const { groups, unneededSinceMs, removals } = inheritState(VERSION_1, 2000).stored;
     assert.deepEqual(
       [groups.get("g").write.state, unneededSinceMs.get("constructor"), removals.size],
       ["unknown", 500, 0],
@@ -346,11 +346,10 @@ describe("the stored memory", () => {
   });
 
   test("loses its timers when nobody watched for long", () => {
-    assert.equal(inheritMemory(VERSION_1, HOUR_MS).memory.unneededSinceMs.size, 0);
+    assert.equal(inheritState(VERSION_1, HOUR_MS).stored.unneededSinceMs.size, 0);
   });
 
   for (const text of ["{", '{"version":99}', '{"version":1,"memory":7}']) {
-    test(`is refused by name when it is ${text}`, () =>
-      assert.throws(() => decodeMemory(text), new RegExp(MEMORY_KEY)));
+    test(`is refused by name when it is ${text}`, () => assert.throws(() => decodeState(text), new RegExp(STATE_KEY)));
   }
 });

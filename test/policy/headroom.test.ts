@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { headroomSlots } from "../../src/planner/headroom-size.ts";
+import { headroomSlots } from "../../src/planner/scaleup/demand/headroom-size.ts";
 import { withinWindows } from "../../src/planner/time-windows.ts";
 
 const GIB = 2 ** 30;

@@ -1,7 +1,7 @@
 // What only shows when a provider's readings meet the planner, over several scans.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { EMPTY_MEMORY } from "../../src/model/memory.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { afterWrite } from "../../src/planner/outcomes.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { createProvider } from "../../src/providers/azure/index.ts";
@@ -17,7 +17,7 @@ const SCAN_MS = 10_000;
 /** Scans with default flags and carries out the increases, which `bought` lists as "GROUP TO". */
 function autoscale(provider, clock, facts) {
   const [state, flags] = [cluster(facts), settings()];
-  let memory = EMPTY_MEMORY;
+  let memory = EMPTY_STORED_STATE;
   const bought = [];
   async function scan(afterMs = SCAN_MS) {
     clock.advance(afterMs);

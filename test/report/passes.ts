@@ -1,5 +1,5 @@
 // Builds the plans and passes that reporters are told of.
-import { EMPTY_MEMORY } from "../../src/model/memory.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { cluster, machine, node } from "../support/facts.ts";
 import { settings } from "../support/settings.ts";
 
@@ -44,7 +44,7 @@ export function pass(nowMs, { nodes = {}, flags = [], taints = [], ...plan } = {
     bill: { current: 0.25 * verdicts.length, bought: 0, boughtLowerBound: 0, released: 0 },
     notices: [],
     nominations: [],
-    memory: EMPTY_MEMORY,
+    stored: EMPTY_STORED_STATE,
     wakeAtMs: Infinity,
     ...plan,
   };

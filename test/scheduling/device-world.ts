@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { projectObject } from "../../src/kube/project/resources.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { device, deviceClass, GPU, NIC } from "../support/devices.ts";
 import { cluster, node, pod } from "../support/facts.ts";
 
@@ -15,8 +15,8 @@ export function worldOf(objects, { controlPlane = {}, ...facts } = {}) {
     assert.equal(fault, undefined);
     state.put(kind, fact);
   }
-  const placement = new Placement(state);
-  return { state, placement, a: placement.host("a"), b: placement.host("b") };
+  const simulation = new ClusterSimulation(state);
+  return { state, simulation, a: simulation.host("a"), b: simulation.host("b") };
 }
 
 export const using = (name, claim, spec = {}) => pod(name, { devices: [{ claim }], ...spec });

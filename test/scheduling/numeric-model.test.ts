@@ -4,10 +4,10 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { GKE_PACKING_PROFILE } from "../../src/model/profile.ts";
 import { Random } from "../../src/model/random.ts";
-import { Berths } from "../../src/planner/grow/mixing/berths.ts";
-import { CLASSIC_SCORING, numericScoringOf } from "../../src/planner/grow/mixing/node-score.ts";
+import { CLASSIC_SCORING, numericScoringOf } from "../../src/planner/binpacking/node-score.ts";
+import { PackingState } from "../../src/planner/binpacking/packing-state.ts";
 import { parseSchedulerConfig } from "../../src/policy/scheduler-config.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { scoreHosts } from "../../src/scheduling/scoring.ts";
 import { cluster, node, pod } from "../support/facts.ts";
 
@@ -30,23 +30,23 @@ function shortfalls(controlPlane, schedulerName, scoring) {
     const waiting = Array.from({ length: 70 }, (_, i) =>
       pod(`p${i}`, { cpu: random.between(1, 20) / 8, memory: random.between(1, 24) / 4, schedulerName }),
     );
-    const placement = new Placement(cluster({ nodes, controlPlane }));
-    const state = new Berths(
+    const simulation = new ClusterSimulation(cluster({ nodes, controlPlane }));
+    const state = new PackingState(
       waiting.map(({ shape: { requests } }) => ({ size: [requests.cpu, requests.memory], count: 1 })),
       nodes.map(({ allocatable }) => ({
         capacity: [allocatable.cpu, allocatable.memory],
-        mostOf: waiting.map(() => 1),
+        maxPodsPerNode: waiting.map(() => 1),
       })),
     );
     state.reset(nodes.length);
     for (const kind of nodes.keys()) state.add(kind);
     return waiting.flatMap((each, item) => {
-      const feasible = [...placement.hosts()].filter((host) => placement.fits(each, host));
-      const chosen = placement.host(`n${state.seat(item, 0, false, scoring)}`);
+      const feasible = [...simulation.hosts()].filter((host) => simulation.fits(each, host));
+      const chosen = simulation.host(`n${state.seat(item, 0, false, scoring)}`);
       assert.ok(chosen ? feasible.includes(chosen) : feasible.length === 0);
       if (!chosen) return [];
-      const totals = scoreHosts(placement, each, feasible);
-      placement.place(each, chosen);
+      const totals = scoreHosts(simulation, each, feasible);
+      simulation.assumePod(each, chosen);
       return Math.max(...totals) - totals[feasible.indexOf(chosen)];
     });
   });

@@ -12,7 +12,7 @@ import { DEFAULT_PROFILE, GKE_PACKING_PROFILE } from "../../src/model/profile.ts
 import { Random } from "../../src/model/random.ts";
 import { parseSchedulerConfig } from "../../src/policy/scheduler-config.ts";
 import { ALIVE_ANNOTATION, SETUP_KEY, SetupEncoder } from "../../src/report/status/setup.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { schedule } from "../../src/scheduling/schedule.ts";
 import { DUMPED, dumpedNode, dumpedPod, fileOf, listOf, situationIn, textOf } from "../inspect/sample.ts";
 import { cluster, node, pod, pods, taint } from "../support/facts.ts";
@@ -83,14 +83,14 @@ describe("the file", () => {
 
 describe("schedule", () => {
   const chosen = (controlPlane, spec = {}) => {
-    const placement = new Placement(
+    const simulation = new ClusterSimulation(
       cluster({
         nodes: [node("empty"), node("busy")],
         pods: [pod("old", { node: "busy", cpu: 1, memory: 4 })],
         controlPlane,
       }),
     );
-    return schedule(placement, pod("p", { cpu: 1, ...spec }), [...placement.hosts()], new Random(1, "tie")).name;
+    return schedule(simulation, pod("p", { cpu: 1, ...spec }), [...simulation.hosts()], new Random(1, "tie")).name;
   };
 
   test("follows the profile that the pod names, and knows GKE's", () => {
@@ -104,10 +104,10 @@ describe("schedule", () => {
   test("that scores only a few hosts still finds the fullest for a profile that packs", () => {
     const shunned = { taints: [taint("soft", "", "PreferNoSchedule")] };
     const nodes = [node("a"), node("b"), node("c"), node("full"), node("x", shunned), node("y", shunned)];
-    const placement = new Placement(
+    const simulation = new ClusterSimulation(
       cluster({ nodes, pods: [pod("old", { node: "full", cpu: 2, memory: 8 })], controlPlane: under(PACKING) }),
     );
-    const host = schedule(placement, pod("p", { cpu: 1 }), [...placement.hosts()], new Random(1, "tie"), {
+    const host = schedule(simulation, pod("p", { cpu: 1 }), [...simulation.hosts()], new Random(1, "tie"), {
       mostScored: 2,
     });
     assert.equal(host.name, "full");
@@ -229,7 +229,7 @@ describe("doctor", () => {
   /** Sixty pods of four sizes that came one by one, placed by a scheduler with this profile. */
   function placedBy(profile, controlPlane) {
     const nodes = Array.from({ length: 12 }, (_, i) => node(`n${i}`, { cpu: 8, memory: 32, createdMs: 0 }));
-    const placement = new Placement(
+    const simulation = new ClusterSimulation(
       cluster({ nodes, controlPlane: { profiles: [{ ...profile, schedulerName: "default-scheduler" }] } }),
     );
     const random = new Random(1, "history");
@@ -237,7 +237,7 @@ describe("doctor", () => {
       const spec = { cpu: random.pick([0.5, 1]), memory: random.pick([2, 4]), createdMs: HOUR_MS + 1000 * i };
       return pod(`p${i}`, {
         ...spec,
-        node: schedule(placement, pod(`p${i}`, spec), [...placement.hosts()], random).name,
+        node: schedule(simulation, pod(`p${i}`, spec), [...simulation.hosts()], random).name,
       });
     });
     // A fifth of them have gone since.

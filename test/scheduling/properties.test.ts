@@ -3,7 +3,7 @@ import { test } from "node:test";
 import fc from "fast-check";
 import { HOSTNAME_LABEL as HOST, selects, ZONE_LABEL as ZONE } from "../../src/model/labels.ts";
 import { classify } from "../../src/scheduling/classes.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import * as facts from "../support/facts.ts";
 
 const { requirement } = facts;
@@ -73,39 +73,41 @@ function build({ nodeSpecs, podSpecs }) {
   const pods = podSpecs.map((spec, i) => facts.pod(`p${i}`, spec));
   const nodes = nodeSpecs.map((spec, i) => facts.node(`n${i}`, { gpu: 1, ...spec }));
   const cluster = facts.cluster({ ...STORAGE, nodes, pods });
-  return { pods, cluster, placement: new Placement(cluster) };
+  return { pods, cluster, simulation: new ClusterSimulation(cluster) };
 }
 
 /** Makes the moves. `ask` runs now and then, so that counts are first taken at any point of the history. */
-function play(placement, pods, steps, ask) {
+function play(simulation, pods, steps, ask) {
   const marks = [];
   steps.forEach(({ move, pod: podIndex, host: hostIndex, nodeSpec }, i) => {
-    const hosts = [...placement.hosts()];
+    const hosts = [...simulation.hosts()];
     const [pod, host] = [pods[podIndex % pods.length], hosts[hostIndex % hosts.length]];
-    if (move === "add" || !host) placement.add({ node: facts.node(`new${i}`, nodeSpec), daemons: [pods[0]] });
-    else if (move === "place") placement.place(pod, host);
-    else if (move === "lift") placement.lift([...placement.podsOn(host)][podIndex % 2] ?? pod, host);
-    else if (move === "drop") placement.drop(host);
-    else if (move === "taint") placement.taint(host, facts.taint("t"));
-    else if (move === "mark") marks.push(placement.mark());
-    else if (move === "rollback") placement.rollback(marks.pop() ?? placement.mark());
+    if (move === "add" || !host) simulation.add({ node: facts.node(`new${i}`, nodeSpec), daemons: [pods[0]] });
+    else if (move === "place") simulation.assumePod(pod, host);
+    else if (move === "lift") simulation.removePod([...simulation.podsOn(host)][podIndex % 2] ?? pod, host);
+    else if (move === "drop") simulation.drop(host);
+    else if (move === "taint") simulation.taint(host, facts.taint("t"));
+    else if (move === "mark") marks.push(simulation.mark());
+    else if (move === "rollback") simulation.rollback(marks.pop() ?? simulation.mark());
     else ask(pod);
   });
 }
 
-const answers = (placement, pods) =>
-  [...placement.hosts()].map((host) => ({
+const answers = (simulation, pods) =>
+  [...simulation.hosts()].map((host) => ({
     node: host.node,
-    pods: [...placement.podsOn(host)].map(({ name }) => name),
-    free: ["cpu", "pods", "nvidia.com/gpu"].map((resource) => placement.free(host, resource)),
-    misfits: pods.map((pod) => placement.check(pod, host)),
+    pods: [...simulation.podsOn(host)].map(({ name }) => name),
+    free: ["cpu", "pods", "nvidia.com/gpu"].map((resource) => simulation.free(host, resource)),
+    misfits: pods.map((pod) => simulation.check(pod, host)),
   }));
 
 /** The rules once more, by scanning everything and keeping nothing. */
-function fitsByRecount(placement, pod, { node }) {
+function fitsByRecount(simulation, pod, { node }) {
   const { shape } = pod;
-  const nodes = [...placement.hosts()].map((host) => host.node);
-  const all = [...placement.hosts()].flatMap((host) => [...placement.podsOn(host)].map((other) => [other, host.node]));
+  const nodes = [...simulation.hosts()].map((host) => host.node);
+  const all = [...simulation.hosts()].flatMap((host) =>
+    [...simulation.podsOn(host)].map((other) => [other, host.node]),
+  );
   const selected = (at) => Object.entries(shape.nodeSelector).every(([name, value]) => at.labels[name] === value);
   const matches = (term, other) =>
     selects(term.selector, other.labels) && term.namespaces.includes(other.shape.namespace);
@@ -147,15 +149,15 @@ const holds = (podSpec, property) => fc.assert(fc.property(scenario(podSpec), pr
 test("counts that are kept lazily agree with a recount after any moves", () => {
   const seen = { true: 0, false: 0 };
   holds(plainPod, (input) => {
-    const { pods, placement } = build(input);
+    const { pods, simulation } = build(input);
     const compare = (pod) => {
-      for (const host of placement.hosts()) {
-        const want = fitsByRecount(placement, pod, host);
-        assert.deepEqual([placement.fits(pod, host), !placement.check(pod, host)], [want, want]);
+      for (const host of simulation.hosts()) {
+        const want = fitsByRecount(simulation, pod, host);
+        assert.deepEqual([simulation.fits(pod, host), !simulation.check(pod, host)], [want, want]);
         seen[want]++;
       }
     };
-    play(placement, pods, input.steps, compare);
+    play(simulation, pods, input.steps, compare);
     pods.forEach(compare);
   });
   assert.ok(seen.true > 1000 && seen.false > 1000, JSON.stringify(seen));
@@ -163,16 +165,16 @@ test("counts that are kept lazily agree with a recount after any moves", () => {
 
 test("a rollback restores every answer, and the cluster is never touched", () => {
   holds(fullPod, (input) => {
-    const { pods, cluster, placement } = build(input);
-    const pristine = answers(new Placement(cluster), pods);
-    const ask = (pod) => answers(placement, [pod]);
-    play(placement, pods, input.steps.slice(0, 5), ask);
-    const [mark, before] = [placement.mark(), answers(placement, pods.slice(0, 3))];
-    play(placement, pods, [...Array(5).fill({ move: "mark", pod: 0, host: 0 }), ...input.steps.slice(5)], ask);
-    placement.rollback(mark);
-    assert.deepEqual(answers(placement, pods.slice(0, 3)), before);
-    placement.rollback(0);
-    assert.deepEqual(answers(placement, pods), pristine);
+    const { pods, cluster, simulation } = build(input);
+    const pristine = answers(new ClusterSimulation(cluster), pods);
+    const ask = (pod) => answers(simulation, [pod]);
+    play(simulation, pods, input.steps.slice(0, 5), ask);
+    const [mark, before] = [simulation.mark(), answers(simulation, pods.slice(0, 3))];
+    play(simulation, pods, [...Array(5).fill({ move: "mark", pod: 0, host: 0 }), ...input.steps.slice(5)], ask);
+    simulation.rollback(mark);
+    assert.deepEqual(answers(simulation, pods.slice(0, 3)), before);
+    simulation.rollback(0);
+    assert.deepEqual(answers(simulation, pods), pristine);
   });
 });
 
@@ -181,16 +183,16 @@ test("pods of one class get the same answers, and leave the same answers behind"
   holds(fullPod, (input) => {
     const [first] = input.podSpecs;
     const twins = input.podSpecs.map(({ labels, claims }) => ({ ...first, labels, claims, node: undefined }));
-    const { pods, cluster, placement } = build({ ...input, podSpecs: [...input.podSpecs, ...twins] });
+    const { pods, cluster, simulation } = build({ ...input, podSpecs: [...input.podSpecs, ...twins] });
     const pending = [...cluster.unboundPods].filter((pod) => pod.deletionMs === undefined && !pod.nominatedNodeName);
     for (const [one, other] of classify(cluster, pending).filter(({ length }) => length > 1)) {
       const rest = pods.filter((pod) => pod !== one && pod !== other && pod.nodeName === undefined);
       const outcome = (pod) => {
-        const hosts = [...placement.hosts()];
-        const own = hosts.map((host) => placement.fits(pod, host));
-        if (own.includes(true)) placement.place(pod, hosts[own.indexOf(true)]);
-        const others = rest.flatMap((each) => hosts.map((host) => placement.fits(each, host)));
-        placement.rollback(0);
+        const hosts = [...simulation.hosts()];
+        const own = hosts.map((host) => simulation.fits(pod, host));
+        if (own.includes(true)) simulation.assumePod(pod, hosts[own.indexOf(true)]);
+        const others = rest.flatMap((each) => hosts.map((host) => simulation.fits(each, host)));
+        simulation.rollback(0);
         return [own, others];
       };
       assert.deepEqual(outcome(one), outcome(other));

@@ -12,7 +12,7 @@ import { MINUTE_MS } from "../../src/model/duration.ts";
 import { tolerates } from "../../src/model/taints.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { scoreHosts } from "../../src/scheduling/scoring.ts";
 import { dumpedNode, dumpedPod, listOf, situationIn, textOf } from "../inspect/sample.ts";
 import { claim, cluster, node, pod, storageClass, taint } from "../support/facts.ts";
@@ -56,8 +56,8 @@ for (const [behaviour, before, added, want] of [
   test(`the balance score of ${behaviour} is ${want.join(", and from 1.36 ")}`, () => {
     const scoreIn = (minor) => {
       const facts = { nodes: [node("n", { cpu: 4, memory: 16 })], pods: [pod("old", { node: "n", ...before })] };
-      const placement = new Placement(cluster({ ...facts, controlPlane: { minor } }));
-      return scoreHosts(placement, pod("p", added), [placement.host("n")], undefined, [
+      const simulation = new ClusterSimulation(cluster({ ...facts, controlPlane: { minor } }));
+      return scoreHosts(simulation, pod("p", added), [simulation.host("n")], undefined, [
         "NodeResourcesBalancedAllocation",
       ])[0];
     };

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOSTNAME_LABEL as HOST, ZONE_LABEL as ZONE } from "../../src/model/labels.ts";
 import { GIB } from "../../src/model/quantity.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import {
   claim,
   cluster,
@@ -30,11 +30,11 @@ function table(title, cases) {
   describe(title, () => {
     for (const [behaviour, facts, spec, want] of cases) {
       test(behaviour, () => {
-        const placement = new Placement(cluster({ nodes: [node("n")], ...facts }));
+        const simulation = new ClusterSimulation(cluster({ nodes: [node("n")], ...facts }));
         const newcomer = pod("new", spec);
-        const verdicts = [...placement.hosts()].map((host) => {
-          const misfit = placement.check(newcomer, host);
-          assert.equal(placement.fits(newcomer, host), !misfit);
+        const verdicts = [...simulation.hosts()].map((host) => {
+          const misfit = simulation.check(newcomer, host);
+          assert.equal(simulation.fits(newcomer, host), !misfit);
           return misfit ? (misfit.why ?? misfit.resource ?? (misfit.theirs ? "theirs" : misfit.rule)) : "ok";
         });
         assert.equal(verdicts.join(" "), want);
@@ -325,10 +325,10 @@ table("nominated pods", [
 ]);
 
 test("a lasting cause is named before a passing one, with the closest term's miss", () => {
-  const placement = new Placement(cluster({ nodes: [node("n", { zone: "a" })] }));
+  const simulation = new ClusterSimulation(cluster({ nodes: [node("n", { zone: "a" })] }));
   const far = nodeTerm(requirement("x", "Exists"), requirement("y", "Exists"));
   assert.deepEqual(
-    placement.check(pod("p", { cpu: 9, nodeAffinity: [far, ...inZone("b", "c")] }), placement.host("n")),
+    simulation.check(pod("p", { cpu: 9, nodeAffinity: [far, ...inZone("b", "c")] }), simulation.host("n")),
     {
       rule: "node-selector",
       key: ZONE,

@@ -36,7 +36,7 @@ const SABOTAGE = [
   },
   {
     safeguard: "machines that are on their way count",
-    edit: ["i < pool.expected", "i < pool.expected - 1"],
+    edit: ["i < group.expected", "i < pool.expected - 1"],
     caught: /Invariant [67]/,
   },
   {
@@ -46,7 +46,7 @@ const SABOTAGE = [
   },
   {
     safeguard: "a new leader lifts the taints that the last one left",
-    edit: ["if (!mayBeGoing(draft, member)) release(", "if (false) release("],
+    edit: ["if (!mayBeGoing(context, member)) release(", "if (false) release("],
     caught: /Invariant 6: .* is still marked/,
   },
 ];

@@ -34,7 +34,7 @@ function consolidation(sim, random) {
     flags: ["--consolidate", `--consolidate-max-nodes=${random.pick([1, 3, 5])}`],
     atRest: ({ plan }) =>
       assert.ok(
-        !plan.memory.consolidation.get("cluster")?.proposal && ![...plan.memory.commands.values()].some(isInProgress),
+        !plan.stored.consolidation.get("cluster")?.proposal && ![...plan.stored.commands.values()].some(isInProgress),
         "Consolidation: a move is still under way",
       ),
   };

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { daemonPodsFor } from "../../src/scheduling/daemons.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
 import { PICKY } from "./cluster.ts";
 import { isProtected, totalOf } from "./invariants.ts";
 
@@ -27,10 +27,11 @@ function isKnowable(sim, { spec, machines }, { labels }) {
 }
 
 function wouldHold(sim, node, pod) {
-  const placement = new Placement(sim.state);
-  const host = placement.add({ node, daemons: [] });
-  for (const daemon of daemonPodsFor(sim.state, node)) if (placement.fits(daemon, host)) placement.place(daemon, host);
-  return placement.fits(pod, host);
+  const simulation = new ClusterSimulation(sim.state);
+  const host = simulation.add({ node, daemons: [] });
+  for (const daemon of daemonPodsFor(sim.state, node))
+    if (simulation.fits(daemon, host)) simulation.assumePod(daemon, host);
+  return simulation.fits(pod, host);
 }
 
 /** No pod waits that a group's true next node would hold, whichever type the cloud picks for it. */

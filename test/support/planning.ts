@@ -1,5 +1,5 @@
 import { HOUR_MS } from "../../src/model/duration.ts";
-import { EMPTY_MEMORY } from "../../src/model/memory.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { cluster, machine, node, taint } from "./facts.ts";
 import { settings } from "./settings.ts";
@@ -15,7 +15,7 @@ const CLOUD = { name: "test", gpuLabel: "accelerator", balancingIgnoredLabels: [
 export function planFor({
   groups,
   flags = [],
-  memory = EMPTY_MEMORY,
+  memory = EMPTY_STORED_STATE,
   nowMs = NOW_MS,
   strays = 0,
   remote,

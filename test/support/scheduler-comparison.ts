@@ -8,8 +8,8 @@ import { createClient } from "../../src/kube/client.ts";
 import { KubeCluster } from "../../src/kube/cluster.ts";
 import { systemClock as clock } from "../../src/ports/clock.ts";
 import { silentLog } from "../../src/ports/log.ts";
+import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { loadCel } from "../../src/scheduling/devices/selectors.ts";
-import { Placement } from "../../src/scheduling/placement.ts";
 import { startPlane } from "./plane.ts";
 import { launch } from "./processes.ts";
 import { kubeBinaries } from "./tools.ts";
@@ -86,11 +86,11 @@ export async function compareWithScheduler(t, { fixtures, makers, apiServerFlags
 
   async function compare(newcomer) {
     const made = await create(newcomer);
-    const placement = new Placement(state);
+    const simulation = new ClusterSimulation(state);
     const pod = state.get("pods", made.metadata.uid);
-    const verdicts = [...placement.hosts()].map((host) => ({
+    const verdicts = [...simulation.hosts()].map((host) => ({
       node: host.name,
-      misfit: placement.check(pod, host),
+      misfit: simulation.check(pod, host),
       allowed: feasible.get(pod.key)?.includes(host.name) ?? false,
     }));
     await remove(made);

@@ -70,7 +70,7 @@ export function autoscale(sim, flags = [], options = {}) {
       expander,
       settings,
       observer: everyObserver,
-      keepsMemory: parsed["write-status-configmap"],
+      storesState: parsed["write-status-configmap"],
       scanIntervalMs: parsed["scan-interval"],
     });
     await Promise.all([controller.run(signal), reporters.lead(signal)]);

@@ -131,7 +131,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
       observer: allOf([reporters.observer, slowPlans], log),
       settings: () => settings,
       scanIntervalMs: flags["scan-interval"],
-      keepsMemory: flags["write-status-configmap"] && !dryRun,
+      storesState: flags["write-status-configmap"] && !dryRun,
       statusName: `${flags.namespace}/${flags["status-config-map-name"]}`,
       dryRun,
     });

@@ -80,7 +80,7 @@ async function readCloud(flags: SourceFlags, { cluster }: Sighting, notes: strin
 
 async function interpret(flags: SourceFlags, sighting: Sighting): Promise<SavedSituation> {
   const { cluster, nowMs } = sighting;
-  const { setup, memory, notes: aboutBellows } = publishedIn(sighting);
+  const { setup, stored, notes: aboutBellows } = publishedIn(sighting);
   const notes = [...sighting.notes, ...aboutBellows];
   // The running process has asked the server for its release, which a dump only hints at.
   cluster.controlPlane = { ...cluster.controlPlane, ...setup?.controlPlane };
@@ -89,7 +89,7 @@ async function interpret(flags: SourceFlags, sighting: Sighting): Promise<SavedS
     : await discoverGroups(sighting, setup);
   return {
     snapshot: { ...found.reading, cluster },
-    memory,
+    stored,
     nowMs,
     flags: setup?.flags ?? { values: {}, given: [] },
     policy: setup?.policy ?? EMPTY_POLICY,
@@ -122,7 +122,7 @@ export async function situationOf(typed: SourceFlags, source: Sighting | SavedSi
     notes.push("The gRPC expander is not asked, and may choose other groups.");
   return {
     snapshot: { ...saved.snapshot, groups },
-    memory: saved.memory,
+    stored: saved.stored,
     settings: settingsFrom({ ...flags, expander }, policy),
     nowMs: saved.nowMs,
     flags: plannerFlagsOf(flags),

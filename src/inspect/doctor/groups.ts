@@ -8,11 +8,11 @@ import { taintFact } from "../../model/prediction.ts";
 import { formatAmount } from "../../model/quantity.ts";
 import { amountOf, CPU, MEMORY, PODS } from "../../model/resources.ts";
 import type { Taint } from "../../model/taints.ts";
-import { withUsualLabels } from "../../planner/survey/prediction/usual-labels.ts";
-import { includesTaint, lastingTaints } from "../../planner/survey/taints.ts";
+import { withUsualLabels } from "../../planner/state/prediction/usual-labels.ts";
+import { includesTaint, lastingTaints } from "../../planner/state/taints.ts";
 import { FACT_SOURCES, forgetCure } from "../../report/wording/group.ts";
 import { counted, failureText, someOf } from "../../report/wording/phrases.ts";
-import { obtain } from "../../scheduling/memo.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 import type { Situation } from "../situation.ts";
 import type { Finding } from "./finding.ts";
 
@@ -132,7 +132,7 @@ export function checkGroups(situation: Situation, plan: Plan): Finding[] {
   const ready = new Map<string | undefined, Node[]>();
   for (const [name, { group, state }] of plan.nodes) {
     const node = cluster.get("nodes", name);
-    if (node && state === "ready") obtain(ready, group, () => []).push(node);
+    if (node && state === "ready") getOrCreate(ready, group, () => []).push(node);
   }
   const selected = selectedLabels(situation);
   const hint = cloud.resourceHint ? ` with ${cloud.resourceHint}` : "";

@@ -6,8 +6,8 @@ import { belongsToNode, type Pod } from "../../model/pod.ts";
 import { DEFAULT_PROFILE, GKE_PACKING_PROFILE, type Profile, packs } from "../../model/profile.ts";
 import { counted, someOf } from "../../report/wording/phrases.ts";
 import { describeScoring } from "../../report/wording/scheduler.ts";
-import { obtain } from "../../scheduling/memo.ts";
-import { type Host, Placement } from "../../scheduling/placement.ts";
+import { ClusterSimulation, type NodeInfo } from "../../scheduling/cluster-simulation.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 import { scoreHosts } from "../../scheduling/scoring.ts";
 import type { Finding } from "./finding.ts";
 
@@ -33,8 +33,14 @@ const oppositeOf = (profile: Profile): Profile => ({
 });
 
 /** By how many points the chosen host trails the median. The best would not do: its pods may have left it since. */
-function shortfall(placement: Placement, pod: Pod, hosts: readonly Host[], chosen: Host, profile: Profile): number {
-  const totals = scoreHosts(placement, pod, hosts, profile);
+function shortfall(
+  simulation: ClusterSimulation,
+  pod: Pod,
+  hosts: readonly NodeInfo[],
+  chosen: NodeInfo,
+  profile: Profile,
+): number {
+  const totals = scoreHosts(simulation, pod, hosts, profile);
   const sorted = totals.toSorted((a, b) => a - b);
   const median = ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
   return median - (totals[hosts.indexOf(chosen)] ?? 0);
@@ -42,23 +48,24 @@ function shortfall(placement: Placement, pod: Pod, hosts: readonly Host[], chose
 
 /** Takes the pods off newest first, so that each is scored on about the cluster that the scheduler saw. */
 function replay(cluster: Cluster): Map<string, Evidence> {
-  const placement = new Placement(cluster);
-  const ready = [...placement.hosts()].filter(({ node }) => node.ready);
+  const simulation = new ClusterSimulation(cluster);
+  const ready = [...simulation.hosts()].filter(({ node }) => node.ready);
   const newest = ready
-    .flatMap((host) => [...placement.podsOn(host)].filter((pod) => !belongsToNode(pod)).map((pod) => ({ pod, host })))
+    .flatMap((host) => [...simulation.podsOn(host)].filter((pod) => !belongsToNode(pod)).map((pod) => ({ pod, host })))
     .sort((a, b) => b.pod.createdMs - a.pod.createdMs || (a.pod.key < b.pod.key ? 1 : -1))
     .slice(0, MOST_REPLAYED);
   const bySchedulerName = new Map<string, Evidence>();
   for (const { pod, host } of newest) {
-    placement.lift(pod, host);
-    const evidence = obtain(bySchedulerName, pod.shape.schedulerName, () => ({ agreeing: 0, contradicting: 0 }));
+    simulation.removePod(pod, host);
+    const evidence = getOrCreate(bySchedulerName, pod.shape.schedulerName, () => ({ agreeing: 0, contradicting: 0 }));
     const choices = ready.filter(
-      (each) => each.node.createdMs + SETTLED_MS <= pod.createdMs && placement.fits(pod, each),
+      (each) => each.node.createdMs + SETTLED_MS <= pod.createdMs && simulation.fits(pod, each),
     );
     if (!choices.includes(host)) continue;
-    const assumed = placement.profileOf(pod);
+    const assumed = simulation.profileOf(pod);
     const lead =
-      shortfall(placement, pod, choices, host, oppositeOf(assumed)) - shortfall(placement, pod, choices, host, assumed);
+      shortfall(simulation, pod, choices, host, oppositeOf(assumed)) -
+      shortfall(simulation, pod, choices, host, assumed);
     if (lead >= MARGIN) evidence.agreeing++;
     else if (lead <= -MARGIN) evidence.contradicting++;
   }

@@ -2,18 +2,18 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { reservedFor } from "../../model/devices.ts";
 import type { Pod } from "../../model/pod.ts";
+import { ClusterSimulation } from "../../scheduling/cluster-simulation.ts";
 import { extendedClaimsOf } from "../../scheduling/devices/extended-resources.ts";
-import { Placement } from "../../scheduling/placement.ts";
 
 /** Call it before the pods, which are in the order of their scheduling, are bound in the cluster. */
 export function allocateClaims(cluster: Cluster, pods: readonly Pod[]): void {
   if (cluster.all("deviceclasses").size === 0) return;
-  const placement = new Placement(cluster);
+  const simulation = new ClusterSimulation(cluster);
   const granted = pods.flatMap(({ key, nodeName = "" }) => {
-    const [pod, host] = [cluster.get("pods", key), placement.host(nodeName)];
+    const [pod, host] = [cluster.get("pods", key), simulation.host(nodeName)];
     if (!pod || !host) return [];
-    const grants = placement.grantsFor(pod, host);
-    placement.place(pod, host);
+    const grants = simulation.grantsFor(pod, host);
+    simulation.assumePod(pod, host);
     return grants.map((grant) => ({ ...grant, key }));
   });
   for (const { claim, allocation, key } of granted) {

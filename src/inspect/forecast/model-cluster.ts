@@ -2,7 +2,7 @@ import { Cluster } from "../../model/cluster.ts";
 import { PLAIN_SHAPE } from "../../model/intern.ts";
 import type { Pod } from "../../model/pod.ts";
 import { classify } from "../../scheduling/classes.ts";
-import { Placement } from "../../scheduling/placement.ts";
+import { ClusterSimulation } from "../../scheduling/cluster-simulation.ts";
 import { schedule as scheduleOne } from "../../scheduling/schedule.ts";
 import { allocateClaims } from "./claims.ts";
 
@@ -24,14 +24,14 @@ const isQueued = ({ scheduling, deletionMs, shape }: Pod): boolean =>
 export function schedule(cluster: Cluster, pods: Iterable<Pod>): number {
   const queue = [...pods].filter(isQueued).sort((a, b) => b.shape.priority - a.shape.priority);
   if (queue.length === 0) return 0;
-  const placement = new Placement(cluster);
-  const hosts = [...placement.hosts()].filter(({ node }) => node.ready);
+  const simulation = new ClusterSimulation(cluster);
+  const hosts = [...simulation.hosts()].filter(({ node }) => node.ready);
   const classOf = new Map(classify(cluster, queue).flatMap((alike) => alike.map((pod) => [pod, alike] as const)));
   const refused = new Set<unknown>();
 
   // A placement needs a cluster that stands still, so all is decided before anything is written.
   const decided = queue.map((pod): Pod => {
-    const host = refused.has(classOf.get(pod)) ? undefined : scheduleOne(placement, pod, hosts, { next: () => 0 });
+    const host = refused.has(classOf.get(pod)) ? undefined : scheduleOne(simulation, pod, hosts, { next: () => 0 });
     if (!host) {
       refused.add(classOf.get(pod));
       return { ...pod, scheduling: "unschedulable" };

@@ -23,14 +23,14 @@ export interface Forecast {
 
 /** These decide when the cluster gets there and not where, and a large cluster would take thousands of passes. */
 function hurried(settings: Settings, nodeCount: number): Settings {
-  const { shrink, policy } = settings;
-  const maxDrains = Math.max(shrink.maxDrains, Math.floor(nodeCount / NODES_PER_DRAIN));
-  const maxSoftTaints = shrink.maxSoftTaints > 0 ? Infinity : 0;
+  const { scaleDown, policy } = settings;
+  const maxDrains = Math.max(scaleDown.maxDrains, Math.floor(nodeCount / NODES_PER_DRAIN));
+  const maxSoftTaints = scaleDown.maxSoftTaints > 0 ? Infinity : 0;
   return {
     ...settings,
     // Here nodes are ready at once, which leaves no time to nominate pods for them.
-    grow: { ...settings.grow, nominate: false },
-    shrink: { ...shrink, maxDrains, maxRemovals: Infinity, maxSoftTaints },
+    scaleUp: { ...settings.scaleUp, nominate: false },
+    scaleDown: { ...scaleDown, maxDrains, maxRemovals: Infinity, maxSoftTaints },
     policy: { ...policy, disruption: { ...policy.disruption, windows: [] } },
   };
 }

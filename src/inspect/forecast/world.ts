@@ -3,17 +3,17 @@ import { slicesOf } from "../../model/devices.ts";
 import type { Group } from "../../model/group.ts";
 import { internShape } from "../../model/intern.ts";
 import { HOSTNAME_LABEL } from "../../model/labels.ts";
-import type { Memory } from "../../model/memory.ts";
 import type { Action, GroupWrite, Plan, Snapshot } from "../../model/plan.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
+import type { StoredState } from "../../model/stored-state.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, type Taint } from "../../model/taints.ts";
-import { Draft } from "../../planner/draft.ts";
-import { FutureNodes } from "../../planner/future-node.ts";
+import { planContext } from "../../planner/context.ts";
 import { afterDrainStep, afterWrite } from "../../planner/outcomes.ts";
 import { plan } from "../../planner/plan.ts";
-import type { Fleet, Pool } from "../../planner/survey/fleet.ts";
-import { survey } from "../../planner/survey/survey.ts";
+import { FutureNodes } from "../../planner/simulation/future-nodes.ts";
+import { buildClusterState } from "../../planner/state/build.ts";
+import type { ClusterState, NodeGroupState } from "../../planner/state/cluster-state.ts";
 import { instanceOf } from "../../report/status/setup.ts";
 import { pendingPod } from "../additions.ts";
 import type { Situation } from "../situation.ts";
@@ -29,26 +29,26 @@ export class World {
   readonly #reading: Snapshot;
   readonly #settings: Settings;
   readonly #groups: Map<string, Group>;
-  #memory: Memory;
+  #stored: StoredState;
   #serial = 0;
 
-  constructor({ snapshot, memory, settings, nowMs }: Situation) {
+  constructor({ snapshot, stored, settings, nowMs }: Situation) {
     this.nowMs = nowMs;
     this.#cluster = copyOf(snapshot.cluster);
     this.#reading = snapshot;
     this.#settings = settings;
     this.#groups = new Map(snapshot.groups.map((group) => [group.id, group]));
-    this.#memory = memory;
+    this.#stored = stored;
     this.#finishWhatIsUnderWay();
   }
 
   /** Makes one pass and carries it out. `busy` is whether a node or a pod came, went or moved. */
   step(): { readonly plan: Plan; readonly busy: boolean } {
     const bound = schedule(this.#cluster, this.#cluster.unboundPods);
-    const decided = plan(this.#snapshot, this.#memory, this.#settings, this.nowMs);
-    const fleet = decided.actions.some(({ kind }) => kind === "grow") ? this.#survey() : undefined;
-    this.#memory = decided.memory;
-    const done = decided.actions.filter((action) => this.#carryOut(action, fleet));
+    const decided = plan(this.#snapshot, this.#stored, this.#settings, this.nowMs);
+    const clusterState = decided.actions.some(({ kind }) => kind === "grow") ? this.#buildClusterState() : undefined;
+    this.#stored = decided.stored;
+    const done = decided.actions.filter((action) => this.#carryOut(action, clusterState));
     return { plan: decided, busy: bound + done.length > 0 };
   }
 
@@ -57,43 +57,43 @@ export class World {
     return { cloud, cluster: this.#cluster, groups: [...this.#groups.values()] };
   }
 
-  #survey(): Fleet {
-    return survey(new Draft(this.#snapshot, this.#memory, this.#settings, this.nowMs));
+  #buildClusterState(): ClusterState {
+    return buildClusterState(planContext(this.#snapshot, this.#stored, this.#settings, this.nowMs));
   }
 
   /** Nodes that are on their way arrive, and those that are going are gone. */
   #finishWhatIsUnderWay(): void {
-    const { pools, members } = this.#survey();
-    const { removals, groups } = this.#memory;
-    for (const { node, state, pool } of members.values()) {
-      if (state === "deleting" || removals.has(node.key) || (state === "starting" && pool?.template)) {
+    const { groups: nodeGroups, members } = this.#buildClusterState();
+    const { removals, groups } = this.#stored;
+    for (const { node, state, group: nodeGroup } of members.values()) {
+      if (state === "deleting" || removals.has(node.key) || (state === "starting" && nodeGroup?.template)) {
         this.#deleteNode(node.key);
       }
     }
-    for (const pool of pools) {
-      const staying = pool.members.filter(({ node }) => this.#cluster.get("nodes", node.key));
-      const starting = pool.members.filter(({ state }) => state === "starting");
+    for (const nodeGroup of nodeGroups) {
+      const staying = nodeGroup.members.filter(({ node }) => this.#cluster.get("nodes", node.key));
+      const starting = nodeGroup.members.filter(({ state }) => state === "starting");
       const instances = staying.map(({ node }) => instanceOf(node.key));
       const reading = { instances, target: instances.length, shortfallFailure: undefined, removalHold: undefined };
-      this.#groups.set(pool.id, { ...pool.group, ...reading });
-      this.#launch(pool, pool.expected + starting.length);
+      this.#groups.set(nodeGroup.id, { ...nodeGroup.reading, ...reading });
+      this.#launch(nodeGroup, nodeGroup.expected + starting.length);
     }
     const settled = [...groups].map(([id, group]) => [id, { ...group, write: undefined }] as const);
-    this.#memory = { ...this.#memory, removals: new Map(), groups: new Map(settled) };
+    this.#stored = { ...this.#stored, removals: new Map(), groups: new Map(settled) };
   }
 
-  #carryOut(action: Action, fleet: Fleet | undefined): boolean {
+  #carryOut(action: Action, clusterState: ClusterState | undefined): boolean {
     switch (action.kind) {
       case "grow":
       case "trim":
       case "remove":
-        this.#write(action, fleet);
+        this.#write(action, clusterState);
         return true;
       case "drain":
         this.#setTaint(action.node, DELETION_TAINT, "NoSchedule");
         for (const pod of action.pods) this.#replace(pod);
         this.evictions += action.pods.length;
-        this.#memory = afterDrainStep(this.#memory, action.node, "drained");
+        this.#stored = afterDrainStep(this.#stored, action.node, "drained");
         return true;
       case "fence":
         this.#setTaint(action.node, DELETION_TAINT, "NoSchedule");
@@ -109,7 +109,7 @@ export class World {
     }
   }
 
-  #write(write: GroupWrite, fleet: Fleet | undefined): void {
+  #write(write: GroupWrite, clusterState: ClusterState | undefined): void {
     const group = this.#groups.get(write.group);
     if (!group) return;
     if (write.kind === "remove") {
@@ -117,20 +117,20 @@ export class World {
       const instances = group.instances.filter(({ id }) => !write.instances.includes(id));
       this.#groups.set(group.id, { ...group, instances, target: write.from - write.instances.length });
     } else {
-      const pool = fleet?.pools.find(({ id }) => id === group.id);
-      if (pool && write.kind === "grow") this.#launch(pool, write.to - write.from);
+      const nodeGroup = clusterState?.groups.find(({ id }) => id === group.id);
+      if (nodeGroup && write.kind === "grow") this.#launch(nodeGroup, write.to - write.from);
       this.#groups.set(group.id, { ...(this.#groups.get(group.id) ?? group), target: write.to });
     }
-    this.#memory = afterWrite(this.#memory, write, { kind: "accepted" }, this.#settings, this.nowMs);
+    this.#stored = afterWrite(this.#stored, write, { kind: "accepted" }, this.#settings, this.nowMs);
   }
 
-  #launch(pool: Pool, count: number): void {
-    const [cluster, group, template] = [this.#cluster, this.#groups.get(pool.id), pool.template];
+  #launch(nodeGroup: NodeGroupState, count: number): void {
+    const [cluster, group, template] = [this.#cluster, this.#groups.get(nodeGroup.id), nodeGroup.template];
     if (!group || !template || count === 0) return;
-    const { node, daemons, staticRequests = {}, attachLimits } = new FutureNodes(cluster).next(pool, template);
+    const { node, daemons, staticRequests = {}, attachLimits } = new FutureNodes(cluster).next(nodeGroup, template);
     const statics = pendingPod("static", { shape: internShape({ requests: staticRequests }), labels: {} }, this.nowMs);
     const residents = [...daemons, { ...statics, traits: { ...statics.traits, mirror: true } }];
-    const names = Array.from({ length: count }, () => `${pool.id}+${++this.#serial}`);
+    const names = Array.from({ length: count }, () => `${nodeGroup.id}+${++this.#serial}`);
     for (const key of names) {
       cluster.put("nodes", { ...node, key, createdMs: this.nowMs, labels: { ...node.labels, [HOSTNAME_LABEL]: key } });
       for (const slice of slicesOf(key, template.devices ?? [])) cluster.put("resourceslices", slice);

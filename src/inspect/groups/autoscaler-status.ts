@@ -3,7 +3,7 @@ import type { Group } from "../../model/group.ts";
 import { labelOf, ZONE_LABEL } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
 import { someOf } from "../../report/wording/phrases.ts";
-import { obtain } from "../../scheduling/memo.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 import { ASSUMED_MAX, groupOf, inferGroups, poolNameOf } from "./inferred.ts";
 
 interface Listed {
@@ -79,7 +79,7 @@ export async function groupsFromStatus(
   });
   const longestFirst = all.filter(({ registered }) => registered > 0).sort((a, b) => b.stem.length - a.stem.length);
   const members = new Map<Searchable | undefined, Node[]>();
-  for (const node of nodes) obtain(members, groupFor(node, longestFirst), () => []).push(node);
+  for (const node of nodes) getOrCreate(members, groupFor(node, longestFirst), () => []).push(node);
 
   const lost = longestFirst.filter((group) => !members.has(group));
   if (lost.length === all.length) return undefined;

@@ -3,9 +3,9 @@ import { MINUTE_MS } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
 import type { CloudTraits, Group } from "../../model/group.ts";
 import { labelOf } from "../../model/labels.ts";
-import { EMPTY_MEMORY, type Memory } from "../../model/memory.ts";
-import { decodeMemory, describeDropped, MEMORY_KEY } from "../../model/memory-format.ts";
 import type { Snapshot } from "../../model/plan.ts";
+import { decodeState, describeDropped, STATE_KEY } from "../../model/stored/format.ts";
+import { EMPTY_STORED_STATE, type StoredState } from "../../model/stored-state.ts";
 import { ALIVE_ANNOTATION, decodeSetup, SETUP_KEY, type Setup } from "../../report/status/setup.ts";
 import { someOf, span } from "../../report/wording/phrases.ts";
 import type { Origin, Sighting } from "../situation.ts";
@@ -21,7 +21,7 @@ export type GroupReading = Omit<Snapshot, "cluster">;
 /** What a running Bellows has left in the status ConfigMap. */
 export interface Published {
   readonly setup: Setup | undefined;
-  readonly memory: Memory;
+  readonly stored: StoredState;
   readonly notes: readonly string[];
 }
 
@@ -29,7 +29,7 @@ export function publishedIn({ status, cluster, nowMs }: Sighting): Published {
   const aliveMs = Date.parse(labelOf(status?.annotations ?? {}, ALIVE_ANNOTATION) ?? "");
   if (!(nowMs - aliveMs < LONGEST_SILENCE_MS)) {
     const stale = `Bellows last reported ${span(nowMs - aliveMs)} ago, so its settings and timers are not used.`;
-    return { setup: undefined, memory: EMPTY_MEMORY, notes: Number.isNaN(aliveMs) ? [] : [stale] };
+    return { setup: undefined, stored: EMPTY_STORED_STATE, notes: Number.isNaN(aliveMs) ? [] : [stale] };
   }
   const notes: string[] = [];
   const decoded = <Value>(key: string, decode: (text: string) => Value): Value | undefined => {
@@ -43,9 +43,9 @@ export function publishedIn({ status, cluster, nowMs }: Sighting): Published {
     }
   };
   const setup = decoded(SETUP_KEY, (text) => decodeSetup(text, cluster));
-  const { memory = EMPTY_MEMORY, dropped = [] } = decoded(MEMORY_KEY, decodeMemory) ?? {};
+  const { stored = EMPTY_STORED_STATE, dropped = [] } = decoded(STATE_KEY, decodeState) ?? {};
   if (dropped.length > 0) notes.push(describeDropped(dropped, "the status ConfigMap"));
-  return { setup, memory, notes };
+  return { setup, stored, notes };
 }
 
 /** Without a word from the cloud: from Bellows, else from Cluster Autoscaler, else from the nodes' labels. */

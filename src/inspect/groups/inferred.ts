@@ -5,7 +5,7 @@ import type { Node } from "../../model/node.ts";
 import { GIB } from "../../model/quantity.ts";
 import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
 import { instanceOf } from "../../report/status/setup.ts";
-import { obtain } from "../../scheduling/memo.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 
 export const ASSUMED_MAX = 1000;
 
@@ -55,14 +55,15 @@ export function groupOf(id: string, nodes: readonly Node[], sizes: Partial<Group
 /** A group has one kind of node, so a pool of several machine types or zones becomes several: `pool/type/zone`. */
 export function inferGroups(nodes: Iterable<Node>): Group[] {
   const pools = new Map<string, Node[]>();
-  for (const node of nodes) if (isWorker(node)) obtain(pools, poolNameOf(node) ?? machineOf(node), () => []).push(node);
+  for (const node of nodes)
+    if (isWorker(node)) getOrCreate(pools, poolNameOf(node) ?? machineOf(node), () => []).push(node);
 
   const groups = new Map<string, Node[]>();
   for (const [pool, members] of pools) {
     const varying = [machineOf, zoneOf].filter((trait) => new Set(members.map(trait)).size > 1);
     for (const node of members) {
       const id = [pool, ...varying.flatMap((trait) => trait(node) ?? [])].join("/");
-      obtain(groups, id, () => []).push(node);
+      getOrCreate(groups, id, () => []).push(node);
     }
   }
   return Array.from(groups, ([id, members]) => groupOf(id, members)).sort((a, b) => (a.id < b.id ? -1 : 1));

@@ -2,8 +2,7 @@
 import type { CapacityBuffer } from "../../model/batch.ts";
 import { InputError } from "../../model/errors.ts";
 import type { Labels } from "../../model/labels.ts";
-import type { KubeClient } from "../client.ts";
-import { bodyOf } from "../client.ts";
+import { bodyOf, type KubeClient } from "../client.ts";
 import { collectionPath, servedResources, servedVersions } from "../discovery.ts";
 import type { ApiLabelSelector, ApiPod, ApiPodTemplate } from "../project/api.ts";
 import { list } from "../watch.ts";

@@ -1,13 +1,13 @@
 /** The stored form of what scale-down and consolidation remember. */
 import * as z from "zod/mini";
-import type { Command, ConsolidationMemory } from "../command.ts";
-import type { Refusal, Removal } from "../memory.ts";
+import type { Command, ConsolidationState } from "../command.ts";
 import type { NodeReason } from "../reasons.ts";
-import { maybeFlag, maybeNumber, maybeText, number, type Stored, text, texts } from "./values.ts";
+import type { Refusal, Removal } from "../stored-state.ts";
+import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
 
 const cause = z.enum(["empty", "underutilized", "unready", "consolidated"]);
 
-const removal: Stored<Removal> = z.object({
+const removal: Schema<Removal> = z.object({
   group: text,
   cause,
   startedMs: number,
@@ -15,7 +15,7 @@ const removal: Stored<Removal> = z.object({
   phase: z.enum(["tainting", "evicting", "drained"]),
 });
 
-const command: Stored<Command> = z.object({
+const command: Schema<Command> = z.object({
   method: text,
   cause,
   nodes: texts,
@@ -29,14 +29,14 @@ const command: Stored<Command> = z.object({
   aborted: maybeFlag,
 });
 
-const consolidation: Stored<ConsolidationMemory> = z.object({
+const consolidation: Schema<ConsolidationState> = z.object({
   proposal: z.optional(z.object({ nodes: texts, groups: texts, destinations: texts })),
   search: z.optional(z.object({ digest: text, atMs: number, offset: number, expiresMs: maybeNumber })),
   setbacks: z.optional(z.object({ weight: number, lastMs: number, why: text })),
 });
 
 // Only snapshots hold these, and their checksum shows an edit.
-const refusal: Stored<Refusal> = z.object({
+const refusal: Schema<Refusal> = z.object({
   reason: z.custom<NodeReason>((value) => z.object({ kind: text }).safeParse(value).success),
   atMs: number,
 });
@@ -61,5 +61,5 @@ export const GROUP_DISRUPTION_FIELDS = {
   shrankMs: maybeNumber,
   shrinkFailedMs: maybeNumber,
   removalRefused: z.optional(z.object({ message: text, untilMs: number })),
-  surplus: z.optional(z.object({ sinceMs: number, untilMs: number })),
+  abandonedScaleUp: z.optional(z.object({ sinceMs: number, untilMs: number })),
 };

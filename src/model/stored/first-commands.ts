@@ -1,7 +1,7 @@
 /** The first release stored no commands: it had one `move` of consolidation, and removals that stood alone. */
 import * as z from "zod/mini";
 import { CONSOLIDATION_KEY, type Command } from "../command.ts";
-import type { Memory } from "../memory.ts";
+import type { StoredState } from "../stored-state.ts";
 import { maybeNumber, number, text, texts } from "./values.ts";
 
 const storedMove = z.object({
@@ -16,9 +16,9 @@ const storedMove = z.object({
 const storedConsolidation = z.array(z.tuple([text, z.object({ move: storedMove })]));
 
 /** Adds to `memory` the commands, or the proposal, for what that release had under way. */
-export function withFirstCommands(memory: Memory, stored: Readonly<Record<string, unknown>>): Memory {
-  const move = storedConsolidation.safeParse(stored.consolidation).data?.[0]?.[1].move;
-  const [commands, consolidation] = [new Map(memory.commands), new Map(memory.consolidation)];
+export function withFirstCommands(stored: StoredState, json: Readonly<Record<string, unknown>>): StoredState {
+  const move = storedConsolidation.safeParse(json.consolidation).data?.[0]?.[1].move;
+  const [commands, consolidation] = [new Map(stored.commands), new Map(stored.consolidation)];
   if (move) {
     const { retire: nodes, receivers: destinations, sinceMs, deadlineMs = sinceMs } = move;
     const replacements = move.buy.flatMap(({ group, count, afterMs = sinceMs }) =>
@@ -32,7 +32,7 @@ export function withFirstCommands(memory: Memory, stored: Readonly<Record<string
         method: "consolidation",
         cause: "consolidated",
         nodes,
-        pending: nodes.filter((name) => !memory.removals.has(name)),
+        pending: nodes.filter((name) => !stored.removals.has(name)),
         replacements,
         destinations,
         policy: { exclusive: true },
@@ -44,7 +44,7 @@ export function withFirstCommands(memory: Memory, stored: Readonly<Record<string
     }
   }
   const inCommands = new Set([...commands.values()].flatMap(({ nodes }) => nodes));
-  for (const [name, { cause, startedMs }] of memory.removals) {
+  for (const [name, { cause, startedMs }] of stored.removals) {
     if (inCommands.has(name)) continue;
     const alone: Omit<Command, "method" | "cause" | "nodes"> = {
       pending: [],
@@ -57,5 +57,5 @@ export function withFirstCommands(memory: Memory, stored: Readonly<Record<string
     };
     commands.set(`${name}@${startedMs}`, { method: cause, cause, nodes: [name], ...alone });
   }
-  return { ...memory, commands, consolidation };
+  return { ...stored, commands, consolidation };
 }

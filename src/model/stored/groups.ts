@@ -1,8 +1,8 @@
 /** The stored form of what is remembered about groups and their nodes. */
 
 import * as z from "zod/mini";
-import type { Arrival, GroupMemory, PendingWrite } from "../memory.ts";
 import type { LearnedTemplate } from "../prediction.ts";
+import type { NodeStartup, PendingWrite, StoredGroupState } from "../stored-state.ts";
 import { GROUP_DISRUPTION_FIELDS } from "./disruption.ts";
 import { GROUP_SCALE_UP_FIELDS } from "./scale-up.ts";
 import {
@@ -13,12 +13,12 @@ import {
   misfit,
   nodeTemplate,
   number,
-  type Stored,
+  type Schema,
   text,
   texts,
 } from "./values.ts";
 
-const write: Stored<PendingWrite> = z.object({
+const write: Schema<PendingWrite> = z.object({
   kind: z.enum(["grow", "trim", "remove"]),
   to: number,
   instances: texts,
@@ -27,7 +27,7 @@ const write: Stored<PendingWrite> = z.object({
   inherited: maybeFlag,
 });
 
-const learned: Stored<LearnedTemplate> = z.object({
+const learned: Schema<LearnedTemplate> = z.object({
   template: nodeTemplate,
   zones: z.optional(z.record(text, labels)),
   orphanedMs: maybeNumber,
@@ -44,11 +44,11 @@ const learned: Stored<LearnedTemplate> = z.object({
 
 const group = z.object({
   write: z.optional(write),
-  rebuffs: z.optional(z.object({ count: number, untilMs: number })),
-  reversals: z.optional(z.object({ count: number, lastMs: number })),
+  writeRetries: z.optional(z.object({ count: number, untilMs: number })),
+  revertedScaleUps: z.optional(z.object({ count: number, lastMs: number })),
   backoff: z.optional(z.object({ failure: launchFailure, failedMs: number, spanMs: number, untilMs: number })),
   removed: z.optional(z.array(z.object({ id: text, atMs: number }))),
-  nodeless: maybeNumber,
+  targetWithoutNodes: maybeNumber,
   missing: z.optional(z.object({ count: number, sinceMs: number })),
   requestedMs: maybeNumber,
   grewMs: maybeNumber,
@@ -61,12 +61,12 @@ const group = z.object({
   ...GROUP_SCALE_UP_FIELDS,
   ...GROUP_DISRUPTION_FIELDS,
   // A field with no schema would be dropped on load without a word.
-} satisfies Record<keyof GroupMemory, unknown>);
+} satisfies Record<keyof StoredGroupState, unknown>);
 
-const arrival: Stored<Arrival> = z.object({
+const startup: Schema<NodeStartup> = z.object({
   state: z.enum(["starting", "started", "late"]),
   sinceMs: number,
   keptTaints: z.optional(texts),
 });
 
-export const GROUP_STATE = { groups: group, unregisteredSinceMs: number, arrivals: arrival };
+export const GROUP_STATE = { groups: group, unregisteredSinceMs: number, startups: startup };

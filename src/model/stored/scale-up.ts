@@ -1,15 +1,15 @@
 /** The stored form of what scale-up remembers. */
 import * as z from "zod/mini";
-import type { Creation, RequestFailure, RequestMemory, Shortage } from "../batch.ts";
-import type { Dispute } from "../memory.ts";
+import type { Creation, RequestFailure, RequestProgress, Shortage } from "../batch.ts";
 import type { GroupMiss } from "../reasons.ts";
-import { maybeFlag, maybeNumber, maybeText, number, type Stored, text, texts } from "./values.ts";
+import type { SchedulerMismatch } from "../stored-state.ts";
+import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
 
 const trial = z.object({ atMs: number, count: number, failed: z.boolean() });
 
-const dispute: Stored<Dispute> = z.pipe(
+const schedulerMismatch: Schema<SchedulerMismatch> = z.pipe(
   z.object({
-    witness: text,
+    oldestPodUid: text,
     sinceMs: number,
     node: maybeText,
     goneMs: maybeNumber,
@@ -25,21 +25,21 @@ const dispute: Stored<Dispute> = z.pipe(
 // These are only ever put into words.
 const miss = z.object({ group: text, obstacle: z.object({ kind: text }) });
 
-const shortage: Stored<Shortage> = z.object({
+const shortage: Schema<Shortage> = z.object({
   pods: number,
   short: number,
   misses: z.optional(z.array(z.custom<GroupMiss>((value) => miss.safeParse(value).success))),
   halted: maybeFlag,
 });
 
-const failure: Stored<RequestFailure> = z.discriminatedUnion("why", [
+const failure: Schema<RequestFailure> = z.discriminatedUnion("why", [
   z.object({ why: z.literal("no-room"), shortage }),
   z.object({ why: z.literal("no-template"), template: text }),
   z.object({ why: z.literal("too-large"), pods: number }),
   z.object({ why: z.literal("expired") }),
 ]);
 
-const request: Stored<RequestMemory> = z.object({
+const request: Schema<RequestProgress> = z.object({
   purchase: z.optional(z.object({ sinceMs: number, groups: texts })),
   booked: maybeFlag,
   arrived: z.optional(z.array(number)),
@@ -47,14 +47,14 @@ const request: Stored<RequestMemory> = z.object({
   failure: z.optional(failure),
 });
 
-const creation: Stored<Creation> = z.object({
+const creation: Schema<Creation> = z.object({
   shapes: texts,
   deadlineMs: number,
   earlierFailures: number,
   message: maybeText,
 });
 
-export const SCALE_UP_STATE = { disputes: dispute, requests: request, creations: creation };
+export const SCALE_UP_STATE = { schedulerMismatches: schedulerMismatch, requests: request, creations: creation };
 
 /** Of a group's state. */
 export const GROUP_SCALE_UP_FIELDS = {
@@ -63,6 +63,8 @@ export const GROUP_SCALE_UP_FIELDS = {
   ),
   idleSinceMs: maybeNumber,
   closedUntilMs: maybeNumber,
-  fills: z.optional(z.array(z.object({ nodes: number, name: maybeText, pods: z.array(z.tuple([text, number])) }))),
+  upcomingAssignments: z.optional(
+    z.array(z.object({ nodes: number, name: maybeText, pods: z.array(z.tuple([text, number])) })),
+  ),
   purchase: z.optional(z.object({ shapes: texts, firstMs: number, lastMs: number })),
 };

@@ -5,7 +5,7 @@ import type { Misfit } from "../misfit.ts";
 import type { Taint } from "../taints.ts";
 
 /** Reads the stored form as the type that the code uses. The compiler holds the two together. */
-export type Stored<Value> = z.ZodMiniType<Value>;
+export type Schema<Value> = z.ZodMiniType<Value>;
 
 /** A snapshot can hold Infinity, which `z.number` refuses. */
 export const number = z.custom<number>((value) => typeof value === "number", "expected a number");
@@ -18,13 +18,13 @@ export const maybeFlag = z.optional(z.boolean());
 export const labels = z.record(text, text);
 const amounts = z.record(text, number);
 
-export const taint: Stored<Taint> = z.object({
+export const taint: Schema<Taint> = z.object({
   key: text,
   value: text,
   effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]),
 });
 
-export const launchFailure: Stored<LaunchFailure> = z.object({
+export const launchFailure: Schema<LaunchFailure> = z.object({
   kind: z.enum(["capacity", "quota", "other"]),
   code: text,
   message: text,
@@ -53,7 +53,7 @@ const devices = z.object({
   unmodelled: maybeText,
 });
 
-export const nodeTemplate: Stored<NodeTemplate> = z.object({
+export const nodeTemplate: Schema<NodeTemplate> = z.object({
   labels,
   varyingLabels: z.optional(texts),
   taints: z.array(taint),
@@ -67,7 +67,7 @@ export const nodeTemplate: Stored<NodeTemplate> = z.object({
   devices: z.optional(z.array(devices)),
 });
 
-export const misfit: Stored<Misfit> = z.discriminatedUnion("rule", [
+export const misfit: Schema<Misfit> = z.discriminatedUnion("rule", [
   z.object({ rule: z.literal("cordoned") }),
   z.object({ rule: z.literal("taint"), taint }),
   z.object({ rule: z.literal("node-selector"), key: text, wanted: text, found: maybeText, profile: maybeText }),

@@ -3,7 +3,7 @@ import { type Labels, selects } from "../../model/labels.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Budget } from "../../model/workloads.ts";
-import { obtain } from "../../scheduling/memo.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 import { PodSelectorIndex } from "../../scheduling/selector-index.ts";
 
 /** How the Eviction API treats one pod. */
@@ -33,8 +33,8 @@ export class Budgets {
 
   selecting({ shape: { namespace }, labels }: Pod): readonly Budget[] {
     if (this.#cluster.all("poddisruptionbudgets").size === 0) return [];
-    const known = obtain(this.#matches, namespace, () => new Map());
-    return obtain(known, labels, () => {
+    const known = getOrCreate(this.#matches, namespace, () => new Map());
+    return getOrCreate(known, labels, () => {
       const budgets: Budget[] = [];
       (this.#index ??= indexOf(this.#cluster)).visit(namespace, labels, (budget) => {
         if (selects(budget.selector, labels)) budgets.push(budget);
@@ -69,7 +69,7 @@ export class Budgets {
       if (cost.kind === "refused") return { pod, block: cost.block };
       if (cost.kind === "free") continue;
       const { budget } = cost;
-      const tally = obtain(tallies, budget, () => ({ all: 0, bare: 0 }));
+      const tally = getOrCreate(tallies, budget, () => ({ all: 0, bare: 0 }));
       tally.all++;
       if (!pod.traits.owner) tally.bare++;
       const left = budget.disruptionsAllowed - (this.#spent.get(budget) ?? 0);

@@ -1,19 +1,19 @@
-import { usageOf } from "../survey/usage.ts";
+import { usageOf } from "../state/usage.ts";
 import type { Candidate, DisruptionContext } from "./method.ts";
 import { isManaged, nameOf, unremovableReason } from "./nodes.ts";
 import { isUnderused, utilizationOf } from "./utilization.ts";
 
 /** Cordoned nodes go first, then those that have waited longest. Refused ones take turns, as a pass may not reach all. */
-function inRemovalOrder({ draft }: DisruptionContext, candidates: readonly Candidate[]): Candidate[] {
-  const { unneededSinceMs, refusals } = draft.memory;
+function inRemovalOrder(context: DisruptionContext, candidates: readonly Candidate[]): Candidate[] {
+  const { unneededSinceMs, refusals } = context.stored;
   const ranked = candidates.map((candidate) => {
-    const { node, pool } = candidate.member;
+    const { node, group } = candidate.member;
     const rank = [
       Number(!node.unschedulable),
       unneededSinceMs.get(node.key) ?? Infinity,
       refusals.get(node.key)?.atMs ?? 0,
       candidate.utilization,
-      -(pool.price?.perHour ?? 0),
+      -(group.price?.perHour ?? 0),
     ];
     return { candidate, rank };
   });
@@ -26,17 +26,17 @@ function inRemovalOrder({ draft }: DisruptionContext, candidates: readonly Candi
 }
 
 export function candidatesOf(context: DisruptionContext): Candidate[] {
-  const { draft, fleet, ledger } = context;
+  const { ledger } = context;
   const [underused, others]: [Candidate[], Candidate[]] = [[], []];
-  for (const member of fleet.members.values()) {
+  for (const member of context.members.values()) {
     if (!isManaged(member) || member.state === "deleting") continue;
-    if (unremovableReason(draft, fleet, member) ?? ledger.inUseReason(member)) continue;
-    const use = utilizationOf(draft, member.node, member.pool.options);
+    if (unremovableReason(context, member) ?? ledger.inUseReason(member)) continue;
+    const use = utilizationOf(context, member.node, member.group.options);
     const candidate = {
       member,
       utilization: use.utilization,
-      isUnderused: isUnderused(draft, member, use),
-      isEmpty: usageOf(draft, nameOf(member)).workloadCount === 0,
+      isUnderused: isUnderused(context, member, use),
+      isEmpty: usageOf(context, nameOf(member)).workloadCount === 0,
     };
     (candidate.isUnderused ? underused : others).push(candidate);
   }

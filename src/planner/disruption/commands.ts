@@ -12,8 +12,8 @@ import { type Command, isInProgress } from "../../model/command.ts";
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../../model/taints.ts";
-import type { Draft } from "../draft.ts";
-import { canWrite } from "../writes.ts";
+import type { PlanContext } from "../context.ts";
+import { canWrite } from "../state/writes.ts";
 import type { DrainPlan } from "./drain-plan.ts";
 import { continueDrain, deleteInstances, keepReason, startDrain } from "./drains.ts";
 import { type Drains, movedPodsOf, type Proposal } from "./ledger.ts";
@@ -35,10 +35,10 @@ const LONGEST_STALL_MS = 10 * MINUTE_MS;
 /** How long the first eviction waits for soft taints, and for the daemons of new nodes. */
 const LONGEST_SETTLING_MS = 15 * SECOND_MS;
 
-const requestAnotherPass = (draft: Draft): void => void draft.isBefore(draft.nowMs + 1);
+const requestAnotherPass = (context: PlanContext): void => void context.isBefore(context.nowMs + 1);
 
 /** Turns a granted proposal into a command. Its replacements are bought at the end of the pass. */
-export function startCommand(draft: Draft, method: Method, proposal: Proposal, drains: Drains): Command {
+export function startCommand(context: PlanContext, method: Method, proposal: Proposal, drains: Drains): Command {
   const { cause, replacements = [], destinations = [], policy = {} } = proposal;
   const nodes = proposal.nodes.map(nameOf);
   const drainsAtOnce = !policy.exclusive && (nodes.length === 1 || policy.atomic);
@@ -53,12 +53,12 @@ export function startCommand(draft: Draft, method: Method, proposal: Proposal, d
     destinations,
     policy,
     phase,
-    sinceMs: draft.nowMs,
-    deadlineMs: draft.nowMs + (phase === "launching" ? Math.max(...bootMs) : LONGEST_STALL_MS),
+    sinceMs: context.nowMs,
+    deadlineMs: context.nowMs + (phase === "launching" ? Math.max(...bootMs) : LONGEST_STALL_MS),
   };
-  draft.memory.commands.set(`${nodes[0]}@${draft.nowMs}`, command);
-  if (phase === "draining") for (const [member, drain] of drains) startDrain(draft, command, member, drain);
-  if (phase === "tainting") requestAnotherPass(draft);
+  context.stored.commands.set(`${nodes[0]}@${context.nowMs}`, command);
+  if (phase === "draining") for (const [member, drain] of drains) startDrain(context, command, member, drain);
+  if (phase === "tainting") requestAnotherPass(context);
   return command;
 }
 
@@ -78,9 +78,10 @@ export class CommandRunner {
   }
 
   run(): void {
-    const { draft, fleet, ledger } = this.#context;
-    const { commands } = draft.memory;
-    claimJoinedNodes(draft, fleet);
+    const context = this.#context;
+    const { ledger } = context;
+    const { commands } = context.stored;
+    claimJoinedNodes(context);
     for (const [id, before] of commands) {
       const command = this.#advance(before);
       if (command.nodes.length > 0) commands.set(id, command);
@@ -89,12 +90,12 @@ export class CommandRunner {
       ledger.claim(command.nodes);
       if (isInProgress(command)) ledger.claim([...command.destinations, ...joinedNamesOf(command)]);
     }
-    deleteInstances(draft, fleet, this.#drained);
+    deleteInstances(context, this.#drained);
   }
 
   #advance(before: Command): Command {
-    const { draft, fleet } = this.#context;
-    const members = managedNodes(fleet, before.nodes);
+    const context = this.#context;
+    const members = managedNodes(context, before.nodes);
     const pending = members.filter((member) => before.pending.includes(nameOf(member)));
     const started = members.filter((member) => !pending.includes(member));
     const running = started.filter((member) => this.#keepDraining(before, member));
@@ -108,7 +109,7 @@ export class CommandRunner {
         : command;
     command = "why" in next ? this.#abort(command, running, next) : next;
 
-    const drained = running.filter((member) => draft.memory.removals.get(nameOf(member))?.phase === "drained");
+    const drained = running.filter((member) => context.stored.removals.get(nameOf(member))?.phase === "drained");
     const allDrained = drained.length === command.nodes.length;
     if (allDrained || !command.policy.atomic) this.#drained.push(...drained);
     if (!allDrained) return command;
@@ -117,13 +118,13 @@ export class CommandRunner {
   }
 
   #abortReason({ method }: Command, member: ManagedNode): string | undefined {
-    const own = this.#methods.find(({ name }) => name === method)?.abortReason?.(this.#context.draft, member);
+    const own = this.#methods.find(({ name }) => name === method)?.abortReason?.(this.#context, member);
     return own ?? keepReason(this.#context, member);
   }
 
   /** False when the node's drain has failed, or is called off here. */
   #keepDraining(command: Command, member: ManagedNode): boolean {
-    const removal = this.#context.draft.memory.removals.get(nameOf(member));
+    const removal = this.#context.stored.removals.get(nameOf(member));
     // Its machine may be going at this moment, and pods must not return to it.
     if (!removal || isDeletionSent(member)) return removal !== undefined;
     const why =
@@ -133,49 +134,53 @@ export class CommandRunner {
   }
 
   #callOff(member: ManagedNode, why: string): void {
-    const { draft, ledger } = this.#context;
-    release(draft, nameOf(member), why);
-    draft.memory.unneededSinceMs.delete(nameOf(member));
+    const context = this.#context;
+    const { ledger } = context;
+    release(context, nameOf(member), why);
+    context.stored.unneededSinceMs.delete(nameOf(member));
     ledger.claim([nameOf(member)]);
   }
 
   /** Drains that have started go on, unless the command is atomic. The taints of the other nodes become orphans. */
   #abort(command: Command, running: readonly ManagedNode[], abort: Abort): Command {
-    const { draft, fleet } = this.#context;
+    const context = this.#context;
     const calledOff = command.policy.atomic ? running.filter((member) => !isDeletionSent(member)) : [];
     for (const member of calledOff) this.#callOff(member, "another node stays, and they can only go together");
     if (isInProgress(command)) {
       this.endings.push({ command, abort });
       // Replacements that are still empty have never been needed, so they go without waiting out the timer.
-      for (const { node, pool } of managedNodes(fleet, joinedNamesOf(command)))
-        if (draft.cluster.loadOf(node.key).workloadCount === 0)
-          draft.memory.unneededSinceMs.set(node.key, draft.nowMs - pool.options.unneededMs);
+      for (const { node, group } of managedNodes(context, joinedNamesOf(command)))
+        if (context.cluster.loadOf(node.key).workloadCount === 0)
+          context.stored.unneededSinceMs.set(node.key, context.nowMs - group.options.unneededMs);
     }
     const nodes = running.filter((member) => !calledOff.includes(member)).map(nameOf);
-    requestAnotherPass(draft);
+    requestAnotherPass(context);
     return { ...command, nodes, pending: [], destinations: [], aborted: true };
   }
 
   /** What ends a command in any phase while some of its nodes are pending. */
   #interruptionOf(command: Command, pending: readonly ManagedNode[]): Abort | undefined {
-    const { draft, fleet } = this.#context;
-    if (!fleet.healthy) return { why: "too many nodes are unready", mayRecur: false };
+    const context = this.#context;
+    if (!context.healthy) return { why: "too many nodes are unready", mayRecur: false };
     for (const member of pending) {
       const why = this.#abortReason(command, member);
       if (why) return { why: `${nameOf(member)} stays, as ${why}`, mayRecur: false };
-      if (draft.nowMs < (member.pool.memory.removalRefused?.untilMs ?? -Infinity))
-        return { why: `the cloud refused a removal from ${member.pool.id}`, mayRecur: true };
+      if (context.nowMs < (member.group.stored.removalRefused?.untilMs ?? -Infinity))
+        return { why: `the cloud refused a removal from ${member.group.id}`, mayRecur: true };
     }
-    if (!draft.isBefore(command.deadlineMs)) return { why: "it made no headway in time", mayRecur: true };
-    return launchFailureOf(fleet, command, this.#launching);
+    if (!context.isBefore(command.deadlineMs)) return { why: "it made no headway in time", mayRecur: true };
+    return launchFailureOf(context, command, this.#launching);
   }
 
   #advancePending(before: Command, pending: readonly ManagedNode[]): Command | Abort {
-    const { draft, fleet, ledger } = this.#context;
-    const { nowMs } = draft;
-    const awaited = awaitedGroupsOf(fleet, before);
+    const context = this.#context;
+    const { ledger } = context;
+    const { nowMs } = context;
+    const awaited = awaitedGroupsOf(context, before);
     // A drain has time limits of its own. The deadline moves in steps, so that the stored state seldom changes.
-    const isDraining = before.nodes.some((name) => (draft.memory.removals.get(name)?.phase ?? "drained") !== "drained");
+    const isDraining = before.nodes.some(
+      (name) => (context.stored.removals.get(name)?.phase ?? "drained") !== "drained",
+    );
     const renews = isDraining && before.deadlineMs < nowMs + LONGEST_STALL_MS / 2;
     let command = renews ? { ...before, deadlineMs: nowMs + LONGEST_STALL_MS } : before;
     const interruption = this.#interruptionOf(command, pending);
@@ -211,7 +216,7 @@ export class CommandRunner {
 
   /** Once nodes are bought, one unlucky order of arrival is no cause to abort: most of them must fail. */
   #obstacleTo({ destinations }: Command, drains: Drains): string | undefined {
-    const { ledger, stage } = this.#context;
+    const { ledger, projected } = this.#context;
     if (ledger.minimums.brokenBy([...drains.keys()])) return "a minimum now needs its nodes";
     const scenario = { moved: movedPodsOf(drains), destinations, softTainted: ledger.softTainted };
     let [fitted, failed] = [0, 0];
@@ -219,25 +224,26 @@ export class CommandRunner {
       const result = ledger.simulation.simulateDrain(scenario, order);
       if (result.kind === "fits" && ++fitted > ARRIVAL_ORDERS.length / 2) break;
       if (result.kind === "no-room" && ++failed > ARRIVAL_ORDERS.length / 2)
-        return `${stage.holders.get(result.pod) ?? `pod ${podPath(result.pod)}`} would find no room`;
+        return `${projected.reservedFor.get(result.pod) ?? `pod ${podPath(result.pod)}`} would find no room`;
     }
     return undefined;
   }
 
   #drainNext(command: Command, drains: Drains): Command {
-    const { draft, ledger } = this.#context;
+    const context = this.#context;
+    const { ledger } = context;
     const untainted = [...drains.keys()].filter(({ node }) => !hasTaint(node.taints, DELETION_TAINT));
-    for (const { node } of untainted) draft.actions.push({ kind: "fence", node: node.key });
+    for (const { node } of untainted) context.actions.push({ kind: "fence", node: node.key });
     if (untainted.length > 0 || !this.#hasSettled(command)) return command;
 
     let { pending } = command;
     for (const [member, drain] of drains) {
-      const { pool } = member;
-      const groupWaits = !canWrite(pool) || pool.group.removalHold !== undefined;
+      const { group } = member;
+      const groupWaits = !canWrite(group) || group.reading.removalHold !== undefined;
       const hasPlace = ledger.mayStartDrain(drain.evicted.length === 0) || command.policy.atomic;
       if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.evicted)) break;
       ledger.budgets.spend(drain.evicted);
-      startDrain(draft, command, member, drain);
+      startDrain(context, command, member, drain);
       pending = pending.slice(1);
     }
     return pending === command.pending ? command : { ...command, pending, phase: "draining" };
@@ -245,12 +251,13 @@ export class CommandRunner {
 
   /** Whether the scheduler now sees the cluster as the simulation does. */
   #hasSettled(command: Command): boolean {
-    const { draft, fleet, ledger } = this.#context;
-    const replacements = managedNodes(fleet, joinedNamesOf(command));
-    const steering = [...managedNodes(fleet, [...draft.memory.consolidatableSinceMs.keys()]), ...replacements];
+    const context = this.#context;
+    const { ledger } = context;
+    const replacements = managedNodes(context, joinedNamesOf(command));
+    const steering = [...managedNodes(context, [...context.stored.consolidatableSinceMs.keys()]), ...replacements];
     const isUnsettled =
-      replacements.some((member) => lacksDaemons(draft, member)) ||
+      replacements.some((member) => lacksDaemons(context, member)) ||
       steering.some(({ node }) => hasTaint(node.taints, CANDIDATE_TAINT) !== ledger.softTainted.has(node.key));
-    return !isUnsettled || !draft.isBefore(command.sinceMs + LONGEST_SETTLING_MS);
+    return !isUnsettled || !context.isBefore(command.sinceMs + LONGEST_SETTLING_MS);
   }
 }

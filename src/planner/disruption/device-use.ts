@@ -4,10 +4,10 @@ import type { Node } from "../../model/node.ts";
 import type { Pod } from "../../model/pod.ts";
 import { allocationsOf, claimsOn, localPools } from "../../scheduling/devices/inventory.ts";
 import { Ledger } from "../../scheduling/devices/ledger.ts";
+import { NodeDevices } from "../../scheduling/devices/node-devices.ts";
 import { presumedClaims } from "../../scheduling/devices/presumed-claims.ts";
 import { Selectors } from "../../scheduling/devices/selectors.ts";
-import { Shelf } from "../../scheduling/devices/shelf.ts";
-import type { Draft } from "../draft.ts";
+import type { PlanContext } from "../context.ts";
 
 export interface PoolUse {
   readonly resource: string;
@@ -18,10 +18,14 @@ export interface PoolUse {
  * The allocated share of the busiest pool of a node's own devices, if it has any. Partitions overlap, so each set of
  * counters stands for its partitions, as one device.
  */
-export function deviceUseOf({ cluster, settings }: Draft, node: Node, options: GroupOptions): PoolUse | undefined {
-  const pools = localPools(cluster, node.key);
-  if (pools.length === 0) return undefined;
-  const presumed = presumedClaims(cluster, node, () => new Shelf(cluster, new Selectors(), node));
+export function deviceUseOf(
+  { cluster, settings }: PlanContext,
+  node: Node,
+  options: GroupOptions,
+): PoolUse | undefined {
+  const groups = localPools(cluster, node.key);
+  if (groups.length === 0) return undefined;
+  const presumed = presumedClaims(cluster, node, () => new NodeDevices(cluster, new Selectors(), node));
   const holdersOf = (id: string): ResourceClaim[] => [...claimsOn(cluster, id), ...(presumed.get(id) ?? [])];
   const isOnlyFor = ({ users }: ResourceClaim, holds: (pod: Pod) => boolean): boolean =>
     users.length > 0 && users.map((uid) => cluster.get("pods", uid)).every((pod) => pod && holds(pod));
@@ -38,13 +42,13 @@ export function deviceUseOf({ cluster, settings }: Draft, node: Node, options: G
   const ignored = new Ledger((id): Allocation[] => allocationsOf(holdersOf(id).filter(isIgnored)));
 
   let busiest: PoolUse | undefined;
-  for (const pool of pools) {
-    const devices = pool.slices.flatMap((slice) => slice.devices);
+  for (const group of groups) {
+    const devices = group.slices.flatMap((slice) => slice.devices);
     const plain = devices.filter(({ consumesCounters }) => !consumesCounters);
     const sets = [...new Set(devices.flatMap(({ consumesCounters = {} }) => Object.keys(consumesCounters)))];
     const totalIn = (ledger: Ledger): number =>
       plain.reduce((total, device) => total + ledger.deviceUtilization(device), 0) +
-      sets.reduce((total, set) => total + ledger.counterUtilization(pool, set), 0);
+      sets.reduce((total, set) => total + ledger.counterUtilization(group, set), 0);
     const offered = plain.length + sets.length - totalIn(ignored);
     const utilization = Math.min(1, totalIn(used) / offered);
     if (offered > 0 && utilization > (busiest?.utilization ?? -1)) {

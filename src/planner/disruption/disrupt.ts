@@ -1,13 +1,14 @@
 /** One pass of scale-down: commands advance, methods propose, the ledger grants, and what is due starts. */
+
 import type { NodeReason } from "../../model/reasons.ts";
-import { type Draft, retain } from "../draft.ts";
-import type { Stage } from "../stage.ts";
-import type { Fleet } from "../survey/fleet.ts";
+import { retain } from "../context.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { StateContext } from "../state/cluster-state.ts";
 import { candidatesOf } from "./candidates.ts";
 import { CommandRunner } from "./commands.ts";
 import { explainNodes, warnOfStuckNodes } from "./explain.ts";
 import { Ledger } from "./ledger.ts";
-import type { DisruptionContext, Method, ScaleUpFacts } from "./method.ts";
+import type { Method, ScaleUpFacts } from "./method.ts";
 import { consolidation } from "./methods/consolidation/consolidation.ts";
 import { empty, underused } from "./methods/unneeded.ts";
 import { unready } from "./methods/unready.ts";
@@ -21,13 +22,17 @@ import { releaseOrphans, releaseUnmanaged, updateSoftTaints } from "./taints.ts"
 const METHODS: readonly Method[] = [zeroOrMax, unready, empty, consolidation, underused];
 
 /** Returns why each node stays, or how it goes. */
-export function disrupt(draft: Draft, fleet: Fleet, stage: Stage, scaleUp: ScaleUpFacts): Map<string, NodeReason> {
-  const ledger = new Ledger(draft, fleet, stage);
-  const context = { draft, fleet, stage, ledger, scaleUp };
+export function disrupt(
+  state: StateContext,
+  projected: ProjectedCluster,
+  scaleUp: ScaleUpFacts,
+): Map<string, NodeReason> {
+  const ledger = new Ledger(state, projected);
+  const context = { ...state, projected, ledger, scaleUp };
   const runner = new CommandRunner(context, METHODS);
   runner.run();
-  const inCommands = new Set([...draft.memory.commands.values()].flatMap(({ nodes }) => nodes));
-  const orphans = new Set(releaseOrphans(draft, fleet, (name) => ledger.isClaimed(name)));
+  const inCommands = new Set([...context.stored.commands.values()].flatMap(({ nodes }) => nodes));
+  const orphans = new Set(releaseOrphans(context, (name) => ledger.isClaimed(name)));
   ledger.claim(orphans);
 
   const queue = new ProposalQueue(context);
@@ -43,15 +48,15 @@ export function disrupt(draft: Draft, fleet: Fleet, stage: Stage, scaleUp: Scale
       }
     }
   }
-  launchReplacements(draft, fleet, queue.started);
+  launchReplacements(context, queue.started);
 
   // A group that cannot be read for a moment does not make its nodes needed, and nor does a change of leader.
-  const isUnreadable = (name: string): boolean => fleet.members.get(name)?.pool?.group.error !== undefined;
+  const isUnreadable = (name: string): boolean => context.members.get(name)?.group?.reading.error !== undefined;
   const keepsTimer = (name: string): boolean =>
     queue.timed.has(name) || inCommands.has(name) || orphans.has(name) || isUnreadable(name);
-  retain(draft.memory.unneededSinceMs, keepsTimer);
-  updateSoftTaints(draft, fleet);
-  releaseUnmanaged(draft, fleet);
-  warnOfStuckNodes(draft, fleet);
+  retain(context.stored.unneededSinceMs, keepsTimer);
+  updateSoftTaints(context);
+  releaseUnmanaged(context);
+  warnOfStuckNodes(context);
   return explainNodes(context, METHODS, queue.notes);
 }

@@ -2,7 +2,7 @@ import type { Cluster } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
-import { estimatePerHour } from "../survey/price.ts";
+import { estimatePerHour } from "../state/price.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
 import { recreatedPod } from "./recreated-pod.ts";

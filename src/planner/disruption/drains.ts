@@ -1,15 +1,16 @@
 /** The drain of one node, as the planner sees it. The controller taints and evicts, and reports each step back. */
+
 import type { Command } from "../../model/command.ts";
 import { HOUR_MS } from "../../model/duration.ts";
 import { internShape } from "../../model/intern.ts";
 import { labelOf } from "../../model/labels.ts";
-import type { Removal } from "../../model/memory.ts";
 import { CORDONED_BEFORE_ANNOTATION } from "../../model/node.ts";
 import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
+import type { Removal } from "../../model/stored-state.ts";
 import { DELETION_TAINT, hasTaint, type Toleration, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
-import { type Draft, retain } from "../draft.ts";
-import type { Fleet } from "../survey/fleet.ts";
-import { canWrite, sendWrite } from "../writes.ts";
+import { type PlanContext, retain } from "../context.ts";
+import type { StateContext } from "../state/cluster-state.ts";
+import { canWrite, sendWrite } from "../state/writes.ts";
 import { type DrainPlan, largestFirst } from "./drain-plan.ts";
 import type { DisruptionContext } from "./method.ts";
 import { disabledReason, type ManagedNode, nameOf } from "./nodes.ts";
@@ -18,24 +19,26 @@ import { disabledReason, type ManagedNode, nameOf } from "./nodes.ts";
 const FAILURE_MEMORY_MS = HOUR_MS;
 
 /** Call it before the cluster is projected. */
-export function forgetEndedDrains({ memory, nowMs }: Draft, fleet: Fleet): void {
-  retain(memory.drainFailures, (_, { untilMs }) => nowMs < untilMs + FAILURE_MEMORY_MS);
-  retain(memory.removals, (name) => (fleet.members.get(name)?.state ?? "deleting") !== "deleting");
+export function forgetEndedDrains(context: StateContext): void {
+  const { stored, nowMs } = context;
+  retain(stored.drainFailures, (_, { untilMs }) => nowMs < untilMs + FAILURE_MEMORY_MS);
+  retain(stored.removals, (name) => (context.members.get(name)?.state ?? "deleting") !== "deleting");
 }
 
-export function startDrain(draft: Draft, command: Command, member: ManagedNode, { evicted }: DrainPlan): void {
-  const [node, group, empty] = [nameOf(member), member.pool.id, evicted.length === 0];
+export function startDrain(context: PlanContext, command: Command, member: ManagedNode, { evicted }: DrainPlan): void {
+  const [node, group, empty] = [nameOf(member), member.group.id, evicted.length === 0];
   const isUnready = member.state === "unready";
   const cause = isUnready ? "unready" : empty && command.cause === "underutilized" ? "empty" : command.cause;
-  draft.memory.removals.set(node, { group, cause, startedMs: draft.nowMs, empty, phase: "tainting" });
-  member.pool.memory.shrankMs = draft.nowMs;
+  context.stored.removals.set(node, { group, cause, startedMs: context.nowMs, empty, phase: "tainting" });
+  member.group.stored.shrankMs = context.nowMs;
   const force = isUnready || command.policy.force === true;
-  draft.actions.push({ kind: "drain", node, group, cause, force, pods: largestFirst(evicted) });
+  context.actions.push({ kind: "drain", node, group, cause, force, pods: largestFirst(evicted) });
 }
 
 /** Why a node of a command should stay, whether or not its drain has started. */
-export function keepReason({ draft, ledger }: DisruptionContext, member: ManagedNode): string | undefined {
-  if (disabledReason(draft, member)) return "scale-down was switched off for it";
+export function keepReason(context: DisruptionContext, member: ManagedNode): string | undefined {
+  const { ledger } = context;
+  if (disabledReason(context, member)) return "scale-down was switched off for it";
   const inUse = ledger.inUseReason(member);
   return (
     inUse && (inUse.kind === "reserved" ? `${inUse.holder} is about to start on it` : "another node uses its machine")
@@ -44,11 +47,11 @@ export function keepReason({ draft, ledger }: DisruptionContext, member: Managed
 
 /** The first of the pods that would fit the node once its drain is undone. */
 function firstToFit(
-  { stage: { placement } }: DisruptionContext,
+  { projected: { simulation } }: DisruptionContext,
   member: ManagedNode,
   pods: Iterable<Pod>,
 ): Pod | undefined {
-  const host = placement.host(nameOf(member));
+  const host = simulation.host(nameOf(member));
   if (!host || member.state !== "ready") return undefined;
   const cordonStays = labelOf(member.node.annotations, CORDONED_BEFORE_ANNOTATION) !== undefined;
   const lifted = (cordonStays ? [DELETION_TAINT] : [DELETION_TAINT, UNSCHEDULABLE_TAINT]).map(
@@ -58,9 +61,9 @@ function firstToFit(
   for (const pod of pods) {
     if (tried.has(pod.shape)) continue;
     tried.add(pod.shape);
-    if (Object.entries(pod.shape.requests).some(([name, amount]) => amount > placement.free(host, name))) continue;
+    if (Object.entries(pod.shape.requests).some(([name, amount]) => amount > simulation.free(host, name))) continue;
     const shape = internShape({ ...pod.shape, tolerations: [...pod.shape.tolerations, ...lifted] });
-    if (placement.fits({ ...pod, shape }, host)) return pod;
+    if (simulation.fits({ ...pod, shape }, host)) return pod;
   }
   return undefined;
 }
@@ -77,10 +80,10 @@ export function continueDrain(
   unserved: Set<Pod>,
 ): string | undefined {
   const { ledger } = context;
-  const { node, pool, state } = member;
+  const { node, group, state } = member;
   if (phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
   if (cause === "unready" && state === "ready") return "it is Ready again";
-  if (canWrite(pool) && ledger.minimums.brokenBy([member])) return "a minimum now needs it";
+  if (canWrite(group) && ledger.minimums.brokenBy([member])) return "a minimum now needs it";
 
   const drain = ledger.planDrain(member, true);
   if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it`;
@@ -100,11 +103,19 @@ export function continueDrain(
 }
 
 /** One write a group. */
-export function deleteInstances(draft: Draft, { pools }: Fleet, drained: readonly ManagedNode[]): void {
-  for (const pool of drained.length > 0 ? pools : []) {
-    const members = drained.filter((member) => member.pool === pool);
-    if (members.length === 0 || !canWrite(pool) || pool.group.removalHold !== undefined) continue;
+export function deleteInstances(context: StateContext, drained: readonly ManagedNode[]): void {
+  const { groups } = context;
+  for (const group of drained.length > 0 ? groups : []) {
+    const members = drained.filter((member) => member.group === group);
+    if (members.length === 0 || !canWrite(group) || group.reading.removalHold !== undefined) continue;
     const [instances, nodes] = [members.map(({ instance }) => instance?.id ?? ""), members.map(nameOf)];
-    sendWrite(draft, pool, { kind: "remove", group: pool.id, from: pool.target, why: "drained", instances, nodes });
+    sendWrite(context, group, {
+      kind: "remove",
+      group: group.id,
+      from: group.target,
+      why: "drained",
+      instances,
+      nodes,
+    });
   }
 }

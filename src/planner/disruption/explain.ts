@@ -1,9 +1,10 @@
 /** Explanations and warnings. They are derived when all is decided, and no rule reads them. */
+
 import { type Command, isInProgress } from "../../model/command.ts";
 import { isMarkedForDeletion } from "../../model/node.ts";
 import type { NodeReason } from "../../model/reasons.ts";
-import type { Draft } from "../draft.ts";
-import type { Fleet } from "../survey/fleet.ts";
+import type { PlanContext } from "../context.ts";
+import type { StateContext } from "../state/cluster-state.ts";
 import type { DisruptionContext, Method } from "./method.ts";
 import { isManaged, type ManagedNode, nameOf, unremovableReason } from "./nodes.ts";
 import { joinedNamesOf } from "./replacements.ts";
@@ -11,13 +12,13 @@ import { isUnderused, utilizationOf } from "./utilization.ts";
 
 const MOST_NAMED = 3;
 
-function* reasonsOfCommand({ memory }: Draft, command: Command): Generator<[string, NodeReason]> {
+function* reasonsOfCommand({ stored }: PlanContext, command: Command): Generator<[string, NodeReason]> {
   const { nodes, phase, replacements, destinations } = command;
   const groups = [...new Set(replacements.map(({ group }) => group))];
   for (const name of isInProgress(command) ? [...destinations, ...joinedNamesOf(command)] : [])
     yield [name, { kind: "consolidation", hold: { why: "receiving", from: nodes } }];
   for (const name of nodes) {
-    const removal = memory.removals.get(name);
+    const removal = stored.removals.get(name);
     if (removal) yield [name, { kind: "removing", cause: removal.cause }];
     else if (phase === "launching")
       yield [name, { kind: "consolidation", hold: { why: "awaits-replacement", groups } }];
@@ -26,17 +27,18 @@ function* reasonsOfCommand({ memory }: Draft, command: Command): Generator<[stri
 }
 
 /** Why a node stays that is in no command. `note` is what became of a proposal for it in this pass. */
-function reasonToStay({ draft, fleet, ledger }: DisruptionContext, member: ManagedNode, note?: NodeReason): NodeReason {
-  const { node, pool } = member;
+function reasonToStay(context: DisruptionContext, member: ManagedNode, note?: NodeReason): NodeReason {
+  const { ledger } = context;
+  const { node, group } = member;
   if (isMarkedForDeletion(node)) return { kind: "deferred" };
-  const unremovable = unremovableReason(draft, fleet, member);
+  const unremovable = unremovableReason(context, member);
   const isPassing = unremovable?.kind === "group-held" || unremovable?.kind === "drain-failed";
   if (unremovable && !isPassing) return unremovable;
   if (note) return note;
   // A busy node would stay without its group's passing troubles, so they are not its reason.
-  const use = utilizationOf(draft, node, pool.options);
-  if (!isUnderused(draft, member, use)) return { kind: "utilized", ...use };
-  const earlier = draft.memory.refusals.get(node.key)?.reason;
+  const use = utilizationOf(context, node, group.options);
+  if (!isUnderused(context, member, use)) return { kind: "utilized", ...use };
+  const earlier = context.stored.refusals.get(node.key)?.reason;
   return ledger.inUseReason(member) ?? unremovable ?? earlier ?? { kind: "deferred" };
 }
 
@@ -45,11 +47,12 @@ export function explainNodes(
   methods: readonly Method[],
   notes: ReadonlyMap<string, NodeReason>,
 ): Map<string, NodeReason> {
-  const { draft, fleet } = context;
-  const ofCommands = new Map([...draft.memory.commands.values()].flatMap((each) => [...reasonsOfCommand(draft, each)]));
+  const ofCommands = new Map(
+    [...context.stored.commands.values()].flatMap((each) => [...reasonsOfCommand(context, each)]),
+  );
   const refiners = methods.flatMap((method) => method.explain?.(context) ?? []);
   const reasons = new Map<string, NodeReason>();
-  for (const [name, member] of fleet.members) {
+  for (const [name, member] of context.members) {
     if (member.state === "deleting" || !isManaged(member)) {
       reasons.set(name, { kind: member.state === "deleting" ? "deleting" : "unmanaged" });
       continue;
@@ -63,17 +66,18 @@ export function explainNodes(
   return reasons;
 }
 
-export function warnOfStuckNodes(draft: Draft, { pools }: Fleet): void {
-  for (const [node, { message, untilMs, count = 1 }] of draft.memory.drainFailures) {
+export function warnOfStuckNodes(context: StateContext): void {
+  const { groups } = context;
+  for (const [node, { message, untilMs, count = 1 }] of context.stored.drainFailures) {
     const times = count > 1 ? ` ${count} times in a row` : "";
-    if (draft.isBefore(untilMs))
-      draft.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
+    if (context.isBefore(untilMs))
+      context.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
   }
-  for (const { id, members } of pools) {
+  for (const { id, members } of groups) {
     const names = members.filter(({ state }) => state === "unready").map(nameOf);
     if (names.length === 0) continue;
     const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
     const message = `Group ${id} has unready nodes: ${names.slice(0, MOST_NAMED).join(", ")}${more}. \`bellows explain node NAME\` tells when each goes, or why it stays.`;
-    draft.warn("NodesUnready", message, id);
+    context.warn("NodesUnready", message, id);
   }
 }

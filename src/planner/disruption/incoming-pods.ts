@@ -1,12 +1,12 @@
 import type { Pod } from "../../model/pod.ts";
 import { claimKeyOf } from "../../scheduling/claims.ts";
-import type { Draft } from "../draft.ts";
+import type { PlanContext } from "../context.ts";
 
 /**
  * The unbound pods for which the scheduler has chosen a node, with that node's name. It waits for a volume to be
  * provisioned or for preempted pods to stop, and a taint that lands meanwhile does not stop the binding.
  */
-export function incomingPods({ cluster, settings }: Draft): Map<Pod, string> {
+export function incomingPods({ cluster, settings }: PlanContext): Map<Pod, string> {
   const incoming = new Map<Pod, string>();
   for (const pod of cluster.unboundPods) {
     if (pod.deletionMs !== undefined || pod.traits.daemon || pod.shape.priority < settings.expendablePriority) continue;

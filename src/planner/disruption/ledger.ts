@@ -1,14 +1,12 @@
-import type { DrainPolicy } from "../../model/command.ts";
-import { isInProgress } from "../../model/command.ts";
+import { type DrainPolicy, isInProgress } from "../../model/command.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
-import type { Draft } from "../draft.ts";
-import { Cart, closureOf } from "../grow/cart.ts";
-import type { Stage } from "../stage.ts";
-import type { Fleet, Pool } from "../survey/fleet.ts";
-import { usageOf } from "../survey/usage.ts";
-import { Totals } from "../totals.ts";
-import { canWrite } from "../writes.ts";
+import { PlannedNodes, scaleUpBlockerOf } from "../scaleup/planned-nodes.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
+import { ResourceLimits } from "../state/resource-limits.ts";
+import { usageOf } from "../state/usage.ts";
+import { canWrite } from "../state/writes.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
 import type { DrainContext } from "./drain-rules.ts";
@@ -28,7 +26,7 @@ export interface Proposal {
   /** How long it must have been granted without a break before it starts. */
   readonly waitMs: number;
   /** The group of each node that must be Ready before the first eviction. */
-  readonly replacements?: readonly Pool[];
+  readonly replacements?: readonly NodeGroupState[];
   /** Nodes that stay and are meant to take the pods. No other proposal may remove them. */
   readonly destinations?: readonly string[];
   readonly policy?: DrainPolicy;
@@ -55,33 +53,31 @@ export class Ledger {
   readonly budgets: Budgets;
   /** The nodes that bear the soft taint, or are about to. */
   readonly softTainted: ReadonlySet<string>;
-  readonly #draft: Draft;
-  readonly #fleet: Fleet;
-  readonly #stage: Stage;
+  readonly #context: StateContext;
+  readonly #projected: ProjectedCluster;
   readonly #rules: DrainContext;
   readonly #claimed = new Set<string>();
   readonly #incoming: ReadonlyMap<Pod, string>;
   readonly #incomingByNode: ReadonlyMap<string, Pod>;
   /** The replacements of granted proposals. */
-  readonly #surge: Cart;
+  readonly #surge: PlannedNodes;
   #simulation: DrainSimulation | undefined;
 
-  constructor(draft: Draft, fleet: Fleet, stage: Stage) {
-    const { cluster, settings, nowMs } = draft;
-    this.#draft = draft;
-    this.#fleet = fleet;
-    this.#stage = stage;
-    this.minimums = new MinimumSizes(draft, fleet);
+  constructor(context: StateContext, projected: ProjectedCluster) {
+    const { cluster, settings, nowMs } = context;
+    this.#context = context;
+    this.#projected = projected;
+    this.minimums = new MinimumSizes(context);
     this.budgets = new Budgets(cluster);
-    this.softTainted = new Set(softTaintedNodes(draft).keys());
-    this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(draft) };
-    this.#incoming = incomingPods(draft);
+    this.softTainted = new Set(softTaintedNodes(context).keys());
+    this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(context) };
+    this.#incoming = incomingPods(context);
     this.#incomingByNode = new Map([...this.#incoming].map(([pod, node]) => [node, pod]));
-    this.#surge = new Cart(Totals.committed(draft, fleet));
+    this.#surge = new PlannedNodes(ResourceLimits.committed(context));
   }
 
   get simulation(): DrainSimulation {
-    return (this.#simulation ??= new DrainSimulation(this.#draft, this.#stage, this.#incoming, this.softTainted));
+    return (this.#simulation ??= new DrainSimulation(this.#context, this.#projected, this.#incoming, this.softTainted));
   }
 
   isClaimed(name: string): boolean {
@@ -94,27 +90,27 @@ export class Ledger {
   }
 
   planDrain(member: ManagedNode, begun = false): DrainPlan | HeldByPod {
-    return planDrain(this.#rules, this.#draft.cluster.loadOf(nameOf(member)).pods, begun);
+    return planDrain(this.#rules, this.#context.cluster.loadOf(nameOf(member)).pods, begun);
   }
 
   /** What needs a node though it does not run on it. It stops a command under way too. */
   inUseReason({ node, state, twins }: ManagedNode): NodeReason | undefined {
-    const twin = twins?.find(({ key, ready }) => ready || usageOf(this.#draft, key).workloadCount > 0);
+    const twin = twins?.find(({ key, ready }) => ready || usageOf(this.#context, key).workloadCount > 0);
     if (twin) return { kind: "shared-machine", node: twin.key };
     const pod = state === "ready" ? this.#incomingByNode.get(node.key) : undefined;
     return pod && { kind: "reserved", holder: `pod ${podPath(pod)}` };
   }
 
   /** How many nodes the group's maximum and the cluster's limits allow while the old nodes still run. */
-  surgeRoomIn(pool: Pool): number {
-    return this.#surge.roomIn(pool);
+  surgeRoomIn(group: NodeGroupState): number {
+    return this.#surge.roomIn(group);
   }
 
-  hasSurgeRoomFor(replacements: readonly Pool[]): boolean {
+  hasSurgeRoomFor(replacements: readonly NodeGroupState[]): boolean {
     const surge = this.#surge.copy();
-    return replacements.every((pool) => {
-      const hasRoom = surge.roomIn(pool) > 0;
-      surge.add(pool, undefined);
+    return replacements.every((group) => {
+      const hasRoom = surge.roomIn(group) > 0;
+      surge.add(group, undefined);
       return hasRoom;
     });
   }
@@ -148,16 +144,16 @@ export class Ledger {
     this.claim([...names, ...destinations]);
     this.minimums.recordRemoval(nodes, replacements);
     this.budgets.spend(evicted);
-    for (const pool of replacements) this.#surge.add(pool, undefined);
+    for (const group of replacements) this.#surge.add(group, undefined);
     return { kind: "granted", drains };
   }
 
   /** Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none. */
   mayStartDrain(isEmpty: boolean): boolean {
-    const { maxRemovals, maxDrains } = this.#draft.settings.shrink;
+    const { maxRemovals, maxDrains } = this.#context.settings.scaleDown;
     let [removals, drains] = [0, 0];
-    for (const [name, removal] of this.#draft.memory.removals) {
-      const group = this.#fleet.members.get(name)?.pool?.group;
+    for (const [name, removal] of this.#context.stored.removals) {
+      const group = this.#context.members.get(name)?.group?.reading;
       if (removal.phase === "drained" && (group?.error ?? group?.removalHold) !== undefined) continue;
       removals++;
       if (!removal.empty && removal.phase !== "drained") drains++;
@@ -167,10 +163,10 @@ export class Ledger {
 
   /** What a proposal that is due must still wait for. `isEmpty` says that it evicts no pod. */
   queueReason({ nodes, replacements = [], policy = {} }: Proposal, isEmpty: boolean): NodeReason | undefined {
-    const { commands, removals } = this.#draft.memory;
-    if (replacements.some((pool) => closureOf(this.#draft, pool)))
+    const { commands, removals } = this.#context.stored;
+    if (replacements.some((group) => scaleUpBlockerOf(this.#context, group)))
       return { kind: "group-held", why: "no replacement can be bought at present" };
-    const written = replacements.length > 0 ? replacements : nodes.map(({ pool }) => pool);
+    const written = replacements.length > 0 ? replacements : nodes.map(({ group }) => group);
     if (!written.every(canWrite)) return { kind: "queued", behind: "group-write" };
     const yields = !isEmpty && !policy.force;
     if (yields && [...commands.values()].some((command) => command.policy.exclusive && isInProgress(command)))

@@ -1,9 +1,9 @@
 import type { Command } from "../../model/command.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { NodeReason } from "../../model/reasons.ts";
-import type { Draft } from "../draft.ts";
-import type { Stage } from "../stage.ts";
-import type { Fleet } from "../survey/fleet.ts";
+import type { PlanContext } from "../context.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { StateContext } from "../state/cluster-state.ts";
 import type { Ledger, Proposal } from "./ledger.ts";
 import type { ManagedNode } from "./nodes.ts";
 
@@ -18,10 +18,8 @@ export interface ScaleUpFacts {
   readonly unserved: readonly Pod[];
 }
 
-export interface DisruptionContext {
-  readonly draft: Draft;
-  readonly fleet: Fleet;
-  readonly stage: Stage;
+export interface DisruptionContext extends StateContext {
+  readonly projected: ProjectedCluster;
   readonly ledger: Ledger;
   readonly scaleUp: ScaleUpFacts;
 }
@@ -67,9 +65,9 @@ export interface Method {
   /** Stored in its commands, so it must not change between releases. */
   readonly name: string;
   /** Each proposal is granted or refused before the next is asked for. */
-  propose(input: MethodInput): Iterable<Proposal | Hold>;
+  propose(context: MethodInput): Iterable<Proposal | Hold>;
   /** Why a node of one of its commands should stay after all. */
-  abortReason?(draft: Draft, member: ManagedNode): string | undefined;
+  abortReason?(context: PlanContext, member: ManagedNode): string | undefined;
   /** Gives a node a truer explanation than the one found so far. */
   explain?(context: DisruptionContext): (member: ManagedNode, reason: NodeReason) => NodeReason | undefined;
 }

@@ -35,18 +35,19 @@ export class ProposalQueue {
   }
 
   submit(method: Method, proposal: Proposal): void {
-    const { draft, ledger } = this.#context;
-    const { refusals } = draft.memory;
+    const context = this.#context;
+    const { ledger } = context;
+    const { refusals } = context.stored;
     const { nodes, replacements, policy, ownTimers, destinations = [] } = proposal;
     const names = nodes.map(nameOf);
     if (names.some((name) => ledger.isClaimed(name))) return;
     if (this.#effortLeft < 0) return names.forEach((name) => this.timed.add(name));
 
     const timers = nodes.map(
-      ({ node }) => draft.memory.unneededSinceMs.get(node.key) ?? softTaintedSinceMs(draft, node) ?? draft.nowMs,
+      ({ node }) => context.stored.unneededSinceMs.get(node.key) ?? softTaintedSinceMs(context, node) ?? context.nowMs,
     );
     const sinceMs = ownTimers?.sinceMs ?? Math.max(...timers);
-    const podCount = names.reduce((total, name) => total + draft.cluster.loadOf(name).workloadCount, 0);
+    const podCount = names.reduce((total, name) => total + context.cluster.loadOf(name).workloadCount, 0);
     const isFarBack = this.#effortOfGrants > EFFORT_BEFORE_FIRST_FIT && nodes.length === 1 && !replacements;
     const earlyDelay = isFarBack ? delayOf(this.#context, proposal, sinceMs, podCount === 0) : undefined;
 
@@ -56,8 +57,8 @@ export class ProposalQueue {
     this.#effortLeft -= effort;
     if (grant.kind === "refused") {
       const { node, reason } = grant;
-      if (reason.kind === "held-by-pod" && "untilMs" in reason.block) draft.isBefore(reason.block.untilMs);
-      refusals.set(node, { reason, atMs: draft.nowMs });
+      if (reason.kind === "held-by-pod" && "untilMs" in reason.block) context.isBefore(reason.block.untilMs);
+      refusals.set(node, { reason, atMs: context.nowMs });
       this.note([node], reason);
       return this.note(names, policy?.atomic ? heldWith(node) : reason);
     }
@@ -66,11 +67,11 @@ export class ProposalQueue {
     names.forEach((name, i) => {
       refusals.delete(name);
       if (ownTimers) return;
-      draft.memory.unneededSinceMs.set(name, timers[i] ?? sinceMs);
+      context.stored.unneededSinceMs.set(name, timers[i] ?? sinceMs);
       this.timed.add(name);
     });
     const delay = earlyDelay ?? delayOf(this.#context, proposal, sinceMs, evictedPodsOf(grant.drains).length === 0);
-    if (!delay) return void this.started.push(startCommand(draft, method, proposal, grant.drains));
+    if (!delay) return void this.started.push(startCommand(context, method, proposal, grant.drains));
     this.note(names, delay);
     this.note(destinations, { kind: "consolidation", hold: { why: "receiving", from: names } });
   }

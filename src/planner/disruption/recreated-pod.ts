@@ -9,7 +9,7 @@ import type { Pod, PodShape } from "../../model/pod.ts";
 import { amountOf, type Resources } from "../../model/resources.ts";
 import { type Toleration, toleratesValue } from "../../model/taints.ts";
 import { type Controller, ownerResourceOf, type WorkloadTemplate } from "../../model/workloads.ts";
-import { obtain } from "../../scheduling/memo.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 
 /** The API server gives these to every pod. */
 const DEFAULT_TOLERATIONS = /^node\.kubernetes\.io\/(not-ready|unreachable|memory-pressure)$/;
@@ -101,7 +101,7 @@ export function recreatedPod(cluster: Cluster, pod: Pod): Pod {
   if (!template) return pod;
   const isUpToDate = template.revision !== undefined && Object.values(pod.labels).includes(template.revision);
   if (!shapes.has(template)) shapes.set(template, new Map());
-  const shape = obtain(shapes.get(template) as Map<string, PodShape>, `${pod.shape.id} ${isUpToDate}`, () =>
+  const shape = getOrCreate(shapes.get(template) as Map<string, PodShape>, `${pod.shape.id} ${isUpToDate}`, () =>
     harderShape(pod.shape, template, isUpToDate),
   );
   const added = (template.claims ?? []).filter((claim) => !pod.volumes.some((use) => use.claim === claim));

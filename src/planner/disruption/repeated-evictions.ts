@@ -4,10 +4,10 @@
  */
 import type { Cluster } from "../../model/cluster.ts";
 import { formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
-import type { Eviction, Memory } from "../../model/memory.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
-import { type Draft, retain } from "../draft.ts";
+import type { Eviction, StoredState } from "../../model/stored-state.ts";
+import { type PlanContext, retain } from "../context.ts";
 
 const TOLERATED_REPEATS = 1;
 const LONGEST_BACKOFF_MS = 24 * HOUR_MS;
@@ -21,8 +21,8 @@ export const workloadOf = (pod: Pod): string =>
   pod.traits.owner ? `${pod.traits.owner.kind} ${pod.shape.namespace}/${pod.traits.owner.name}` : `Pod ${podPath(pod)}`;
 
 /** Three times what it takes to buy a node and find it unneeded: an hour by default. */
-const firstBackoffMs = ({ groupDefaults, shrink }: Settings): number =>
-  Math.max(MINUTE_MS, 3 * (groupDefaults.unneededMs + shrink.delayAfterAddMs));
+const firstBackoffMs = ({ groupDefaults, scaleDown }: Settings): number =>
+  Math.max(MINUTE_MS, 3 * (groupDefaults.unneededMs + scaleDown.delayAfterAddMs));
 
 function repeats(cluster: Cluster, pod: Pod, drainStartedMs: number, earlier: Eviction): boolean {
   const graceMs = pod.traits.graceSeconds * SECOND_MS;
@@ -35,10 +35,16 @@ function repeats(cluster: Cluster, pod: Pod, drainStartedMs: number, earlier: Ev
   );
 }
 
-export function afterEviction(memory: Memory, cluster: Cluster, pod: Pod, settings: Settings, nowMs: number): Memory {
+export function afterEviction(
+  stored: StoredState,
+  cluster: Cluster,
+  pod: Pod,
+  settings: Settings,
+  nowMs: number,
+): StoredState {
   const [workload, node] = [workloadOf(pod), pod.nodeName ?? ""];
-  const startedMs = memory.removals.get(node)?.startedMs ?? nowMs;
-  const known = memory.evictions.get(workload) ?? [];
+  const startedMs = stored.removals.get(node)?.startedMs ?? nowMs;
+  const known = stored.evictions.get(workload) ?? [];
   const count = Math.max(
     0,
     ...known.map((earlier) => {
@@ -50,32 +56,32 @@ export function afterEviction(memory: Memory, cluster: Cluster, pod: Pod, settin
   const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) };
   const kept = [latest, ...known.filter((earlier) => earlier.node !== node)].sort((a, b) => b.repeats - a.repeats);
 
-  const evictions = new Map(memory.evictions);
+  const evictions = new Map(stored.evictions);
   evictions.delete(workload);
   evictions.set(workload, kept.slice(0, MOST.nodesEach));
   // The first in the map is the one that was evicted longest ago.
-  const surplus = evictions.size > MOST.workloads && [...evictions].find(([, [worst]]) => !worst?.repeats);
-  if (surplus) evictions.delete(surplus[0]);
-  return { ...memory, evictions };
+  const abandonedScaleUp = evictions.size > MOST.workloads && [...evictions].find(([, [worst]]) => !worst?.repeats);
+  if (abandonedScaleUp) evictions.delete(abandonedScaleUp[0]);
+  return { ...stored, evictions };
 }
 
 /** When each backed-off workload may be evicted again. It warns of those, and forgets old evictions. */
-export function reviewEvictions(draft: Draft): Map<string, number> {
-  const { memory, settings, nowMs } = draft;
+export function reviewEvictions(context: PlanContext): Map<string, number> {
+  const { stored, settings, nowMs } = context;
   const keepMs = Math.max(HOUR_MS, firstBackoffMs(settings));
   const backedOff = new Map<string, number>();
-  for (const [workload, all] of memory.evictions) {
+  for (const [workload, all] of stored.evictions) {
     const recent = all.filter(({ untilMs }) => nowMs < untilMs + keepMs);
-    if (recent.length < all.length) memory.evictions.set(workload, recent);
-    const worst = recent.find(({ repeats, untilMs }) => repeats > TOLERATED_REPEATS && draft.isBefore(untilMs));
+    if (recent.length < all.length) stored.evictions.set(workload, recent);
+    const worst = recent.find(({ repeats, untilMs }) => repeats > TOLERATED_REPEATS && context.isBefore(untilMs));
     if (!worst) continue;
     backedOff.set(workload, worst.untilMs);
-    draft.warn(
+    context.warn(
       "EvictedRepeatedly",
       `${workload} was evicted ${worst.repeats + 1} times in a row, last from ${worst.node}, and its pod kept coming back to the same node or needing a new one. It is left alone for ${formatDuration(worst.untilMs - worst.atMs)}. Look for what its new pods get that the old ones lack, as from an admission webhook or another scheduler.`,
       workload,
     );
   }
-  retain(memory.evictions, (_, recent) => recent.length > 0);
+  retain(stored.evictions, (_, recent) => recent.length > 0);
   return backedOff;
 }

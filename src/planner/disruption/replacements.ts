@@ -1,45 +1,57 @@
 /** The nodes that commands buy: asked for in one write a group, and then each claimed by name. */
+
 import type { Command, Replacement } from "../../model/command.ts";
 import { daemonPodsFor } from "../../scheduling/daemons.ts";
-import type { Draft } from "../draft.ts";
-import type { Fleet, Pool } from "../survey/fleet.ts";
-import { sendWrite } from "../writes.ts";
+import type { PlanContext } from "../context.ts";
+import type { ClusterState, NodeGroupState, StateContext } from "../state/cluster-state.ts";
+import { sendWrite } from "../state/writes.ts";
 import type { Abort } from "./method.ts";
 import { type ManagedNode, managedNodes } from "./nodes.ts";
 
-const poolOf = ({ pools }: Fleet, { group }: Replacement): Pool | undefined => pools.find(({ id }) => id === group);
+const groupOf = ({ groups }: ClusterState, { group }: Replacement): NodeGroupState | undefined =>
+  groups.find(({ id }) => id === group);
 
-export const orderFrom = ({ id, members }: Pool): Replacement => ({
+export const orderFrom = ({ id, members }: NodeGroupState): Replacement => ({
   group: id,
   afterMs: members.reduce((latest, { node }) => Math.max(latest, node.createdMs), 0),
 });
 
 /** The purchase starts no cooldown: a run of commands would otherwise keep empty nodes from going for hours. */
-export function launchReplacements(draft: Draft, { pools }: Fleet, started: readonly Command[]): void {
-  for (const pool of pools) {
+export function launchReplacements(context: StateContext, started: readonly Command[]): void {
+  const { groups } = context;
+  for (const group of groups) {
     const causes = started.flatMap(({ cause, replacements }) =>
-      replacements.filter(({ group }) => group === pool.id).map(() => cause),
+      replacements.filter((each) => each.group === group.id).map(() => cause),
     );
     if (causes.length === 0) continue;
     const why = causes.includes("consolidated") ? "consolidation" : "replacement";
-    sendWrite(draft, pool, { kind: "grow", group: pool.id, from: pool.target, to: pool.target + causes.length, why });
-    pool.expected += causes.length;
+    sendWrite(context, group, {
+      kind: "grow",
+      group: group.id,
+      from: group.target,
+      to: group.target + causes.length,
+      why,
+    });
+    group.expected += causes.length;
   }
 }
 
 export const joinedNamesOf = ({ replacements }: Command): string[] => replacements.flatMap(({ node }) => node ?? []);
 
 /** The group of each replacement that is not Ready yet. */
-export const awaitedGroupsOf = (fleet: Fleet, { replacements }: Command): Pool[] =>
+export const awaitedGroupsOf = (context: ClusterState, { replacements }: Command): NodeGroupState[] =>
   replacements.flatMap((each) =>
-    fleet.members.get(each.node ?? "")?.state === "ready" ? [] : (poolOf(fleet, each) ?? []),
+    context.members.get(each.node ?? "")?.state === "ready" ? [] : (groupOf(context, each) ?? []),
   );
 
 /** Gives each command the nodes that have joined for it. Older commands choose first. */
-export function claimJoinedNodes({ memory: { commands } }: Draft, fleet: Fleet): void {
+export function claimJoinedNodes(context: StateContext): void {
+  const {
+    stored: { commands },
+  } = context;
   const taken = new Set([...commands.values()].flatMap((command) => [...command.nodes, ...joinedNamesOf(command)]));
   const claim = (replacement: Replacement): Replacement => {
-    const [oldest] = (replacement.node === undefined ? (poolOf(fleet, replacement)?.members ?? []) : [])
+    const [oldest] = (replacement.node === undefined ? (groupOf(context, replacement)?.members ?? []) : [])
       .filter(({ state }) => state === "starting" || state === "ready")
       .map(({ node }) => node)
       .filter(({ key, createdMs }) => createdMs > replacement.afterMs && !taken.has(key))
@@ -53,22 +65,26 @@ export function claimJoinedNodes({ memory: { commands } }: Draft, fleet: Fleet):
 }
 
 /** Why a replacement will not be there. `earlier` are the commands that have first pick of nodes yet to join. */
-export function launchFailureOf(fleet: Fleet, command: Command, earlier: readonly Command[]): Abort | undefined {
+export function launchFailureOf(
+  context: ClusterState,
+  command: Command,
+  earlier: readonly Command[],
+): Abort | undefined {
   const unjoined = [...earlier, command].flatMap(({ replacements }) => replacements.filter(({ node }) => !node));
   for (const replacement of command.replacements) {
-    const { group, node } = replacement;
-    const [pool, joined] = [poolOf(fleet, replacement), managedNodes(fleet, node ? [node] : [])[0]];
+    const { group: id, node } = replacement;
+    const [group, joined] = [groupOf(context, replacement), managedNodes(context, node ? [node] : [])[0]];
     if (joined?.state === "ready") continue;
     if (command.phase !== "launching") return { why: "a new node was lost", mayRecur: true };
-    const failed = (pool?.memory.backoff?.failedMs ?? -Infinity) >= command.sinceMs;
-    const isInDoubt = pool && (pool.busy || pool.group.error !== undefined);
+    const failed = (group?.stored.backoff?.failedMs ?? -Infinity) >= command.sinceMs;
+    const isInDoubt = group && (group.busy || group.reading.error !== undefined);
     const isComing = node
       ? joined?.state === "starting"
-      : (pool?.expected ?? 0) >= unjoined.filter((other) => other.group === group).length;
-    if (failed || !(isComing || isInDoubt)) return { why: `group ${group} did not deliver`, mayRecur: !failed };
+      : (group?.expected ?? 0) >= unjoined.filter((other) => other.group === id).length;
+    if (failed || !(isComing || isInDoubt)) return { why: `group ${id} did not deliver`, mayRecur: !failed };
   }
   return undefined;
 }
 
-export const lacksDaemons = ({ cluster }: Draft, { node }: ManagedNode): boolean =>
+export const lacksDaemons = ({ cluster }: PlanContext, { node }: ManagedNode): boolean =>
   [...cluster.loadOf(node.key).pods].filter(({ traits }) => traits.daemon).length < daemonPodsFor(cluster, node).length;

@@ -7,14 +7,14 @@ import { belongsToNode, type Pod, type PodShape, podPath } from "../../model/pod
 import { Random } from "../../model/random.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
-import type { Host } from "../../scheduling/placement.ts";
+import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { schedule } from "../../scheduling/schedule.ts";
-import type { Draft } from "../draft.ts";
-import { distanceOf } from "../grow/misses.ts";
-import { freeShareOf, Rooms } from "../rooms.ts";
-import { DRAINING, type Stage } from "../stage.ts";
-import type { Pool } from "../survey/fleet.ts";
-import { usageOf } from "../survey/usage.ts";
+import type { PlanContext } from "../context.ts";
+import { distanceOf } from "../scaleup/misses.ts";
+import { FirstFitIndex, freeShareOf } from "../simulation/first-fit.ts";
+import { DRAINING, type ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { NodeGroupState } from "../state/cluster-state.ts";
+import { usageOf } from "../state/usage.ts";
 import { largestFirst } from "./drain-plan.ts";
 
 /** Like kube-scheduler, the simulation stops looking once this many nodes would do. */
@@ -32,7 +32,7 @@ export interface DrainScenario {
   /** By node, in the order of the drains: the pods that need room. */
   readonly moved: ReadonlyMap<string, readonly Pod[]>;
   /** The group of each node that is bought first. */
-  readonly replacements?: readonly Pool[] | undefined;
+  readonly replacements?: readonly NodeGroupState[] | undefined;
   /** Nodes that bear the soft taint by then, so that the scheduler turns to them last. */
   readonly softTainted: ReadonlySet<string>;
   /** Nodes that are meant to take the pods, and so bear no soft taint. */
@@ -43,7 +43,7 @@ export interface Relocation {
   readonly pod: Pod;
   readonly from: string;
   /** A node's name, or the group of a node that is bought. */
-  readonly to: string | Pool;
+  readonly to: string | NodeGroupState;
   /** It found room only on a soft-tainted node, or by preemption. */
   readonly isLastResort: boolean;
 }
@@ -54,38 +54,43 @@ export type DrainResult =
 
 /** Drains on the projected cluster. Those that are committed stay, so that no room is promised twice. */
 export class DrainSimulation {
-  readonly #draft: Draft;
-  readonly #stage: Stage;
+  readonly #context: PlanContext;
+  readonly #projected: ProjectedCluster;
   /** Ready nodes that are staying, emptiest first. */
-  readonly #hosts: Set<Host>;
+  readonly #hosts: Set<NodeInfo>;
   /** Where headroom and its like is kept. The scheduler knows nothing of it, and sees that room as free. */
-  readonly #spare = new Map<Pod, Host>();
+  readonly #spare = new Map<Pod, NodeInfo>();
   readonly #softTainted: ReadonlySet<string>;
-  #firstFit: Rooms | undefined;
-  #withExpendables: Host[] | undefined;
+  #firstFit: FirstFitIndex | undefined;
+  #withExpendables: NodeInfo[] | undefined;
   #effort = 0;
 
   /** `incoming` are the pods that the scheduler has chosen a node for. */
-  constructor(draft: Draft, stage: Stage, incoming: ReadonlyMap<Pod, string>, softTainted: ReadonlySet<string>) {
-    const { placement, existing, holders } = stage;
-    const { unboundPods } = draft.cluster;
-    this.#draft = draft;
-    this.#stage = stage;
+  constructor(
+    context: PlanContext,
+    projected: ProjectedCluster,
+    incoming: ReadonlyMap<Pod, string>,
+    softTainted: ReadonlySet<string>,
+  ) {
+    const { simulation, existing, reservedFor } = projected;
+    const { unboundPods } = context.cluster;
+    this.#context = context;
+    this.#projected = projected;
     this.#softTainted = softTainted;
     for (const [pod, name] of incoming) {
-      const host = placement.host(name);
-      if (host && !holders.has(pod)) placement.place(pod, host);
+      const host = simulation.host(name);
+      if (host && !reservedFor.has(pod)) simulation.assumePod(pod, host);
     }
-    const ranked = existing.map((host) => ({ host, free: freeShareOf(placement, host) }));
+    const ranked = existing.map((host) => ({ host, free: freeShareOf(simulation, host) }));
     this.#hosts = new Set(ranked.sort((a, b) => b.free - a.free).map(({ host }) => host));
-    for (const host of holders.size > 0 ? existing : [])
-      for (const pod of placement.podsOn(host))
-        if (holders.has(pod) && !unboundPods.has(pod)) this.#spare.set(pod, host);
+    for (const host of reservedFor.size > 0 ? existing : [])
+      for (const pod of simulation.podsOn(host))
+        if (reservedFor.has(pod) && !unboundPods.has(pod)) this.#spare.set(pod, host);
 
     const isAboutToBePlaced = (pod: Pod): boolean =>
       pod.scheduling === "untried" &&
-      draft.nowMs < pod.createdMs + UNTRIED.youngerThanMs &&
-      !(belongsToNode(pod) || holders.has(pod) || incoming.has(pod));
+      context.nowMs < pod.createdMs + UNTRIED.youngerThanMs &&
+      !(belongsToNode(pod) || reservedFor.has(pod) || incoming.has(pod));
     const untried = [...unboundPods].filter(isAboutToBePlaced).slice(0, UNTRIED.most);
     const tiers = untried.length > 0 ? this.#tiersOf({ moved: new Map(), softTainted }, []) : [];
     const random = new Random(0, "untried");
@@ -94,24 +99,24 @@ export class DrainSimulation {
 
   /** The work so far, in filter runs. It reads no clock. */
   get effort(): number {
-    return this.#effort + this.#stage.placement.checks;
+    return this.#effort + this.#projected.simulation.checks;
   }
 
   /** Changes nothing. */
   simulateDrain(scenario: DrainScenario, order: number): DrainResult {
-    const mark = this.#stage.placement.mark();
+    const mark = this.#projected.simulation.mark();
     const result = this.#drain(scenario, order, new Map());
-    this.#stage.placement.rollback(mark);
+    this.#projected.simulation.rollback(mark);
     return result;
   }
 
   /** Simulates the drain and, if its pods fit, leaves them where they went. */
   commit(scenario: DrainScenario): DrainResult {
-    const mark = this.#stage.placement.mark();
-    const movedSpare = new Map<Pod, Host>();
+    const mark = this.#projected.simulation.mark();
+    const movedSpare = new Map<Pod, NodeInfo>();
     const result = this.#drain(scenario, 0, movedSpare);
     if (result.kind === "no-room") {
-      this.#stage.placement.rollback(mark);
+      this.#projected.simulation.rollback(mark);
       return result;
     }
     for (const [pod, host] of movedSpare) this.#spare.set(pod, host);
@@ -124,20 +129,23 @@ export class DrainSimulation {
    * One that it lets pass is not approved by that, and may not start.
    */
   commitByFirstFit(from: string, moved: readonly Pod[]): DrainResult {
-    const { placement } = this.#stage;
-    const host = placement.host(from);
+    const { simulation } = this.#projected;
+    const host = simulation.host(from);
     if (!host) return { kind: "fits", relocations: [] };
     const scenario = { moved: new Map([[from, moved]]), softTainted: this.#softTainted };
-    const rooms = (this.#firstFit ??= new Rooms(placement, this.#fullestFirst({ ...scenario, moved: new Map() })));
-    const mark = placement.mark();
-    placement.taint(host, DRAINING);
-    const [homes, spare, latest] = [new Map<Pod, Host>(), new Map<Pod, Host>(), new Map<PodShape, Host>()];
+    const firstFit = (this.#firstFit ??= new FirstFitIndex(
+      simulation,
+      this.#fullestFirst({ ...scenario, moved: new Map() }),
+    ));
+    const mark = simulation.mark();
+    simulation.taint(host, DRAINING);
+    const [homes, spare, latest] = [new Map<Pod, NodeInfo>(), new Map<Pod, NodeInfo>(), new Map<PodShape, NodeInfo>()];
     for (const pod of [...this.#evict(host, moved, undefined, spare), ...spare.keys()]) {
-      const home = rooms.seat(pod, latest.get(pod.shape)) ?? this.#preempt(pod, scenario);
+      const home = firstFit.assume(pod, latest.get(pod.shape)) ?? this.#preempt(pod, scenario);
       if (!home) {
         const result = this.#noRoomFor(pod, from, scenario);
-        placement.rollback(mark);
-        for (const each of homes.values()) rooms.refresh(each);
+        simulation.rollback(mark);
+        for (const each of homes.values()) firstFit.refresh(each);
         return result;
       }
       homes.set(pod, home);
@@ -149,25 +157,25 @@ export class DrainSimulation {
   }
 
   excludeAsDestinations(names: Iterable<string>): void {
-    for (const host of [...names].flatMap((name) => this.#stage.placement.host(name) ?? [])) {
+    for (const host of [...names].flatMap((name) => this.#projected.simulation.host(name) ?? [])) {
       this.#hosts.delete(host);
       this.#firstFit?.close(host);
     }
   }
 
   /** A drained node stays a tainted topology domain, as it does for the scheduler until it is deleted. */
-  #drain(scenario: DrainScenario, order: number, movedSpare: Map<Pod, Host>): DrainResult {
-    const { placement } = this.#stage;
-    const leaving = [...scenario.moved.keys()].flatMap((name) => placement.host(name) ?? []);
-    for (const host of leaving) placement.taint(host, DRAINING);
-    const bought = new Map<Host, Pool>();
-    for (const pool of scenario.replacements ?? []) {
-      const host = this.#stage.open(pool);
-      if (host) bought.set(host, pool);
+  #drain(scenario: DrainScenario, order: number, movedSpare: Map<Pod, NodeInfo>): DrainResult {
+    const { simulation } = this.#projected;
+    const leaving = [...scenario.moved.keys()].flatMap((name) => simulation.host(name) ?? []);
+    for (const host of leaving) simulation.taint(host, DRAINING);
+    const bought = new Map<NodeInfo, NodeGroupState>();
+    for (const group of scenario.replacements ?? []) {
+      const host = this.#projected.open(group);
+      if (host) bought.set(host, group);
     }
     // Most nodes that go are empty, and for those nothing is read that grows with the cluster.
-    let tiers: Host[][] | undefined;
-    const lifted = new Map<Pod, Host>();
+    let tiers: NodeInfo[][] | undefined;
+    const lifted = new Map<Pod, NodeInfo>();
     const random = new Random(order, "drain");
     const relocations: Relocation[] = [];
 
@@ -197,89 +205,92 @@ export class DrainSimulation {
   }
 
   /** The nodes that the scheduler prefers, and then the soft-tainted ones. */
-  #tiersOf({ moved, softTainted, destinations = [] }: DrainScenario, bought: readonly Host[]): Host[][] {
-    const meant = new Set(destinations.flatMap((name) => this.#stage.placement.host(name) ?? []));
-    const [preferred, others] = [[...bought, ...[...meant].filter((host) => this.#hosts.has(host))], [] as Host[]];
+  #tiersOf({ moved, softTainted, destinations = [] }: DrainScenario, bought: readonly NodeInfo[]): NodeInfo[][] {
+    const meant = new Set(destinations.flatMap((name) => this.#projected.simulation.host(name) ?? []));
+    const [preferred, others] = [[...bought, ...[...meant].filter((host) => this.#hosts.has(host))], [] as NodeInfo[]];
     for (const host of this.#hosts)
       if (!moved.has(host.name) && !meant.has(host)) (softTainted.has(host.name) ? others : preferred).push(host);
     this.#effort += EFFORT.perSkippedNode * this.#hosts.size;
     return [preferred, others];
   }
 
-  #fullestFirst(scenario: DrainScenario, bought: readonly Host[] = []): Host[] {
+  #fullestFirst(scenario: DrainScenario, bought: readonly NodeInfo[] = []): NodeInfo[] {
     return this.#tiersOf(scenario, bought).flatMap((hosts) => hosts.reverse());
   }
 
   /** Takes the pods off the node, and returns those that the scheduler must place. */
-  #evict(host: Host, moved: readonly Pod[], shuffle: Random | undefined, lifted: Map<Pod, Host>): Pod[] {
-    const { placement } = this.#stage;
-    const residents = [...placement.podsOn(host)].filter((pod) => !belongsToNode(pod));
+  #evict(host: NodeInfo, moved: readonly Pod[], shuffle: Random | undefined, lifted: Map<Pod, NodeInfo>): Pod[] {
+    const { simulation } = this.#projected;
+    const residents = [...simulation.podsOn(host)].filter((pod) => !belongsToNode(pod));
     this.#liftSpare(
       residents.filter((pod) => this.#spare.has(pod)),
       lifted,
     );
-    for (const pod of residents) placement.lift(pod, host);
+    for (const pod of residents) simulation.removePod(pod, host);
     this.#effort += EFFORT.perPod * residents.length;
     const ranked = largestFirst(moved).map((pod, rank) => ({ pod, rank: shuffle?.next() ?? rank }));
     const placedByPlan = residents.filter((pod) => pod.nodeName !== host.name && !this.#spare.has(pod));
     return [...ranked.sort((a, b) => a.rank - b.rank).map(({ pod }) => pod), ...placedByPlan];
   }
 
-  #liftSpare(pods: Iterable<Pod>, lifted: Map<Pod, Host>): void {
+  #liftSpare(pods: Iterable<Pod>, lifted: Map<Pod, NodeInfo>): void {
     for (const pod of pods) {
       const host = this.#spare.get(pod);
       if (!host || lifted.has(pod)) continue;
-      this.#stage.placement.lift(pod, host);
+      this.#projected.simulation.removePod(pod, host);
       lifted.set(pod, host);
     }
   }
 
   /** Free CPU and memory rule out most nodes without a filter run. */
-  #hasRoom({ shape: { requests } }: Pod, host: Host): boolean {
+  #hasRoom({ shape: { requests } }: Pod, host: NodeInfo): boolean {
     const lacks = (name: string): boolean =>
-      amountOf(requests, name) > Math.max(0, this.#stage.placement.free(host, name));
-    const hasRoom = !lacks(CPU) && !lacks(MEMORY);
-    this.#effort += hasRoom ? EFFORT.perScoredNode : EFFORT.perSkippedNode;
-    return hasRoom;
+      amountOf(requests, name) > Math.max(0, this.#projected.simulation.free(host, name));
+    this.#effort += EFFORT.perSkippedNode;
+    return !lacks(CPU) && !lacks(MEMORY);
   }
 
-  #placeIfFits(pod: Pod, host: Host, { moved }: DrainScenario): boolean {
-    if (moved.has(host.name) || !this.#hasRoom(pod, host) || !this.#stage.placement.fits(pod, host)) return false;
-    this.#stage.placement.place(pod, host);
+  #placeIfFits(pod: Pod, host: NodeInfo, { moved }: DrainScenario): boolean {
+    if (moved.has(host.name) || !this.#hasRoom(pod, host) || !this.#projected.simulation.fits(pod, host)) return false;
+    this.#projected.simulation.assumePod(pod, host);
     return true;
   }
 
-  #schedule(pod: Pod, hosts: readonly Host[], random: Random): Host | undefined {
-    const prefilter = (host: Host): boolean => this.#hasRoom(pod, host);
-    return schedule(this.#stage.placement, pod, hosts, random, { mostScored: MOST_SCORED, prefilter });
+  #schedule(pod: Pod, hosts: readonly NodeInfo[], random: Random): NodeInfo | undefined {
+    const prefilter = (host: NodeInfo): boolean => this.#hasRoom(pod, host);
+    const before = this.#projected.simulation.checks;
+    const home = schedule(this.#projected.simulation, pod, hosts, random, { mostScored: MOST_SCORED, prefilter });
+    this.#effort += EFFORT.perScoredNode * Math.min(MOST_SCORED, this.#projected.simulation.checks - before);
+    return home;
   }
 
   /** Expendable pods hold no node, so they give way where the scheduler would make them. */
-  #preempt(pod: Pod, scenario: DrainScenario): Host | undefined {
-    const { placement } = this.#stage;
-    const { cluster, settings } = this.#draft;
+  #preempt(pod: Pod, scenario: DrainScenario): NodeInfo | undefined {
+    const { simulation } = this.#projected;
+    const { cluster, settings } = this.#context;
     const isExpendable = ({ shape }: Pod): boolean => shape.priority < settings.expendablePriority;
     if (!pod.shape.preempts || isExpendable(pod)) return undefined;
     this.#withExpendables ??= [...this.#hosts].filter(
-      ({ name }) => cluster.loadOf(name).workloadCount > usageOf(this.#draft, name).workloadCount,
+      ({ name }) => cluster.loadOf(name).workloadCount > usageOf(this.#context, name).workloadCount,
     );
     for (const host of this.#withExpendables.filter((each) => this.#hosts.has(each))) {
-      const mark = placement.mark();
-      for (const victim of [...placement.podsOn(host)].filter(isExpendable)) placement.lift(victim, host);
+      const mark = simulation.mark();
+      for (const victim of [...simulation.podsOn(host)].filter(isExpendable)) simulation.removePod(victim, host);
       if (this.#placeIfFits(pod, host, scenario)) return host;
-      placement.rollback(mark);
+      simulation.rollback(mark);
     }
     return undefined;
   }
 
   #noRoomFor(pod: Pod, from: string, { moved }: DrainScenario): DrainResult {
-    const holder = this.#stage.holders.get(pod) ?? (pod.nodeName === undefined ? `pod ${podPath(pod)}` : undefined);
+    const holder =
+      this.#projected.reservedFor.get(pod) ?? (pod.nodeName === undefined ? `pod ${podPath(pod)}` : undefined);
     if (holder) return { kind: "no-room", pod, from, reason: { kind: "reserved", holder } };
     let nearest: Extract<NodeReason, { kind: "no-room" }>["nearest"];
     let left = MOST_COMPARED;
     for (const host of this.#hosts) {
       if (left-- === 0) break;
-      const misfit = moved.has(host.name) ? undefined : this.#stage.placement.check(pod, host);
+      const misfit = moved.has(host.name) ? undefined : this.#projected.simulation.check(pod, host);
       if (misfit && (!nearest || distanceOf(misfit) < distanceOf(nearest.misfit)))
         nearest = { node: host.name, misfit };
     }

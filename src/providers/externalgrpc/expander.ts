@@ -1,6 +1,6 @@
 import protobuf from "protobufjs";
 import { InputError, messageOf } from "../../model/errors.ts";
-import type { GrowthOption } from "../../model/plan.ts";
+import type { ExpansionOption } from "../../model/plan.ts";
 import type { Pod } from "../../model/pod.ts";
 import { MIB } from "../../model/quantity.ts";
 import { type Clock, systemClock } from "../../ports/clock.ts";
@@ -40,7 +40,7 @@ const { root } = protobuf.parse(
 const [REQUEST, REPLY] = [root.lookupType("Request"), root.lookupType("Reply")];
 
 /** A request that would be too large lists only the first pods of each option; `debug` still counts them all. */
-function encodeRequest(options: readonly GrowthOption[]): Uint8Array {
+function encodeRequest(options: readonly ExpansionOption[]): Uint8Array {
   const nodes = Object.fromEntries(
     options.map(({ group, template }) => [group, encodeNode(`template-node-for-${group}`, template)]),
   );
@@ -70,7 +70,7 @@ export async function createRemoteExpander(settings: ExpanderSettings): Promise<
   const ca = await readCertificate("--grpc-expander-cert", certPath);
   const channel = new Channel(address, { ca }, TIMEOUT_MS, process.env);
 
-  async function ask(options: readonly GrowthOption[], signal: AbortSignal): Promise<string[]> {
+  async function ask(options: readonly ExpansionOption[], signal: AbortSignal): Promise<string[]> {
     const send = () => channel.call<{ options?: { group?: string }[] }>(PATH, encodeRequest(options), REPLY, signal);
     const reply = await recorded({ clock, recordCall }, "BestOptions", send, statusNameOf, "OK");
     const chosen = new Set(reply.options?.map(({ group }) => group));

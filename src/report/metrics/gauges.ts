@@ -52,7 +52,7 @@ function groupTypes({ plan }: Pass): Sample[] {
 
 function pendingTypes({ plan, settings }: Pass): Sample[] {
   const pods = plan.pods.flatMap((verdict) => verdict.pods).filter((pod) => pod.nodeName === undefined);
-  const bypassed = pods.filter((pod) => settings.grow.bypassedSchedulers.includes(pod.shape.schedulerName));
+  const bypassed = pods.filter((pod) => settings.scaleUp.bypassedSchedulers.includes(pod.shape.schedulerName));
   return byLabel("type", {
     unschedulable: pods.filter((pod) => pod.scheduling === "unschedulable").length,
     scheduler_unprocessed: bypassed.filter((pod) => pod.scheduling === "untried").length,

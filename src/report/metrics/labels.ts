@@ -1,7 +1,6 @@
 /** Bellows's facts under the label values of Cluster Autoscaler's metrics. */
 
-import type { Labels } from "../../model/labels.ts";
-import { labelOf } from "../../model/labels.ts";
+import { type Labels, labelOf } from "../../model/labels.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { gpuResourceOf } from "../../model/resources.ts";
 import type { HealthSettings } from "../../model/settings.ts";

@@ -18,7 +18,7 @@ const STAGE_BOUNDS = Array.from({ length: 150 }, (_, step) => 0.1 * power((1800 
 const SOUGHT: ReadonlySet<PodReason["kind"]> = new Set(["buying", "group-coming", "no-group"]);
 
 const triedScaleUp = ({ plan, settings }: Pass): boolean =>
-  settings.grow.enforceMinSize ||
+  settings.scaleUp.enforceMinSize ||
   plan.actions.some(({ kind }) => kind === "grow") ||
   plan.pods.some(({ reason }) => SOUGHT.has(reason.kind));
 
@@ -62,7 +62,7 @@ export class LoopTimings implements Observer {
     const mark = (activity: string, ran: boolean): unknown =>
       (ran || !this.#lastMs.has(activity)) && this.#lastMs.set(activity, nowMs);
     mark("scaleUp", triedScaleUp(pass));
-    if (settings.shrink.enabled) mark("scaleDown", !pass.plan.coolingDown);
+    if (settings.scaleDown.enabled) mark("scaleDown", !pass.plan.coolingDown);
     if (!this.#stalls.current) this.#lastMs.set("mainSuccessful", nowMs);
     this.#planning.observe({}, planningMs / SECOND_MS);
     this.#time("main", planningMs);

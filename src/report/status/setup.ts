@@ -49,7 +49,7 @@ function packGroups({ snapshot: { cluster, groups }, plan }: Pass): PackedGroup[
     nodes.has(nodeName) ? nodeName : names.get(providerId.toLowerCase());
   // The memory names machines by their ids from the start of a removal on.
   const isPlain = (name: string): boolean =>
-    plan.nodes.get(name)?.state !== "deleting" && !plan.memory.removals.has(name);
+    plan.nodes.get(name)?.state !== "deleting" && !plan.stored.removals.has(name);
 
   return groups.map((group) => {
     const [nodeTags, instances]: [string[], Instance[]] = [[], []];

@@ -1,6 +1,6 @@
 /** The search for devices that meet all of a pod's claims at once, as kube-scheduler's structured allocator does it. */
 import type { Allocation, ClaimSpec, DeviceConstraint, DeviceRequest } from "../../model/devices.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { type Candidate, type Options, optionsOf, type Stock } from "./candidates.ts";
 import { quantitiesOf } from "./capacity.ts";
 import { Ledger } from "./ledger.ts";
@@ -88,7 +88,7 @@ class Search {
   }
 
   #optionsOf(request: DeviceRequest): Options {
-    return obtain(this.#options, request, () => optionsOf(request, this.#stock, this.#before));
+    return getOrCreate(this.#options, request, () => optionsOf(request, this.#stock, this.#before));
   }
 
   // Only later devices are tried after each pick, since the order within a request makes no difference.

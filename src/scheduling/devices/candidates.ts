@@ -3,15 +3,15 @@ import type { Allocation, DeviceClass, DeviceRequest } from "../../model/devices
 import { tolerates } from "../../model/taints.ts";
 import { type Amounts, consumptionOf } from "./capacity.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Shelf, Stocked } from "./shelf.ts";
+import type { NodeDevices, ReachableDevice } from "./node-devices.ts";
 
 export interface Stock {
-  readonly shelf: Shelf;
+  readonly shelf: NodeDevices;
   readonly classes: ReadonlyMap<string, DeviceClass>;
   readonly allocationsOn: (deviceId: string) => readonly Allocation[];
 }
 
-export interface Candidate extends Stocked {
+export interface Candidate extends ReachableDevice {
   /** What the request would consume of the device's capacity. */
   readonly share: Amounts;
 }
@@ -27,7 +27,11 @@ export interface Options {
 const doubt = (shortage: string): Options => ({ devices: [], needed: 1, shortage, doubtful: true });
 
 /** Completes "a matching device ...". */
-function hindranceOf({ device, pool, taints }: Stocked, request: DeviceRequest, ledger: Ledger): string | undefined {
+function hindranceOf(
+  { device, pool, taints }: ReachableDevice,
+  request: DeviceRequest,
+  ledger: Ledger,
+): string | undefined {
   const taint = taints.find((each) => !tolerates(request.tolerations, each));
   if (taint) {
     const source = taint.rule === undefined ? "" : ` from DeviceTaintRule ${taint.rule}`;
@@ -38,7 +42,7 @@ function hindranceOf({ device, pool, taints }: Stocked, request: DeviceRequest, 
 }
 
 /** The device with the request's share of it, or else what completes "a matching device ...". */
-function candidateOf(stocked: Stocked, request: DeviceRequest, ledger: Ledger): Candidate | string {
+function candidateOf(stocked: ReachableDevice, request: DeviceRequest, ledger: Ledger): Candidate | string {
   const share = consumptionOf(request, stocked.device);
   if (!share) {
     const asked = Object.entries(request.capacity ?? {}).map(([name, amount]) => `${amount} of ${name}`);
@@ -51,7 +55,7 @@ function candidateOf(stocked: Stocked, request: DeviceRequest, ledger: Ledger): 
 export function optionsOf(request: DeviceRequest, { shelf, classes }: Stock, ledger: Ledger): Options {
   const { className, count, adminAccess } = request;
   if (count === "all" && shelf.faultyPool) return doubt(`asks for all devices while ${shelf.faultyPool}`);
-  const isFree = ({ device }: Stocked): boolean => adminAccess || !ledger.isTaken(device);
+  const isFree = ({ device }: ReachableDevice): boolean => adminAccess || !ledger.isTaken(device);
   const devices: Candidate[] = [];
   let matching = 0;
   let hindered: string | undefined;

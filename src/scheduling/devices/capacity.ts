@@ -1,7 +1,7 @@
 /** Consumable capacity: how much of a device a request gets. */
 import type { DeviceRequest, DeviceTraits, Quantities, RequestPolicy } from "../../model/devices.ts";
 import { parseNanos } from "../../model/quantity.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 
 /** In nanounits, so that sums are exact. */
 export type Amounts = ReadonlyMap<string, bigint>;
@@ -12,7 +12,11 @@ const parsed = new WeakMap<Quantities, Amounts>();
 const nanosOf = (text: string): bigint => parseNanos(text) ?? 0n;
 
 export const amountsOf = (quantities: Quantities = NONE): Amounts =>
-  obtain(parsed, quantities, () => new Map(Object.entries(quantities).map(([name, text]) => [name, nanosOf(text)])));
+  getOrCreate(
+    parsed,
+    quantities,
+    () => new Map(Object.entries(quantities).map(([name, text]) => [name, nanosOf(text)])),
+  );
 
 export const unitsOf = (nanos: bigint): number => Number(nanos) / 1e9;
 

@@ -3,7 +3,7 @@ import { Environment } from "@marcbachmann/cel-js";
 import type { Attribute, DeviceTraits } from "../../model/devices.ts";
 import { messageOf } from "../../model/errors.ts";
 import { compilePattern } from "../../model/pattern.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { addLibrary, quantity, semver } from "./cel-library.ts";
 import { rewrite } from "./cel-rewrite.ts";
 
@@ -75,7 +75,7 @@ function byDomain<Value>(
   for (const [qualified, value] of Object.entries(values)) {
     const slash = qualified.indexOf("/");
     const domain = slash < 0 ? driver : qualified.slice(0, slash);
-    obtain(domains, domain, () => new Map()).set(qualified.slice(slash + 1), convert(value));
+    getOrCreate(domains, domain, () => new Map()).set(qualified.slice(slash + 1), convert(value));
   }
   return Object.assign(new Map(domains), { get: (domain: string) => domains.get(domain) ?? new Map() });
 }

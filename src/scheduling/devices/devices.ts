@@ -4,17 +4,17 @@ import { type Allocation, idsOf, type ResourceClaim } from "../../model/devices.
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
-import type { ClaimRule, HostState, Hosts, Reservation } from "../host.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
+import type { ClaimRule, MutableNodeInfo, NodeInfos, Reservation } from "../node-info.ts";
 import { Tally } from "../tally.ts";
 import { allocate } from "./allocator.ts";
 import type { Stock } from "./candidates.ts";
 import { classServing } from "./extended-resources.ts";
 import { allocationsOf, claimsOn, reaches } from "./inventory.ts";
 import { CLASS_PREFIX, type DeviceNeed, deviceNeeds, extendedNeeds } from "./needs.ts";
+import { NodeDevices } from "./node-devices.ts";
 import { presumedClaims } from "./presumed-claims.ts";
 import { Selectors } from "./selectors.ts";
-import { Shelf } from "./shelf.ts";
 import { capacityLeft, freeDevicesOf, mostAllocations, singleAllocations } from "./supply.ts";
 
 /** What one of a pod's claims has, or would get. */
@@ -44,35 +44,35 @@ export function alternativesScore(grants: readonly Grant[]): number {
 /** The DynamicResources filter. */
 export class Devices implements ClaimRule {
   readonly #cluster: Cluster;
-  readonly #hosts: Hosts;
+  readonly #hosts: NodeInfos;
   readonly #selectors = new Selectors();
   readonly #needs = new Map<Pod, DeviceNeed[]>();
   readonly #hasClasses: boolean;
-  readonly #stocks = new WeakMap<HostState, Stock>();
+  readonly #stocks = new WeakMap<MutableNodeInfo, Stock>();
   /** By device. The allocation of a shared claim is listed once for each of its pods. */
   readonly #reserved = new Map<string, Allocation[]>();
   readonly #placedUsers = new Tally();
   readonly #placed = new Map<string, Allocation>();
 
-  constructor(cluster: Cluster, hosts: Hosts) {
+  constructor(cluster: Cluster, hosts: NodeInfos) {
     this.#cluster = cluster;
     this.#hosts = hosts;
     this.#hasClasses = cluster.all("deviceclasses").size > 0;
   }
 
-  check(pod: Pod, host: HostState): Misfit | undefined {
+  check(pod: Pod, host: MutableNodeInfo): Misfit | undefined {
     if (!this.#concerns(pod, host)) return undefined;
     const grants = this.grantsFor(pod, host);
     return Array.isArray(grants) ? undefined : grants;
   }
 
-  reserve(pod: Pod, host: HostState): Reservation | undefined {
+  reserve(pod: Pod, host: MutableNodeInfo): Reservation | undefined {
     const grants = this.#concerns(pod, host) && this.grantsFor(pod, host);
     if (!Array.isArray(grants)) return undefined;
     return (sign) => {
       for (const { claim, allocation, shared } of grants) {
         for (const id of idsOf(allocation)) {
-          const reserved = obtain(this.#reserved, id, () => []);
+          const reserved = getOrCreate(this.#reserved, id, () => []);
           if (sign > 0) reserved.push(allocation);
           else reserved.splice(reserved.lastIndexOf(allocation), 1);
         }
@@ -84,10 +84,10 @@ export class Devices implements ClaimRule {
     };
   }
 
-  grantsFor(pod: Pod, host: HostState): Grant[] | Misfit {
+  grantsFor(pod: Pod, host: MutableNodeInfo): Grant[] | Misfit {
     const grants: Grant[] = [];
     const unmet: Unmet[] = [];
-    const stated = obtain(this.#needs, pod, () => deviceNeeds(this.#cluster, pod));
+    const stated = getOrCreate(this.#needs, pod, () => deviceNeeds(this.#cluster, pod));
     for (const need of [...stated, ...extendedNeeds(this.#cluster, pod, host.node, host.planned)]) {
       if (need.kind === "blocked") return misfitOf(need.name, need.detail);
       const allocation = need.kind === "claim" ? this.#allocationOf(need.claim, pod) : undefined;
@@ -107,12 +107,12 @@ export class Devices implements ClaimRule {
   }
 
   /** Whether devices, and not the host's allocatable, would have to meet a request for this resource. */
-  serves(resource: string, host: HostState): boolean {
+  serves(resource: string, host: MutableNodeInfo): boolean {
     return this.#hasClasses && classServing(this.#cluster, resource, host.node) !== undefined;
   }
 
   /** What is free of a resource that devices serve, or of one named by `CLASS_PREFIX`. Undefined for any other. */
-  free(host: HostState, resource: string): number | undefined {
+  free(host: MutableNodeInfo, resource: string): number | undefined {
     if (!resource.startsWith(CLASS_PREFIX)) {
       const served = this.#hasClasses ? classServing(this.#cluster, resource, host.node) : undefined;
       if (!served) return undefined;
@@ -125,15 +125,15 @@ export class Devices implements ClaimRule {
     return capacity === undefined ? mostAllocations(free) : capacityLeft(stock, free, capacity);
   }
 
-  #concerns({ devices, shape }: Pod, host: HostState): boolean {
+  #concerns({ devices, shape }: Pod, host: MutableNodeInfo): boolean {
     if (devices.length > 0) return true;
     return this.#hasClasses && Object.keys(shape.requests).some((resource) => this.serves(resource, host));
   }
 
-  #stockOf(host: HostState): Stock {
-    return obtain(this.#stocks, host, () => {
+  #stockOf(host: MutableNodeInfo): Stock {
+    return getOrCreate(this.#stocks, host, () => {
       const cluster = this.#cluster;
-      const shelf = new Shelf(cluster, this.#selectors, host.node, host.plan?.devices);
+      const shelf = new NodeDevices(cluster, this.#selectors, host.node, host.plan?.devices);
       const presumed = presumedClaims(cluster, host.node, () => shelf);
       const allocationsOn = (id: string): Allocation[] => {
         const lasting = [...claimsOn(cluster, id), ...(presumed.get(id) ?? [])].filter((claim) => this.#lasts(claim));

@@ -5,7 +5,7 @@ import type { ClaimSpec, DeviceClass, ResourceClaim } from "../../model/devices.
 import type { Node } from "../../model/node.ts";
 import type { Pod } from "../../model/pod.ts";
 import { amountOf, isExtended } from "../../model/resources.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { indexOf } from "./inventory.ts";
 
 /** Every class answers to its own name after this. */
@@ -23,7 +23,7 @@ const classesByResource = indexOf("deviceclasses", (cluster) => {
 const claimsByOwner = indexOf("resourceclaims", (cluster) => {
   const index = new Map<string | undefined, ResourceClaim[]>();
   for (const claim of cluster.all("resourceclaims").values()) {
-    if (claim.forExtendedResources && claim.allocation) obtain(index, claim.ownerUid, () => []).push(claim);
+    if (claim.forExtendedResources && claim.allocation) getOrCreate(index, claim.ownerUid, () => []).push(claim);
   }
   return index;
 });
@@ -56,8 +56,8 @@ const specs = new WeakMap<DeviceClass, Map<number, ClaimSpec>>();
 
 export function specForCount(deviceClass: DeviceClass, count: number): ClaimSpec {
   const request = { name: "r", className: deviceClass.key, selectors: [], count, adminAccess: false, tolerations: [] };
-  const byCount = obtain(specs, deviceClass, () => new Map());
-  return obtain(byCount, count, () => ({ requests: [[request]], constraints: [] }));
+  const byCount = getOrCreate(specs, deviceClass, () => new Map());
+  return getOrCreate(byCount, count, () => ({ requests: [[request]], constraints: [] }));
 }
 
 /** The claims that the scheduler would make for the pod on this node, by resource. */

@@ -4,7 +4,7 @@ import { type Allocation, counterSetsOf, idsOf, type ResourceClaim, type Resourc
 import type { Kind } from "../../model/facts.ts";
 import type { NodeSelectorTerm } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { matchesTerm } from "../node-affinity.ts";
 import type { CounterPool } from "./ledger.ts";
 
@@ -21,13 +21,13 @@ export function indexOf<Index>(kind: Kind, build: (cluster: Cluster) => Index): 
   return (cluster) => {
     const revision = cluster.revisionOf(kind);
     if (known.get(cluster)?.revision !== revision) known.delete(cluster);
-    return obtain(known, cluster, () => ({ revision, index: build(cluster) })).index;
+    return getOrCreate(known, cluster, () => ({ revision, index: build(cluster) })).index;
   };
 }
 
 function slicesBy<Key>(slices: Iterable<ResourceSlice>, keyOf: (slice: ResourceSlice) => Key) {
   const index = new Map<Key, ResourceSlice[]>();
-  for (const slice of slices) obtain(index, keyOf(slice), () => []).push(slice);
+  for (const slice of slices) getOrCreate(index, keyOf(slice), () => []).push(slice);
   return index;
 }
 
@@ -41,7 +41,7 @@ const slicesByPool = sliceIndex(({ pool }) => pool);
 const claimsByDevice = indexOf("resourceclaims", (cluster) => {
   const index = new Map<string, ResourceClaim[]>();
   for (const claim of cluster.all("resourceclaims").values()) {
-    for (const id of claim.allocation ? idsOf(claim.allocation) : []) obtain(index, id, () => []).push(claim);
+    for (const id of claim.allocation ? idsOf(claim.allocation) : []) getOrCreate(index, id, () => []).push(claim);
   }
   return index;
 });

@@ -1,5 +1,5 @@
 import type { Allocation, CounterSets, Device } from "../../model/devices.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { type Amounts, amountsOf } from "./capacity.ts";
 
 type Consumer = Pick<Device, "id" | "consumesCounters">;
@@ -87,7 +87,7 @@ export class Ledger {
   }
 
   #useOf(id: string): Use {
-    return obtain(this.#uses, id, () => {
+    return getOrCreate(this.#uses, id, () => {
       const allocations = this.#allocationsOn(id);
       const consumed: Totals = new Map();
       for (const { shares = [] } of allocations) {
@@ -98,7 +98,7 @@ export class Ledger {
   }
 
   #countersOf(pool: CounterPool): Map<string, Totals> {
-    return obtain(this.#counters, pool, () => {
+    return getOrCreate(this.#counters, pool, () => {
       const used = new Map<string, Totals>();
       for (const device of pool.devices) if (this.#useOf(device.id).holders > 0) this.#consume(used, device, 1);
       return used;
@@ -107,7 +107,7 @@ export class Ledger {
 
   #consume(used: Map<string, Totals>, { consumesCounters = {} }: Consumer, sign: 1 | -1): void {
     for (const [set, amounts] of Object.entries(consumesCounters)) {
-      const totals = obtain(used, set, () => new Map());
+      const totals = getOrCreate(used, set, () => new Map());
       add(totals, amountsOf(amounts), sign);
     }
   }

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../model/cluster.ts";
 import type { DeviceTraits } from "../../model/devices.ts";
-import { obtain } from "../memo.ts";
+import { getOrCreate } from "../memo.ts";
 import { Tally } from "../tally.ts";
 import type { Evaluation, Program } from "./cel.ts";
 import { usesExtendedResources } from "./extended-resources.ts";
@@ -24,7 +24,7 @@ export async function loadCel(): Promise<void> {
 /** Facts are immutable, so an expression is evaluated once for each device. */
 function remembering(program: Program): Program {
   const known = new WeakMap<DeviceTraits, Evaluation>();
-  return (device) => obtain(known, device, program);
+  return (device) => getOrCreate(known, device, program);
 }
 
 /** The selectors of one placement. */
@@ -45,7 +45,7 @@ export class Selectors {
     if (!load) return "the CEL library is not loaded";
     if (this.#excess.of(source) > ALLOWANCE) return "it is too costly";
     if (programs.size > MOST_KEPT) programs.clear();
-    const { result, cost } = obtain(programs, source, () => remembering(load(source)))(device);
+    const { result, cost } = getOrCreate(programs, source, () => remembering(load(source)))(device);
     if (cost > ORDINARY_COST) this.#excess.add(source, cost);
     return result;
   }

@@ -1,29 +1,30 @@
 /** A node that stays unready goes. Where a minimum needs it, another is bought first. */
-import { isSurplus } from "../../batch/surplus.ts";
+import { isOfAbandonedScaleUp } from "../../state/abandoned-scale-ups.ts";
 import type { Proposal } from "../ledger.ts";
 import type { Method } from "../method.ts";
 
 export const unready: Method = {
   name: "unready",
 
-  *propose({ draft, ledger, candidates }) {
+  *propose(context) {
+    const { ledger, candidates } = context;
     for (const { member, isUnderused } of candidates) {
-      const { node, pool, state } = member;
+      const { node, group, state } = member;
       if (state !== "unready" || !isUnderused) continue;
-      const isUrgent = isSurplus(draft, member);
+      const isUrgent = isOfAbandonedScaleUp(context, member);
       const proposal: Proposal = {
         kind: "remove",
         cause: "unready",
         nodes: [member],
-        waitMs: isUrgent ? 0 : pool.options.unreadyMs,
+        waitMs: isUrgent ? 0 : group.options.unreadyMs,
         ignoresCooldown: isUrgent,
         policy: { force: true },
       };
       if (!ledger.minimums.brokenBy([member])) yield proposal;
-      else if (ledger.hasSurgeRoomFor([pool])) yield { ...proposal, replacements: [pool], ignoresCooldown: true };
+      else if (ledger.hasSurgeRoomFor([group])) yield { ...proposal, replacements: [group], ignoresCooldown: true };
       else {
-        const message = `Node ${node.key} is unready and cannot be replaced: a minimum keeps it, and a maximum allows no further node in group ${pool.id}. Raise the maximum, or delete the machine.`;
-        draft.warn("UnreadyNodeKept", message, node.key);
+        const message = `Node ${node.key} is unready and cannot be replaced: a minimum keeps it, and a maximum allows no further node in group ${group.id}. Raise the maximum, or delete the machine.`;
+        context.warn("UnreadyNodeKept", message, node.key);
         // The ledger refuses it, and names the minimum.
         yield proposal;
       }

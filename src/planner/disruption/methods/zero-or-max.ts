@@ -1,30 +1,33 @@
 /** A group that may only be empty or at its maximum loses all of its nodes or none. */
-import { isSurplus } from "../../batch/surplus.ts";
-import type { Pool } from "../../survey/fleet.ts";
+import { isOfAbandonedScaleUp } from "../../state/abandoned-scale-ups.ts";
+import type { NodeGroupState } from "../../state/cluster-state.ts";
 import type { Method } from "../method.ts";
 import { heldWith, isManaged, type ManagedNode, nameOf } from "../nodes.ts";
 
 const INCOMPLETE = "it may only lose all of its nodes at once, and some are still on their way";
 
-const nodesOf = ({ members }: Pool): ManagedNode[] =>
+const nodesOf = ({ members }: NodeGroupState): ManagedNode[] =>
   members.filter(isManaged).filter(({ state }) => state !== "deleting");
 
 export const zeroOrMax: Method = {
   name: "zero-or-max",
 
-  *propose({ draft, fleet, candidates }) {
-    for (const pool of fleet.pools.filter(({ options }) => options.zeroOrMax)) {
-      const nodes = nodesOf(pool);
-      const unneeded = candidates.filter(({ member, isUnderused }) => member.pool === pool && isUnderused);
+  *propose(context) {
+    const { candidates } = context;
+    for (const group of context.groups.filter(({ options }) => options.zeroOrMax)) {
+      const nodes = nodesOf(group);
+      const unneeded = candidates.filter(({ member, isUnderused }) => member.group === group && isUnderused);
       const names = unneeded.map(({ member }) => nameOf(member));
       const staying = nodes.map(nameOf).find((name) => !names.includes(name));
       if (staying !== undefined) yield { kind: "hold", nodes: names, reason: heldWith(staying) };
-      else if (pool.expected > 0) yield { kind: "hold", nodes: names, reason: { kind: "group-held", why: INCOMPLETE } };
+      else if (group.expected > 0)
+        yield { kind: "hold", nodes: names, reason: { kind: "group-held", why: INCOMPLETE } };
       else if (nodes.length > 0) {
         // Part of such a group is of no use, as when the cloud could not deliver the rest.
-        const isPartial = pool.target < pool.group.max || nodes.every((member) => isSurplus(draft, member));
+        const isPartial =
+          group.target < group.reading.max || nodes.every((member) => isOfAbandonedScaleUp(context, member));
         const isUseless = isPartial && unneeded.every(({ isEmpty }) => isEmpty);
-        const { unreadyMs, unneededMs } = pool.options;
+        const { unreadyMs, unneededMs } = group.options;
         const waitMs = isUseless ? 0 : nodes.every(({ state }) => state === "unready") ? unreadyMs : unneededMs;
         const policy = { atomic: true };
         yield { kind: "remove", cause: "underutilized", nodes, waitMs, ignoresCooldown: isUseless, policy };
@@ -34,8 +37,8 @@ export const zeroOrMax: Method = {
     }
   },
 
-  abortReason: ({ memory }, { pool }) =>
-    nodesOf(pool).some((member) => !memory.removals.has(nameOf(member)))
+  abortReason: ({ stored }, { group }) =>
+    nodesOf(group).some((member) => !stored.removals.has(nameOf(member)))
       ? "another node of its group stays, and they can only go together"
       : undefined,
 };

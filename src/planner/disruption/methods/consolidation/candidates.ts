@@ -1,21 +1,21 @@
 import type { NodeReason } from "../../../../model/reasons.ts";
-import type { Host } from "../../../../scheduling/placement.ts";
-import type { Pool } from "../../../survey/fleet.ts";
-import { estimatePerHour, nodePerHour } from "../../../survey/price.ts";
-import { usageOf } from "../../../survey/usage.ts";
+import type { NodeInfo } from "../../../../scheduling/cluster-simulation.ts";
+import type { NodeGroupState } from "../../../state/cluster-state.ts";
+import { estimatePerHour, nodePerHour } from "../../../state/price.ts";
+import { usageOf } from "../../../state/usage.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
 import type { DisruptionContext } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 
 export interface SearchContext extends DisruptionContext {
   /** The groups that may be bought from now. */
-  readonly replacementGroups: readonly Pool[];
+  readonly replacementGroups: readonly NodeGroupState[];
 }
 
 /** A node that could be drained now. */
 export interface PricedNode {
   readonly member: ManagedNode;
-  readonly host: Host;
+  readonly host: NodeInfo;
   readonly drain: DrainPlan;
   readonly perHour: number;
   /** What its pods request, at the estimated prices. */
@@ -26,7 +26,7 @@ export interface PricedNode {
 /** Nodes to remove, the group of each node to buy, and nodes that stay and take pods. */
 export interface Option {
   readonly nodes: readonly PricedNode[];
-  readonly replacements: readonly Pool[];
+  readonly replacements: readonly NodeGroupState[];
   readonly destinations: readonly string[];
 }
 
@@ -34,15 +34,16 @@ export interface Option {
 const MOST = { nodes: 80, pods: 1500, read: 400 };
 
 /** Why consolidation leaves a candidate alone, as far as that shows without reading its pods. */
-export function exemptionOf({ draft, ledger }: DisruptionContext, member: ManagedNode): NodeReason | undefined {
+export function exemptionOf(context: DisruptionContext, member: ManagedNode): NodeReason | undefined {
+  const { ledger } = context;
   const minimum = ledger.minimums.brokenBy([member]);
   if (minimum) return minimum;
-  const untilMs = member.node.createdMs + draft.settings.consolidation.minNodeAgeMs;
-  return draft.isBefore(untilMs) ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
+  const untilMs = member.node.createdMs + context.settings.consolidation.minNodeAgeMs;
+  return context.isBefore(untilMs) ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
 }
 
-const requestedPerHourOf = ({ draft }: DisruptionContext, member: ManagedNode): number =>
-  estimatePerHour(usageOf(draft, nameOf(member)).workload);
+const requestedPerHourOf = (context: DisruptionContext, member: ManagedNode): number =>
+  estimatePerHour(usageOf(context, nameOf(member)).workload);
 
 /** Empty when a pod holds the node. */
 export function priced(
@@ -50,10 +51,10 @@ export function priced(
   member: ManagedNode,
   drain = context.ledger.planDrain(member),
 ): PricedNode[] {
-  const host = context.stage.placement.host(nameOf(member));
+  const host = context.projected.simulation.host(nameOf(member));
   if (!host || drain.kind !== "drainable") return [];
   const [perHour, requestedPerHour] = [nodePerHour(member), requestedPerHourOf(context, member)];
-  return [{ member, host, drain, perHour, requestedPerHour, priority: context.scaleUp.priorityOf(member.pool.id) }];
+  return [{ member, host, drain, perHour, requestedPerHour, priority: context.scaleUp.priorityOf(member.group.id) }];
 }
 
 export interface Shortlist {
@@ -80,11 +81,11 @@ export function shortlistOf(context: DisruptionContext, candidates: readonly Man
     next++;
     const drain = context.ledger.planDrain(member);
     if (drain.kind === "held-by-pod") {
-      context.draft.memory.refusals.set(nameOf(member), { reason: drain, atMs: context.draft.nowMs });
+      context.stored.refusals.set(nameOf(member), { reason: drain, atMs: context.nowMs });
       if ("untilMs" in drain.block) expiresMs = Math.min(expiresMs, drain.block.untilMs);
       continue;
     }
-    context.draft.memory.refusals.delete(nameOf(member));
+    context.stored.refusals.delete(nameOf(member));
     nodes.push(...priced(context, member, drain));
     pods += drain.moved.length;
   }

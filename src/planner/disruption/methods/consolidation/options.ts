@@ -1,12 +1,12 @@
 /** Options that look good by the numbers alone. The search then simulates their drains. */
 import type { Pod } from "../../../../model/pod.ts";
 import { accumulate, amountOf, PODS } from "../../../../model/resources.ts";
-import { obtain } from "../../../../scheduling/memo.ts";
-import { demandsOf } from "../../../grow/demand.ts";
-import { greedyMix } from "../../../grow/greedy-mix.ts";
-import { kindOf, Market, type Offer, requestsOf } from "../../../grow/market.ts";
-import type { Pool } from "../../../survey/fleet.ts";
-import { estimatePerHour } from "../../../survey/price.ts";
+import { getOrCreate } from "../../../../scheduling/memo.ts";
+import { greedyPacking } from "../../../binpacking/greedy.ts";
+import { equivalenceGroupsOf } from "../../../scaleup/equivalence-groups.ts";
+import { FitMatrix, kindOf, type NodeGroupOption, requestsOf } from "../../../scaleup/fit-matrix.ts";
+import type { NodeGroupState } from "../../../state/cluster-state.ts";
+import { estimatePerHour } from "../../../state/price.ts";
 import { fullestSets, type Load } from "./candidate-sets.ts";
 import type { Option, PricedNode, SearchContext } from "./candidates.ts";
 
@@ -28,31 +28,31 @@ interface NodeLoad extends Load {
 export const sum = <Each>(all: readonly Each[], amount: (each: Each) => number): number =>
   all.reduce((total, each) => total + amount(each), 0);
 
-export const priceOf = (pools: readonly Pool[]): number => sum(pools, ({ price }) => price?.perHour ?? 0);
+export const priceOf = (groups: readonly NodeGroupState[]): number => sum(groups, ({ price }) => price?.perHour ?? 0);
 
 /** Whether an option reaches a higher priority, or keeps its priority and saves enough. */
-export function isWorthwhile(
-  { draft, scaleUp: { priorityOf } }: SearchContext,
-  { nodes, replacements }: Option,
-): boolean {
+export function isWorthwhile(context: SearchContext, { nodes, replacements }: Option): boolean {
+  const {
+    scaleUp: { priorityOf },
+  } = context;
   if (nodes.length === 0 || replacements.length === 0) return nodes.length > 0;
   const rise =
     Math.min(...replacements.map(({ id }) => priorityOf(id))) - Math.max(...nodes.map(({ priority }) => priority));
   const [before, after] = [sum(nodes, ({ perHour }) => perHour), priceOf(replacements)];
-  const saves = after < before - 1e-9 && after <= before * (1 - draft.settings.consolidation.minSaving) + 1e-9;
+  const saves = after < before - 1e-9 && after <= before * (1 - context.settings.consolidation.minSaving) + 1e-9;
   return rise > 0 || (rise === 0 && saves);
 }
 
 /** Rather than retire a node and buy its like, an option keeps it: the fullest, if there are several. */
 export function keepingLikeNodes(option: Option): Option {
-  const [nodes, replacements, destinations] = [[...option.nodes], [] as Pool[], [...option.destinations]];
-  for (const pool of option.replacements) {
+  const [nodes, replacements, destinations] = [[...option.nodes], [] as NodeGroupState[], [...option.destinations]];
+  for (const group of option.replacements) {
     const alike = nodes.filter(
-      ({ member, perHour }) => member.pool === pool && perHour <= priceOf([pool]) * LIKE_PRICE,
+      ({ member, perHour }) => member.group === group && perHour <= priceOf([group]) * LIKE_PRICE,
     );
     const [kept] = alike.sort((a, b) => b.requestedPerHour - a.requestedPerHour);
     if (kept) destinations.push(...nodes.splice(nodes.indexOf(kept), 1).map(({ host }) => host.name));
-    else replacements.push(pool);
+    else replacements.push(group);
   }
   return { nodes, replacements, destinations };
 }
@@ -69,24 +69,24 @@ export class Options {
   /** The nodes that a new one could improve on. */
   readonly consolidatable: readonly PricedNode[];
   readonly #context: SearchContext;
-  readonly #market: Market;
+  readonly #matrix: FitMatrix;
   /** Highest priority first; then the smallest group, which keeps like groups level. */
-  readonly #offers: readonly Offer[];
+  readonly #groupOptions: readonly NodeGroupOption[];
   readonly #itemOf = new Map<Pod, number>();
   readonly #loads: readonly NodeLoad[];
 
   constructor(context: SearchContext, nodes: readonly PricedNode[]) {
-    const { draft, stage, replacementGroups } = context;
+    const { projected, replacementGroups } = context;
     const { priorityOf } = context.scaleUp;
-    const demands = demandsOf(
-      draft.cluster,
+    const demand = equivalenceGroupsOf(
+      context.cluster,
       nodes.flatMap(({ drain }) => drain.moved),
     );
-    demands.forEach(({ waiting }, item) => waiting.forEach((pod) => this.#itemOf.set(pod, item)));
+    demand.forEach(({ waiting }, item) => waiting.forEach((pod) => this.#itemOf.set(pod, item)));
     this.#context = context;
-    this.#market = new Market(stage, replacementGroups, demands);
-    this.#offers = this.#market.offers.toSorted(
-      ({ pool: a }, { pool: b }) => priorityOf(b.id) - priorityOf(a.id) || a.target - b.target,
+    this.#matrix = new FitMatrix(projected, replacementGroups, demand);
+    this.#groupOptions = this.#matrix.options.toSorted(
+      ({ group: a }, { group: b }) => priorityOf(b.id) - priorityOf(a.id) || a.target - b.target,
     );
     this.#loads = nodes.map((node) => this.#loadOf(node)).filter((load) => this.#isConsolidatable(load));
     this.consolidatable = nodesOf(this.#loads);
@@ -116,10 +116,12 @@ export class Options {
   }
 
   /** The group of the cheapest node for a pod that an option would leave over. */
-  poolFor(pod: Pod, { nodes }: Option): Pool | undefined {
+  groupFor(pod: Pod, { nodes }: Option): NodeGroupState | undefined {
     const item = this.#itemOf.get(pod);
-    const offers = this.#offersFor(nodes).filter(({ mostOf }) => item === undefined || mostOf[item]);
-    return offers.toSorted((a, b) => a.perHour - b.perHour)[0]?.pool;
+    const groupOptions = this.#groupOptionsFor(nodes).filter(
+      ({ maxPodsPerNode }) => item === undefined || maxPodsPerNode[item],
+    );
+    return groupOptions.toSorted((a, b) => a.perHour - b.perHour)[0]?.group;
   }
 
   #loadOf(node: PricedNode): NodeLoad {
@@ -128,29 +130,31 @@ export class Options {
     for (const pod of node.drain.moved) {
       const item = this.#itemOf.get(pod) ?? 0;
       counts.set(item, (counts.get(item) ?? 0) + 1);
-      accumulate(requested, requestsOf(this.#context.stage.cluster, pod));
+      accumulate(requested, requestsOf(this.#context.projected.cluster, pod));
     }
-    const size = this.#market.resources.map((name) => amountOf(requested, name));
+    const size = this.#matrix.resources.map((name) => amountOf(requested, name));
     return { node, counts, size, value: node.requestedPerHour };
   }
 
-  #offersFor(nodes: readonly PricedNode[]): Offer[] {
+  #groupOptionsFor(nodes: readonly PricedNode[]): NodeGroupOption[] {
     const least = Math.max(...nodes.map(({ priority }) => priority));
-    return this.#offers.filter(({ pool }) => this.#context.scaleUp.priorityOf(pool.id) >= least);
+    return this.#groupOptions.filter(({ group }) => this.#context.scaleUp.priorityOf(group.id) >= least);
   }
 
   /** Its pods would cost enough less at the best rate on offer, or a group of higher priority would take them. */
   #isConsolidatable({ node, counts }: NodeLoad): boolean {
+    const context = this.#context;
     const {
-      draft,
       scaleUp: { priorityOf },
-    } = this.#context;
-    const offers = this.#offersFor([node]).filter(({ mostOf }) => [...counts.keys()].every((item) => mostOf[item]));
-    const rates = offers.map(({ perHour, template }) => perHour / estimatePerHour(template.capacity));
+    } = context;
+    const groupOptions = this.#groupOptionsFor([node]).filter(({ maxPodsPerNode }) =>
+      [...counts.keys()].every((item) => maxPodsPerNode[item]),
+    );
+    const rates = groupOptions.map(({ perHour, template }) => perHour / estimatePerHour(template.capacity));
     const rate = Math.min(node.perHour / estimatePerHour(node.host.node.capacity), ...rates);
     return (
-      node.requestedPerHour * rate <= node.perHour * (1 - draft.settings.consolidation.minSaving) ||
-      offers.some(({ pool }) => priorityOf(pool.id) > node.priority)
+      node.requestedPerHour * rate <= node.perHour * (1 - context.settings.consolidation.minSaving) ||
+      groupOptions.some(({ group }) => priorityOf(group.id) > node.priority)
     );
   }
 
@@ -160,7 +164,7 @@ export class Options {
     accepts: (set: readonly NodeLoad[]) => boolean,
   ): PricedNode[][] {
     const context = this.#context;
-    const limits = { most: context.draft.settings.consolidation.maxNodes, count: SETS_PER_NODE };
+    const limits = { most: context.settings.consolidation.maxNodes, count: SETS_PER_NODE };
     const allowed = (set: readonly NodeLoad[]): boolean =>
       accepts(set) && !context.ledger.minimums.brokenBy(set.map(({ node }) => node.member));
     const sets = OVERFILLS.flatMap((overfill) =>
@@ -176,13 +180,13 @@ export class Options {
 
   /** A node that stays takes the pods of others. */
   #ontoExisting(): Option[] {
-    const { placement } = this.#context.stage;
+    const { simulation } = this.#context.projected;
     return this.consolidatable.flatMap(({ host, priority }) => {
       const verdicts = new Map<NodeLoad, boolean>();
       const suits = (load: NodeLoad): boolean =>
-        obtain(verdicts, load, () => load.node.drain.moved.every((pod) => placement.fits(pod, host)));
+        getOrCreate(verdicts, load, () => load.node.drain.moved.every((pod) => simulation.fits(pod, host)));
       const others = this.#loads.filter(({ node }) => node.host !== host && node.priority <= priority);
-      const room = this.#market.resources.map((name) => placement.free(host, name));
+      const room = this.#matrix.resources.map((name) => simulation.free(host, name));
       const sets = this.#sets(others, room, (set) => set.every(suits));
       return sets.map((nodes) => ({ nodes, replacements: [], destinations: [host.name] }));
     });
@@ -191,13 +195,13 @@ export class Options {
   /** With a single new node, the order in which the scheduler takes the pods hardly matters. */
   #ontoOneNew(): Option[] {
     const context = this.#context;
-    return this.#offers.flatMap(({ pool, capacity, mostOf }) => {
-      const optionOf = (nodes: PricedNode[]): Option => ({ nodes, replacements: [pool], destinations: [] });
+    return this.#groupOptions.flatMap(({ group, capacity, maxPodsPerNode }) => {
+      const optionOf = (nodes: PricedNode[]): Option => ({ nodes, replacements: [group], destinations: [] });
       const accepts = (set: readonly NodeLoad[]): boolean =>
         isWorthwhile(context, optionOf(nodesOf(set))) &&
-        [...countsOf(set)].every(([item, count]) => count <= (mostOf[item] ?? 0));
+        [...countsOf(set)].every(([item, count]) => count <= (maxPodsPerNode[item] ?? 0));
       const suited = this.#loads.filter(
-        ({ counts, node }) => node.member.pool !== pool && [...counts.keys()].every((item) => mostOf[item]),
+        ({ counts, node }) => node.member.group !== group && [...counts.keys()].every((item) => maxPodsPerNode[item]),
       );
       return this.#sets(suited, capacity, accepts).map(optionOf);
     });
@@ -205,34 +209,40 @@ export class Options {
 
   /** Each node alone, and runs of them from the least used on, packed anew pod by pod. */
   #ontoMixes(): Option[] {
-    const { maxNodes } = this.#context.draft.settings.consolidation;
+    const { maxNodes } = this.#context.settings.consolidation;
     const lengths = [...new Set([1, 2, 3, maxNodes])].filter((length) => length <= maxNodes);
     const runs = lengths.flatMap((length) =>
       this.#loads
         .map((_, start) => this.#loads.slice(start, start + length))
         .filter((run, start) => start === 0 || run.length === length),
     );
-    const items = this.#market.items();
+    const items = this.#matrix.items();
     return runs.flatMap((run) => {
       const [nodes, counts] = [nodesOf(run), [...countsOf(run)]];
-      const offers = this.#offersFor(nodes);
-      const takesAll = (tier: readonly Offer[]): boolean =>
-        counts.every(([item]) => tier.some(({ mostOf }) => mostOf[item]));
-      const tier = this.#tiersOf(offers).find(takesAll) ?? [];
+      const groupOptions = this.#groupOptionsFor(nodes);
+      const takesAll = (tier: readonly NodeGroupOption[]): boolean =>
+        counts.every(([item]) => tier.some(({ maxPodsPerNode }) => maxPodsPerNode[item]));
+      const tier = this.#tiersOf(groupOptions).find(takesAll) ?? [];
       const held = counts.map(([item]) => item);
-      const kinds = tier.map((offer) => kindOf(offer, this.#context.ledger.surgeRoomIn(offer.pool), held));
-      const patterns = greedyMix(
+      const kinds = tier.map((groupOption) =>
+        kindOf(groupOption, this.#context.ledger.surgeRoomIn(groupOption.group), held),
+      );
+      const patterns = greedyPacking(
         counts.map(([item, count]) => ({ size: items[item]?.size ?? [], count })),
         kinds,
       );
-      const replacements = patterns.flatMap(({ kind, nodes }) => Array<Pool>(nodes).fill((tier[kind] as Offer).pool));
+      const replacements = patterns.flatMap(({ kind, nodes }) =>
+        Array<NodeGroupState>(nodes).fill((tier[kind] as NodeGroupOption).group),
+      );
       return replacements.length > 0 ? [{ nodes, replacements, destinations: [] }] : [];
     });
   }
 
   /** The offers of the highest priority, then those with the next added, and so on. */
-  #tiersOf(offers: readonly Offer[]): Offer[][] {
-    const priorityOf = ({ pool }: Offer): number => this.#context.scaleUp.priorityOf(pool.id);
-    return [...new Set(offers.map(priorityOf))].map((least) => offers.filter((offer) => priorityOf(offer) >= least));
+  #tiersOf(groupOptions: readonly NodeGroupOption[]): NodeGroupOption[][] {
+    const priorityOf = ({ group }: NodeGroupOption): number => this.#context.scaleUp.priorityOf(group.id);
+    return [...new Set(groupOptions.map(priorityOf))].map((least) =>
+      groupOptions.filter((groupOption) => priorityOf(groupOption) >= least),
+    );
   }
 }

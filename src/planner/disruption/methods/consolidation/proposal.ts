@@ -1,8 +1,8 @@
 /** Keeps consolidation's one proposal up to date. A search is costly, so its result is stored and checked again. */
-import type { ConsolidationMemory, ConsolidationProposal } from "../../../../model/command.ts";
+import type { ConsolidationProposal, ConsolidationState } from "../../../../model/command.ts";
 import { digest } from "../../../../model/digest.ts";
 import { MINUTE_MS } from "../../../../model/duration.ts";
-import { type Mutable, retain } from "../../../draft.ts";
+import { type Mutable, retain } from "../../../context.ts";
 import { delayOf } from "../../delays.ts";
 import type { Proposal } from "../../ledger.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
@@ -15,23 +15,21 @@ const SEARCH_GAP_MS = MINUTE_MS;
 const PART_GAP_MS = 2_000;
 
 /** Differs when a search could end otherwise. */
-function digestOf(
-  { draft, stage, replacementGroups, fleet }: SearchContext,
-  candidates: readonly ManagedNode[],
-): string {
-  const { cluster, settings, memory } = draft;
+function digestOf(context: SearchContext, candidates: readonly ManagedNode[]): string {
+  const { projected, replacementGroups } = context;
+  const { cluster, settings, stored } = context;
   return digest(
     JSON.stringify([
       Math.max(...cluster.kinds().map((kind) => cluster.revisionOf(kind))),
-      fleet.pools.map((pool) => [
-        pool.id,
-        pool.price,
-        pool.group.min,
-        pool.group.max,
-        replacementGroups.includes(pool),
+      context.groups.map((group) => [
+        group.id,
+        group.price,
+        group.reading.min,
+        group.reading.max,
+        replacementGroups.includes(group),
       ]),
       replacementGroups.map(({ template }) => template),
-      [candidates.length, stage.holders.size, memory.unneededSinceMs.size],
+      [candidates.length, projected.reservedFor.size, stored.unneededSinceMs.size],
       settings.consolidation,
     ]),
   );
@@ -42,26 +40,28 @@ type TimedProposal = Proposal & Required<Pick<Proposal, "replacements" | "destin
 /** Undefined when one of its nodes is no candidate any more, or one of its groups is gone. */
 function proposalOf(
   context: SearchContext,
-  stored: ConsolidationProposal | undefined,
+  saved: ConsolidationProposal | undefined,
   candidates: readonly ManagedNode[],
 ): TimedProposal | undefined {
-  if (!stored) return undefined;
-  const { draft, fleet } = context;
-  const { consolidatableSinceMs } = draft.memory;
-  const nodes = stored.nodes.flatMap((name) => candidates.find((member) => nameOf(member) === name) ?? []);
-  const replacements = stored.groups.flatMap((group) => fleet.pools.find(({ id }) => id === group) ?? []);
+  if (!saved) return undefined;
+  const { consolidatableSinceMs } = context.stored;
+  const nodes = saved.nodes.flatMap((name) => candidates.find((member) => nameOf(member) === name) ?? []);
+  const replacements = saved.groups.flatMap((group) => context.groups.find(({ id }) => id === group) ?? []);
   const [last] = nodes
-    .map(({ node, pool }) => ({ sinceMs: consolidatableSinceMs.get(node.key), waitMs: pool.options.unneededMs }))
+    .map(({ node, group }) => ({
+      sinceMs: consolidatableSinceMs.get(node.key),
+      waitMs: group.options.unneededMs,
+    }))
     .map(({ sinceMs = Infinity, waitMs }) => ({ sinceMs, waitMs }))
     .sort((a, b) => b.sinceMs + b.waitMs - a.sinceMs - a.waitMs);
-  const isWhole = nodes.length === stored.nodes.length && replacements.length === stored.groups.length;
+  const isWhole = nodes.length === saved.nodes.length && replacements.length === saved.groups.length;
   if (!isWhole || !last || last.sinceMs === Infinity) return undefined;
   return {
     kind: "remove",
     cause: "consolidated",
     nodes,
     replacements,
-    destinations: stored.destinations,
+    destinations: saved.destinations,
     policy: { exclusive: true },
     waitMs: last.waitMs,
     ownTimers: { sinceMs: last.sinceMs, softTainted: softTaintedWith(context, consolidatableSinceMs.keys()) },
@@ -79,22 +79,22 @@ function stillHolds(context: SearchContext, proposal: TimedProposal): boolean {
 
 function searchAnew(
   context: SearchContext,
-  memory: Mutable<ConsolidationMemory>,
+  stored: Mutable<ConsolidationState>,
   candidates: readonly ManagedNode[],
   state: string,
 ): void {
-  const { nowMs, memory: timers } = context.draft;
-  const from = memory.search?.offset ?? 0;
+  const { nowMs, stored: timers } = context;
+  const from = stored.search?.offset ?? 0;
   const { nodes, offset, expiresMs } = shortlistOf(context, candidates, from);
   const { option, consolidatable = [] } = search(context, nodes) ?? {};
-  memory.proposal = option && {
+  stored.proposal = option && {
     nodes: option.nodes.map(({ host }) => host.name),
     groups: option.replacements.map(({ id }) => id),
     destinations: option.destinations,
   };
-  memory.search = { digest: state, atMs: nowMs, offset: option ? from : offset, expiresMs };
+  stored.search = { digest: state, atMs: nowMs, offset: option ? from : offset, expiresMs };
 
-  const names = new Set([...(memory.proposal?.nodes ?? []), ...consolidatable]);
+  const names = new Set([...(stored.proposal?.nodes ?? []), ...consolidatable]);
   retain(timers.consolidatableSinceMs, (name) => names.has(name));
   for (const name of names)
     if (!timers.consolidatableSinceMs.has(name))
@@ -104,25 +104,24 @@ function searchAnew(
 /** The stored proposal is checked again when a search is due, and just before it would start. */
 export function updateProposal(
   context: SearchContext,
-  memory: Mutable<ConsolidationMemory>,
+  stored: Mutable<ConsolidationState>,
   candidates: readonly ManagedNode[],
 ): Proposal | undefined {
-  const { draft } = context;
   const state = digestOf(context, candidates);
-  const last = memory.search;
-  const isUnfinished = !memory.proposal && (last?.offset ?? 0) > 0;
-  const gapMs = Math.min(isUnfinished ? PART_GAP_MS : SEARCH_GAP_MS, draft.settings.groupDefaults.unneededMs);
-  const isOutdated = !last || isUnfinished || last.digest !== state || !draft.isBefore(last.expiresMs ?? Infinity);
-  const isDue = isOutdated && (!last || draft.nowMs < last.atMs || !draft.isBefore(last.atMs + gapMs));
+  const last = stored.search;
+  const isUnfinished = !stored.proposal && (last?.offset ?? 0) > 0;
+  const gapMs = Math.min(isUnfinished ? PART_GAP_MS : SEARCH_GAP_MS, context.settings.groupDefaults.unneededMs);
+  const isOutdated = !last || isUnfinished || last.digest !== state || !context.isBefore(last.expiresMs ?? Infinity);
+  const isDue = isOutdated && (!last || context.nowMs < last.atMs || !context.isBefore(last.atMs + gapMs));
 
-  const known = proposalOf(context, memory.proposal, candidates);
+  const known = proposalOf(context, stored.proposal, candidates);
   const wouldStart = known && !delayOf(context, known, known.ownTimers.sinceMs, false);
   if (!isDue && !wouldStart) return known;
   if (known && stillHolds(context, known)) {
-    memory.search = { offset: 0, ...last, digest: state, atMs: draft.nowMs, expiresMs: undefined };
+    stored.search = { offset: 0, ...last, digest: state, atMs: context.nowMs, expiresMs: undefined };
     return known;
   }
-  searchAnew(context, memory, candidates, state);
-  if (!memory.proposal && memory.search?.offset) draft.isBefore(draft.nowMs + PART_GAP_MS);
-  return proposalOf(context, memory.proposal, candidates);
+  searchAnew(context, stored, candidates, state);
+  if (!stored.proposal && stored.search?.offset) context.isBefore(context.nowMs + PART_GAP_MS);
+  return proposalOf(context, stored.proposal, candidates);
 }

@@ -16,24 +16,26 @@ export interface Finding {
 }
 
 /** The nodes that bear the soft taint while these are consolidatable. */
-export const softTaintedWith = ({ draft }: SearchContext, consolidatable: Iterable<string>): ReadonlySet<string> =>
-  new Set(draft.settings.shrink.maxSoftTaints > 0 ? [...consolidatable, ...draft.memory.unneededSinceMs.keys()] : []);
+export const softTaintedWith = (context: SearchContext, consolidatable: Iterable<string>): ReadonlySet<string> =>
+  new Set(
+    context.settings.scaleDown.maxSoftTaints > 0 ? [...consolidatable, ...context.stored.unneededSinceMs.keys()] : [],
+  );
 
 /** Whether the rules allow an option, wherever its pods would go. */
 export function isAllowed(context: SearchContext, option: Option): boolean {
-  const { draft, ledger, replacementGroups } = context;
+  const { ledger, replacementGroups } = context;
   const { nodes, replacements } = option;
   // Were one of several nodes out of stock, the others would be bought and given back at every try.
   const failedLately = replacements.some(
-    ({ memory: { backoff }, members }) =>
+    ({ stored: { backoff }, members }) =>
       backoff &&
-      draft.nowMs < backoff.failedMs + draft.settings.grow.backoff.resetMs &&
+      context.nowMs < backoff.failedMs + context.settings.scaleUp.backoff.resetMs &&
       !members.some(({ node }) => node.createdMs > backoff.failedMs),
   );
   return (
     isWorthwhile(context, option) &&
     !(failedLately && new Set(replacements).size > 1) &&
-    replacements.every((pool) => replacementGroups.includes(pool)) &&
+    replacements.every((group) => replacementGroups.includes(group)) &&
     ledger.hasSurgeRoomFor(replacements) &&
     !ledger.minimums.brokenBy(nodes.map(({ member }) => member))
   );
@@ -44,11 +46,11 @@ export function isAllowed(context: SearchContext, option: Option): boolean {
  * all but one of the others, each must also land on a node that is meant to stay and is of no lower priority.
  */
 export function leftOverPod(context: SearchContext, option: Option, softTainted: ReadonlySet<string>): Pod | undefined {
-  const { fleet, ledger, scaleUp } = context;
+  const { ledger, scaleUp } = context;
   const priorityAt = (place: Relocation["to"]): number => {
-    const pool = typeof place === "string" ? fleet.members.get(place)?.pool : place;
+    const group = typeof place === "string" ? context.members.get(place)?.group : place;
     // A node outside the groups ranks with the best: it is paid for anyway.
-    return pool ? scaleUp.priorityOf(pool.id) : Infinity;
+    return group ? scaleUp.priorityOf(group.id) : Infinity;
   };
   const isMisplaced = ({ from, to, isLastResort }: Relocation): boolean =>
     isLastResort || priorityAt(to) < priorityAt(from);
@@ -74,7 +76,7 @@ function removal(
   let best: Option | undefined;
   for (const node of nodes) {
     const option = { nodes: [...(best?.nodes ?? []), node], replacements: [], destinations: [] };
-    if (option.nodes.length > context.draft.settings.consolidation.maxNodes || simulation.effort > effortEnds) break;
+    if (option.nodes.length > context.settings.consolidation.maxNodes || simulation.effort > effortEnds) break;
     if (isAllowed(context, option) && !leftOverPod(context, option, softTainted)) best = option;
   }
   return best;
@@ -90,9 +92,9 @@ function replacement(context: SearchContext, options: Options, softTainted: Read
     if (!isAllowed(context, option)) continue;
     const leftOver = leftOverPod(context, option, softTainted);
     if (!leftOver) return option;
-    const pool = repairs < MOST_REPAIRS ? options.poolFor(leftOver, option) : undefined;
-    if (!pool) continue;
-    const repaired = keepingLikeNodes({ ...option, replacements: [...option.replacements, pool] });
+    const group = repairs < MOST_REPAIRS ? options.groupFor(leftOver, option) : undefined;
+    if (!group) continue;
+    const repaired = keepingLikeNodes({ ...option, replacements: [...option.replacements, group] });
     queue.push({ option: repaired, repairs: repairs + 1 });
   }
   return undefined;

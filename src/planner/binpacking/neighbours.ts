@@ -1,0 +1,95 @@
+import { Random } from "../../model/random.ts";
+import { costOf, type NodeCounts, type NodeKind } from "./packing.ts";
+
+/** Nodes taken out, and nodes put in. */
+const TRADES = [
+  [1, 0],
+  [0, 1],
+  [1, 1],
+  [1, 1],
+  [2, 1],
+  [1, 2],
+  [2, 2],
+  [3, 1],
+  [3, 2],
+] as const;
+const BULK_CHANCE = 0.5;
+const REORDER_CHANCE = 0.4;
+const FAVOURITE_CHANCE = 0.5;
+
+/** Proposes lineups near a given one. The same calls give the same lineups. */
+export class NeighbourGenerator {
+  readonly #random = new Random(0, "moves");
+  readonly #costs: readonly number[];
+  readonly #onSale: readonly number[];
+  readonly #favourites: readonly number[];
+
+  /** The `favourites` are kinds that are put in more often than the others. */
+  constructor(kinds: readonly NodeKind[], favourites: readonly number[]) {
+    this.#costs = kinds.map(costOf);
+    this.#onSale = kindsIn(kinds.map(({ available }) => available));
+    this.#favourites = favourites;
+  }
+
+  near(nodeCounts: NodeCounts): NodeCounts {
+    const next = [...nodeCounts];
+    if (this.#random.chance(BULK_CHANCE)) this.#convert(next);
+    else this.#trade(next);
+    return next;
+  }
+
+  /** Now and then one kind of the lineup goes to the front or to the back. */
+  reordered(order: readonly number[], nodeCounts: NodeCounts): readonly number[] {
+    const random = this.#random;
+    const moved = random.chance(REORDER_CHANCE) ? random.pick(kindsIn(nodeCounts)) : undefined;
+    return moved === undefined ? order : (random.pick(withKindAtAnEnd(order, moved)) ?? order);
+  }
+
+  #trade(nodeCounts: number[]): void {
+    const [out, into] = this.#random.pick(TRADES) ?? [0, 0];
+    for (let i = 0; i < out; i++) this.#takeOut(nodeCounts, () => 1);
+    for (let i = 0; i < into; i++) this.#putIn(nodeCounts, () => 1);
+  }
+
+  /** Spends the price of many nodes on other kinds, a leap that no series of single trades would survive. */
+  #convert(nodeCounts: number[]): void {
+    const random = this.#random;
+    let freed = 0;
+    for (let i = random.between(1, 2); i > 0; i--)
+      freed += this.#takeOut(nodeCounts, (nodes) => (random.chance(0.5) ? nodes : random.between(1, nodes)));
+    for (const share of [random.chance(0.5) ? 1 : random.next(), 1])
+      freed -= this.#putIn(nodeCounts, (cost) => Math.max(0, Math.floor((freed * share) / cost + random.next())));
+  }
+
+  /** Returns the price of what it took. */
+  #takeOut(nodeCounts: number[], countOf: (nodes: number) => number): number {
+    const kind = this.#random.pick(kindsIn(nodeCounts));
+    return kind === undefined ? 0 : -this.#change(nodeCounts, kind, -countOf(nodeCounts[kind] ?? 0));
+  }
+
+  #putIn(nodeCounts: number[], countOf: (cost: number) => number): number {
+    const random = this.#random;
+    const favourite = random.chance(FAVOURITE_CHANCE) ? random.pick(this.#favourites) : undefined;
+    const kind = favourite ?? random.pick(this.#onSale) ?? 0;
+    return this.#change(nodeCounts, kind, countOf(this.#costs[kind] ?? 1));
+  }
+
+  #change(nodeCounts: number[], kind: number, nodes: number): number {
+    nodeCounts[kind] = (nodeCounts[kind] ?? 0) + nodes;
+    return nodes * (this.#costs[kind] ?? 0);
+  }
+}
+
+export function withKindAtAnEnd(order: readonly number[], moved: number): number[][] {
+  const others = order.filter((kind) => kind !== moved);
+  return [
+    [moved, ...others],
+    [...others, moved],
+  ];
+}
+
+export function kindsIn(nodeCounts: NodeCounts): number[] {
+  const kinds: number[] = [];
+  for (let kind = 0; kind < nodeCounts.length; kind++) if (nodeCounts[kind]) kinds.push(kind);
+  return kinds;
+}

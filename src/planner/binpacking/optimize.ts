@@ -1,0 +1,153 @@
+/** Mixes that improve on the greedy one. Their effort is counted, never timed, so the same problem gives the same mix. */
+import { greedyPacking } from "./greedy.ts";
+import { Packer } from "./packer.ts";
+import {
+  cheapestAlone,
+  costOf,
+  countNodes,
+  countPods,
+  type Item,
+  inOrder,
+  itemsLeftBy,
+  kindsLeftBy,
+  type NodeKind,
+  nodeCountsOf,
+  orderOf,
+  type Packing,
+  type Pattern,
+} from "./packing.ts";
+import { hasChoice, narrowed, sampled } from "./problem.ts";
+import { needsOf, resourceBound } from "./rates.ts";
+import { relax } from "./relaxation.ts";
+import { Search } from "./search.ts";
+
+/** Beyond any of these the greedy mix stands. */
+export const MOST_ITEMS = 250;
+const MOST_PODS = 30_000;
+const MOST_NODES = 3000;
+const MOST_ITEMS_BY_KINDS = 10_000;
+
+/** The linear program needs too many rounds with more items than this. */
+const MOST_PROGRAM_ITEMS = 40;
+/** With more than this, its packings are too finely fitted to be of use once the scheduler has had its way. */
+const MOST_FITTED_ITEMS = 15;
+/** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
+const SAMPLE = { pods: 400, nodes: 24 };
+const SAMPLES = { search: 24, atFullSize: 2 };
+/** In steps, each of some tens of nanoseconds. */
+const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, onPaper: 300_000 };
+/** Nominees need no rehearsal, which leaves so many times the effort for the packing. */
+const FOR_NOMINEES = 12;
+
+type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Packing) => Packing;
+
+/** The mix with the lowest expected bill once kube-scheduler has placed the pods, in the order to ask for it. */
+export function bestPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, minimizeExpectedCost);
+}
+
+/** The mix that is cheapest on paper, for pods that the scheduler will not be left to scatter. */
+export function tightestPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, tighten);
+}
+
+/** The same, with the effort that is worth it where the scheduler will follow the packing. */
+export function packingForNominees(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
+  return improved(items, kinds, tightenWith(FOR_NOMINEES));
+}
+
+/** No mix holds the items for less. Those that no kind takes count for nothing. */
+export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly NodeKind[]): number {
+  const free = allKinds.filter(({ perHour }) => perHour === 0);
+  const paidFor = allItems.map((item, i) =>
+    free.some(({ maxPodsPerNode }) => maxPodsPerNode[i]) ? { ...item, count: 0 } : item,
+  );
+  const { items, kinds } = narrowed(paidFor, allKinds);
+  if (countPods(items) === 1) return cheapestAlone(0, 1, kinds).cost;
+  if (items.length <= MOST_PROGRAM_ITEMS) return relax(items, kinds, [], EFFORT.bound).lowerBound;
+  return resourceBound(needsOf(items), kinds);
+}
+
+function improved(allItems: readonly Item[], allKinds: readonly NodeKind[], improve: Improver): Pattern[] {
+  const pods = countPods(allItems);
+  if (pods <= 1 || pods > MOST_PODS || allItems.filter(({ count }) => count > 0).length > MOST_ITEMS)
+    return greedyPacking(allItems, allKinds);
+
+  const { items, kinds, restore } = narrowed(allItems, allKinds);
+  const greedy = greedyPacking(items, kinds);
+  const nodes = countNodes(nodeCountsOf(greedy, kinds));
+  const tooLarge = nodes > MOST_NODES || items.length * kinds.length > MOST_ITEMS_BY_KINDS;
+  const eachToItsOwn = items.length === kinds.length && !hasChoice(items, kinds);
+  return restore(!tooLarge && !eachToItsOwn && holdsAll(greedy, items) ? improve(items, kinds, greedy) : greedy);
+}
+
+const holdsAll = (packing: Packing, items: readonly Item[]): boolean => countPods(itemsLeftBy(packing, items)) === 0;
+
+const completed = (packing: Packing, items: readonly Item[], kinds: readonly NodeKind[]): Packing => [
+  ...packing,
+  ...greedyPacking(itemsLeftBy(packing, items), kindsLeftBy(packing, kinds)),
+];
+
+/** The whole nodes of the linear program's answer, and the greedy mix for the rest. */
+function rounded(
+  items: readonly Item[],
+  kinds: readonly NodeKind[],
+  greedy: Packing,
+  effort = EFFORT.program,
+): Packing {
+  if (items.length > MOST_PROGRAM_ITEMS) return greedy;
+  const whole: Pattern[] = [];
+  const available = kinds.map((kind) => kind.available);
+  for (const pattern of relax(items, kinds, greedy, effort).patterns) {
+    const nodes = Math.min(Math.floor(pattern.nodes + 1e-6), available[pattern.kind] ?? 0);
+    available[pattern.kind] = (available[pattern.kind] ?? 0) - nodes;
+    if (nodes > 0) whole.push({ ...pattern, nodes });
+  }
+  const packing = completed(whole, items, kinds);
+  return holdsAll(packing, items) ? packing : greedy;
+}
+
+const tightenWith =
+  (times: number): Improver =>
+  (items, kinds, greedy) => {
+    const starts = [greedy, rounded(items, kinds, greedy, times * EFFORT.program)];
+    return new Search(items, kinds, 0).improve(starts, times * EFFORT.onPaper);
+  };
+const tighten = tightenWith(1);
+
+const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
+  // The scheduler cannot spoil a mix of pods that are all alike, and without a choice of nodes nothing would help.
+  if (items.length === 1 || !hasChoice(items, kinds)) return tighten(items, kinds, greedy);
+
+  const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(nodeCountsOf(greedy, kinds)) / SAMPLE.nodes);
+  if (stride < 1.5) return searchWith(EFFORT.search)(items, kinds, greedy);
+
+  const share = kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) }));
+  const sampleSolution = improved(sampled(items, stride), share, searchWith(EFFORT.sample));
+  const nodeCounts = nodeCountsOf(sampleSolution, kinds).map((nodes) => Math.round(nodes * stride));
+  const scaled = inOrder(
+    completed(new Packer(items, kinds).fill(nodeCounts), items, kinds),
+    orderOf(sampleSolution, kinds),
+  );
+  return holdsAll(scaled, items) ? new Search(items, kinds, SAMPLES.atFullSize).choose([greedy, scaled]) : greedy;
+};
+
+/** Large nodes get a search of their own first: from a mix of small ones, no single step leads to them. */
+const searchWith =
+  (effort: number): Improver =>
+  (items, kinds, greedy) => {
+    const starts = items.length <= MOST_FITTED_ITEMS ? [greedy, rounded(items, kinds, greedy)] : [greedy];
+    const large = onlyLarge(kinds);
+    const ofLarge = greedyPacking(items, large);
+    if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, SAMPLES.search).improve([ofLarge], effort / 4));
+    return new Search(items, kinds, SAMPLES.search).improve(starts, (effort * 3) / 4);
+  };
+
+/** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */
+function onlyLarge(kinds: readonly NodeKind[]): NodeKind[] {
+  const outgrows = (large: NodeKind, small: NodeKind): boolean => {
+    const times = costOf(large) / costOf(small);
+    return times > 1.1 && [0, 1].every((r) => (large.capacity[r] ?? 0) >= 0.95 * times * (small.capacity[r] ?? 0));
+  };
+  return kinds.map((kind) => (kinds.some((other) => outgrows(other, kind)) ? { ...kind, available: 0 } : kind));
+}

@@ -1,0 +1,127 @@
+import { CLASSIC_SCORING, resourceScore } from "./node-score.ts";
+import type { Item, NodeKind } from "./packing.ts";
+
+/** Like kube-scheduler, a search for a node stops once it has seen so many that fit. */
+const ENOUGH_NODES = 64;
+
+/** Nodes and the pods on them, in flat arrays, so that thousands of what-ifs fit in a pass. */
+export class PackingState {
+  readonly kindOf: number[] = [];
+  /** Nodes looked at so far: a measure of effort that reads no clock. */
+  visits = 0;
+  readonly #kinds: readonly NodeKind[];
+  readonly #width: number;
+  readonly #itemCount: number;
+  readonly #sizes: Float64Array;
+  /** By item: the nodes before this one are known not to take it. */
+  readonly #firstOpen: Int32Array;
+  #free = new Float64Array();
+  #held = new Uint16Array();
+  /** By node, one over its CPU and one over its memory. */
+  #scales = new Float64Array();
+  readonly #inUse: boolean[] = [];
+  #turn = 0;
+
+  constructor(items: readonly Item[], kinds: readonly NodeKind[]) {
+    this.#kinds = kinds;
+    this.#width = items[0]?.size.length ?? 0;
+    this.#itemCount = items.length;
+    this.#sizes = Float64Array.from(items.flatMap(({ size }) => size));
+    this.#firstOpen = new Int32Array(items.length);
+  }
+
+  /** Removes all nodes, and makes room for so many. */
+  reset(nodes: number): void {
+    if (this.#held.length < nodes * this.#itemCount) {
+      this.#held = new Uint16Array(2 * nodes * this.#itemCount);
+      this.#free = new Float64Array(2 * nodes * this.#width);
+      this.#scales = new Float64Array(4 * nodes);
+    }
+    this.#held.fill(0, 0, nodes * this.#itemCount);
+    this.#firstOpen.fill(0);
+    this.kindOf.length = 0;
+    this.#inUse.length = 0;
+    this.#turn = 0;
+  }
+
+  add(kind: number, beforeDaemons = false): void {
+    const { capacity, bareCapacity = capacity } = this.#kinds[kind] as NodeKind;
+    const node = this.kindOf.push(kind) - 1;
+    const free = beforeDaemons ? bareCapacity : capacity;
+    for (let r = 0; r < this.#width; r++) this.#free[node * this.#width + r] = free[r] as number;
+    this.#inUse[node] = false;
+    this.#scales[2 * node] = 1 / Math.max(1, bareCapacity[0] as number);
+    this.#scales[2 * node + 1] = 1 / Math.max(1, bareCapacity[1] as number);
+  }
+
+  get allInUse(): boolean {
+    return this.#inUse.every(Boolean);
+  }
+
+  held(node: number, item: number): number {
+    return this.#held[node * this.#itemCount + item] as number;
+  }
+
+  /**
+   * Puts one of the item on the best node that takes it, and returns that node or -1. `spread` is what each
+   * such pod on a node takes off its score. The rest of the score is by `scoring`.
+   * `snug` goes instead for the node that the pod leaves least lopsided.
+   */
+  assume(item: number, spread: number, bestFit: boolean, scoring = CLASSIC_SCORING): number {
+    const first = this.#firstOpen[item] as number;
+    const end = this.kindOf.length;
+    if (first === end) return -1;
+    const free = this.#free;
+    const scales = this.#scales;
+    const width = this.#width;
+    const cpu = this.#sizes[item * width] as number;
+    const memory = this.#sizes[item * width + 1] as number;
+    let best = -1;
+    let bestScore = -Infinity;
+    let left = end - first;
+    let node = left > ENOUGH_NODES ? first + (this.#turn % left) : first;
+    for (let seen = 0; left > 0 && seen < ENOUGH_NODES; left--, node = node + 1 < end ? node + 1 : first) {
+      const cpuLeft = (free[node * width] as number) - cpu;
+      const memoryLeft = (free[node * width + 1] as number) - memory;
+      if (cpuLeft < 0 || memoryLeft < 0) continue;
+      seen++;
+      const perCpu = scales[2 * node] as number;
+      const perMemory = scales[2 * node + 1] as number;
+      const gapBefore = (cpuLeft + cpu) * perCpu - (memoryLeft + memory) * perMemory;
+      const score = bestFit
+        ? Math.abs(gapBefore) - Math.abs(cpuLeft * perCpu - memoryLeft * perMemory)
+        : resourceScore(scoring, cpuLeft * perCpu, memoryLeft * perMemory, gapBefore) - spread * this.held(node, item);
+      if (score <= bestScore) continue;
+      if (this.#allows(node, item)) {
+        best = node;
+        bestScore = score;
+      } else seen--;
+    }
+    this.visits += end - first - left;
+    this.#turn += end - first - left;
+    if (best < 0) this.#firstOpen[item] = end;
+    else this.#place(best, item);
+    return best;
+  }
+
+  #allows(node: number, item: number): boolean {
+    const { maxPodsPerNode } = this.#kinds[this.kindOf[node] as number] as NodeKind;
+    if (this.held(node, item) >= (maxPodsPerNode[item] as number)) return false;
+    const width = this.#width;
+    for (let r = 2; r < width; r++) {
+      const need = this.#sizes[item * width + r] as number;
+      if (need > 0 && need > (this.#free[node * width + r] as number)) return false;
+    }
+    return true;
+  }
+
+  #place(node: number, item: number): void {
+    const width = this.#width;
+    for (let r = 0; r < width; r++) {
+      const at = node * width + r;
+      this.#free[at] = (this.#free[at] as number) - (this.#sizes[item * width + r] as number);
+    }
+    this.#inUse[node] = true;
+    this.#held[node * this.#itemCount + item] = this.held(node, item) + 1;
+  }
+}

@@ -1,0 +1,127 @@
+import { kindsIn, NeighbourGenerator, withKindAtAnEnd } from "./neighbours.ts";
+import { Packer } from "./packer.ts";
+import {
+  costOfNodeCounts,
+  countPods,
+  type Item,
+  inOrder,
+  type NodeCounts,
+  type NodeKind,
+  nodeCountsOf,
+  orderOf,
+  type Packing,
+} from "./packing.ts";
+import { needsOf } from "./rates.ts";
+import { SchedulerEstimate } from "./scheduler-estimate.ts";
+
+/** A rival is given up once it has fallen behind by this share of the bill of one take. */
+const LAG = 0.025;
+const REORDERING_SHARE = 0.1;
+const MOVES_PER_POD = 40;
+const MOST_MOVES = 10_000;
+/** A rival must win by more than rounding. */
+const MARGIN = 1e-9;
+
+interface Candidate {
+  readonly nodeCounts: NodeCounts;
+  /** The kinds, in the order in which they are asked for. */
+  readonly order: readonly number[];
+  /** One for each take. */
+  readonly costs: readonly number[];
+  readonly mean: number;
+}
+
+const keyOf = (nodeCounts: NodeCounts, order: readonly number[]): string =>
+  order.reduce((key, kind) => (nodeCounts[kind] ? `${key} ${kind}x${nodeCounts[kind]}` : key), "");
+
+/** Local search for the lineup with the lowest bill, among those that hold every pod on paper. */
+export class Search {
+  readonly #items: readonly Item[];
+  readonly #kinds: readonly NodeKind[];
+  readonly #needs: readonly number[];
+  readonly #packer: Packer;
+  readonly #estimate: SchedulerEstimate | undefined;
+  readonly #samples: number;
+  #best: Candidate;
+
+  /** With any `takes` of a rehearsal, the bill includes what the scheduler would make it necessary to buy next. */
+  constructor(items: readonly Item[], kinds: readonly NodeKind[], samples: number) {
+    this.#items = items;
+    this.#kinds = kinds;
+    this.#needs = needsOf(items);
+    this.#packer = new Packer(items, kinds);
+    this.#samples = Math.max(1, samples);
+    this.#estimate = samples > 0 ? new SchedulerEstimate(items, kinds) : undefined;
+    this.#best = { nodeCounts: [], order: [], costs: [], mean: Infinity };
+  }
+
+  /** The best of some mixes, each of which holds every pod. */
+  choose(packings: readonly Packing[]): Packing {
+    const allNodeCounts = packings.map((packing): NodeCounts => nodeCountsOf(packing, this.#kinds));
+    packings.forEach((packing, i) => this.#challenge(allNodeCounts[i] ?? [], orderOf(packing, this.#kinds)));
+    return packings[allNodeCounts.indexOf(this.#best.nodeCounts)] ?? [];
+  }
+
+  /** Sets out from the best of the `starts`, and favours the kinds of the last. `effort` counts nodes looked at. */
+  improve(starts: readonly Packing[], effort: number): Packing {
+    const start = this.choose(starts);
+    const first = this.#best.nodeCounts;
+    const neighbours = new NeighbourGenerator(this.#kinds, kindsIn(nodeCountsOf(starts.at(-1) ?? [], this.#kinds)));
+    const seen = new Set([keyOf(first, this.#best.order)]);
+    const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
+    const effortOfMove = this.#kinds.length * this.#needs.length;
+    const forMoves = this.#estimate ? effort * (1 - REORDERING_SHARE) : effort;
+    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < forMoves; move++) {
+      const nodeCounts = neighbours.near(this.#best.nodeCounts);
+      if (!this.#isPromising(nodeCounts)) continue;
+      const order = this.#estimate ? neighbours.reordered(this.#best.order, nodeCounts) : this.#best.order;
+      const key = keyOf(nodeCounts, order);
+      if (seen.has(key)) continue;
+      seen.add(key);
+      if (this.#packer.holdsAll(nodeCounts)) this.#challenge(nodeCounts, order);
+    }
+    if (this.#estimate) this.#reorder(this.#effort + effort * REORDERING_SHARE);
+
+    const { nodeCounts, order } = this.#best;
+    return inOrder(nodeCounts === first ? start : this.#packer.fill(nodeCounts), order);
+  }
+
+  get #effort(): number {
+    return this.#packer.effort + (this.#estimate?.effort ?? 0);
+  }
+
+  #isPromising(nodeCounts: NodeCounts): boolean {
+    const kinds = this.#kinds;
+    const supplyOf = (r: number): number =>
+      kinds.reduce((total, { capacity }, k) => total + Math.max(0, capacity[r] ?? 0) * (nodeCounts[k] ?? 0), 0);
+    return (
+      costOfNodeCounts(nodeCounts, kinds) < this.#best.mean - MARGIN &&
+      this.#needs.every((need, r) => need <= supplyOf(r)) &&
+      kinds.every(({ available }, k) => (nodeCounts[k] ?? 0) <= available)
+    );
+  }
+
+  /** The first nodes get the pick of the pods and the last get what is left, so each kind is tried at both ends. */
+  #reorder(effortEnds: number): void {
+    const { nodeCounts } = this.#best;
+    for (const kind of kindsIn(nodeCounts)) {
+      if (this.#effort >= effortEnds) return;
+      for (const order of withKindAtAnEnd(this.#best.order, kind)) this.#challenge(nodeCounts, order);
+    }
+  }
+
+  /** Runs a rival through the same takes as the best so far, and lets it take over if it does better. */
+  #challenge(nodeCounts: NodeCounts, order: readonly number[]): void {
+    const price = costOfNodeCounts(nodeCounts, this.#kinds);
+    const samples = this.#samples;
+    const costs: number[] = [];
+    for (let take = 0, lag = 0; take < samples; take++) {
+      const cost = price + (this.#estimate?.secondPurchase(nodeCounts, order, take) ?? 0);
+      costs.push(cost);
+      lag += cost - (this.#best.costs[take] ?? Infinity);
+      if (lag > price * LAG * (1 - take / samples)) return;
+    }
+    const mean = costs.reduce((total, cost) => total + cost, 0) / samples;
+    if (mean < this.#best.mean - MARGIN) this.#best = { nodeCounts, order, costs, mean };
+  }
+}

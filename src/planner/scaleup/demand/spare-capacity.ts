@@ -1,0 +1,59 @@
+/** Spare room: the policy's headroom and CapacityBuffers. It is served after all that pods and gangs need. */
+
+import type { BatchVerdicts, Shortage } from "../../../model/batch.ts";
+import type { PlanContext } from "../../context.ts";
+import type { AssumedPods, BoughtNodes, ScaleUpContext } from "../context.ts";
+import { countWaiting, type Demand, equivalenceGroupsOf, type PodEquivalenceGroup } from "../equivalence-groups.ts";
+import type { ScaleUpPlanner } from "../planner.ts";
+import { type BufferDemand, bufferDemands } from "./buffers.ts";
+import { headroomDemands, type SpareDemand } from "./headroom.ts";
+
+export class SpareCapacity {
+  readonly #context: PlanContext;
+  readonly #buffers: readonly BufferDemand[];
+  readonly #demand: ReadonlyMap<SpareDemand, Demand>;
+  readonly #shortages = new Map<SpareDemand, Shortage>();
+
+  constructor(context: ScaleUpContext) {
+    this.#context = context;
+    this.#buffers = bufferDemands(context);
+    const all = [...headroomDemands(context), ...this.#buffers.flatMap(({ spare }) => spare ?? [])];
+    this.#demand = new Map(all.map((spare) => [spare, equivalenceGroupsOf(context.cluster, spare.pods)]));
+  }
+
+  get demand(): PodEquivalenceGroup[] {
+    return [...this.#demand.values()].flat();
+  }
+
+  keep(planner: ScaleUpPlanner): void {
+    for (const [spare, demand] of this.#demand) {
+      const { holder, pods } = spare;
+      planner.assume(demand);
+      const held = planner.provisioner.createGroupIfNeeded(demand, planner.plannedNodes);
+      const unmet = held ? [] : planner.buy(demand, "headroom");
+      for (const pod of pods) planner.context.projected.reservedFor.set(pod, holder);
+      if (unmet.length === 0) continue;
+      this.#shortages.set(spare, planner.shortageOf(pods.length, unmet));
+      const short = countWaiting(unmet);
+      this.#context.warn("HeadroomShort", `No group can take ${short} of the ${pods.length} slots of ${holder}`);
+    }
+  }
+
+  /** At a cluster limit spare room yields: the nodes that it held go, and make way for those that pods need. */
+  yieldTo(misses: Shortage["misses"]): void {
+    for (const spare of this.#demand.keys())
+      this.#shortages.set(spare, { pods: spare.pods.length, short: spare.pods.length, misses });
+  }
+
+  bufferVerdicts(bought: BoughtNodes, assumed: AssumedPods): BatchVerdicts["buffers"] {
+    return this.#buffers.map(({ buffer, spare, idle }) => {
+      if (!spare) return { buffer, state: idle };
+      const groups = spare.pods.flatMap((pod) => assumed.get(pod) ?? []).flatMap((host) => bought.get(host)?.id ?? []);
+      const shortage = this.#shortages.get(spare);
+      return {
+        buffer,
+        state: { kind: "held", slots: spare.pods.length, buying: [...new Set(groups)], shortage },
+      };
+    });
+  }
+}

@@ -1,0 +1,147 @@
+import type { BatchVerdicts } from "../../model/batch.ts";
+import type { Nomination, PodVerdict } from "../../model/plan.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
+import type { PodReason } from "../../model/reasons.ts";
+import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { StateContext } from "../state/cluster-state.ts";
+import type { BoughtNodes, ScaleUpContext } from "./context.ts";
+import { reasonToIgnore } from "./demand/pending-pods.ts";
+import { Requests } from "./demand/provisioning-requests.ts";
+import { SpareCapacity } from "./demand/spare-capacity.ts";
+import { equivalenceGroupsOf, isWaiting, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
+import { Expanders } from "./expanders.ts";
+import { awaitedGroupOf, rememberPurchases, shapesBoughtFor } from "./joining-nodes.ts";
+import { boundOfPurchase } from "./lower-bound.ts";
+import { noteMispredictions } from "./mispredictions.ts";
+import { missesOf } from "./misses.ts";
+import { Nominations } from "./nominations.ts";
+import { scaleUpBlockerOf } from "./planned-nodes.ts";
+import { ScaleUpPlanner } from "./planner.ts";
+import { priorityReader } from "./priorities.ts";
+import { disagreementOver, needsTrial, noteMismatches, refusalOf, reviewMismatches } from "./scheduler-mismatches.ts";
+import { notePurchase, reviewUse } from "./unused-nodes.ts";
+import { rememberAssignments } from "./upcoming-assignments.ts";
+import { PodVerdicts } from "./verdicts.ts";
+
+export interface ScaleUpResult {
+  readonly pods: readonly PodVerdict[];
+  readonly nominations: readonly Nomination[];
+  readonly batch: BatchVerdicts;
+  readonly lowerBoundPerHour: number;
+  /** Some pod still needs a node that is not there yet. */
+  readonly podsAwaitNodes: boolean;
+  /** Pending pods for which no node can be bought. */
+  readonly unserved: readonly Pod[];
+  readonly priorityOf: (groupId: string) => number;
+}
+
+function scaleUpContext(state: StateContext, projected: ProjectedCluster): ScaleUpContext {
+  const priorityOf = priorityReader(state);
+  const mayGrow = state.healthy && (state.settings.scaleUp.withoutReadyNodes || state.counts.ready > 0);
+  const growable = mayGrow ? state.groups.filter((group) => !scaleUpBlockerOf(state, group)) : [];
+  return { ...state, projected, mayGrow, growable, priorityOf, expanders: new Expanders(state, priorityOf) };
+}
+
+/** The pods for which a node is sought. The others get their reason, and a nominated pod its room. */
+function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests: Requests): PodEquivalenceGroup[] {
+  const { cluster, projected } = context;
+  const [sought, onTrial]: [Pod[], Pod[]] = [[], []];
+  for (const pod of cluster.unboundPods) {
+    if (pod.deletionMs !== undefined) continue;
+    const reason = reasonToIgnore(context, pod) ?? refusalOf(context, pod);
+    if (reason?.kind === "provisioning-request") requests.admit(pod, reason.request);
+    else if (reason) verdicts.add(pod, reason);
+    else (needsTrial(context, pod) ? onTrial : sought).push(pod);
+    if (reason?.kind === "too-new") context.requeueAt(reason.untilMs);
+
+    const host = reason?.kind === "nominated" ? projected.simulation.host(reason.node) : undefined;
+    if (!host) continue;
+    projected.simulation.assumePod(pod, host);
+    projected.reservedFor.set(pod, `pod ${podPath(pod)}`);
+  }
+  return [...equivalenceGroupsOf(cluster, sought), ...equivalenceGroupsOf(cluster, onTrial, true)];
+}
+
+/** Finds or buys a node for each pending pod, and returns those that got none and await none. */
+function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdicts: PodVerdicts) {
+  planner.assume(demand);
+  const awaited = awaitedGroupOf(planner.context, planner.assumed);
+  for (const { waiting } of demand) {
+    for (const pod of waiting.splice(0)) {
+      const group = awaited(pod);
+      if (group) verdicts.add(pod, { kind: "node-coming", group: group.id });
+      else waiting.push(pod);
+    }
+  }
+  const creation = planner.provisioner.createGroupIfNeeded(demand, planner.plannedNodes);
+  if (creation) {
+    const pods = creation.demand.flatMap(({ waiting }) => waiting.splice(0));
+    verdicts.addClass(pods, { kind: "group-coming", machineType: creation.machineType });
+  }
+  const unmet = planner.buy(demand, "pods");
+  // A pod for which no trial node can be bought still fits where it did.
+  planner.assume(unmet.filter(({ needsNewNode }) => needsNewNode).map((each) => ({ ...each, needsNewNode: false })));
+  for (const [{ waiting }, group] of planner.testBeliefs(unmet.filter(isWaiting))) {
+    for (const pod of waiting.splice(0)) verdicts.add(pod, { kind: "node-coming", group: group.id });
+  }
+  return unmet.filter(isWaiting);
+}
+
+function reasonOfAssumed(context: ScaleUpContext, bought: BoughtNodes, pod: Pod, host: NodeInfo): PodReason {
+  const group = context.projected.upcoming.get(host);
+  if (group) return { kind: bought.has(host) ? "buying" : "node-coming", group: group.id };
+  if (host.planned) return { kind: "deferred" };
+  return disagreementOver(context, pod, host.name) ?? { kind: "fits-existing", node: host.name };
+}
+
+/** Serves pending pods, then ProvisioningRequests, then spare capacity, and asks for all new nodes together. */
+export function scaleUp(state: StateContext, projected: ProjectedCluster): ScaleUpResult {
+  reviewMismatches(state);
+  for (const group of state.groups) reviewUse(state, group);
+  const context = scaleUpContext(state, projected);
+  const [verdicts, requests, spare] = [new PodVerdicts(), new Requests(context), new SpareCapacity(context)];
+  const pending = pendingDemand(context, verdicts, requests);
+  const demand = [...pending, ...requests.demand, ...spare.demand];
+  noteMispredictions(context, demand);
+  const nominations = new Nominations(context, pending);
+  const planner = new ScaleUpPlanner(context, demand, nominations);
+
+  const unmet = servePods(planner, pending, verdicts);
+  const misses = missesOf(context, planner.plannedNodes, samplesOf(unmet));
+  const assumedPending = new Map(planner.assumed);
+  requests.provide(planner);
+  const atLimit = misses
+    .map((each) => each.filter(({ obstacle }) => obstacle.kind === "limit"))
+    .find((each) => each[0]);
+  if (atLimit) spare.yieldTo(atLimit);
+  else spare.keep(planner);
+
+  const bought = planner.emitScaleUps();
+  planner.provisioner.deleteIdleGroups();
+  noteMismatches(context, assumedPending, bought);
+  for (const [group, shapes] of shapesBoughtFor(bought, assumedPending)) notePurchase(context, group, shapes);
+  rememberAssignments(context, planner.assumed, nominations.names);
+  rememberPurchases(context, shapesBoughtFor(bought, planner.assumed), samplesOf(demand));
+
+  for (const [pod, host] of assumedPending) {
+    verdicts.add(pod, reasonOfAssumed(context, bought, pod, host));
+    if (!host.planned) projected.reservedFor.set(pod, `pod ${podPath(pod)}`);
+  }
+  unmet.forEach(({ waiting }, i) => {
+    if (!state.healthy) verdicts.addClass(waiting, { kind: "cluster-unhealthy" });
+    else if (context.expanders.question) verdicts.addClass(waiting, { kind: "deferred" });
+    else verdicts.addClass(waiting, { kind: "no-group", misses: misses[i] ?? [] });
+  });
+  const isFinal = (i: number): boolean =>
+    state.healthy && !context.expanders.question && !misses[i]?.some(({ obstacle }) => obstacle.kind === "busy");
+  return {
+    pods: [...verdicts.list(), ...requests.podVerdicts],
+    nominations: nominations.of(assumedPending),
+    batch: { requests: requests.verdicts, buffers: spare.bufferVerdicts(bought, planner.assumed) },
+    lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
+    priorityOf: context.priorityOf,
+    podsAwaitNodes: [...assumedPending.values()].some(({ planned }) => planned),
+    unserved: unmet.flatMap(({ waiting }, i) => (isFinal(i) ? waiting : [])),
+  };
+}

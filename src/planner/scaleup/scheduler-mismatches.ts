@@ -1,0 +1,133 @@
+/** Pods that fit a node by Bellows's rules while their scheduler, through an extender say, keeps refusing it. */
+
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
+import type { PodReason } from "../../model/reasons.ts";
+import type { SchedulerMismatch } from "../../model/stored-state.ts";
+import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
+import type { PlanContext } from "../context.ts";
+import { LONGEST_RETEST_MS, retestMs } from "../state/backoff.ts";
+import { type StateContext, upcomingOf } from "../state/cluster-state.ts";
+import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
+
+const PATIENCE_MS = 2 * MINUTE_MS;
+/** A controller replaces a pending pod within this time, and the dispute then goes on. */
+const REPLACEMENT_MS = MINUTE_MS;
+const SCHEDULING_MS = 30 * SECOND_MS;
+const FIRST_RETEST_MS = 30 * MINUTE_MS;
+
+const mismatchOf = ({ stored }: PlanContext, { shape }: Pod): SchedulerMismatch | undefined =>
+  stored.schedulerMismatches.get(shape.id);
+
+const hasLasted = (context: PlanContext, mismatch: SchedulerMismatch): boolean =>
+  !context.isBefore(mismatch.sinceMs + PATIENCE_MS);
+
+/** The reason to give for a pod that seems to fit `node`, once the dispute has lasted long enough to be believed. */
+export function disagreementOver(context: PlanContext, pod: Pod, node: string): PodReason | undefined {
+  const mismatch = mismatchOf(context, pod);
+  if (!mismatch || !hasLasted(context, mismatch)) return undefined;
+  return { kind: "scheduler-disagrees", node, sinceMs: mismatch.sinceMs, scheduler: pod.shape.schedulerName };
+}
+
+/** One node is bought, for the pod that has waited longest, to see whether the scheduler takes a new one. */
+export function needsTrial(context: PlanContext, pod: Pod): boolean {
+  const mismatch = mismatchOf(context, pod);
+  if (mismatch?.oldestPodUid !== pod.key || !hasLasted(context, mismatch)) return false;
+  return !mismatch.trial || context.nowMs >= mismatch.trial.atMs + LONGEST_RETEST_MS;
+}
+
+/** Set for a pod whose scheduler has refused a new node too. For a while it gets no node, and holds none. */
+export function refusalOf(context: PlanContext, pod: Pod): PodReason | undefined {
+  const { trial, node = "" } = mismatchOf(context, pod) ?? {};
+  if (!trial?.failed || !context.isBefore(trial.atMs + retestMs(FIRST_RETEST_MS, trial.count))) return undefined;
+  return disagreementOver(context, pod, node);
+}
+
+/** Ends the disputes that the scheduler has settled by binding such a pod, and follows the rest from pod to pod. */
+export function reviewMismatches(context: StateContext): void {
+  const { groups } = context;
+  const { cluster, stored, nowMs } = context;
+  if (stored.schedulerMismatches.size === 0) return;
+  const oldest = new Map<string, Pod>();
+  for (const pod of cluster.unboundPods) {
+    if (pod.deletionMs !== undefined || !stored.schedulerMismatches.has(pod.shape.id)) continue;
+    if (pod.createdMs < getOrCreate(oldest, pod.shape.id, () => pod).createdMs) oldest.set(pod.shape.id, pod);
+  }
+  const startups = [...stored.startups];
+  const hasLanded =
+    groups.every((group) => upcomingOf(group) === 0) &&
+    !context.isBefore(Math.max(0, ...startups.map(([, { sinceMs }]) => sinceMs)) + SCHEDULING_MS);
+
+  for (const [shape, mismatch] of stored.schedulerMismatches) {
+    const { trial, goneMs = nowMs } = mismatch;
+    const oldestPod = cluster.get("pods", mismatch.oldestPodUid);
+    const isTakenBy = ([node, { sinceMs }]: (typeof startups)[number]): boolean =>
+      sinceMs > (trial?.atMs ?? Infinity) && [...cluster.loadOf(node).pods].some((pod) => pod.shape.id === shape);
+    const next = oldestPod?.deletionMs === undefined && oldestPod ? oldestPod : oldest.get(shape);
+    const isOver =
+      !next && !context.isBefore(goneMs + (trial ? context.settings.scaleUp.backoff.resetMs : REPLACEMENT_MS));
+    if (oldestPod?.nodeName !== undefined || startups.some(isTakenBy) || isOver) {
+      stored.schedulerMismatches.delete(shape);
+      continue;
+    }
+    stored.schedulerMismatches.set(shape, {
+      ...mismatch,
+      oldestPodUid: next?.key ?? mismatch.oldestPodUid,
+      sinceMs: nowMs - goneMs > REPLACEMENT_MS ? nowMs : mismatch.sinceMs,
+      goneMs: next ? undefined : goneMs,
+      trial: trial && { ...trial, failed: trial.failed || hasLanded },
+    });
+    if (!next || !hasLasted(context, mismatch)) continue;
+    const outcome = trial?.failed ? " It refused a new node too, so no more are bought for such pods for now." : "";
+    const message = `Scheduler ${next.shape.schedulerName} refuses pod ${podPath(next)}, which fits by the default rules.`;
+    context.warn("SchedulerDisagrees", message + outcome, `${shape} ${outcome}`);
+  }
+}
+
+/** Its place may hold only once other pods have theirs on upcoming nodes. */
+const waitsForOthers = (shape: PodShape): boolean =>
+  shape.affinity.length > 0 || shape.spread.some(({ required }) => required);
+
+/** Starts a dispute for each shape that is seated on existing nodes, and records the nodes that are bought to test one. */
+export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bought: BoughtNodes): void {
+  const { projected, members, nowMs } = context;
+  const mismatches = context.stored.schedulerMismatches;
+  const byShape = new Map<string, [Pod, NodeInfo][]>();
+  for (const [pod, host] of assumed) {
+    if (pod.scheduling === "unschedulable") getOrCreate(byShape, pod.shape.id, () => []).push([pod, host]);
+  }
+  for (const [shape, mismatch] of mismatches) {
+    if (!mismatch.trial && mismatch.goneMs === undefined && !byShape.has(shape)) mismatches.delete(shape);
+  }
+  for (const [shape, pods] of byShape) {
+    const known = mismatches.get(shape);
+    const [pod, host] = pods.find(([, { planned }]) => !planned) ?? [];
+    const isTrial = pods.some(
+      ([each, host]) => bought.has(host) && (known?.trial?.failed || needsTrial(context, each)),
+    );
+    if (known && isTrial) {
+      mismatches.set(shape, {
+        ...known,
+        trial: { atMs: nowMs, count: (known.trial?.count ?? 0) + 1, failed: false },
+      });
+    } else if (known?.trial || (known && pods.some(([each]) => needsTrial(context, each)))) {
+      continue;
+    } else if (
+      !pod ||
+      !host ||
+      pods.some(([, host]) => host.planned) ||
+      (projected.upcoming.size > 0 && waitsForOthers(projected.simulation.shapes.of(pod)))
+    ) {
+      // A scheduler of gangs binds no pod until all have room.
+      mismatches.delete(shape);
+    } else if (!known) {
+      // A node that was bought for such pods and stands unused is the trial already.
+      const unused = members.get(host.name)?.group?.stored.unused;
+      const isNew = unused?.shapes.includes(shape) && context.stored.startups.has(host.name);
+      const trial = unused && isNew ? { atMs: unused.lastMs, count: 1, failed: false } : undefined;
+      mismatches.set(shape, { oldestPodUid: pod.key, sinceMs: nowMs, node: host.name, trial });
+      context.isBefore(nowMs + PATIENCE_MS);
+    }
+  }
+}

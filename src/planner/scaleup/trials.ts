@@ -1,0 +1,94 @@
+/** A learned fact must not strand pods for good, so one node is bought to see whether it still holds. */
+
+import type { NodeTemplate } from "../../model/group.ts";
+import type { Pod } from "../../model/pod.ts";
+import { groupByConstraints } from "../../scheduling/classes.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
+import { type NodeGroupState, upcomingOf } from "../state/cluster-state.ts";
+import { alternativesOf, trialDueMs } from "../state/prediction/doubts.ts";
+import { canWrite } from "../state/writes.ts";
+import type { AssumedPods, ScaleUpContext } from "./context.ts";
+import { type Demand, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
+import { mispredictionOf } from "./mispredictions.ts";
+import type { PlannedNodes } from "./planned-nodes.ts";
+
+/** Of each kind of stranded pod, this many sizes are tried on each group. */
+const MOST_SIZES = 8;
+
+/** The demands that no predicted node of the pool takes and an alternative would, each with such a template. */
+function strandedByBelief(
+  context: ScaleUpContext,
+  group: NodeGroupState,
+  demand: Demand,
+): Map<PodEquivalenceGroup, NodeTemplate> {
+  const { projected } = context;
+  const fitting = (template: NodeTemplate, among: Demand): PodEquivalenceGroup[] =>
+    projected.probe(group, (host) => among.filter(({ sample }) => projected.simulation.fits(sample, host)), template) ??
+    [];
+  const rest = new Set(demand.filter(({ sample }) => !mispredictionOf(group, sample)));
+  for (const variant of group.variants) for (const alike of fitting(variant, [...rest])) rest.delete(alike);
+
+  const stranded = new Map<PodEquivalenceGroup, NodeTemplate>();
+  for (const alternative of rest.size > 0 ? alternativesOf(context, group) : []) {
+    for (const alike of fitting(alternative, [...rest])) {
+      stranded.set(alike, alternative);
+      rest.delete(alike);
+    }
+  }
+  return stranded;
+}
+
+/** Bounds the effort when thousands of different pods are stranded. The smallest are the likeliest to fit. */
+function representativesOf(context: ScaleUpContext, demand: Demand): PodEquivalenceGroup[] {
+  const constraintGroups = groupByConstraints(context.cluster, samplesOf(demand));
+  const byConstraints = new Map<number | undefined, PodEquivalenceGroup[]>();
+  demand.forEach((alike, i) => getOrCreate(byConstraints, constraintGroups[i], () => []).push(alike));
+  return [...byConstraints.values()].flatMap((largestFirst) => largestFirst.slice(-MOST_SIZES));
+}
+
+export interface Trials {
+  /** The pod for which each trial node is bought. */
+  readonly assumed: AssumedPods;
+  /** The demands that wait to see what a group's new node is like. */
+  readonly awaiting: ReadonlyMap<PodEquivalenceGroup, NodeGroupState>;
+}
+
+/** Adds at most one node of each group to the cart, and for each demand tries one group at a time. */
+export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNodes, unmet: Demand): Trials {
+  const { projected, priorityOf } = context;
+  const trials = { assumed: new Map() as AssumedPods, awaiting: new Map<PodEquivalenceGroup, NodeGroupState>() };
+  if (unmet.length === 0 || context.expanders.question) return trials;
+  const isTesting = (group: NodeGroupState): boolean =>
+    upcomingOf(group) > 0 || plannedNodes.sizeOf(group) > group.target;
+  const groups = context.growable
+    .filter(
+      (group) =>
+        (group.stored.learned ?? group.reading.instanceTypes) && (isTesting(group) || plannedNodes.roomIn(group) > 0),
+    )
+    .sort((a, b) => priorityOf(b.id) - priorityOf(a.id) || (a.price?.perHour ?? 0) - (b.price?.perHour ?? 0));
+  const isOnTrial = (group: NodeGroupState): boolean =>
+    isTesting(group) && context.nowMs < (group.stored.trials?.lastMs ?? -Infinity) + group.options.provisionMs;
+
+  let open = representativesOf(context, unmet);
+  for (const group of [...groups.filter(isOnTrial), ...groups.filter((each) => !isTesting(each))]) {
+    const stranded = strandedByBelief(context, group, open);
+    const [first] = stranded;
+    if (!first) continue;
+    if (!isOnTrial(group)) {
+      const sinceMs = Math.min(...Array.from(stranded.keys(), ({ sample }) => sample.createdMs));
+      if (context.isBefore(trialDueMs(group, sinceMs)) || !canWrite(group) || plannedNodes.roomIn(group) === 0)
+        continue;
+      const [{ waiting }, template] = first;
+      const host = projected.open(group, template);
+      if (!host) continue;
+      const pod = waiting.pop() as Pod;
+      projected.simulation.assumePod(pod, host);
+      trials.assumed.set(pod, host);
+      plannedNodes.add(group, host);
+      group.stored.trials = { count: (group.stored.trials?.count ?? 0) + 1, lastMs: context.nowMs };
+    }
+    for (const alike of stranded.keys()) trials.awaiting.set(alike, group);
+    open = open.filter((alike) => !stranded.has(alike));
+  }
+  return trials;
+}

@@ -1,0 +1,77 @@
+import type { Group, Instance } from "../../model/group.ts";
+import type { Node } from "../../model/node.ts";
+import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
+import { type PlanContext, storedGroupOf } from "../context.ts";
+import type { NodeGroupState, NodeWithGroup } from "./cluster-state.ts";
+import { reconcilePendingWrite } from "./writes.ts";
+
+function groupOf(context: PlanContext, reading: Group): NodeGroupState {
+  const overrides = Object.entries(reading.options).filter(([, value]) => value !== undefined);
+  const group: NodeGroupState = {
+    id: reading.id,
+    reading,
+    options: { ...context.settings.groupDefaults, ...Object.fromEntries(overrides) },
+    stored: storedGroupOf(context.stored, reading.id),
+    target: reading.target,
+    busy: false,
+    members: [],
+    unregistered: [],
+    expected: 0,
+    longUnregistered: 0,
+    template: undefined,
+    variants: [],
+    samples: [],
+    price: undefined,
+    healthy: true,
+  };
+  reconcilePendingWrite(context, group);
+  return group;
+}
+
+/** Joins machines to nodes. Each node is `deleting` or, until it is judged, `ready`. */
+export function joinNodesToGroups(context: PlanContext): {
+  groups: NodeGroupState[];
+  members: Map<string, NodeWithGroup>;
+} {
+  const nodes = context.cluster.all("nodes");
+  const byProviderId = new Map<string, Node[]>();
+  for (const node of nodes.values())
+    if (node.providerId) getOrCreate(byProviderId, node.providerId.toLowerCase(), () => []).push(node);
+  const nodesWith = (providerId = ""): Node[] => byProviderId.get(providerId.toLowerCase()) ?? [];
+  // A machine that registered again under a new name leaves its old Node behind, and a restored backup may add one.
+  const nodeOf = ({ nodeName, providerId }: Instance): Node | undefined =>
+    nodes.get(nodeName ?? "") ??
+    nodesWith(providerId).sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs)[0];
+
+  const members = new Map<string, NodeWithGroup>();
+  const admit = (node: Node, going: boolean, group?: NodeGroupState, instance?: Instance): void => {
+    const sharing = nodesWith(node.providerId || instance?.providerId);
+    const twins = sharing.some((other) => other !== node) ? sharing.filter((other) => other !== node) : undefined;
+    const member: NodeWithGroup = {
+      node,
+      group,
+      instance,
+      twins,
+      state: going ? "deleting" : "ready",
+      lacksResource: false,
+    };
+    members.set(node.key, member);
+    group?.members.push(member);
+  };
+
+  const groups = context.snapshot.groups.map((reading) => groupOf(context, reading));
+  for (const group of groups) {
+    const removed = new Set(group.stored.removed?.map(({ id }) => id));
+    for (const instance of group.reading.instances) {
+      const going = instance.state === "deleting" || removed.has(instance.id);
+      const node = nodeOf(instance);
+      if (node && !members.has(node.key)) admit(node, going || node.deleting, group, instance);
+      else if (!node && !going) group.unregistered.push(instance);
+    }
+  }
+  for (const node of nodes.values()) {
+    if (!members.has(node.key)) admit(node, node.deleting || hasTaint(node.taints, DELETION_TAINT));
+  }
+  return { groups, members };
+}

@@ -1,0 +1,37 @@
+/** Which taints the next node will have. People and termination handlers taint running nodes, which teaches nothing. */
+
+import type { NodeTemplate } from "../../../model/group.ts";
+import type { Node } from "../../../model/node.ts";
+import { taintFact } from "../../../model/prediction.ts";
+import type { Taint } from "../../../model/taints.ts";
+import type { PlanContext } from "../../context.ts";
+import type { NodeGroupState } from "../cluster-state.ts";
+import { cameAfterPods, includesTaint, lastingTaints } from "../taints.ts";
+import type { Samples } from "./samples.ts";
+
+export function learnTaints(
+  context: PlanContext,
+  { stored }: NodeGroupState,
+  samples: Samples,
+  declared: NodeTemplate | undefined,
+): Taint[] {
+  const { all, born, fresh, previous } = samples;
+  const isGroups = (taint: Taint): boolean => {
+    const bears = (node: Node): boolean => includesTaint(node.taints, taint);
+    const isDeclared = includesTaint(declared?.taints ?? [], taint);
+    if (!fresh.every(bears)) return false;
+    if (previous && includesTaint(previous.template.taints, taint)) {
+      return all.every(bears) || previous.evidence.sources[taintFact(taint)] !== "old-nodes";
+    }
+    if (born.some(({ key }) => context.stored.startups.get(key)?.keptTaints?.includes(taintFact(taint)))) return true;
+    if (isDeclared) return previous ? fresh.length > 0 : all.some(bears);
+    if (stored.forgottenTaints?.includes(taintFact(taint))) return false;
+    // Only nodes that are seen for the first time can have had it from their start.
+    const isFirstSight = !previous || (born.length === 0 && fresh.length === all.length);
+    return isFirstSight && all.every(bears) && (all.length > 1 || !cameAfterPods(context.cluster, all[0], taint));
+  };
+  const candidates = [...all[0].taints, ...(previous?.template.taints ?? []), ...(declared?.taints ?? [])];
+  return lastingTaints(candidates, context.settings.health)
+    .filter((taint, i, list) => !includesTaint(list.slice(0, i), taint))
+    .filter(isGroups);
+}

@@ -1,0 +1,70 @@
+import type { NodeLoad } from "../../model/cluster.ts";
+import { SECOND_MS } from "../../model/duration.ts";
+import type { Pod } from "../../model/pod.ts";
+import { accumulate, type Resources } from "../../model/resources.ts";
+import type { PlanContext } from "../context.ts";
+
+const OVERDUE_AFTER_MS = 30 * SECOND_MS;
+
+/** When a terminating pod is given up for stuck. */
+const overdueAtMs = ({ deletionMs, traits }: Pod): number =>
+  (deletionMs ?? Infinity) + traits.graceSeconds * SECOND_MS + OVERDUE_AFTER_MS;
+
+export const isOverdue = (pod: Pod, nowMs: number): boolean => nowMs > overdueAtMs(pod);
+
+/** A node's requests by the kind of pod. Expendable pods and those stuck terminating are left out. */
+export interface Usage {
+  readonly workload: Resources;
+  readonly workloadCount: number;
+  /** How many of those pods are terminating. */
+  readonly terminatingCount: number;
+  readonly daemons: Resources;
+  readonly mirrors: Resources;
+}
+
+interface KeptUsage extends Usage {
+  readonly revision: number;
+  readonly cutoff: number;
+  readonly fromMs: number;
+  readonly untilMs: number;
+}
+
+// Most nodes are as they were in the last pass, so their pods need not be read again.
+const kept = new WeakMap<NodeLoad, KeptUsage>();
+
+function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
+  const usage = {
+    workload: {},
+    workloadCount: 0,
+    terminatingCount: 0,
+    daemons: {},
+    mirrors: {},
+    revision,
+    cutoff,
+    fromMs: -Infinity,
+    untilMs: Infinity,
+  };
+  for (const pod of pods) {
+    const { traits, shape } = pod;
+    const overdueMs = overdueAtMs(pod);
+    if (nowMs > overdueMs) usage.fromMs = Math.max(usage.fromMs, overdueMs);
+    else usage.untilMs = Math.min(usage.untilMs, overdueMs);
+    if (nowMs > overdueMs || shape.priority < cutoff) continue;
+    accumulate(traits.daemon ? usage.daemons : traits.mirror ? usage.mirrors : usage.workload, shape.requests);
+    if (traits.daemon || traits.mirror) continue;
+    usage.workloadCount++;
+    if (pod.deletionMs !== undefined) usage.terminatingCount++;
+  }
+  return usage;
+}
+
+export function usageOf({ cluster, settings, nowMs }: PlanContext, nodeName: string): Usage {
+  const load = cluster.loadOf(nodeName);
+  const cutoff = settings.expendablePriority;
+  const known = kept.get(load);
+  if (known?.revision === load.revision && known.cutoff === cutoff && known.fromMs < nowMs && nowMs <= known.untilMs)
+    return known;
+  const usage = measure(load, cutoff, nowMs);
+  kept.set(load, usage);
+  return usage;
+}

@@ -1,0 +1,98 @@
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import type { LaunchFailure } from "../../model/group.ts";
+import type { GroupWrite } from "../../model/plan.ts";
+import type { PendingWrite, StoredGroupState, StoredState } from "../../model/stored-state.ts";
+import type { Mutable, PlanContext } from "../context.ts";
+import { failScaleUp } from "./backoff.ts";
+import { isUnknown, type NodeGroupState } from "./cluster-state.ts";
+
+/** How long after a write a cloud may still answer with what was there before. */
+const SETTLE_MS = 30 * SECOND_MS;
+/** A machine that still runs this long after its removal was accepted is taken to have stayed. */
+const REMOVAL_TRUST_MS = 5 * MINUTE_MS;
+const MOST_REVERSALS = 2;
+
+export const canWrite = (group: NodeGroupState): boolean => !group.busy && group.reading.error === undefined;
+
+/** Whether a write has yet to show in a reading, so that another reading is worth taking soon. */
+export const awaitsReading = (stored: StoredState): boolean =>
+  [...stored.groups.values()].some(({ write }) => write?.state === "unknown" || write?.state === "accepted");
+
+/** Puts a write in the plan, and closes the group to others until it has landed. */
+export function sendWrite(context: PlanContext, group: NodeGroupState, write: GroupWrite): void {
+  const instances = write.kind === "remove" ? write.instances : [];
+  const to = write.kind === "remove" ? write.from - instances.length : write.to;
+  group.stored.write = { kind: write.kind, to, instances, state: "sent", atMs: context.nowMs };
+  group.target = to;
+  group.busy = true;
+  context.actions.push(write);
+}
+
+export function rememberRemoved(stored: Mutable<StoredGroupState>, instances: readonly string[], atMs: number): void {
+  const others = (stored.removed ?? []).filter(({ id }) => !instances.includes(id));
+  if (instances.length > 0) stored.removed = [...others, ...instances.map((id) => ({ id, atMs }))];
+}
+
+/** Compares the latest write with the reading, and sets what the pool's size is and whether it is in doubt. */
+export function reconcilePendingWrite(context: PlanContext, group: NodeGroupState): void {
+  const { stored, reading } = group;
+  const removed = stored.removed?.filter(({ atMs }) => context.nowMs < atMs + REMOVAL_TRUST_MS);
+  stored.removed = removed?.length ? removed : undefined;
+  group.busy = stored.writeRetries !== undefined && context.isBefore(stored.writeRetries.untilMs);
+
+  const { write } = stored;
+  if (!write || isUnknown(group)) return;
+  const readAtMs = context.snapshot.readAtMs ?? context.nowMs;
+  // A reading from the future was taken before the clock was set back, and may be older than the write.
+  const isLaterReading = readAtMs >= write.atMs + SETTLE_MS && readAtMs <= context.nowMs;
+  const isEvidence = write.state !== "sent" && reading.error === undefined;
+  if (isEvidence && reading.target === write.to) {
+    if (write.state === "unknown") rememberRemoved(stored, write.instances, context.nowMs);
+    const old = context.nowMs > write.atMs + Math.max(SETTLE_MS, group.options.provisionMs);
+    stored.write = old ? undefined : { ...write, instances: [], state: "seen" };
+  } else if (isEvidence && hasFallenBack(group, write, readAtMs, isLaterReading)) {
+    stored.write = undefined;
+    failScaleUp(context, group, write.to - reading.target, reading.shortfallFailure as LaunchFailure);
+  } else if (isEvidence && isLaterReading) {
+    stored.write = undefined;
+    if (write.kind === "grow" && reading.target < write.to) handleLostScaleUp(context, group, write);
+  } else {
+    group.busy = true;
+    group.target = write.kind === "grow" ? Math.max(reading.target, write.to) : Math.min(reading.target, write.to);
+  }
+}
+
+/**
+ * Whether the cloud has failed an increase and lowered the target again by itself. After an earlier failure, a
+ * reading that is merely stale would look the same, so a later one is awaited.
+ */
+function hasFallenBack(
+  { reading, stored }: NodeGroupState,
+  write: PendingWrite,
+  readAtMs: number,
+  isLater: boolean,
+): boolean {
+  if (write.kind !== "grow" || !reading.shortfallFailure || reading.target >= write.to) return false;
+  return isLater || (write.state !== "unknown" && !stored.backoff && readAtMs >= write.atMs);
+}
+
+function handleLostScaleUp(context: PlanContext, group: NodeGroupState, write: PendingWrite): void {
+  const { stored } = group;
+  const nodes = write.to - group.reading.target;
+  if (write.state === "unknown") {
+    stored.requestedMs = undefined;
+    if (write.inherited) return;
+    const message = "the call to grow it got no answer and had no effect";
+    failScaleUp(context, group, nodes, { kind: "other", code: "apiCallError", message });
+    return;
+  }
+  const recent =
+    stored.revertedScaleUps &&
+    context.nowMs < stored.revertedScaleUps.lastMs + context.settings.scaleUp.backoff.resetMs;
+  const count = recent ? (stored.revertedScaleUps?.count ?? 0) + 1 : 1;
+  stored.revertedScaleUps = { count, lastMs: context.nowMs };
+  stored.requestedMs = undefined;
+  if (count < MOST_REVERSALS) return;
+  const message = `something else sets its size: ${count} increases were taken back, the last from ${write.to} to ${group.reading.target}`;
+  failScaleUp(context, group, nodes, { kind: "other", code: "sizeReverted", message });
+}
