@@ -7,6 +7,7 @@ import { cooldownOf } from "./disruption/delays.ts";
 import { disrupt } from "./disruption/disrupt.ts";
 import { forgetEndedDrains } from "./disruption/drains.ts";
 import { scaleUp } from "./scaleup/scale-up.ts";
+import { warnOfUnmodelledFields } from "./scaleup/unmodelled-fields.ts";
 import { ProjectedCluster } from "./simulation/projected-cluster.ts";
 import { activeBackoff } from "./state/backoff.ts";
 import { buildClusterState } from "./state/build.ts";
@@ -28,6 +29,7 @@ import { nodePerHour } from "./state/price.ts";
 export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): Plan {
   const context = buildClusterState(planContext(snapshot, stored, settings, nowMs));
   forgetEndedDrains(context);
+  warnOfUnmodelledFields(context);
 
   const projected = new ProjectedCluster(context);
   const scaledUp = scaleUp(context, projected);

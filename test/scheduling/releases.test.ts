@@ -142,7 +142,7 @@ describe("declared features", () => {
   test("a group that has shown no node is tried, and one that has is remembered at zero", () => {
     const waiting = [pod("p", { cpu: 1, requiredFeatures: ["F"] })];
     assert.deepEqual(bought(planFor({ groups: [{ name: "g" }], pods: waiting })), { g: 1 });
-    const { memory } = planFor({ groups: [{ name: "g", size: 1 }] });
+    const { stored: memory } = planFor({ groups: [{ name: "g", size: 1 }] });
     assert.deepEqual(bought(planFor({ groups: [{ name: "g" }], pods: waiting, memory })), {});
   });
 });
@@ -168,7 +168,7 @@ describe("a CSI driver that must be on the node", () => {
   });
 
   test("is waited for on a new node, and no second one is bought", () => {
-    const { memory } = planFor({ ...world([{ name: "g", cpu: 4, size: 1 }], ["g-0"]), pods: full.pods });
+    const { stored: memory } = planFor({ ...world([{ name: "g", cpu: 4, size: 1 }], ["g-0"]), pods: full.pods });
     const groups = [{ name: "g", cpu: 4, size: 2, node: (i) => (i === 1 ? { createdMs: NOW_MS } : {}) }];
     const plan = planFor({ ...world(groups, ["g-0"], full), memory });
     assert.deepEqual([bought(plan), reasonOf(plan, "p").kind], [{}, "node-coming"]);
@@ -208,6 +208,13 @@ test("a field that Bellows does not model is named", async () => {
   );
   assert.match(text, /does not model spec.evictionResponders, which is set on shop\/new/);
   assert.doesNotMatch(await explained({ dnsPolicy: "Default", hostPID: true }), /not model/);
+});
+
+test("the running process warns once of such a field", () => {
+  const waiting = ["a", "b"].map((name) => pod(name, { cpu: 1, unmodelled: ["spec.new"] }));
+  const { notices } = planFor({ groups: [{ name: "g" }], pods: waiting });
+  const warnings = notices.filter(({ reason }) => reason === "UnmodelledField").map(({ message }) => message);
+  assert.deepEqual(warnings, ["Pod default/a sets spec.new, which Bellows does not model."]);
 });
 
 test("the new fields are read from protobuf, by the numbers of core/v1", () => {
