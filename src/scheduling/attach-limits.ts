@@ -14,7 +14,7 @@ const MIGRATED_DRIVERS: Partial<Record<InlineDisk["kind"], string>> = {
   "azure-disk": "disk.csi.azure.com",
 };
 
-/** The driver of each volume, by a name that is equal for equal volumes. */
+/** The CSI driver of each volume, by the volume's unique name. */
 type Attachments = Map<string, string>;
 
 function attach(attachments: Attachments, driver: string | undefined, handle: string): void {
@@ -23,7 +23,7 @@ function attach(attachments: Attachments, driver: string | undefined, handle: st
 
 const handleOf = (volume: Volume): string => volume.handle ?? volume.key;
 
-/** `fresh` says that the pod's ephemeral claims are yet to get their volumes. */
+/** With `fresh`, the pod's ephemeral claims count as not yet provisioned. */
 function attachmentsOf(cluster: Cluster, pod: Pod, fresh: boolean, into: Attachments = new Map()): Attachments {
   for (const disk of pod.shape.inlineDisks) attach(into, MIGRATED_DRIVERS[disk.kind], disk.id);
   for (const use of pod.volumes) {

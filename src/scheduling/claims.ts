@@ -8,7 +8,7 @@ export type VolumeMisfit = Extract<Misfit, { rule: "volume" }>;
 /** What one of a pod's claims asks of a node. `name` is the claim's name within the pod's namespace. */
 export type ClaimNeed = { readonly name: string } & (
   | { readonly kind: "bound"; readonly claim: Claim; readonly volume: Volume }
-  /** It gets its volume once the pod has a node. */
+  /** WaitForFirstConsumer: it is bound once the pod has a node. */
   | { readonly kind: "waiting"; readonly claim: Claim; readonly storageClass: StorageClass }
   | { readonly kind: "blocked"; readonly why: "missing" | "unbound" }
 );
@@ -24,7 +24,7 @@ function needOf(cluster: Cluster, pod: Pod, use: VolumeUse): ClaimNeed | undefin
   const name = use.claim;
   const moving = pod.nodeName !== undefined;
   const missing: ClaimNeed = { kind: "blocked", name, why: "missing" };
-  // Where facts cannot be read, a waiting pod gets the benefit of the doubt and a running pod stays where it is.
+  // When storage objects cannot be listed, a pending pod is assumed to fit, and a running pod is not moved.
   const unknown = moving ? missing : undefined;
 
   const claim = cluster.get("persistentvolumeclaims", claimKeyOf(pod, use));

@@ -25,8 +25,8 @@ export function classify(cluster: Cluster, pods: Iterable<Pod>): Pod[][] {
 const FEWEST_TO_GROUP = 64;
 
 /**
- * Gives each pod the index of the first of its kin: pods that a new node cannot tell apart, save by how much CPU and
- * memory they ask for.
+ * Groups pods that have the same constraints and differ at most in CPU and memory. Returns, for each pod, the index of
+ * the first pod of its group.
  */
 export function groupByConstraints(cluster: Cluster, pods: readonly Pod[]): number[] {
   if (pods.length < FEWEST_TO_GROUP) return pods.map((_, i) => i);
@@ -50,7 +50,7 @@ function traitReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => stri
   return (pod) => `${profileTraits(pod)}|${labelTraits(pod.labels)}|${claimTraits(pod)}|${deviceTraits(pod)}`;
 }
 
-/** Describes labels by what the selectors in play can see: the keys that they read, and the values that they name. */
+/** Reduces labels to the keys and values that some selector reads, so that other labels do not split a class. */
 function labelReader(cluster: Cluster, pods: readonly Pod[], effective: EffectiveShapes): (labels: Labels) => string {
   const shapes = new Set<PodShape>(cluster.podsWithAntiAffinity.keys());
   for (const holders of [pods, cluster.unboundPods, cluster.all("daemonsets").values()]) {
@@ -77,7 +77,7 @@ function labelReader(cluster: Cluster, pods: readonly Pod[], effective: Effectiv
   };
 }
 
-/** Describes a pod's claims by what they ask of a node. One that other pods use too is like no other. */
+/** Reduces a pod's claims to what they require of a node. A claim that several pods share is described by its name. */
 function claimReader(cluster: Cluster, pods: readonly Pod[]): (pod: Pod) => string {
   const unboundUsers = new Tally();
   for (const pod of new Set([...pods, ...cluster.unboundPods])) {

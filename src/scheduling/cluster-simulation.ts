@@ -22,7 +22,7 @@ export type { NodeInfo, PlannedNode } from "./node-info.ts";
 
 const NO_LOAD: NodeLoad = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
 
-/** Every `Host` that a placement hands out is one of these. */
+/** Every `NodeInfo` that a simulation hands out is one of these. */
 const stateOf = (host: NodeInfo): MutableNodeInfo => host as MutableNodeInfo;
 
 /** A what-if over a cluster. It never changes the cluster, and the cluster must stand still while it is in use. */
@@ -94,7 +94,7 @@ export class ClusterSimulation {
     return host;
   }
 
-  /** The node and the pods on it vanish, as a topology domain too. */
+  /** Removes the node and its pods. It no longer counts as a topology domain. */
   drop(host: NodeInfo): void {
     const state = stateOf(host);
     if (state.dropped) return;
@@ -115,7 +115,7 @@ export class ClusterSimulation {
     this.#nodeChanged(before, host.node, () => this.#setNode(state, before));
   }
 
-  /** Puts a pending or lifted pod on the host, without a check. */
+  /** Puts a pending or removed pod on the host, without a check. */
   assumePod(pod: Pod, host: NodeInfo): void {
     const state = stateOf(host);
     if (state.dropped) throw new Error(`Host ${host.name} was dropped`);

@@ -3,7 +3,7 @@ import { getOrCreate } from "./memo.ts";
 import type { NodeInfos } from "./node-info.ts";
 import { Tally } from "./tally.ts";
 
-/** A node came, went or changed. Each change links to the one before it. */
+/** A node was added, removed or changed. Each change links to the previous one. */
 interface NodeChange {
   readonly before: Node | undefined;
   readonly after: Node | undefined;
@@ -25,8 +25,8 @@ function apply({ nodes, domainOf }: NodeSet, gone: Node | undefined, come: Node 
 }
 
 /**
- * How many domains a set of nodes forms. A set catches up with node changes only when it is asked,
- * so a node that is tried and taken back costs the others nothing.
+ * Counts the topology domains of a set of nodes. A count is updated only when it is read, so adding a node and rolling
+ * it back costs nothing for the counts that are not read meanwhile.
  */
 export class Domains {
   readonly #hosts: NodeInfos;
@@ -45,7 +45,7 @@ export class Domains {
     this.#latest = this.#latest?.previous;
   }
 
-  /** `domainOf` gives nothing for a node outside the set. Equal ids must mean equal functions. */
+  /** `domainOf` returns undefined for a node outside the set. Calls with the same id must pass the same function. */
   count(id: string, domainOf: DomainOf): number {
     const pool = getOrCreate(this.#pools, id, () => this.#survey(domainOf));
     let [seen, due] = [pool.seen, this.#latest];

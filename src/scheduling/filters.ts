@@ -18,7 +18,7 @@ import { taintMisfit } from "./taints.ts";
 import { TopologyCounts } from "./topology-counts.ts";
 import { Volumes } from "./volumes.ts";
 
-/** kube-scheduler's filters, with the counts that they keep about one placement. */
+/** kube-scheduler's filters, with the counts that they keep about one simulation. */
 export class Filters {
   readonly topologyCounts: TopologyCounts;
   readonly domains: Domains;
@@ -80,17 +80,17 @@ export class Filters {
     );
   }
 
-  /** The second pass, for a pod that fits without the host's nominees. `seat` puts one of them on the host. */
+  /** The second pass, for a pod that fits without the host's nominees. `assume` puts one of them on the host. */
   checkWithNominatedPods(
     pod: Pod,
     host: MutableNodeInfo,
     alone: boolean,
     nominees: readonly Pod[],
-    assumed: (nominee: Pod) => void,
+    assume: (nominee: Pod) => void,
   ): Misfit | undefined {
     const shape = this.shapes.of(pod);
     const heedsTerms = this.#podAffinity.concerns(pod);
-    nominees.forEach(assumed);
+    nominees.forEach(assume);
     return (
       resourceMisfit(shape, host, this.devices) ??
       this.#neighbourMisfit(pod, shape, host, alone, heedsTerms) ??

@@ -15,5 +15,5 @@ export function getOrCreate<Key, Value>(store: Store<Key, Value>, key: Key, make
 
 const texts = new WeakMap<object, string>();
 
-/** Text that is equal for equal facts. Facts are immutable, so each is written out once. */
+/** A fact's JSON, as a cache key. Facts are immutable, so each is serialized once. */
 export const textOf = (fact: object | undefined): string => (fact ? getOrCreate(texts, fact, JSON.stringify) : "");

@@ -22,25 +22,25 @@ export interface PlannedNode {
   readonly devices?: readonly DeclaredDevices[] | undefined;
 }
 
-/** Something that a placed pod keeps from others: called with 1 to take it and with -1 to give it back. */
+/** A volume or device that a placed pod holds. Call it with 1 to take it, and with -1 to release it. */
 export type Reservation = (sign: Sign) => void;
 export type Sign = 1 | -1;
 
-/** A rule about things that pods claim from a stock beyond the node's resources, such as volumes or devices. */
+/** A filter for what pods claim apart from the node's resources, such as volumes or devices. */
 export interface ClaimRule {
   check(pod: Pod, host: MutableNodeInfo): Misfit | undefined;
   /** Chooses what the pod would take on this host, without taking it. */
   reserve(pod: Pod, host: MutableNodeInfo): Reservation | undefined;
 }
 
-/** A pod that a placement put on a host. One pod may have many seats, as a daemon does on planned nodes. */
+/** A pod that the simulation has placed. One pod may be on many nodes, as a DaemonSet's is on planned nodes. */
 export interface AssumedPod {
   readonly pod: Pod;
   readonly host: MutableNodeInfo;
   readonly reservations: readonly Reservation[];
 }
 
-/** A node's load in the cluster, and what a placement has changed about it. */
+/** A node's load in the cluster, and what a simulation has changed about it. */
 export class MutableNodeInfo implements NodeInfo {
   readonly name: string;
   readonly planned: boolean;
@@ -96,7 +96,7 @@ export class MutableNodeInfo implements NodeInfo {
     return this.#freePods < 1 ? PODS : undefined;
   }
 
-  /** Whether the pod is bound here in the cluster and has not been lifted. */
+  /** Whether the pod is bound here in the cluster and has not been removed. */
   keeps(pod: Pod): boolean {
     return this.load.pods.has(pod) && !this.removed?.has(pod);
   }
@@ -127,7 +127,7 @@ export class MutableNodeInfo implements NodeInfo {
   }
 }
 
-/** Keeps what `derive` finds about a host until the host's pods change. */
+/** Caches `derive` for each node until the node's pods change. */
 export function perRevision<Value>(derive: (host: MutableNodeInfo) => Value): (host: MutableNodeInfo) => Value {
   const known = new WeakMap<MutableNodeInfo, { revision: number; value: Value }>();
   return (host) => {
@@ -139,10 +139,10 @@ export function perRevision<Value>(derive: (host: MutableNodeInfo) => Value): (h
   };
 }
 
-/** The hosts of a placement, as its rules see them. */
+/** The nodes of a simulation, as its rules see them. */
 export interface NodeInfos {
   all(): Iterable<MutableNodeInfo>;
   named(name: string): MutableNodeInfo | undefined;
-  /** The host on which a pod of the cluster still is. */
+  /** The node of a bound pod, unless the simulation has removed the pod. */
   keeping(pod: Pod): MutableNodeInfo | undefined;
 }

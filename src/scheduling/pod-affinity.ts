@@ -40,7 +40,7 @@ export class PodAffinity {
     if (pod.shape.antiAffinity.length > 0) this.#withAntiAffinity.moved(pod, node, sign);
   }
 
-  /** The scheduler skips this filter for a pod that has no term and that no pod on any node repels. */
+  /** The scheduler skips this filter for a pod that has no terms and matches no placed pod's anti-affinity. */
   concerns(pod: Pod): boolean {
     const { affinity, antiAffinity } = pod.shape;
     return (
@@ -77,7 +77,7 @@ export class PodAffinity {
     return undefined;
   }
 
-  /** The first of a set of pods that want each other's company has to start somewhere. */
+  /** As in kube-scheduler: if no pod matches the terms and this pod matches its own, it may go anywhere. */
   #isFirst(pod: Pod, affinity: readonly CountedTerm[]): boolean {
     return (
       affinity.every(({ matches }) => matches.size === 0) &&

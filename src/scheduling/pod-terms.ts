@@ -38,14 +38,14 @@ export function countMatches(
   });
 }
 
-/** A term that pods on hosts hold towards newcomers, with the sum of their weights in each domain. */
+/** An affinity term of placed pods, with the sum of their weights in each topology domain. */
 export interface HeldTerm {
   readonly term: PodAffinityTerm;
   readonly weights: Tally;
 }
 
 interface Entry extends HeldTerm {
-  /** Bound pods that are not in `weights` yet. They are counted when a newcomer first matches the term. */
+  /** Bound pods not yet in `weights`. They are counted when an incoming pod first matches the term. */
   readonly uncounted: { readonly pods: Iterable<Pod>; readonly weight: number }[];
 }
 
@@ -54,7 +54,7 @@ type Holders = () => Iterable<readonly [PodShape, Iterable<Pod>]>;
 
 const NONE: readonly HeldTerm[] = [];
 
-/** The terms of the pods that are on hosts already, looked up by the newcomer that they match. */
+/** The affinity terms of placed pods, indexed by the incoming pods that they match. */
 export class HeldTerms {
   readonly #cluster: Cluster;
   readonly #termsOf: TermsOf;
@@ -88,7 +88,7 @@ export class HeldTerms {
     this.#bySelector.visit(pod.shape.namespace, pod.labels, (entry) => {
       if (termMatches(this.#cluster, entry.term, pod)) terms.push(this.#counted(entry));
     });
-    // The order in which terms were met must not decide which one a misfit names.
+    // Sorted, so that the reported failure does not depend on the order in which terms were seen.
     terms.sort((a, b) => (a.term.topologyKey < b.term.topologyKey ? -1 : 1));
     this.#byIncomingPod.set(pod.labels, { namespace: pod.shape.namespace, entriesThen: this.#entries.size, terms });
     return terms;
@@ -101,7 +101,7 @@ export class HeldTerms {
     }
   }
 
-  // Lifted pods count too: `moved` has taken them off already.
+  // Removed pods are counted here too, since `moved` has already subtracted them.
   #counted(entry: Entry): HeldTerm {
     for (const { pods, weight } of entry.uncounted.splice(0)) {
       for (const { nodeName = "" } of pods) {

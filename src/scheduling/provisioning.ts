@@ -10,11 +10,11 @@ const NO_PROVISIONER = "kubernetes.io/no-provisioner";
 
 interface ClassCapacity {
   readonly index: SelectorIndex<StorageCapacity>;
-  /** Each node brings its own storage. */
+  /** The driver reports capacity for each node. */
   perNode: boolean;
 }
 
-/** Whether a new volume can be made within a host's reach. */
+/** Whether a new volume can be provisioned where a node can reach it. */
 export class Provisioning {
   readonly #cluster: Cluster;
   #byClass: Map<string, ClassCapacity> | undefined;
@@ -35,7 +35,7 @@ export class Provisioning {
 
   #hasRoom(claim: Claim, { node, planned }: NodeInfo): boolean {
     const capacities = (this.#byClass ??= this.#readCapacities()).get(claim.className);
-    // A driver reports only on places where it has a node, so silence about a planned one means nothing.
+    // A driver reports capacity only where it has a node, so a missing report says nothing about a planned node.
     if (!capacities || (planned && capacities.perNode)) return planned;
     const reports: StorageCapacity[] = [];
     capacities.index.visit(node.labels, (capacity) => {

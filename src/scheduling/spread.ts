@@ -37,7 +37,7 @@ export function countSpread(
     honorsTaints ? textOf(shape.tolerations) : "",
   ].join("|");
   const pods = topologyCounts.tally(`spread|${namespace}|${textOf(selector)}|${nodesId}`, {
-    // Unlike everywhere else, an empty selector counts no pod.
+    // For topology spread, kube-scheduler treats an empty selector as matching no pod.
     selector: selector?.length ? selector : undefined,
     namespaces: [namespace],
     topologyKey,
@@ -84,7 +84,7 @@ export class Spread {
     return undefined;
   }
 
-  /** An empty selector counts no pod that is on a node, yet the scheduler counts nominees under it. */
+  /** kube-scheduler counts no bound pod under an empty selector, but it does count nominated pods. */
   checkEmptySelectors(shape: PodShape, nominees: readonly Pod[]): Misfit | undefined {
     const there = nominees.filter((nominee) => nominee.shape.namespace === shape.namespace).length;
     return getOrCreate(this.#byShape, shape, this.#prepare).find(({ constraint, nodesId, domainOf }) => {

@@ -1,6 +1,6 @@
 /** Counts by topology domain. A node without the topology key is in none, and counts for nothing. */
 export class Tally {
-  // Zeros stay: a large Map grows slow when one key is deleted and set again and again.
+  // Zero counts are kept: a large Map becomes slow when one key is repeatedly deleted and set.
   readonly #counts = new Map<string, number>();
   #size = 0;
 

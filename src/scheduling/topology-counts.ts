@@ -10,10 +10,10 @@ import { PodTally } from "./tally.ts";
 /** Which pods to count, and by which node label. */
 export interface CountQuery {
   readonly selector: Selector | undefined;
-  /** No pod outside these counts; absent when any may. */
+  /** Only pods of these namespaces count. Absent means any namespace. */
   readonly namespaces: readonly string[] | undefined;
   readonly topologyKey: string;
-  /** Asked about pods that match the selector. */
+  /** A further test for the pods that match the selector. */
   readonly counts: (pod: Pod, node: Node) => boolean;
 }
 
@@ -41,7 +41,7 @@ export class TopologyCounts {
     this.#hosts = hosts;
   }
 
-  /** Questions with equal ids must be equal: they share a tally. */
+  /** Queries with the same id share one tally, so they must be the same query. */
   tally(id: string, query: CountQuery): PodTally {
     return getOrCreate(this.#results, id, () => this.#result(query)).tally;
   }

@@ -3,7 +3,7 @@ import type { Node } from "../model/node.ts";
 import type { Volume } from "../model/storage.ts";
 import { matchesTerm } from "./node-affinity.ts";
 
-/** Each label by which a volume names its place, and the node label that stands in where the node lacks it. */
+/** The zone and region labels of a volume, each with the node label to use if the node lacks that one. */
 const PLACE_LABELS = [
   [ZONE_LABEL, ZONE_LABEL],
   [REGION_LABEL, REGION_LABEL],
@@ -17,7 +17,7 @@ export const placeLabelsOf = (volume: Volume): (string | undefined)[] =>
 export const affinityAdmits = ({ nodeAffinity }: Volume, node: Node): boolean =>
   nodeAffinity?.some((term) => matchesTerm(term, node.labels)) ?? true;
 
-/** The VolumeZone filter. A node that names no place at all is taken to be in a cluster with one zone. */
+/** The VolumeZone filter. A node with no zone or region label passes, as in a single-zone cluster. */
 export function zoneAdmits(volume: Volume, node: Node): boolean {
   for (const [key, standIn] of PLACE_LABELS) {
     const places = labelOf(volume.labels, key)?.split("__");

@@ -1,4 +1,4 @@
-/** Nobody knows beforehand how a landing will go, so a rehearsal has several takes. */
+/** Nodes join in an unknown order and at unknown times, so each packing is scored on several sampled arrivals. */
 import { Random } from "../../model/random.ts";
 import { countNodes, type Item, type NodeCounts, type QueuePosition } from "./packing.ts";
 
@@ -6,17 +6,17 @@ import { countNodes, type Item, type NodeCounts, type QueuePosition } from "./pa
 const WORKLOAD_DRIFT = 0.02;
 const POD_DRIFT = 0.04;
 const ANYWHERE: QueuePosition = { from: 0, to: 1 };
-/** In one take of so many all nodes land together, and in one they land one by one. In the rest they come in clumps. */
+/** One sample in 12 has all nodes arrive together, and one in 6 has them arrive one by one. The rest use batches. */
 const EVERY = { together: 12, oneByOne: 6 };
-/** How late a node may be, as a share of all nodes: when they come in clumps, and when they come one by one. */
+/** How far a node may slip in the order of arrival, as a share of all nodes. */
 const LATENESS = { inBatches: 0.5, oneByOne: 3 };
-/** The most tries that the scheduler makes before each clump. The first node comes alone, and sets it going. */
+/** The most scheduling attempts before each batch arrives. The first node arrives alone and starts the attempts. */
 const GAPS = [35, 80, 130];
-/** The length of queue that the gaps are for. A longer one has more nodes, which take longer to land. */
+/** `GAPS` is for a queue of this length, and grows with a longer one, whose nodes take longer to arrive. */
 const USUAL_QUEUE = 250;
 const DELAYS = 61;
 
-/** Some share of the nodes is there by the time the scheduler has made so many tries. */
+/** The share of the nodes that has arrived when the scheduler has made `tried` attempts. */
 interface ArrivalBatch {
   readonly nodes: number;
   readonly tried: number;
@@ -33,7 +33,7 @@ export interface ArrivalSample {
 export function arrivalSampleOf(items: readonly Item[], index: number): ArrivalSample {
   const { next } = new Random(index, "take");
   const pods = items.flatMap(({ count, queuePositions = [] }, item) => {
-    // A controller makes its pods in a row, so they stay together wherever they are.
+    // A controller creates its pods together, so they are neighbours in the queue.
     const [luck, drift] = [next(), next() * WORKLOAD_DRIFT];
     return Array.from({ length: count }, (_, i) => {
       const { from, to } = queuePositions[Math.floor((i * queuePositions.length) / count)] ?? ANYWHERE;
@@ -62,13 +62,13 @@ function batchesOf(index: number, scale: number, next: () => number): ArrivalBat
   });
 }
 
-/** How many tries the scheduler has made by the time one of so many nodes arrives. */
+/** How many attempts the scheduler has made when the node at this position arrives. */
 export function triesBefore(node: number, nodes: number, { batches }: ArrivalSample): number {
   const batch = node < nodes ? batches?.find((each) => node < each.nodes * nodes) : undefined;
   return batch?.tried ?? Infinity;
 }
 
-/** The kind of each node as it arrives. A node keeps its delay from lineup to lineup, so that they compare fairly. */
+/** The kind of each node, in order of arrival. Candidates get the same delays, so that they are compared fairly. */
 export function arrivalsOf(nodeCounts: NodeCounts, order: readonly number[], { delays }: ArrivalSample): number[] {
   const nodes = countNodes(nodeCounts);
   const arrivals: { kind: number; at: number }[] = [];

@@ -2,7 +2,7 @@ import { costOf, type Item, type NodeKind, type Pattern, timesFitting } from "./
 
 /** After this many items in a row that do not fit, a fill skips ahead in growing strides. */
 const PATIENCE = 32;
-/** The share of a shelf that may be sold out before it is tidied. */
+/** Placed items are dropped from a list once they are this share of it. */
 const MOST_SOLD_OUT = 1 / 256;
 /** When items times kinds come to more than this, each node is chosen from a shortlist of kinds. */
 const MOST_TRIALS = 300_000;
@@ -12,20 +12,20 @@ const TIE = 1e-9;
 interface RemainingItem {
   readonly index: number;
   readonly size: readonly number[];
-  /** The first of `size`, which settles most tries. */
+  /** `size[0]`, kept apart because it alone rules out most items. */
   readonly cpu: number;
-  /** The least that it could cost: its share of the node that suits it best. */
+  /** Its least possible cost: its share of the price of the node that suits it best. */
   readonly worth: number;
-  /** The same by resources alone. */
+  /** The same cost, ignoring limits on pods per node. */
   readonly resourceCost: number;
   readonly kindCount: number;
   left: number;
 }
 
 interface ItemList {
-  /** Dearest first. It may still hold some of which nothing is left. */
+  /** Most costly first. It may still list items that are all placed. */
   byWorth: readonly RemainingItem[];
-  /** The least that any asks of each resource. */
+  /** For each resource, the smallest request of any item. */
   readonly least: readonly number[];
 }
 
@@ -46,7 +46,7 @@ function shareOf(size: readonly number[], { capacity }: NodeKind): number {
   return largest;
 }
 
-/** The kinds that are left and take the seed, by index. Of more than `most`, those on which it costs least. */
+/** The available kinds that can hold the seed item, by index. If there are more than `most`, the cheapest for it. */
 function kindsFor(
   seed: RemainingItem,
   kinds: readonly NodeKind[],
@@ -77,7 +77,7 @@ function remainingItemOf({ size, count }: Item, index: number, kinds: readonly N
   return { index, size, cpu: size[0] ?? 0, worth, resourceCost, kindCount, left: count };
 }
 
-/** Fills one node with the seed, then with whatever else fits, dearest first. */
+/** Fills one node with the seed item, then with whatever else fits, most costly first. */
 function fill(kind: NodeKind, index: number, seed: RemainingItem, { byWorth, least }: ItemList): Trial {
   const free = [...kind.capacity];
   const counts: [RemainingItem, number][] = [];
@@ -102,17 +102,17 @@ function fill(kind: NodeKind, index: number, seed: RemainingItem, { byWorth, lea
   return { kind: index, counts, worth, worthPerDollar: worth / costOf(kind) };
 }
 
-// Of two equal buys the larger node is better: it leaves less to daemons and fewer scraps.
+// At equal value for money, a larger node loses less to DaemonSets and to unusable remainders.
 const isBetter = (a: Trial, b: Trial): boolean =>
   Math.abs(a.worthPerDollar - b.worthPerDollar) > TIE ? a.worthPerDollar > b.worthPerDollar : a.worth > b.worth + TIE;
 
-/** Takes the hardest item, gives it the node that holds the most worth for its price, and repeats. */
+/** Greedy packing: takes the hardest item, opens the node that packs the most value for its price, and repeats. */
 export function greedyPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   const available = kinds.map((kind) => kind.available);
   const remainingItems = items
     .map((item, i) => remainingItemOf(item, i, kinds))
     .filter(({ left, kindCount }) => left > 0 && kindCount > 0);
-  // Of items that a node takes few of, the one with most left goes first, or it would need nodes of its own at the end.
+  // Among items with a low limit per node, the most numerous goes first, or it would end up on nodes of its own.
   const byWorth = remainingItems.toSorted((a, b) => b.worth - a.worth || b.left - a.left);
   const hardestFirst = byWorth.toSorted((a, b) => a.kindCount - b.kindCount);
 

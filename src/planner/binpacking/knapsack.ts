@@ -7,7 +7,7 @@ const LEAST_WEIGHT = 1e-4;
 
 export interface Load {
   readonly counts: readonly (readonly [item: number, count: number])[];
-  /** No load is worth more, whether or not the search ran to its end. */
+  /** An upper bound on the value of any load, valid even if the search was cut short. */
   readonly mostWorth: number;
   readonly steps: number;
 }
@@ -21,8 +21,8 @@ interface Candidate {
 }
 
 /**
- * Finds the load that is worth most for a kind of node, by branch and bound. The bound blends all resources into
- * one; each call shifts the blend towards those that ran out, which tightens the next.
+ * The pricing problem: finds the most valuable load for a kind of node, by branch and bound. The bound is a surrogate
+ * relaxation, which sums all resources by weights. Each call raises the weights of those that ran out.
  */
 export class Knapsack {
   readonly #capacity: readonly number[];
@@ -81,7 +81,7 @@ export class Knapsack {
     );
   }
 
-  /** The worth of a load that may hold parts of pods and need only fit the blend. */
+  /** The value of the fractional knapsack under the surrogate constraint. */
   #relax(order: readonly Candidate[]): number {
     const used = this.#capacity.map(() => 0);
     let [room, worth] = [this.#bulkOf(this.#capacity), 0];

@@ -17,7 +17,7 @@ const BULK_CHANCE = 0.5;
 const REORDER_CHANCE = 0.4;
 const FAVOURITE_CHANCE = 0.5;
 
-/** Proposes lineups near a given one. The same calls give the same lineups. */
+/** Proposes node counts close to the given ones, for local search. It is seeded, so it is repeatable. */
 export class NeighbourGenerator {
   readonly #random = new Random(0, "moves");
   readonly #costs: readonly number[];
@@ -38,7 +38,7 @@ export class NeighbourGenerator {
     return next;
   }
 
-  /** Now and then one kind of the lineup goes to the front or to the back. */
+  /** Sometimes moves one kind to the front or the back of the order of purchase. */
   reordered(order: readonly number[], nodeCounts: NodeCounts): readonly number[] {
     const random = this.#random;
     const moved = random.chance(REORDER_CHANCE) ? random.pick(kindsIn(nodeCounts)) : undefined;
@@ -51,7 +51,7 @@ export class NeighbourGenerator {
     for (let i = 0; i < into; i++) this.#putIn(nodeCounts, () => 1);
   }
 
-  /** Spends the price of many nodes on other kinds, a leap that no series of single trades would survive. */
+  /** Swaps many nodes at once for others of the same total price, to escape a local minimum of single swaps. */
   #convert(nodeCounts: number[]): void {
     const random = this.#random;
     let freed = 0;

@@ -1,4 +1,7 @@
-/** Mixes that improve on the greedy one. Their effort is counted, never timed, so the same problem gives the same mix. */
+/**
+ * Packings that improve on the greedy one. Effort is counted and never timed, so a problem always gives the same
+ * packing.
+ */
 import { greedyPacking } from "./greedy.ts";
 import { Packer } from "./packer.ts";
 import {
@@ -21,7 +24,7 @@ import { needsOf, resourceBound } from "./rates.ts";
 import { relax } from "./relaxation.ts";
 import { Search } from "./search.ts";
 
-/** Beyond any of these the greedy mix stands. */
+/** A problem above any of these limits gets the greedy packing. */
 export const MOST_ITEMS = 250;
 const MOST_PODS = 30_000;
 const MOST_NODES = 3000;
@@ -29,34 +32,34 @@ const MOST_ITEMS_BY_KINDS = 10_000;
 
 /** The linear program needs too many rounds with more items than this. */
 const MOST_PROGRAM_ITEMS = 40;
-/** With more than this, its packings are too finely fitted to be of use once the scheduler has had its way. */
+/** With more items, the linear program's packings are too tight to survive the scheduler's placement. */
 const MOST_FITTED_ITEMS = 15;
 /** A larger problem is searched on a sample that has about so many pods, unless it would have fewer nodes. */
 const SAMPLE = { pods: 400, nodes: 24 };
 const SAMPLES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
 const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, onPaper: 300_000 };
-/** Nominees need no rehearsal, which leaves so many times the effort for the packing. */
+/** Nominated pods need no estimate of the scheduler, so their packing gets this many times the effort. */
 const FOR_NOMINEES = 12;
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Packing) => Packing;
 
-/** The mix with the lowest expected bill once kube-scheduler has placed the pods, in the order to ask for it. */
+/** The packing with the lowest expected cost once kube-scheduler has placed the pods, in order of purchase. */
 export function bestPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   return improved(items, kinds, minimizeExpectedCost);
 }
 
-/** The mix that is cheapest on paper, for pods that the scheduler will not be left to scatter. */
+/** The cheapest packing, ignoring where the scheduler would put the pods. */
 export function tightestPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   return improved(items, kinds, tighten);
 }
 
-/** The same, with the effort that is worth it where the scheduler will follow the packing. */
+/** The same with more effort, for pods that will be nominated for their nodes. */
 export function packingForNominees(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   return improved(items, kinds, tightenWith(FOR_NOMINEES));
 }
 
-/** No mix holds the items for less. Those that no kind takes count for nothing. */
+/** A lower bound on the cost of any packing. Items that no kind can hold are left out. */
 export function lowerBoundPerHour(allItems: readonly Item[], allKinds: readonly NodeKind[]): number {
   const free = allKinds.filter(({ perHour }) => perHour === 0);
   const paidFor = allItems.map((item, i) =>
@@ -88,7 +91,7 @@ const completed = (packing: Packing, items: readonly Item[], kinds: readonly Nod
   ...greedyPacking(itemsLeftBy(packing, items), kindsLeftBy(packing, kinds)),
 ];
 
-/** The whole nodes of the linear program's answer, and the greedy mix for the rest. */
+/** Rounds the linear program's answer down to whole nodes, and packs the remaining pods greedily. */
 function rounded(
   items: readonly Item[],
   kinds: readonly NodeKind[],
@@ -116,7 +119,7 @@ const tightenWith =
 const tighten = tightenWith(1);
 
 const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
-  // The scheduler cannot spoil a mix of pods that are all alike, and without a choice of nodes nothing would help.
+  // Placement does not matter if all pods are alike, and nothing can be chosen if each has only one kind of node.
   if (items.length === 1 || !hasChoice(items, kinds)) return tighten(items, kinds, greedy);
 
   const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(nodeCountsOf(greedy, kinds)) / SAMPLE.nodes);
@@ -132,7 +135,7 @@ const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
   return holdsAll(scaled, items) ? new Search(items, kinds, SAMPLES.atFullSize).choose([greedy, scaled]) : greedy;
 };
 
-/** Large nodes get a search of their own first: from a mix of small ones, no single step leads to them. */
+/** Searches among large nodes first, since local search cannot reach them from a packing of small ones. */
 const searchWith =
   (effort: number): Improver =>
   (items, kinds, greedy) => {
@@ -143,7 +146,7 @@ const searchWith =
     return new Search(items, kinds, SAMPLES.search).improve(starts, (effort * 3) / 4);
   };
 
-/** The scheduler leaves a scrap on every node, so fewer and larger nodes are a good start where they cost no more. */
+/** The scheduler wastes some room on every node, so large nodes are a good start where they cost no more per unit. */
 function onlyLarge(kinds: readonly NodeKind[]): NodeKind[] {
   const outgrows = (large: NodeKind, small: NodeKind): boolean => {
     const times = costOf(large) / costOf(small);

@@ -1,7 +1,7 @@
 import { costAlone, countNodes, type Item, type NodeCounts, type NodeKind, type Pattern } from "./packing.ts";
 import { PackingState } from "./packing-state.ts";
 
-/** Puts the pods on a given lineup of nodes, hardest first. */
+/** Packs the pods onto a given set of nodes, most costly first. */
 export class Packer {
   readonly #packingState: PackingState;
   readonly #hardestFirst: readonly { readonly item: number; readonly count: number }[];
@@ -17,12 +17,12 @@ export class Packer {
     return this.#packingState.visits;
   }
 
-  /** Whether a way was found to seat every pod and use every node. */
+  /** Whether it found a packing that places every pod and uses every node. */
   holdsAll(nodeCounts: NodeCounts): boolean {
     return [false, true].some((bestFit) => this.#pack(nodeCounts, bestFit, true) && this.#packingState.allInUse);
   }
 
-  /** Seats as many pods as it can. */
+  /** Places as many pods as it can. */
   fill(nodeCounts: NodeCounts): Pattern[] {
     if (!this.holdsAll(nodeCounts)) this.#pack(nodeCounts, true, false);
     const packingState = this.#packingState;

@@ -1,23 +1,23 @@
 import { CLASSIC_SCORING, resourceScore } from "./node-score.ts";
 import type { Item, NodeKind } from "./packing.ts";
 
-/** Like kube-scheduler, a search for a node stops once it has seen so many that fit. */
+/** Like kube-scheduler, stop looking once this many nodes fit. */
 const ENOUGH_NODES = 64;
 
 /** Nodes and the pods on them, in flat arrays, so that thousands of what-ifs fit in a pass. */
 export class PackingState {
   readonly kindOf: number[] = [];
-  /** Nodes looked at so far: a measure of effort that reads no clock. */
+  /** Nodes examined so far, which measures effort without a clock. */
   visits = 0;
   readonly #kinds: readonly NodeKind[];
   readonly #width: number;
   readonly #itemCount: number;
   readonly #sizes: Float64Array;
-  /** By item: the nodes before this one are known not to take it. */
+  /** For each item, the first node that may still have room for it. */
   readonly #firstOpen: Int32Array;
   #free = new Float64Array();
   #held = new Uint16Array();
-  /** By node, one over its CPU and one over its memory. */
+  /** For each node, the reciprocals of its CPU and its memory. */
   #scales = new Float64Array();
   readonly #inUse: boolean[] = [];
   #turn = 0;
@@ -30,7 +30,7 @@ export class PackingState {
     this.#firstOpen = new Int32Array(items.length);
   }
 
-  /** Removes all nodes, and makes room for so many. */
+  /** Removes all nodes, and sizes the arrays for this many. */
   reset(nodes: number): void {
     if (this.#held.length < nodes * this.#itemCount) {
       this.#held = new Uint16Array(2 * nodes * this.#itemCount);
@@ -63,9 +63,9 @@ export class PackingState {
   }
 
   /**
-   * Puts one of the item on the best node that takes it, and returns that node or -1. `spread` is what each
-   * such pod on a node takes off its score. The rest of the score is by `scoring`.
-   * `snug` goes instead for the node that the pod leaves least lopsided.
+   * Places one pod of the item on the best node that fits, and returns that node or -1. A node's score is by `scoring`,
+   * less `spread` for each such pod that it has. Best fit instead picks the node whose balance of CPU and memory gains
+   * most.
    */
   assume(item: number, spread: number, bestFit: boolean, scoring = CLASSIC_SCORING): number {
     const first = this.#firstOpen[item] as number;

@@ -1,7 +1,7 @@
 /** The cutting-stock problem behind a purchase, in numbers alone: counts of pods on kinds of node. */
 import type { NumericScoring } from "./node-score.ts";
 
-/** Somewhere between two points of the queue, which runs from 0 to 1. */
+/** A range of positions in the scheduler's queue, which runs from 0 to 1. */
 export interface QueuePosition {
   readonly from: number;
   readonly to: number;
@@ -20,7 +20,7 @@ export interface Item {
 export interface NodeKind {
   /** What is free of each resource on an empty node. */
   readonly capacity: readonly number[];
-  /** What is free before its daemons have landed, if that is more. */
+  /** What is free before its DaemonSet pods are scheduled, if that is more. */
   readonly bareCapacity?: readonly number[];
   readonly perHour: number;
   /** How many of each item one node can hold; 0 for those that may not run there. */
@@ -41,7 +41,7 @@ export type Packing = readonly Pattern[];
 /** How many nodes there are of each kind. */
 export type NodeCounts = readonly number[];
 
-/** A free node still has to rank above a dear one, and below a free one that holds more. */
+/** Never 0, so that free nodes can still be ranked by how much they hold. */
 export const costOf = ({ perHour }: NodeKind): number => Math.max(perHour, 1e-6);
 
 export const costOfNodeCounts = (nodeCounts: NodeCounts, kinds: readonly NodeKind[]): number =>
@@ -53,7 +53,7 @@ export function nodeCountsOf(packing: Packing, kinds: readonly NodeKind[]): numb
   return nodeCounts;
 }
 
-/** The kinds as the mix asks for them, and then the others. */
+/** The packing's kinds in order of purchase, and then all other kinds. */
 export const orderOf = (packing: Packing, kinds: readonly NodeKind[]): number[] => [
   ...new Set([...packing.map(({ kind }) => kind), ...kinds.keys()]),
 ];
@@ -65,7 +65,7 @@ export const countNodes = (nodeCounts: NodeCounts): number => nodeCounts.reduce(
 
 export const countPods = (items: readonly Item[]): number => items.reduce((total, { count }) => total + count, 0);
 
-/** The items, less what the mix holds. */
+/** The items that the packing leaves unplaced. */
 export function itemsLeftBy(packing: Packing, items: readonly Item[]): Item[] {
   const left = items.map(({ count }) => count);
   for (const { nodes, counts } of packing) for (const [i, count] of counts) left[i] = (left[i] ?? 0) - nodes * count;
@@ -92,7 +92,7 @@ export function costAlone(item: number, kinds: readonly NodeKind[]): number {
   return cost / most;
 }
 
-/** The kinds, less the nodes that the mix takes. */
+/** The kinds, with the packing's nodes subtracted from what is available. */
 export function kindsLeftBy(packing: Packing, kinds: readonly NodeKind[]): NodeKind[] {
   const taken = nodeCountsOf(packing, kinds);
   return kinds.map((kind, k) => ({ ...kind, available: kind.available - (taken[k] ?? 0) }));

@@ -4,7 +4,7 @@ import type { Item, NodeKind, Packing, Pattern } from "./packing.ts";
 export interface Problem {
   readonly items: readonly Item[];
   readonly kinds: readonly NodeKind[];
-  /** Gives a mix the indexes of the original problem. */
+  /** Translates a packing back to the indexes of the original problem. */
   readonly restore: (packing: Packing) => Pattern[];
 }
 
@@ -33,7 +33,7 @@ export function narrowed(items: readonly Item[], kinds: readonly NodeKind[]): Pr
   };
 }
 
-/** One pod in every `stride`, as a likeness of the whole. */
+/** A systematic sample: one pod in every `stride`. */
 export function sampled(items: readonly Item[], stride: number): Item[] {
   let before = 0;
   return items.map((item) => {

@@ -11,14 +11,14 @@ export const worthAt = (rates: readonly number[], amounts: readonly number[]): n
   rates.reduce((total, rate, r) => total + rate * Math.max(0, amounts[r] ?? 0), 0);
 
 /**
- * A price for each resource at which no node is worth more than it costs, so that no mix costs less than its
- * pods are worth. Of all such prices these value the needs highest.
+ * Dual prices for the resources: the highest valuation of the needs at which no node is worth more than it costs. The
+ * pods' value at these prices is a lower bound on the cost of any packing.
  */
 export function resourceRates(needs: readonly number[], kinds: readonly NodeKind[]): number[] {
   const rows = needs.flatMap((need, r) =>
     need > 0 && kinds.some(({ capacity }) => (capacity[r] ?? 0) > 0) ? [r] : [],
   );
-  // Each row is a share of the need, since bytes and cores are too far apart to pivot on.
+  // Rows are scaled to shares of the need, since bytes and cores differ too much in size for stable pivots.
   const shareOf = ({ capacity }: NodeKind, r: number): number => Math.max(0, capacity[r] ?? 0) / (needs[r] ?? 1);
   const columns = [
     ...kinds.map((kind): Column => ({ cost: costOf(kind), counts: rows.map((r, row) => [row, shareOf(kind, r)]) })),
@@ -38,6 +38,6 @@ export function resourceRates(needs: readonly number[], kinds: readonly NodeKind
   return rates.map((rate) => rate / overvalued);
 }
 
-/** No mix costs less, even if pods could be cut up and run anywhere. */
+/** A lower bound on the cost, as if pods could be split and could run on any kind of node. */
 export const resourceBound = (needs: readonly number[], kinds: readonly NodeKind[]): number =>
   kinds.some(({ perHour }) => perHour === 0) ? 0 : worthAt(resourceRates(needs, kinds), needs);

@@ -1,19 +1,19 @@
-/** The cheapest mix if parts of nodes could be bought: a linear program over patterns, by column generation. */
+/** The linear relaxation of the cutting-stock problem, solved by column generation. */
 
 import { Knapsack } from "./knapsack.ts";
 import { cheapestAlone, costOf, type Item, type NodeKind, type Pattern } from "./packing.ts";
 import { needsOf, resourceRates, worthAt } from "./rates.ts";
 import { type Column, Simplex } from "./simplex.ts";
 
-/** The program is as good as solved when its cost is this close to the bound. */
+/** Stop once the cost is within this factor of the lower bound. */
 const CLOSE_ENOUGH = 1.002;
-/** How near to the best prices so far patterns are sought; 0 is at the program's own. */
+/** Dual price smoothing: the weight of the best prices so far against the current ones. */
 const SMOOTHING = 0.8;
 
 export interface Relaxation {
   /** Their `nodes` are not whole, and may be more than are available. */
   readonly patterns: readonly Pattern[];
-  /** No mix costs less, even if the effort ran out. */
+  /** A lower bound on the cost of any packing, valid even if the effort ran out. */
   readonly lowerBound: number;
 }
 
@@ -43,7 +43,7 @@ export function relax(
   const sacks = kinds.map((kind) => ({ cost: costOf(kind), knapsack: new Knapsack(items, kind, rates) }));
   let columns = known.map(({ kind, counts }) => ({ kind, counts, cost: sacks[kind]?.cost ?? 0 }));
 
-  // The program's own prices swing wildly, so patterns are sought near those that gave the best bound.
+  // Dual prices oscillate, so columns are priced near those that gave the best bound (Wentges smoothing).
   let stabilityCentre = items.map(({ size }) => worthAt(rates, size));
   let smoothing = SMOOTHING;
   for (let left = effort; left > 0 && smoothing >= 0; ) {
@@ -54,7 +54,7 @@ export function relax(
       Math.max(0, smoothing * price + (1 - smoothing) * (simplex.prices[i] ?? 0)),
     );
     const loads = sacks.map(({ cost, knapsack }, kind) => ({ kind, cost, ...knapsack.best(prices) }));
-    // Scaled until no node is worth more than it costs, any prices value the pods at what every mix must pay.
+    // Farley's bound: dual prices, scaled to be feasible, give a lower bound on the cost.
     const overvalued = Math.max(...loads.map(({ cost, mostWorth }) => mostWorth / cost));
     if (worthAt(prices, demands) / overvalued > worthAt(stabilityCentre, demands))
       stabilityCentre = prices.map((price) => price / overvalued);

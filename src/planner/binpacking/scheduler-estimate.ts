@@ -3,10 +3,10 @@ import { CLASSIC_SCORING, type NumericScoring } from "./node-score.ts";
 import { cheapestAlone, costAlone, type Item, type NodeCounts, type NodeKind } from "./packing.ts";
 import { PackingState } from "./packing-state.ts";
 
-/** The first node is alone until it is about full, however small it is. */
+/** In batches, the second node arrives once the first has refused this many pods. */
 const HEAD_START_REFUSALS = 4;
 
-/** Plays kube-scheduler on a lineup of nodes, to see which pods it would leave without one. */
+/** Simulates kube-scheduler on a set of new nodes, to estimate which pods it would leave pending. */
 export class SchedulerEstimate {
   readonly #items: readonly Item[];
   readonly #packingState: PackingState;
@@ -16,7 +16,7 @@ export class SchedulerEstimate {
   readonly #nodeCosts: readonly number[];
   /** By item: the most that any node holds, which is what the spread score is scaled by. */
   readonly #mostHeld: Uint16Array;
-  /** A ring: a pod that finds no node goes to the back. */
+  /** A ring buffer. A pod that finds no node goes to the back. */
   #queue = new Int32Array();
   #head = 0;
   #waiting = 0;
@@ -35,7 +35,7 @@ export class SchedulerEstimate {
     return this.#packingState.visits + this.#tries;
   }
 
-  /** About what the pods left over in one take would cost. `order` is that in which the kinds are asked for. */
+  /** The approximate cost of nodes for the pods left pending in one sample. `order` is the order of purchase. */
   secondPurchase(nodeCounts: NodeCounts, order: readonly number[], index: number): number {
     const take = (this.#samples[index] ??= arrivalSampleOf(this.#items, index));
     this.#simulateArrivals(arrivalsOf(nodeCounts, order, take), take);
@@ -46,7 +46,7 @@ export class SchedulerEstimate {
       pods += this.#podCosts[item] as number;
       oneNode = Math.max(oneNode, this.#nodeCosts[item] as number);
     }
-    // Its last node is half empty on average.
+    // The last node of that purchase is half empty on average.
     return Math.max(oneNode, pods + oneNode / 2);
   }
 
@@ -59,7 +59,7 @@ export class SchedulerEstimate {
     this.#head = 0;
     this.#waiting = queue.length;
     for (let i = 0, tried = 0; i < arrivals.length; i++) {
-      // A DaemonSet's pod is made only once its node is there, and a busy queue takes its room first.
+      // A DaemonSet's pod is created only after its node, so pods that are already queued can take its room.
       this.#packingState.add(arrivals[i] as number, batches !== undefined);
       const tries = Math.min(this.#waiting, Math.floor(triesBefore(i + 1, arrivals.length, take)) - tried);
       const isHeadStart = i === 0 && batches !== undefined && arrivals.length > 1;

@@ -14,19 +14,19 @@ import {
 import { needsOf } from "./rates.ts";
 import { SchedulerEstimate } from "./scheduler-estimate.ts";
 
-/** A rival is given up once it has fallen behind by this share of the bill of one take. */
+/** A candidate is dropped early once its summed cost trails the best by this share of its price. */
 const LAG = 0.025;
 const REORDERING_SHARE = 0.1;
 const MOVES_PER_POD = 40;
 const MOST_MOVES = 10_000;
-/** A rival must win by more than rounding. */
+/** A candidate must win by more than rounding error. */
 const MARGIN = 1e-9;
 
 interface Candidate {
   readonly nodeCounts: NodeCounts;
   /** The kinds, in the order in which they are asked for. */
   readonly order: readonly number[];
-  /** One for each take. */
+  /** The cost in each arrival sample. */
   readonly costs: readonly number[];
   readonly mean: number;
 }
@@ -34,7 +34,7 @@ interface Candidate {
 const keyOf = (nodeCounts: NodeCounts, order: readonly number[]): string =>
   order.reduce((key, kind) => (nodeCounts[kind] ? `${key} ${kind}x${nodeCounts[kind]}` : key), "");
 
-/** Local search for the lineup with the lowest bill, among those that hold every pod on paper. */
+/** Local search for the node counts with the lowest expected cost, among those that can hold every pod. */
 export class Search {
   readonly #items: readonly Item[];
   readonly #kinds: readonly NodeKind[];
@@ -44,7 +44,7 @@ export class Search {
   readonly #samples: number;
   #best: Candidate;
 
-  /** With any `takes` of a rehearsal, the bill includes what the scheduler would make it necessary to buy next. */
+  /** With any arrival samples, the cost includes a second purchase for the pods that the scheduler leaves pending. */
   constructor(items: readonly Item[], kinds: readonly NodeKind[], samples: number) {
     this.#items = items;
     this.#kinds = kinds;
@@ -55,14 +55,14 @@ export class Search {
     this.#best = { nodeCounts: [], order: [], costs: [], mean: Infinity };
   }
 
-  /** The best of some mixes, each of which holds every pod. */
+  /** The best of the given packings, each of which holds every pod. */
   choose(packings: readonly Packing[]): Packing {
     const allNodeCounts = packings.map((packing): NodeCounts => nodeCountsOf(packing, this.#kinds));
     packings.forEach((packing, i) => this.#challenge(allNodeCounts[i] ?? [], orderOf(packing, this.#kinds)));
     return packings[allNodeCounts.indexOf(this.#best.nodeCounts)] ?? [];
   }
 
-  /** Sets out from the best of the `starts`, and favours the kinds of the last. `effort` counts nodes looked at. */
+  /** Starts from the best of `starts`, and favours the kinds of the last. `effort` counts nodes examined. */
   improve(starts: readonly Packing[], effort: number): Packing {
     const start = this.choose(starts);
     const first = this.#best.nodeCounts;
@@ -101,7 +101,7 @@ export class Search {
     );
   }
 
-  /** The first nodes get the pick of the pods and the last get what is left, so each kind is tried at both ends. */
+  /** Order matters, since the first nodes fill before the rest arrive. So each kind is tried first and last. */
   #reorder(effortEnds: number): void {
     const { nodeCounts } = this.#best;
     for (const kind of kindsIn(nodeCounts)) {
@@ -110,7 +110,7 @@ export class Search {
     }
   }
 
-  /** Runs a rival through the same takes as the best so far, and lets it take over if it does better. */
+  /** Scores a candidate on the same samples as the best so far, and keeps it if it is cheaper. */
   #challenge(nodeCounts: NodeCounts, order: readonly number[]): void {
     const price = costOfNodeCounts(nodeCounts, this.#kinds);
     const samples = this.#samples;

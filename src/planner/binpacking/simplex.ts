@@ -37,7 +37,7 @@ export class Simplex<Entry extends Column> {
     return worth - cost;
   }
 
-  /** Takes each column into the basis if that is a gain, and returns how many it took. */
+  /** Pivots in each column that lowers the cost, and returns how many did. */
   offerAll(columns: readonly Entry[]): number {
     return columns.filter((column) => this.#offer(column)).length;
   }
