@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { DELETION_TAINT } from "../../src/model/taints.ts";
+import { claimSpec } from "../../src/simulator/devices.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { taint } from "../support/facts.ts";
 import { watchChurn } from "./churn.ts";
@@ -118,6 +119,17 @@ test("a pod is stranded only if the group's true node would hold it", async () =
   assert.match(strandedPod(sim, RUN), /a new node of g would hold it/);
   sim.group("g").redefine({ real: { cpu: 2 } });
   assert.equal(strandedPod(sim, RUN), undefined);
+});
+
+test("a pod that claims a device is stranded too", async () => {
+  const sim = start();
+  sim.devices.driver("gpu.example.com");
+  sim.devices.template("one", claimSpec([{ className: "gpu.example.com" }]));
+  sim.deploy("trainer", { devices: [{ template: "one" }] });
+  await sim.run(SECOND_MS);
+  assert.equal(strandedPod(sim, RUN), undefined);
+  sim.group("g").redefine({ devices: [{ driver: "gpu.example.com", count: 1, attributes: {} }] });
+  assert.match(strandedPod(sim, RUN), /trainer-0 waits/);
 });
 
 test("an empty node is of no use above the minimum, and a dead one even at it", async () => {

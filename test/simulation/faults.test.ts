@@ -36,7 +36,7 @@ const SABOTAGE = [
   },
   {
     safeguard: "machines that are on their way count",
-    edit: ["i < group.expected", "i < pool.expected - 1"],
+    edit: ["i < group.expected", "i < group.expected - 1"],
     caught: /Invariant [67]/,
   },
   {

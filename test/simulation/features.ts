@@ -62,15 +62,11 @@ function devices(sim, random) {
   });
   return {
     stir: () => random.chance(0.5) && trainer.scale(random.between(0, 5)),
-    atRest({ plan }) {
+    atRest() {
       const taken = [...sim.state.all("resourceclaims").values()].flatMap(
         ({ allocation }) => allocation?.devices ?? [],
       );
       assert.equal(new Set(taken).size, trainer.replicas - trainer.pending, "Devices: each running pod has its own");
-      const misses = plan.pods.find(({ pods }) => trainer.pods.includes(sim.state.get("pods", pods[0].key)))?.reason
-        .misses;
-      const obstacle = misses?.find(({ group }) => group === "devices").obstacle.kind;
-      assert.ok(trainer.pending === 0 || obstacle === "limit", `Devices: a pod still waits (${obstacle})`);
     },
   };
 }

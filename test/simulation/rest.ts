@@ -26,9 +26,9 @@ function isKnowable(sim, { spec, machines }, { labels }) {
   return !spec.hidesChoices || !spec.zones || [spec.zones[0], ...shown].includes(labels[ZONE_LABEL]);
 }
 
-function wouldHold(sim, node, pod) {
+function wouldHold(sim, { spec }, node, pod) {
   const simulation = new ClusterSimulation(sim.state);
-  const host = simulation.add({ node, daemons: [] });
+  const host = simulation.add({ node, daemons: [], devices: spec.devices });
   for (const daemon of daemonPodsFor(sim.state, node))
     if (simulation.fits(daemon, host)) simulation.assumePod(daemon, host);
   return simulation.fits(pod, host);
@@ -40,7 +40,7 @@ export function strandedPod(sim, { maxNodes }) {
   for (const pod of sim.pendingPods) {
     if (sim.scheduler.assumedNodeOf(pod)) return `Invariant 7: ${pod.name} still waits for its volume`;
     if (pod.traits.daemon || pod.shape.schedulerName === PICKY) continue;
-    const helps = (group) => group.nextNodes.every((node) => isKnowable(sim, group, node) && wouldHold(sim, node, pod));
+    const helps = (group) => group.nextNodes.every((node) => isKnowable(sim, group, node) && wouldHold(sim, group, node, pod));
     const group = groups.find(helps);
     if (group) return `Invariant 9: ${pod.name} waits, and a new node of ${group.spec.name} would hold it`;
   }
