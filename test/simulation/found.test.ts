@@ -5,6 +5,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
+import { taint, term } from "../support/facts.ts";
 import { growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const QUICK = ["--scale-down-unneeded-time=1m"];
@@ -61,4 +62,31 @@ test("a group with room for one node, which its cloud always puts in the wrong z
   sim.deploy("zonal", { cpu: 3, nodeSelector: { [ZONE_LABEL]: "a" } });
   await sim.run(3 * HOUR_MS);
   assert.equal(growths(sim).length, 3);
+});
+
+test("pods that must share a host wait out a short back-off of the one group that holds them all", async () => {
+  const { sim } = simulate([
+    { name: "small", cpu: 2 },
+    { name: "large", cpu: 8 },
+  ]);
+  sim.faults.once("grow", { kind: "outage" });
+  const trio = sim.deploy("trio", { replicas: 3, cpu: 1.5, affinity: [term({ app: "trio" })] });
+  await sim.run(10 * MINUTE_MS);
+  assert.deepEqual([sim.targets, trio.ready], [{ small: 0, large: 1 }, 3]);
+
+  trio.scale(0);
+  await sim.run(HOUR_MS);
+  sim.group("large").stockOut = "refused";
+  trio.scale(3);
+  await sim.run(20 * MINUTE_MS);
+  assert.equal(trio.ready, 1, "after the provision time, part of the set is better than none");
+});
+
+test("a taint that one new node gets as it starts is not the group's, if another of its launch is without", async () => {
+  const { sim } = simulate([{ name: "g" }]);
+  const web = sim.deploy("web", { replicas: 2, cpu: 3 });
+  await sim.runUntil(() => sim.nodes.length === 2, 5 * MINUTE_MS);
+  sim.kubelets.taint("g-0", taint("maintenance"));
+  await sim.run(20 * MINUTE_MS);
+  assert.equal(web.ready, 2);
 });

@@ -40,7 +40,8 @@ export function strandedPod(sim, { maxNodes }) {
   for (const pod of sim.pendingPods) {
     if (sim.scheduler.assumedNodeOf(pod)) return `Invariant 7: ${pod.name} still waits for its volume`;
     if (pod.traits.daemon || pod.shape.schedulerName === PICKY) continue;
-    const helps = (group) => group.nextNodes.every((node) => isKnowable(sim, group, node) && wouldHold(sim, group, node, pod));
+    const helps = (group) =>
+      group.nextNodes.every((node) => isKnowable(sim, group, node) && wouldHold(sim, group, node, pod));
     const group = groups.find(helps);
     if (group) return `Invariant 9: ${pod.name} waits, and a new node of ${group.spec.name} would hold it`;
   }

@@ -5,8 +5,11 @@ import { HOSTNAME_LABEL } from "../../model/labels.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { termMatches } from "../../scheduling/pod-terms.ts";
-import type { Estimation } from "./context.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import type { NodeGroupState } from "../state/cluster-state.ts";
+import type { Estimation, ScaleUpContext } from "./context.ts";
 import { type Demand, isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
+import type { PlannedNodes } from "./planned-nodes.ts";
 
 /** Demands joined by required affinity on the hostname. */
 interface CoLocatedSet {
@@ -39,7 +42,7 @@ function setsOf(cluster: Cluster, demand: Demand): CoLocatedSet[] {
 
 /** Places one host's share of the set, and returns the pods that fitted. It leaves the demands as they are. */
 function placeShare(
-  { projected: { simulation } }: Estimation,
+  { simulation }: ProjectedCluster,
   { members, anchors }: CoLocatedSet,
   host: NodeInfo,
 ): Map<Pod, PodEquivalenceGroup> {
@@ -62,16 +65,40 @@ function placeShare(
   return placed;
 }
 
+/** How many pods of the set the host would take. Anchors alone count for nothing. */
+function countShare(projected: ProjectedCluster, set: CoLocatedSet, host: NodeInfo): number {
+  const mark = projected.simulation.mark();
+  const placed = [...placeShare(projected, set, host).values()];
+  projected.simulation.rollback(mark);
+  return placed.some(isFollower) ? placed.length : 0;
+}
+
+/**
+ * The sets that wait for a group that may not grow just now, since no other holds as much of them. A smaller node
+ * would strand the rest for good, so it is bought only after that group's provision time.
+ */
+export function awaitingLargerNode(context: ScaleUpContext, plannedNodes: PlannedNodes, demand: Demand): Demand {
+  const { projected, groups, growable } = context;
+  if (growable.length === groups.length) return [];
+  return setsOf(projected.cluster, demand.filter(isWaiting)).flatMap((set) => {
+    const countOn = (host: NodeInfo): number => countShare(projected, set, host);
+    const countIn = (group: NodeGroupState): number =>
+      plannedNodes.roomIn(group) > 0
+        ? Math.max(0, ...group.variants.map((template) => projected.probe(group, countOn, template) ?? 0))
+        : 0;
+    const most = Math.max(0, ...growable.map(countIn));
+    const sinceMs = Math.min(...set.members.map(({ sample }) => sample.createdMs));
+    const isWorthWaiting = (group: NodeGroupState): boolean =>
+      !growable.includes(group) && countIn(group) > most && context.isBefore(sinceMs + group.options.provisionMs);
+    return groups.some(isWorthWaiting) ? set.members : [];
+  });
+}
+
 /** The expanders choose among the groups that hold most of a set. */
 export function buyCoLocated(estimation: Estimation): void {
   const { projected, plannedNodes, matrix, assumed, newNodes, objective } = estimation;
   for (const set of setsOf(projected.cluster, matrix.demand)) {
-    const countOn = (host: NodeInfo): number => {
-      const mark = projected.simulation.mark();
-      const placed = [...placeShare(estimation, set, host).values()];
-      projected.simulation.rollback(mark);
-      return placed.some(isFollower) ? placed.length : 0;
-    };
+    const countOn = (host: NodeInfo): number => countShare(projected, set, host);
     let last: NodeInfo | undefined;
     while (set.anchors.every(isWaiting) && set.members.some((alike) => isFollower(alike) && isWaiting(alike))) {
       const options = matrix.options.filter(({ group }) => plannedNodes.roomIn(group) > 0);
@@ -87,7 +114,7 @@ export function buyCoLocated(estimation: Estimation): void {
         plannedNodes.add(option.group, last);
         newNodes.add(last);
       }
-      for (const [pod, { waiting }] of placeShare(estimation, set, last)) {
+      for (const [pod, { waiting }] of placeShare(projected, set, last)) {
         assumed.set(pod, last);
         waiting.pop();
       }

@@ -60,8 +60,9 @@ export function noteMispredictions(context: ScaleUpContext, demand: Demand): voi
         context.isBefore(atMs + context.settings.scaleUp.backoff.resetMs),
     );
     const boughtFor = new Set(stored.purchase?.shapes);
+    // The record of a node that started well ends just when that of a late one begins to count.
     const isOfPurchase = ({ node }: NodeWithGroup): boolean =>
-      (context.stored.startups.get(node.key)?.sinceMs ?? -Infinity) > (stored.purchase?.firstMs ?? Infinity);
+      (context.stored.startups.get(node.key)?.sinceMs ?? node.createdMs) > (stored.purchase?.firstMs ?? Infinity);
     const arrived = boughtFor.size > 0 ? group.members.filter(isOfPurchase) : [];
 
     // A cloud that balances its zones reaches each within as many launches, unless each node goes before the next comes.

@@ -7,6 +7,7 @@ import { ResourceLimits } from "../state/resource-limits.ts";
 import { canWrite, sendWrite } from "../state/writes.ts";
 import { assumeAssigned, assumeFirstFit, whilePlacing } from "./assignments.ts";
 import { NodeGroupProvisioner } from "./autoprovisioning/provisioner.ts";
+import { awaitingLargerNode } from "./co-location.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
 import { copyDemand, countWaiting, type Demand, hasCrossNodeConstraints, isWaiting } from "./equivalence-groups.ts";
 import { estimateWithinLimits } from "./estimate.ts";
@@ -98,9 +99,11 @@ export class ScaleUpPlanner {
     const isUnderMin = (group: NodeGroupState): boolean => this.plannedNodes.sizeOf(group) < group.reading.min;
     if (!(settings.scaleUp.enforceMinSize && growable.some(isUnderMin)) && !demand.some(isWaiting)) return [];
     const hasZeroOrMax = growable.some(({ options }) => options.zeroOrMax);
-    const unmet = hasZeroOrMax ? this.#buyWithZeroOrMax(demand, reason) : this.#buySingleNodes(demand, reason);
+    const awaiting = new Set(awaitingLargerNode(this.context, this.plannedNodes, demand));
+    const rest = demand.filter((alike) => !awaiting.has(alike));
+    const unmet = hasZeroOrMax ? this.#buyWithZeroOrMax(rest, reason) : this.#buySingleNodes(rest, reason);
     this.provisioner.noteUnmet(unmet);
-    return unmet;
+    return [...unmet, ...awaiting];
   }
 
   /** Plans single nodes to test the learned facts that strand these pods, and returns the group that each awaits. */

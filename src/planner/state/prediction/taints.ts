@@ -1,5 +1,6 @@
 /** Which taints the next node will have. People and termination handlers taint running nodes, which teaches nothing. */
 
+import { MINUTE_MS } from "../../../model/duration.ts";
 import type { NodeTemplate } from "../../../model/group.ts";
 import type { Node } from "../../../model/node.ts";
 import { taintFact } from "../../../model/prediction.ts";
@@ -8,6 +9,9 @@ import type { PlanContext } from "../../context.ts";
 import type { NodeGroupState } from "../cluster-state.ts";
 import { cameAfterPods, includesTaint, lastingTaints } from "../taints.ts";
 import type { Samples } from "./samples.ts";
+
+/** Nodes that join this close together were made alike. */
+const ONE_LAUNCH_MS = MINUTE_MS;
 
 export function learnTaints(
   context: PlanContext,
@@ -23,7 +27,8 @@ export function learnTaints(
     if (previous && includesTaint(previous.template.taints, taint)) {
       return all.every(bears) || previous.evidence.sources[taintFact(taint)] !== "old-nodes";
     }
-    if (born.some(({ key }) => context.stored.startups.get(key)?.keptTaints?.includes(taintFact(taint)))) return true;
+    const keeper = born.find(({ key }) => context.stored.startups.get(key)?.keptTaints?.includes(taintFact(taint)));
+    if (keeper) return all.every((node) => bears(node) || node.createdMs < keeper.createdMs - ONE_LAUNCH_MS);
     if (isDeclared) return previous ? fresh.length > 0 : all.some(bears);
     if (stored.forgottenTaints?.includes(taintFact(taint))) return false;
     // Only nodes that are seen for the first time can have had it from their start.
