@@ -1,4 +1,5 @@
 import type { Cluster } from "../../model/cluster.ts";
+import type { DrainPolicy } from "../../model/command.ts";
 import { belongsToNode, type Owner, type Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
@@ -23,6 +24,7 @@ export interface DrainContext {
   readonly budgets: Budgets;
   readonly settings: Settings;
   readonly nowMs: number;
+  readonly policy?: DrainPolicy | undefined;
   /** Until when each workload that was evicted to no end is left alone. */
   readonly backedOff?: ReadonlyMap<string, number>;
 }

@@ -89,8 +89,8 @@ export class Ledger {
     for (const name of names) this.#claimed.add(name);
   }
 
-  planDrain(member: ManagedNode, begun = false): DrainPlan | HeldByPod {
-    return planDrain(this.#rules, this.#context.cluster.loadOf(nameOf(member)).pods, begun);
+  planDrain(member: ManagedNode, begun = false, policy?: DrainPolicy): DrainPlan | HeldByPod {
+    return planDrain({ ...this.#rules, policy }, this.#context.cluster.loadOf(nameOf(member)).pods, begun);
   }
 
   /** What needs a node though it does not run on it. It stops a command under way too. */
@@ -116,7 +116,7 @@ export class Ledger {
   }
 
   /** Takes all that the proposal needs, or nothing. A grant `byFirstFit` is of one node, and only runs its timer. */
-  grant({ nodes, replacements = [], destinations = [], ownTimers }: Proposal, byFirstFit = false): Grant {
+  grant({ nodes, replacements = [], destinations = [], ownTimers, policy }: Proposal, byFirstFit = false): Grant {
     const names = nodes.map(nameOf);
     const refuse = (reason: NodeReason, node = names[0] ?? ""): Grant => ({ kind: "refused", node, reason });
     const minimum = this.minimums.brokenBy(nodes, replacements);
@@ -126,12 +126,13 @@ export class Ledger {
 
     const drains = new Map<ManagedNode, DrainPlan>();
     for (const member of nodes) {
-      const drain = this.planDrain(member);
+      const drain = this.planDrain(member, false, policy);
       if (drain.kind !== "drainable") return refuse(drain, nameOf(member));
       drains.set(member, drain);
     }
     const evicted = evictedPodsOf(drains);
-    const obstacle = nodes.length > 1 ? this.budgets.obstacleTo(evicted) : undefined;
+    const obstacle =
+      nodes.length > 1 && policy?.forceAfterMs === undefined ? this.budgets.obstacleTo(evicted) : undefined;
     if (obstacle)
       return refuse({ kind: "held-by-pod", pod: podPath(obstacle.pod), block: obstacle.block }, obstacle.pod.nodeName);
 
