@@ -16,7 +16,7 @@ export interface ControllerOptions {
   /** Read anew for each pass, since the policy can change. */
   readonly settings: () => Settings;
   readonly scanIntervalMs: number;
-  /** Whether memory is kept in the status ConfigMap. */
+  /** Whether the stored state is kept in the status ConfigMap. */
   readonly storesState: boolean;
   /** What warnings call that ConfigMap. */
   readonly statusName?: string | undefined;

@@ -20,7 +20,7 @@ const SAVE_GAP_MS = 4 * SECOND_MS;
 const HEARTBEAT_MS = MINUTE_MS;
 const LONGEST_SAVE_WAIT_MS = 2 * SECOND_MS;
 const LOAD_ATTEMPTS = 3;
-/** Pods wait while the memory is loaded, and that is worse than losing the timers. */
+/** Pods wait while the stored state is loaded, and that is worse than losing the timers. */
 const LONGEST_LOAD_MS = 4 * SECOND_MS;
 
 const without = (stored: StoredState, omitted: Partial<StoredGroupState>): StoredState => ({
@@ -28,7 +28,7 @@ const without = (stored: StoredState, omitted: Partial<StoredGroupState>): Store
   groups: new Map([...stored.groups].map(([id, group]) => [id, { ...group, ...omitted }])),
 });
 
-/** What is left out of a memory that is too long, the cheapest loss first. */
+/** What is left out of a state that is too long, the cheapest loss first. */
 const TRUNCATIONS: readonly { readonly loses: string; readonly apply: (stored: StoredState) => StoredState }[] = [
   {
     loses: "the back-offs of ProvisioningRequests",
@@ -81,7 +81,7 @@ function fitted(whole: StoredState): {
   return { stored, content, lost };
 }
 
-/** Holds the memory, and keeps a copy in the status ConfigMap for the next leader. */
+/** Holds the stored state, and keeps a copy in the status ConfigMap for the next leader. */
 export class StateStore {
   current: StoredState = EMPTY_STORED_STATE;
   readonly #options: ControllerOptions;
@@ -108,7 +108,7 @@ export class StateStore {
     }
   }
 
-  /** The memory for a pass at this moment. */
+  /** The stored state for a pass at this moment. */
   recall(nowMs: number): StoredState {
     const gapMs = nowMs - (this.#recalledMs ?? nowMs);
     this.#recalledMs = nowMs;

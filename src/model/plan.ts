@@ -141,7 +141,7 @@ export interface CostSummary {
   readonly current: number;
   /** The nodes that this plan buys. */
   readonly bought: number;
-  /** No mix of nodes could hold the pods that they are bought for at less. */
+  /** No set of nodes could hold the pods that they are bought for at less. */
   readonly boughtLowerBound: number;
   /** The nodes that are going, or will go unless they are needed again. */
   readonly released: number;

@@ -82,7 +82,7 @@ export interface StoredGroupState {
     | readonly { readonly shape: string; readonly misfit: Misfit; readonly atMs: number }[]
     | undefined;
 
-  /** The nodes that joined since `sinceMs` were bought for a gang that did not get the rest. */
+  /** The nodes that joined since `sinceMs` were bought for a ProvisioningRequest that did not get the rest. */
   readonly abandonedScaleUp?: { readonly sinceMs: number; readonly untilMs: number } | undefined;
   /** For a group that Bellows created: since when it has been empty, and until when its deletion is awaited. */
   readonly idleSinceMs?: number | undefined;

@@ -37,7 +37,6 @@ export interface PlanContext {
   readonly notices: Notice[];
   /** Asks for a pass at this moment, if it is still to come. Without one, an idle plan is kept for a minute. */
   readonly requeueAt: (momentMs: number) => void;
-  readonly isBefore: (momentMs: number) => boolean;
   readonly wakeAtMs: () => number;
   /** A standing fault. `subject` tells it from others where the message varies. */
   readonly warn: (reason: string, message: string, subject?: string) => void;
@@ -57,7 +56,6 @@ export function planContext(snapshot: Snapshot, stored: StoredState, settings: S
     requeueAt: (momentMs) => {
       if (momentMs > nowMs) wakeAtMs = Math.min(wakeAtMs, momentMs);
     },
-    isBefore: (momentMs) => nowMs < momentMs && Boolean((wakeAtMs = Math.min(wakeAtMs, momentMs))),
     wakeAtMs: () => wakeAtMs,
     warn: (reason, message, subject) => notices.push({ kind: "warning", reason, message, ...(subject && { subject }) }),
   };

@@ -1,4 +1,4 @@
-/** What the shell reports back between passes. Each function returns the next memory. */
+/** What the shell reports back between passes. Each function returns the next stored state. */
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { LaunchFailure, Outcome } from "../model/group.ts";
 import type { GroupWrite } from "../model/plan.ts";

@@ -18,6 +18,7 @@ import {
   targetWithoutNodesOf,
   upcomingOf,
 } from "./state/cluster-state.ts";
+import { requeueAtDeadlines } from "./state/deadlines.ts";
 import { countNodes } from "./state/health.ts";
 import { learnedFactsOf } from "./state/prediction/template.ts";
 import { nodePerHour } from "./state/price.ts";
@@ -41,6 +42,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
   });
   for (const group of context.groups) group.stored.targetWithoutNodes = targetWithoutNodesOf(group) || undefined;
 
+  requeueAtDeadlines(context);
   const nodes = nodeVerdicts(context, reasons);
   const groups = context.groups.map((group) => statusOf(context, group));
   return {

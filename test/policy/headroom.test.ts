@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
+import { withinWindows } from "../../src/model/time-windows.ts";
 import { headroomSlots } from "../../src/planner/scaleup/demand/headroom-size.ts";
-import { withinWindows } from "../../src/planner/time-windows.ts";
 
 const GIB = 2 ** 30;
 const linear = (rule) => ({

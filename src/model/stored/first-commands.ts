@@ -15,7 +15,7 @@ const storedMove = z.object({
 
 const storedConsolidation = z.array(z.tuple([text, z.object({ move: storedMove })]));
 
-/** Adds to `memory` the commands, or the proposal, for what that release had under way. */
+/** Adds to the state the commands, or the proposal, for what that release had under way. */
 export function withFirstCommands(stored: StoredState, json: Readonly<Record<string, unknown>>): StoredState {
   const move = storedConsolidation.safeParse(json.consolidation).data?.[0]?.[1].move;
   const [commands, consolidation] = [new Map(stored.commands), new Map(stored.consolidation)];

@@ -8,7 +8,7 @@ import { fromStoredNames, STORED_MAP_NAMES, toStoredNames } from "./names.ts";
 import { SCALE_UP_STATE } from "./scale-up.ts";
 import type { Schema } from "./values.ts";
 
-/** The key of the status ConfigMap that holds the memory. */
+/** The key of the status ConfigMap that holds the stored state. */
 export const STATE_KEY = "bellows-memory";
 
 const VERSION = 1;
@@ -27,7 +27,7 @@ const SCHEMAS: {
 
 const storedKeyOf = (field: Field): string => STORED_MAP_NAMES[field] ?? field;
 
-/** Memory as JSON holds it: each map is a list of entries. */
+/** The stored state as JSON holds it: each map is a list of entries. */
 export type StateEntries = Partial<Record<string, [string, unknown][]>>;
 
 export function stateToEntries(stored: StoredState): StateEntries {
@@ -80,7 +80,7 @@ export function stateFromEntries(json: Readonly<Record<string, unknown>>): ReadS
   return { stored: withFirstCommands(stored, json), dropped: [...new Set(dropped)] };
 }
 
-/** A warning for an operator. `place` is where the memory is kept. */
+/** A warning for an operator. `place` is where it is kept. */
 export const describeDropped = (dropped: readonly string[], place: string): string =>
   `Key ${STATE_KEY} of ${place} has parts of the wrong form, which are left out: ${dropped.slice(0, MOST_NAMED).join(", ")}${dropped.length > MOST_NAMED ? ` and ${dropped.length - MOST_NAMED} more` : ""}.`;
 
@@ -88,7 +88,7 @@ export function encodeState(stored: StoredState, nowMs: number): string {
   return JSON.stringify({ version: VERSION, savedMs: nowMs, memory: stateToEntries(stored) });
 }
 
-/** The memory as it was saved. Throws when none of it can be read. */
+/** The state as it was saved. Throws when none of it can be read. */
 export function decodeState(text: string): ReadState & { readonly savedMs: number } {
   try {
     const { version, savedMs, memory } = JSON.parse(text) as Record<string, unknown>;

@@ -35,7 +35,7 @@ const LONGEST_STALL_MS = 10 * MINUTE_MS;
 /** How long the first eviction waits for soft taints, and for the daemons of new nodes. */
 const LONGEST_SETTLING_MS = 15 * SECOND_MS;
 
-const requestAnotherPass = (context: PlanContext): void => void context.isBefore(context.nowMs + 1);
+const requestAnotherPass = (context: PlanContext): void => context.requeueAt(context.nowMs + 1);
 
 /** Turns a granted proposal into a command. Its replacements are bought at the end of the pass. */
 export function startCommand(context: PlanContext, method: Method, proposal: Proposal, drains: Drains): Command {
@@ -168,7 +168,8 @@ export class CommandRunner {
       if (context.nowMs < (member.group.stored.removalRefused?.untilMs ?? -Infinity))
         return { why: `the cloud refused a removal from ${member.group.id}`, mayRecur: true };
     }
-    if (!context.isBefore(command.deadlineMs)) return { why: "it made no headway in time", mayRecur: true };
+    context.requeueAt(command.deadlineMs);
+    if (context.nowMs >= command.deadlineMs) return { why: "it made no headway in time", mayRecur: true };
     return launchFailureOf(context, command, this.#launching);
   }
 
@@ -258,6 +259,7 @@ export class CommandRunner {
     const isUnsettled =
       replacements.some((member) => lacksDaemons(context, member)) ||
       steering.some(({ node }) => hasTaint(node.taints, CANDIDATE_TAINT) !== ledger.softTainted.has(node.key));
-    return !isUnsettled || !context.isBefore(command.sinceMs + LONGEST_SETTLING_MS);
+    context.requeueAt(command.sinceMs + LONGEST_SETTLING_MS);
+    return !isUnsettled || context.nowMs >= command.sinceMs + LONGEST_SETTLING_MS;
   }
 }

@@ -34,9 +34,11 @@ export function delayOf(
   const { ledger } = context;
   const { nodes, waitMs, ignoresCooldown } = proposal;
   const untilMs = sinceMs + waitMs;
-  if (waitMs > 0 && context.isBefore(untilMs))
+  context.requeueAt(untilMs);
+  if (waitMs > 0 && context.nowMs < untilMs)
     return { kind: "unneeded", sinceMs, untilMs, unready: nodes.every(({ state }) => state === "unready") };
   const groups = context.settings.scaleDown.delaysPerGroup ? nodes.map(({ group }) => group) : context.groups;
   const cooldown = ignoresCooldown ? undefined : cooldownOf(context, groups);
-  return cooldown && context.isBefore(cooldown.untilMs) ? cooldown : ledger.queueReason(proposal, isEmpty);
+  if (cooldown) context.requeueAt(cooldown.untilMs);
+  return cooldown && context.nowMs < cooldown.untilMs ? cooldown : ledger.queueReason(proposal, isEmpty);
 }

@@ -70,7 +70,7 @@ export function warnOfStuckNodes(context: StateContext): void {
   const { groups } = context;
   for (const [node, { message, untilMs, count = 1 }] of context.stored.drainFailures) {
     const times = count > 1 ? ` ${count} times in a row` : "";
-    if (context.isBefore(untilMs))
+    if (context.nowMs < untilMs)
       context.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
   }
   for (const { id, members } of groups) {

@@ -47,16 +47,16 @@ export function unremovableReason(context: StateContext, member: ManagedNode): N
   if (error !== undefined) return { kind: "group-held", why: `the group cannot be read: ${error}` };
   if (removalHold !== undefined) return { kind: "group-held", why: removalHold };
   const refused = group.stored.removalRefused;
-  if (refused && context.isBefore(refused.untilMs))
+  if (refused && context.nowMs < refused.untilMs)
     return { kind: "group-held", why: `a removal was refused: ${refused.message}` };
 
   const failure = context.stored.drainFailures.get(node.key);
-  return failure && context.isBefore(failure.untilMs)
+  return failure && context.nowMs < failure.untilMs
     ? { kind: "drain-failed", message: failure.message, untilMs: failure.untilMs }
     : undefined;
 }
 
-/** Why the other nodes of a group that can only go whole stay with this one. */
+/** Why the other nodes of a zero-or-max group stay with this one. */
 export const heldWith = (name: string): NodeReason => ({
   kind: "group-held",
   why: `it may only lose all of its nodes at once, and ${name} has to stay`,

@@ -57,7 +57,7 @@ export class ProposalQueue {
     this.#effortLeft -= effort;
     if (grant.kind === "refused") {
       const { node, reason } = grant;
-      if (reason.kind === "held-by-pod" && "untilMs" in reason.block) context.isBefore(reason.block.untilMs);
+      if (reason.kind === "held-by-pod" && "untilMs" in reason.block) context.requeueAt(reason.block.untilMs);
       refusals.set(node, { reason, atMs: context.nowMs });
       this.note([node], reason);
       return this.note(names, policy?.atomic ? heldWith(node) : reason);

@@ -73,7 +73,7 @@ export function reviewEvictions(context: PlanContext): Map<string, number> {
   for (const [workload, all] of stored.evictions) {
     const recent = all.filter(({ untilMs }) => nowMs < untilMs + keepMs);
     if (recent.length < all.length) stored.evictions.set(workload, recent);
-    const worst = recent.find(({ repeats, untilMs }) => repeats > TOLERATED_REPEATS && context.isBefore(untilMs));
+    const worst = recent.find(({ repeats, untilMs }) => repeats > TOLERATED_REPEATS && context.nowMs < untilMs);
     if (!worst) continue;
     backedOff.set(workload, worst.untilMs);
     context.warn(

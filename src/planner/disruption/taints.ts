@@ -83,7 +83,7 @@ export function releaseUnmanaged(context: StateContext): void {
     if (!known || group?.reading.error !== undefined) continue;
     const leftMs = known.leftMs ?? context.nowMs;
     taintedNodes.set(name, { group: known.group, leftMs });
-    const isRecent = context.isBefore(leftMs + DETACHED_AFTER_MS);
+    const isRecent = context.nowMs < leftMs + DETACHED_AFTER_MS;
     if (group && (isRecent || !member.node.ready)) continue;
     if (hard) release(context, name, "it is no longer in a managed group");
     else if (soft) context.actions.push({ kind: "mark-candidate", node: name });

@@ -4,7 +4,7 @@ import type { FirstFitIndex } from "../simulation/first-fit.ts";
 import type { AssumedPods } from "./context.ts";
 import { type Demand, isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 
-/** So many pods, of any of these demands, are meant for this host. */
+/** So many pods, of this demand, are meant for this host. */
 export interface PodAssignment {
   readonly host: NodeInfo;
   readonly demand: Demand;
@@ -21,7 +21,7 @@ export function whilePlacing(assumed: AssumedPods, sweep: () => void): void {
   }
 }
 
-/** Replays bookings through the exact filters. What does not pass stays waiting. */
+/** Replays assignments through the exact filters. What does not pass stays waiting. */
 export function assumeAssigned(
   simulation: ClusterSimulation,
   assignments: readonly PodAssignment[],

@@ -14,13 +14,13 @@ import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-b
 /** The best liked nodes count as cheaper by this share, which is enough to break a tie and no more. */
 const FAVOUR = 1e-5;
 
-/** Groups whose nodes are one and the same to the mix, such as one machine type in three zones. */
+/** Groups whose nodes are one and the same to the packing search, such as one machine type in three zones. */
 interface Family extends NodeKind {
   readonly options: NodeGroupOption[];
   available: number;
 }
 
-/** Chooses a mix on paper, then replays it through the exact filters and keeps the nodes that got a pod. */
+/** Chooses a packing by the numbers, then replays it through the exact filters and keeps the nodes that got a pod. */
 export function buyByPacking(estimation: Estimation, tier: readonly NodeGroupOption[]): void {
   const { projected, plannedNodes, assumed, newNodes, objective } = estimation;
   const families = favoured(estimation, familiesOf(estimation, tier));
@@ -84,7 +84,7 @@ function favoured(estimation: Estimation, families: readonly Family[]): readonly
   }));
 }
 
-/** Puts the nodes of a pattern in the cart, as far as the limits allow. */
+/** Plans the nodes of a pattern, as far as the limits allow. */
 function planPattern(
   estimation: Estimation,
   { nodes, counts }: Pattern,

@@ -11,7 +11,7 @@ import type { Estimation, ScaleUpContext } from "./context.ts";
 import { type Demand, isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { PlannedNodes } from "./planned-nodes.ts";
 
-/** Demands joined by required affinity on the hostname. */
+/** Equivalence groups joined by required affinity on the hostname. */
 interface CoLocatedSet {
   readonly members: Demand;
   /** Those that others must join. Each of their pods can found a host, unless it must join its own kind. */
@@ -40,7 +40,7 @@ function setsOf(cluster: Cluster, demand: Demand): CoLocatedSet[] {
   return sets;
 }
 
-/** Places one host's share of the set, and returns the pods that fitted. It leaves the demands as they are. */
+/** Places one host's share of the set, and returns the pods that fitted. It leaves the pods waiting as they are. */
 function placeShare(
   { simulation }: ProjectedCluster,
   { members, anchors }: CoLocatedSet,
@@ -52,7 +52,7 @@ function placeShare(
     pods: alike.waiting.slice(-Math.ceil(alike.waiting.length / hosts)),
   }));
   const placed = new Map<Pod, PodEquivalenceGroup>();
-  // One pod of each demand in turn, since a follower fits only after its anchor.
+  // One pod of each equivalence group in turn, since a follower fits only after its anchor.
   for (let before = -1; placed.size > before; ) {
     before = placed.size;
     for (const { alike, pods } of queues) {

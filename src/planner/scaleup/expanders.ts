@@ -19,10 +19,10 @@ interface Expansion extends ExpansionOption {
   readonly perNodeHour: number;
 }
 
-/** When demands times groups come to more than this, groups are compared on an even sample of the demands. */
+/** When equivalence groups times node groups come to more than this, groups are compared on an even sample of the pods. */
 const MOST_COMPARED = 50_000;
 
-/** With a `stride` above 1, it is for one in so many of the demands that the group takes, and as much of its room. */
+/** With a `stride` above 1, it is for one in so many of the equivalence groups that the group takes, and as much of its room. */
 function expansionOf(
   matrix: FitMatrix,
   items: readonly Item[],

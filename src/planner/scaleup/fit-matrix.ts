@@ -13,20 +13,20 @@ import type { NodeGroupState } from "../state/cluster-state.ts";
 import { type Demand, hasCrossNodeConstraints, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 
-/** What one more node of a group costs and would hold. A group that spans zones makes an offer in each. */
+/** What one more node of a group costs and would hold. A group that spans zones has an option in each. */
 export interface NodeGroupOption {
   readonly group: NodeGroupState;
   readonly template: NodeTemplate;
   readonly perHour: number;
-  /** What is free of each of the market's resources, after daemons. */
+  /** What is free of each of the matrix's resources, after daemons. */
   readonly capacity: readonly number[];
   /** The same before its DaemonSets have their pods there. */
   readonly bareCapacity: readonly number[];
-  /** How many pods of each of the market's demands it holds. */
+  /** How many pods of each of the matrix's equivalence groups it holds. */
   readonly maxPodsPerNode: Uint16Array;
 }
 
-/** An offer as a mix sees it. With `items`, it is for a problem that has only those of the market's demands. */
+/** An option as the packing search sees it. With `items`, it is for a problem that has only those of the matrix's equivalence groups. */
 export function kindOf(option: NodeGroupOption, available: number, items?: readonly number[]): NodeKind {
   const { capacity, bareCapacity, perHour } = option;
   const maxPodsPerNode = items
@@ -77,7 +77,7 @@ export class FitMatrix {
   readonly #sizes: readonly (readonly number[])[];
   readonly #scorings: readonly NumericScoring[];
   readonly #constraintGroups: readonly number[];
-  /** Whether it takes placing a demand's pods to tell how many a node holds. */
+  /** Whether it takes placing an equivalence group's pods to tell how many a node holds. */
   readonly #crowding: readonly boolean[];
 
   constructor(projected: ProjectedCluster, groups: readonly NodeGroupState[], demand: Demand) {
@@ -99,7 +99,7 @@ export class FitMatrix {
     }
   }
 
-  /** What still waits, in the order of `demands`. */
+  /** What still waits, in the order of `demand`. */
   items(): Item[] {
     return this.demand.map(({ waiting }, i) => ({
       size: this.#sizes[i] ?? [],

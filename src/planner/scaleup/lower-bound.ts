@@ -28,7 +28,7 @@ export function boundOfPurchase(context: ScaleUpContext, bought: BoughtNodes, as
   );
 }
 
-/** The pods without the rules that depend on where the others went, since another mix would put those elsewhere. */
+/** The pods without the rules that depend on where the others went, since another packing would put those elsewhere. */
 function withoutCrossNodeConstraints(pods: readonly Pod[]): Pod[] {
   const shapes = new Map<PodShape, PodShape>();
   return pods.map((pod) => {

@@ -57,7 +57,7 @@ export function noteMispredictions(context: ScaleUpContext, demand: Demand): voi
       ({ shape, atMs }) =>
         waiting.has(shape) &&
         !isDisproved(context, group, shape) &&
-        context.isBefore(atMs + context.settings.scaleUp.backoff.resetMs),
+        context.nowMs < atMs + context.settings.scaleUp.backoff.resetMs,
     );
     const boughtFor = new Set(stored.purchase?.shapes);
     // The record of a node that started well ends just when that of a late one begins to count.

@@ -15,11 +15,11 @@ import type { ScaleUpContext } from "./context.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 import { type PlannedNodes, scaleUpBlockerOf } from "./planned-nodes.ts";
 
-/** Past this many misses in a pass, a pod keeps only its nearest few, and is tried only on the nearest of its kin. */
+/** Past this many misses in a pass, a pod keeps only its nearest few, and is tried only on the groups nearest to the first pod with its constraints. */
 const MOST_MISSES = 100_000;
 const FEWEST_KEPT = 3;
 
-/** From 0 for a hair's breadth to 4 for a node that was never meant for the pod. */
+/** From 0 for a near miss to 4 for a node that was never meant for the pod. */
 export function distanceOf(misfit: Misfit): number {
   switch (misfit.rule) {
     case "resource":

@@ -17,7 +17,7 @@ const takesNomination = ({ preempts, schedulerName }: PodShape): boolean =>
 export class Nominations {
   /** The upcoming nodes that pods may be nominated for. */
   readonly names: ReadonlyMap<NodeInfo, string>;
-  /** Every waiting pod will be nominated, so none needs slack for the scheduler's whims. */
+  /** Every waiting pod will be nominated, so none needs slack for the scheduler's random choices. */
   readonly coverAll: boolean;
   readonly #context: PlanContext;
 
@@ -28,7 +28,7 @@ export class Nominations {
     this.#context = context;
   }
 
-  /** Who gets a booked seat first, so that nominations stay as they are: the node's nominees, then nobody's. */
+  /** Who gets an assigned place first, so that nominations stay as they are: the node's nominees, then nobody's. */
   get precedence(): Admission[] {
     if (this.names.size === 0) return [];
     return [

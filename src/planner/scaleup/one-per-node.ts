@@ -1,4 +1,4 @@
-/** Loners are pods of which a node takes only one. */
+/** Pods of which a node takes only one. */
 
 import type { UpcomingAssignment } from "../../model/stored-state.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
@@ -18,7 +18,7 @@ export const onePerNodeFirst = (demand: Demand): PodEquivalenceGroup[][] => [
   demand.filter((alike) => !isOnePerNode(alike)),
 ];
 
-/** Whether nodes are on their way, and more loners wait than they were bought for. */
+/** Whether nodes are on their way, and more one-per-node pods wait than they were bought for. */
 export function hasUnassignedOnePerNode(
   upcomingAssignments: ReadonlyMap<unknown, UpcomingAssignment["pods"]>,
   demand: Demand,
@@ -30,7 +30,7 @@ export function hasUnassignedOnePerNode(
   return [...unbooked.values()].some((left) => left > 0);
 }
 
-/** About what nodes for the waiting pods would cost: their requests, or a node for each loner of one kind. */
+/** About what nodes for the waiting pods would cost: their requests, or a node for each one-per-node pod of a kind. */
 export function roughCost(demand: Demand, groups: readonly NodeGroupState[]): number {
   const cheapestNode = Math.min(...groups.map(({ price }) => price?.perHour ?? Infinity));
   let [requests, onePerNode] = [0, 0];

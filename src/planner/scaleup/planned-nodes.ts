@@ -9,7 +9,7 @@ import { awaitsUse } from "./unused-nodes.ts";
 /** Why a group may not grow at all, whatever its size. */
 export function scaleUpBlockerOf(context: PlanContext, group: NodeGroupState): GroupObstacle | undefined {
   if (group.reading.error !== undefined) return { kind: "unreadable", error: group.reading.error };
-  if (context.isBefore(group.stored.closedUntilMs ?? -Infinity)) return { kind: "busy" };
+  if (context.nowMs < (group.stored.closedUntilMs ?? -Infinity)) return { kind: "busy" };
   const backoff = activeBackoff(context, group);
   if (backoff) return { kind: "backed-off", untilMs: backoff.untilMs, failure: backoff.failure };
   if (awaitsUse(group)) return { kind: "busy" };
@@ -37,7 +37,7 @@ export class PlannedNodes {
     return group.target + (this.counts.get(group) ?? 0);
   }
 
-  /** How many single nodes may be added. A zero-or-max group sells none. */
+  /** How many single nodes may be added. A zero-or-max group allows none. */
   roomIn(group: NodeGroupState): number {
     if (group.options.zeroOrMax) return 0;
     return Math.max(0, Math.min(group.reading.max - this.sizeOf(group), this.#limits.roomFor(group.template).count));

@@ -93,7 +93,7 @@ export class ScaleUpPlanner {
     });
   }
 
-  /** Plans nodes for what still waits, and returns what no group can take. It leaves `demand` as they are. */
+  /** Plans nodes for what still waits, and returns what no group can take. It leaves `demand` as it is. */
   buy(demand: Demand, reason: ScaleUpReason): Demand {
     const { settings, growable } = this.context;
     const isUnderMin = (group: NodeGroupState): boolean => this.plannedNodes.sizeOf(group) < group.reading.min;

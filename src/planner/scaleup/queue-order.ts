@@ -6,7 +6,7 @@ import type { Demand } from "./equivalence-groups.ts";
 const compare = (a: Pod, b: Pod): number =>
   b.shape.priority - a.shape.priority || (a.triedRevision ?? 0) - (b.triedRevision ?? 0) || a.createdMs - b.createdMs;
 
-/** Where the waiting pods of each demand stand in the scheduler's queue. Pods that tie share one wide turn. */
+/** Where the waiting pods of each equivalence group stand in the scheduler's queue. Pods that tie share one range of positions. */
 export function turnsOf(demand: Demand): QueuePosition[][] {
   const queue = demand.flatMap(({ waiting }, item) => waiting.map((pod) => ({ pod, item })));
   queue.sort((a, b) => compare(a.pod, b.pod));

@@ -12,7 +12,7 @@ import { type StateContext, upcomingOf } from "../state/cluster-state.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
 
 const PATIENCE_MS = 2 * MINUTE_MS;
-/** A controller replaces a pending pod within this time, and the dispute then goes on. */
+/** A controller replaces a pending pod within this time, and the mismatch then goes on. */
 const REPLACEMENT_MS = MINUTE_MS;
 const SCHEDULING_MS = 30 * SECOND_MS;
 const FIRST_RETEST_MS = 30 * MINUTE_MS;
@@ -21,9 +21,9 @@ const mismatchOf = ({ stored }: PlanContext, { shape }: Pod): SchedulerMismatch 
   stored.schedulerMismatches.get(shape.id);
 
 const hasLasted = (context: PlanContext, mismatch: SchedulerMismatch): boolean =>
-  !context.isBefore(mismatch.sinceMs + PATIENCE_MS);
+  context.nowMs >= mismatch.sinceMs + PATIENCE_MS;
 
-/** The reason to give for a pod that seems to fit `node`, once the dispute has lasted long enough to be believed. */
+/** The reason to give for a pod that seems to fit `node`, once the mismatch has lasted long enough to be believed. */
 export function disagreementOver(context: PlanContext, pod: Pod, node: string): PodReason | undefined {
   const mismatch = mismatchOf(context, pod);
   if (!mismatch || !hasLasted(context, mismatch)) return undefined;
@@ -40,11 +40,11 @@ export function needsTrial(context: PlanContext, pod: Pod): boolean {
 /** Set for a pod whose scheduler has refused a new node too. For a while it gets no node, and holds none. */
 export function refusalOf(context: PlanContext, pod: Pod): PodReason | undefined {
   const { trial, node = "" } = mismatchOf(context, pod) ?? {};
-  if (!trial?.failed || !context.isBefore(trial.atMs + retestMs(FIRST_RETEST_MS, trial.count))) return undefined;
+  if (!trial?.failed || context.nowMs >= trial.atMs + retestMs(FIRST_RETEST_MS, trial.count)) return undefined;
   return disagreementOver(context, pod, node);
 }
 
-/** Ends the disputes that the scheduler has settled by binding such a pod, and follows the rest from pod to pod. */
+/** Ends the mismatchs that the scheduler has settled by binding such a pod, and follows the rest from pod to pod. */
 export function reviewMismatches(context: StateContext): void {
   const { groups } = context;
   const { cluster, stored, nowMs } = context;
@@ -57,7 +57,7 @@ export function reviewMismatches(context: StateContext): void {
   const startups = [...stored.startups];
   const hasLanded =
     groups.every((group) => upcomingOf(group) === 0) &&
-    !context.isBefore(Math.max(0, ...startups.map(([, { sinceMs }]) => sinceMs)) + SCHEDULING_MS);
+    context.nowMs >= Math.max(0, ...startups.map(([, { sinceMs }]) => sinceMs)) + SCHEDULING_MS;
 
   for (const [shape, mismatch] of stored.schedulerMismatches) {
     const { trial, goneMs = nowMs } = mismatch;
@@ -66,7 +66,7 @@ export function reviewMismatches(context: StateContext): void {
       sinceMs > (trial?.atMs ?? Infinity) && [...cluster.loadOf(node).pods].some((pod) => pod.shape.id === shape);
     const next = oldestPod?.deletionMs === undefined && oldestPod ? oldestPod : oldest.get(shape);
     const isOver =
-      !next && !context.isBefore(goneMs + (trial ? context.settings.scaleUp.backoff.resetMs : REPLACEMENT_MS));
+      !next && context.nowMs >= goneMs + (trial ? context.settings.scaleUp.backoff.resetMs : REPLACEMENT_MS);
     if (oldestPod?.nodeName !== undefined || startups.some(isTakenBy) || isOver) {
       stored.schedulerMismatches.delete(shape);
       continue;
@@ -78,6 +78,7 @@ export function reviewMismatches(context: StateContext): void {
       goneMs: next ? undefined : goneMs,
       trial: trial && { ...trial, failed: trial.failed || hasLanded },
     });
+    context.requeueAt(mismatch.sinceMs + PATIENCE_MS);
     if (!next || !hasLasted(context, mismatch)) continue;
     const outcome = trial?.failed ? " It refused a new node too, so no more are bought for such pods for now." : "";
     const message = `Scheduler ${next.shape.schedulerName} refuses pod ${podPath(next)}, which fits by the default rules.`;
@@ -89,7 +90,7 @@ export function reviewMismatches(context: StateContext): void {
 const waitsForOthers = (shape: PodShape): boolean =>
   shape.affinity.length > 0 || shape.spread.some(({ required }) => required);
 
-/** Starts a dispute for each shape that is seated on existing nodes, and records the nodes that are bought to test one. */
+/** Starts a mismatch for each shape that is assumed on existing nodes, and records the nodes that are bought to test one. */
 export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bought: BoughtNodes): void {
   const { projected, members, nowMs } = context;
   const mismatches = context.stored.schedulerMismatches;
@@ -127,7 +128,7 @@ export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bo
       const isNew = unused?.shapes.includes(shape) && context.stored.startups.has(host.name);
       const trial = unused && isNew ? { atMs: unused.lastMs, count: 1, failed: false } : undefined;
       mismatches.set(shape, { oldestPodUid: pod.key, sinceMs: nowMs, node: host.name, trial });
-      context.isBefore(nowMs + PATIENCE_MS);
+      context.requeueAt(nowMs + PATIENCE_MS);
     }
   }
 }

@@ -15,7 +15,7 @@ import type { PlannedNodes } from "./planned-nodes.ts";
 /** Of each kind of stranded pod, this many sizes are tried on each group. */
 const MOST_SIZES = 8;
 
-/** The demands that no predicted node of the pool takes and an alternative would, each with such a template. */
+/** The equivalence groups that no predicted node of the group takes and an alternative would, each with such a template. */
 function strandedByBelief(
   context: ScaleUpContext,
   group: NodeGroupState,
@@ -49,11 +49,11 @@ function representativesOf(context: ScaleUpContext, demand: Demand): PodEquivale
 export interface Trials {
   /** The pod for which each trial node is bought. */
   readonly assumed: AssumedPods;
-  /** The demands that wait to see what a group's new node is like. */
+  /** The equivalence groups that wait to see what a group's new node is like. */
   readonly awaiting: ReadonlyMap<PodEquivalenceGroup, NodeGroupState>;
 }
 
-/** Adds at most one node of each group to the cart, and for each demand tries one group at a time. */
+/** Adds at most one node of each group to the planned nodes, and for each equivalence group tries one group at a time. */
 export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNodes, unmet: Demand): Trials {
   const { projected, priorityOf } = context;
   const trials = { assumed: new Map() as AssumedPods, awaiting: new Map<PodEquivalenceGroup, NodeGroupState>() };
@@ -76,8 +76,8 @@ export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNode
     if (!first) continue;
     if (!isOnTrial(group)) {
       const sinceMs = Math.min(...Array.from(stranded.keys(), ({ sample }) => sample.createdMs));
-      if (context.isBefore(trialDueMs(group, sinceMs)) || !canWrite(group) || plannedNodes.roomIn(group) === 0)
-        continue;
+      context.requeueAt(trialDueMs(group, sinceMs));
+      if (context.nowMs < trialDueMs(group, sinceMs) || !canWrite(group) || plannedNodes.roomIn(group) === 0) continue;
       const [{ waiting }, template] = first;
       const host = projected.open(group, template);
       if (!host) continue;

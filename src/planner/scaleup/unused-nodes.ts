@@ -48,7 +48,8 @@ export function reviewUse(context: PlanContext, group: NodeGroupState): void {
   stored.unused = { ...unused, landedMs };
 
   const message = `${unused.purchases} times in a row, no pod for which nodes were bought went on to use them`;
-  if (awaitsUse(group) && !context.isBefore((landedMs ?? 0) + SCHEDULING_MS)) {
+  if (awaitsUse(group)) context.requeueAt((landedMs ?? 0) + SCHEDULING_MS);
+  if (awaitsUse(group) && context.nowMs >= (landedMs ?? 0) + SCHEDULING_MS) {
     failScaleUp(context, group, Math.max(1, upcomingOf(group)), {
       kind: "other",
       code: UNUSED_NODES_CODE,

@@ -44,12 +44,12 @@ export class ProjectedCluster {
     }
   }
 
-  /** Adds a node of the pool to the placement, if its next node can be predicted. */
+  /** Adds a node of the group to the simulation, if its next node can be predicted. */
   open(group: NodeGroupState, template = group.template): NodeInfo | undefined {
     return template && this.simulation.add(this.futures.next(group, template));
   }
 
-  /** Runs `inspect` on an empty node of the pool, and leaves no trace. */
+  /** Runs `inspect` on an empty node of the group, and leaves no trace. */
   probe<Result>(
     group: NodeGroupState,
     inspect: (host: NodeInfo) => Result,

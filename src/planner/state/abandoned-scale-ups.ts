@@ -1,4 +1,4 @@
-/** Nodes that were bought for a gang that then could not get the rest. They go without the usual wait. */
+/** Nodes that were bought for a ProvisioningRequest that then could not get the rest. They go without the usual wait. */
 
 import type { RequestProgress } from "../../model/batch.ts";
 import { SECOND_MS } from "../../model/duration.ts";
@@ -26,6 +26,6 @@ export function forgetAbandonedScaleUps(context: StateContext): void {
     const remains = (member: NodeWithGroup): boolean =>
       member.state !== "deleting" && isOfAbandonedScaleUp(context, member);
     const lasts = group.busy || upcomingOf(group) > 0 || group.members.some(remains);
-    if (!lasts || !context.isBefore(abandonedScaleUp.untilMs)) group.stored.abandonedScaleUp = undefined;
+    if (!lasts || context.nowMs >= abandonedScaleUp.untilMs) group.stored.abandonedScaleUp = undefined;
   }
 }

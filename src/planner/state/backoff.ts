@@ -34,5 +34,5 @@ export function failScaleUp(context: PlanContext, group: NodeGroupState, nodes: 
 }
 
 export function activeBackoff(context: PlanContext, { stored }: NodeGroupState): Backoff | undefined {
-  return stored.backoff && context.isBefore(stored.backoff.untilMs) ? stored.backoff : undefined;
+  return stored.backoff && context.nowMs < stored.backoff.untilMs ? stored.backoff : undefined;
 }

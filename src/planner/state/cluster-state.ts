@@ -4,7 +4,7 @@ import type { NodeCounts, NodeState, Price } from "../../model/plan.ts";
 import type { StoredGroupState } from "../../model/stored-state.ts";
 import type { Mutable, PlanContext } from "../context.ts";
 
-/** A group as one pass understands it: its reading, joined with its nodes and its memory. */
+/** A group as one pass understands it: its reading, joined with its nodes and its stored state. */
 export interface NodeGroupState {
   readonly id: string;
   readonly reading: Group;

@@ -17,7 +17,7 @@ export interface FailedLaunches {
 
 export const instanceKey = (group: NodeGroupState, instance: Instance): string => `${group.id}/${instance.id}`;
 
-/** Whether the group as a whole has made no headway for too long. It catches machines that keep being replaced. */
+/** Whether the group as a whole has made no progress for too long. It catches machines that keep being replaced. */
 function hasStalled(context: PlanContext, group: NodeGroupState, count: number): boolean {
   const { stored } = group;
   if (count === 0) {
@@ -25,17 +25,19 @@ function hasStalled(context: PlanContext, group: NodeGroupState, count: number):
     return false;
   }
   if (stored.missing?.count !== count) stored.missing = { count, sinceMs: context.nowMs };
-  return !context.isBefore(stored.missing.sinceMs + group.options.provisionMs);
+  context.requeueAt(stored.missing.sinceMs + group.options.provisionMs);
+  return context.nowMs >= stored.missing.sinceMs + group.options.provisionMs;
 }
 
 function isOverdue(context: PlanContext, group: NodeGroupState, instance: Instance): boolean {
   const key = instanceKey(group, instance);
   const sinceMs = context.stored.unregisteredSinceMs.get(key) ?? context.nowMs;
   context.stored.unregisteredSinceMs.set(key, sinceMs);
-  return !context.isBefore(sinceMs + group.options.provisionMs);
+  context.requeueAt(sinceMs + group.options.provisionMs);
+  return context.nowMs >= sinceMs + group.options.provisionMs;
 }
 
-/** Sets how many nodes the pool still expects, and backs it off when some will not come. */
+/** Sets how many nodes the group still expects, and backs it off when some will not come. */
 export function reviewLaunches(context: PlanContext, group: NodeGroupState): FailedLaunches {
   const { reading, unregistered } = group;
   const machines = machinesOf(group);
@@ -83,7 +85,7 @@ export function removeFailedLaunches(
   { failed, overdue, unfilled }: FailedLaunches,
 ): void {
   const refused = group.stored.cleanupRefused;
-  if (refused && failed.length + overdue.length + unfilled > 0 && context.isBefore(refused.untilMs)) {
+  if (refused && failed.length + overdue.length + unfilled > 0 && context.nowMs < refused.untilMs) {
     const message = `Group ${group.id} keeps a machine that will never be a node, as the cloud refuses to take it back`;
     context.warn("FailedMachineKept", `${message}: ${refused.message}`, group.id);
     return;

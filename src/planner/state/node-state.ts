@@ -75,7 +75,8 @@ export function judgeNode(context: PlanContext, member: NodeWithGroup): void {
     member.state !== "ready" ||
     (expected !== undefined && differsFromExpected(context, node, expected)) ||
     (group !== undefined && lacksDevices(context, group, node));
-  if (starting && context.isBefore(deadlineMs)) member.state = "starting";
+  context.requeueAt(deadlineMs);
+  if (starting && context.nowMs < deadlineMs) member.state = "starting";
   if (!group || (starting && startup)) return;
   context.stored.startups.set(node.key, { state: starting ? "starting" : "started", sinceMs: context.nowMs });
   if (!starting && group.stored.requestedMs !== undefined) {

@@ -33,12 +33,12 @@ export function rememberRemoved(stored: Mutable<StoredGroupState>, instances: re
   if (instances.length > 0) stored.removed = [...others, ...instances.map((id) => ({ id, atMs }))];
 }
 
-/** Compares the latest write with the reading, and sets what the pool's size is and whether it is in doubt. */
+/** Compares the latest write with the reading, and sets what the group's size is and whether it is in doubt. */
 export function reconcilePendingWrite(context: PlanContext, group: NodeGroupState): void {
   const { stored, reading } = group;
   const removed = stored.removed?.filter(({ atMs }) => context.nowMs < atMs + REMOVAL_TRUST_MS);
   stored.removed = removed?.length ? removed : undefined;
-  group.busy = stored.writeRetries !== undefined && context.isBefore(stored.writeRetries.untilMs);
+  group.busy = stored.writeRetries !== undefined && context.nowMs < stored.writeRetries.untilMs;
 
   const { write } = stored;
   if (!write || isUnknown(group)) return;

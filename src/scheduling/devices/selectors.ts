@@ -6,7 +6,7 @@ import type { Evaluation, Program } from "./cel.ts";
 import { usesExtendedResources } from "./extended-resources.ts";
 
 const MOST_KEPT = 1000;
-/** What an evaluation costs beyond the ordinary counts against an allowance for each expression in each placement. */
+/** What an evaluation costs beyond the ordinary counts against an allowance for each expression in each simulation. */
 const ORDINARY_COST = 1000;
 const ALLOWANCE = 1_000_000;
 
@@ -27,7 +27,7 @@ function remembering(program: Program): Program {
   return (device) => getOrCreate(known, device, program);
 }
 
-/** The selectors of one placement. */
+/** The selectors of one simulation. */
 export class Selectors {
   readonly #excess = new Tally();
 

@@ -1,4 +1,4 @@
-/** What a host has free of a class, as amounts that the search for a mix of nodes can pack pods into. */
+/** What a host has free of a class, as amounts that the search for a packing can pack pods into. */
 import type { Allocation, DeviceClass } from "../../model/devices.ts";
 import { allocate } from "./allocator.ts";
 import type { Stock } from "./candidates.ts";

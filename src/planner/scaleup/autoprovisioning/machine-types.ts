@@ -83,7 +83,7 @@ function quote(matrix: FitMatrix, plannedNodes: PlannedNodes, groupOptions: read
 }
 
 /**
- * The type that the cheapest mix would spend most on. With `rivals`, the groups that could serve these pods
+ * The type that the cheapest packing would spend most on. With `existingGroups`, the groups that could serve these pods
  * already, it must also make the purchase clearly cheaper by itself.
  */
 export function chooseMachineType(

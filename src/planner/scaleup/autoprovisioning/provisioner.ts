@@ -24,7 +24,7 @@ const TYPE_REST = 3;
 /** A group is closed to growth for this long after its deletion was asked for, and only then asked for again. */
 const DELETION_MS = 2 * MINUTE_MS;
 
-/** Folds the cloud's answer to a creation into the memory. */
+/** Folds the cloud's answer to a creation into the stored state. */
 export function afterCreation(before: StoredState, machineType: string, outcome: Outcome, nowMs: number): StoredState {
   const creation = before.creations.get(machineType);
   if (!creation || outcome.kind === "accepted") return before;
@@ -58,7 +58,8 @@ export class NodeGroupProvisioner {
     if (!context.settings.batch.autoprovisioning.enabled) return undefined;
     const waiting = demand.filter(isWaiting);
     for (const [machineType, { deadlineMs, shapes }] of context.stored.creations) {
-      if (!context.isBefore(deadlineMs)) continue;
+      context.requeueAt(deadlineMs);
+      if (context.nowMs >= deadlineMs) continue;
       const held = waiting.filter(({ sample }) => shapes.includes(sample.shape.id));
       return held.length > 0 ? { machineType, demand: held } : undefined;
     }
@@ -84,7 +85,8 @@ export class NodeGroupProvisioner {
       stored.idleSinceMs = empty && !this.#isWanted(group) ? (stored.idleSinceMs ?? context.nowMs) : undefined;
       if (stored.idleSinceMs === undefined || !scaleDown.enabled || policy.disruption.paused || !canWrite(group))
         continue;
-      if (context.isBefore(Math.max(stored.idleSinceMs + options.unneededMs, stored.closedUntilMs ?? 0))) continue;
+      context.requeueAt(Math.max(stored.idleSinceMs + options.unneededMs, stored.closedUntilMs ?? 0));
+      if (context.nowMs < Math.max(stored.idleSinceMs + options.unneededMs, stored.closedUntilMs ?? 0)) continue;
       stored.closedUntilMs = context.nowMs + DELETION_MS;
       context.actions.push({ kind: "delete-group", group: id });
     }
@@ -100,7 +102,8 @@ export class NodeGroupProvisioner {
         !existing.has(type) && context.nowMs < deadlineMs + context.settings.scaleUp.backoff.resetMs,
     );
     for (const [type, creation] of creations) {
-      if (context.isBefore(creation.deadlineMs) || !context.isBefore(this.#restEndsMs(creation, TYPE_REST))) continue;
+      for (const times of [0, 1, TYPE_REST]) context.requeueAt(this.#restEndsMs(creation, times));
+      if (context.nowMs < creation.deadlineMs || context.nowMs >= this.#restEndsMs(creation, TYPE_REST)) continue;
       const cause = creation.message ?? "it never appeared among the groups";
       context.warn("FailedToCreateGroup", `A group of machine type ${type} could not be created: ${cause}`);
     }
@@ -121,7 +124,7 @@ export class NodeGroupProvisioner {
   #choose(model: NodeGroupState, demand: Demand, plannedNodes: PlannedNodes): Choice | undefined {
     const context = this.#context;
     const { creations } = context.stored;
-    if ([...creations.values()].some((creation) => context.isBefore(this.#restEndsMs(creation, 1)))) return undefined;
+    if ([...creations.values()].some((creation) => context.nowMs < this.#restEndsMs(creation, 1))) return undefined;
     const candidateGroups = (this.#candidateGroups ??= this.#candidateGroupsOf(model)).filter(
       (group) => plannedNodes.roomIn(group) > 0,
     );
@@ -147,7 +150,7 @@ export class NodeGroupProvisioner {
     const context = this.#context;
     const taken = this.#typesInUse();
     for (const [type, creation] of context.stored.creations)
-      if (context.isBefore(this.#restEndsMs(creation, TYPE_REST))) taken.add(type);
+      if (context.nowMs < this.#restEndsMs(creation, TYPE_REST)) taken.add(type);
     const types = context.snapshot.machineTypes?.filter(({ name }) => !taken.has(name)) ?? [];
     return types.map((type) => candidateGroupOf(context, model, type));
   }

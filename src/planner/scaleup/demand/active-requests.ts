@@ -50,7 +50,8 @@ function closedState(context: PlanContext, request: ProvisioningRequest): Reques
   if (request.deleting) return { kind: "ended", message: "it is being deleted" };
   if (trueCondition(request, "BookingExpired")) return { kind: "booking-over" };
   const provisioned = trueCondition(request, "Provisioned");
-  return provisioned && !context.isBefore(provisioned.sinceMs + BOOKING_MS) ? { kind: "booking-over" } : undefined;
+  if (provisioned) context.requeueAt(provisioned.sinceMs + BOOKING_MS);
+  return provisioned && context.nowMs >= provisioned.sinceMs + BOOKING_MS ? { kind: "booking-over" } : undefined;
 }
 
 function failureOf(
@@ -62,9 +63,11 @@ function failureOf(
   if (pods > MOST_VIRTUAL_PODS) return { why: "too-large", pods };
   // A manifest that was never submitted has no age.
   const createdMs = request.createdMs || context.nowMs;
-  if (!context.isBefore(createdMs + (request.validForMs ?? LONGEST_LIFE_MS))) return { why: "expired" };
+  context.requeueAt(createdMs + (request.validForMs ?? LONGEST_LIFE_MS));
+  if (context.nowMs >= createdMs + (request.validForMs ?? LONGEST_LIFE_MS)) return { why: "expired" };
   if (missing === undefined || context.cluster.unread.has("podtemplates")) return undefined;
-  return context.isBefore(createdMs + TEMPLATE_PATIENCE_MS) ? undefined : { why: "no-template", template: missing };
+  context.requeueAt(createdMs + TEMPLATE_PATIENCE_MS);
+  return context.nowMs < createdMs + TEMPLATE_PATIENCE_MS ? undefined : { why: "no-template", template: missing };
 }
 
 /** The state of a request that found no room when it was last tried. */
@@ -120,7 +123,8 @@ function activeRequestOf(
   );
   if (progress.booked) progress.arrived = arrived;
   const setback = !progress.booked && !progress.purchase && progress.setback && afterSetback(context, progress.setback);
-  const resting = setback && context.isBefore(setback.retryMs) ? setback : undefined;
+  if (setback) context.requeueAt(setback.retryMs);
+  const resting = setback && context.nowMs < setback.retryMs ? setback : undefined;
   const pods = templates.flatMap(({ shape, labels, volumes, devices }, i) => {
     const count = Math.min((request.podSets[i]?.count ?? 0) - (arrived[i] ?? 0), resting ? 1 : MOST_VIRTUAL_PODS);
     const made = virtualPods(`request-${request.uid}-${i}`, shape, count, labels);
@@ -135,7 +139,7 @@ function activeRequestOf(
 
 const turnOf = ({ progress }: ActiveRequest): number => (progress.booked ? 0 : progress.purchase ? 1 : 2);
 
-/** The gangs in the order in which they get room: booked, under way, then the oldest. The rest go to `settle`. */
+/** The requests in the order in which they get room: booked, under way, then the oldest. The rest go to `settle`. */
 export function activeRequestsOf(
   context: PlanContext,
   settle: (request: ProvisioningRequest, state: RequestState) => void,

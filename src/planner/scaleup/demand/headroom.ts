@@ -3,9 +3,9 @@ import { selectorOf, selects } from "../../../model/labels.ts";
 import type { Pod, PodShape } from "../../../model/pod.ts";
 import type { Headroom } from "../../../model/policy.ts";
 import { accumulate, amountOf, CPU } from "../../../model/resources.ts";
+import { withinWindows } from "../../../model/time-windows.ts";
 import type { StateContext } from "../../state/cluster-state.ts";
 import { usageOf } from "../../state/usage.ts";
-import { withinWindows } from "../../time-windows.ts";
 import { type HeadroomBasis, headroomSlots } from "./headroom-size.ts";
 
 /** Room to keep free, as pods that exist only in the plan. */
@@ -54,7 +54,7 @@ function basisOf(context: StateContext, { nodeSelector }: Headroom): HeadroomBas
 export function headroomDemands(context: StateContext): SpareDemand[] {
   return context.settings.policy.headroom.flatMap((rule) => {
     const { inside, changesAtMs } = withinWindows(rule.windows, context.nowMs);
-    context.isBefore(changesAtMs);
+    context.requeueAt(changesAtMs);
     if (!inside) return [];
     const { name, slot, nodeSelector, tolerations } = rule;
     const shape = internShape({ namespace: "", requests: slot, scoringRequests: slot, nodeSelector, tolerations });

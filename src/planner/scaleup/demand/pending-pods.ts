@@ -38,5 +38,5 @@ export function reasonToIgnore(context: PlanContext, pod: Pod): PodReason | unde
   }
   const delayMs = Math.max(scaleUp.newPodDelayMs, pod.traits.scaleUpDelayMs);
   const untilMs = pod.createdMs + delayMs;
-  return delayMs > 0 && context.isBefore(untilMs) ? { kind: "too-new", untilMs } : undefined;
+  return delayMs > 0 && context.nowMs < untilMs ? { kind: "too-new", untilMs } : undefined;
 }

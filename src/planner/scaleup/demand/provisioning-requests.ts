@@ -1,5 +1,5 @@
 /**
- * ProvisioningRequests. Each pass finds a gang's room anew, on the nodes that exist, those on their way and those
+ * ProvisioningRequests. Each pass finds a request's room anew, on the nodes that exist, those on their way and those
  * that can be bought, and keeps all of it or none. So a failure or a restart at any step needs no step of its own.
  */
 
@@ -67,7 +67,7 @@ export class Requests {
       } else if (progress.purchase || tries++ < MOST_NEW_PER_PASS) {
         this.#settle(request, this.#try(planner, active));
       } else {
-        this.#context.isBefore(this.#context.nowMs + 1);
+        this.#context.requeueAt(this.#context.nowMs + 1);
         this.#settle(request, { kind: "deferred" });
       }
     }
@@ -129,7 +129,7 @@ export class Requests {
     return { kind: "buying", groups };
   }
 
-  /** While a group or an expander's answer is awaited, a gang keeps what it has and buys nothing. */
+  /** While a group or an expander's answer is awaited, a request keeps what it has and buys nothing. */
   #pause(planner: ScaleUpPlanner, active: ActiveRequest): RequestState {
     planner.assume(equivalenceGroupsOf(this.#context.cluster, active.pods));
     this.#hold(active);
@@ -145,7 +145,7 @@ export class Requests {
     }
     progress.setback = { tries: (progress.setback?.tries ?? 0) + 1, triedMs: this.#context.nowMs, shortage };
     const state = afterSetback(this.#context, progress.setback);
-    this.#context.isBefore(state.retryMs);
+    this.#context.requeueAt(state.retryMs);
     return state;
   }
 

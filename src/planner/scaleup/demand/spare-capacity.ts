@@ -1,4 +1,4 @@
-/** Spare room: the policy's headroom and CapacityBuffers. It is served after all that pods and gangs need. */
+/** Spare room: the policy's headroom and CapacityBuffers. It is served after all that pods and ProvisioningRequests need. */
 
 import type { BatchVerdicts, Shortage } from "../../../model/batch.ts";
 import type { PlanContext } from "../../context.ts";

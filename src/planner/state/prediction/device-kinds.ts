@@ -11,7 +11,7 @@ import {
 import type { DevicePool } from "../../../scheduling/devices/inventory.ts";
 import { getOrCreate, textOf } from "../../../scheduling/memo.ts";
 
-/** For each driver of each group. All groups' memory has to fit in one ConfigMap. */
+/** For each driver of each group. All groups' stored state has to fit in one ConfigMap. */
 const MOST_CHARACTERS = 4096;
 /** Each way to divide a device is a kind, with counters of its own. */
 const MOST_WITH_PARTITIONS = 24_576;

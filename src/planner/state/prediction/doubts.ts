@@ -63,7 +63,7 @@ export function alternativesOf(context: PlanContext, group: NodeGroupState): Nod
   });
 }
 
-/** When a node may next be bought to test the pool's learned facts, for pods that wait since `waitingSinceMs`. */
+/** When a node may next be bought to test the group's learned facts, for pods that wait since `waitingSinceMs`. */
 export function trialDueMs({ stored, samples, template }: NodeGroupState, waitingSinceMs: number): number {
   const { trials, backoff } = stored;
   const evidence = stored.learned?.evidence;

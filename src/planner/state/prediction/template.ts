@@ -96,9 +96,7 @@ function relearn(
   }
   if (!learned || group.members.length > 0) return learned;
   const orphanedMs = learned.orphanedMs ?? context.nowMs;
-  return context.isBefore(orphanedMs + context.settings.scaleUp.templateLifeMs)
-    ? { ...learned, orphanedMs }
-    : undefined;
+  return context.nowMs < orphanedMs + context.settings.scaleUp.templateLifeMs ? { ...learned, orphanedMs } : undefined;
 }
 
 /** With nothing else to go by, even a cordoned or broken node shows the size of the next. */
@@ -108,7 +106,7 @@ function fromAnyNode(context: PlanContext, group: NodeGroupState): NodeTemplate 
   return samples && learn(context, group, samples, undefined).template;
 }
 
-/** Sets the pool's template and its variants, and remembers what its nodes show. */
+/** Sets the group's template and its variants, and remembers what its nodes show. */
 export function predictTemplate(context: PlanContext, group: NodeGroupState): void {
   const declared = declaredTemplate(context, group);
   const learned = relearn(context, group, declared);
@@ -124,7 +122,7 @@ export function predictTemplate(context: PlanContext, group: NodeGroupState): vo
   group.template = group.variants[0];
 }
 
-/** Each fact about the pool's next node that its definition does not give. */
+/** Each fact about the group's next node that its definition does not give. */
 export function learnedFactsOf(context: PlanContext, group: NodeGroupState): LearnedFact[] {
   const { learned } = group.stored;
   if (learned?.evidence) return Object.entries(learned.evidence.sources).map(([id, source]) => ({ id, source }));

@@ -39,7 +39,8 @@ export function exemptionOf(context: DisruptionContext, member: ManagedNode): No
   const minimum = ledger.minimums.brokenBy([member]);
   if (minimum) return minimum;
   const untilMs = member.node.createdMs + context.settings.consolidation.minNodeAgeMs;
-  return context.isBefore(untilMs) ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
+  context.requeueAt(untilMs);
+  return context.nowMs < untilMs ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
 }
 
 const requestedPerHourOf = (context: DisruptionContext, member: ManagedNode): number =>

@@ -1,10 +1,10 @@
 /** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. One command at a time. */
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
+import { withinWindows } from "../../../../model/time-windows.ts";
 import { type Mutable, type PlanContext, retain } from "../../../context.ts";
 import { scaleUpBlockerOf } from "../../../scaleup/planned-nodes.ts";
 import { upcomingOf } from "../../../state/cluster-state.ts";
-import { withinWindows } from "../../../time-windows.ts";
 import type { Proposal } from "../../ledger.ts";
 import type { Ending, Method, MethodInput } from "../../method.ts";
 import { disabledReason, managedNodes, unremovableReason } from "../../nodes.ts";
@@ -24,12 +24,13 @@ const isRunning = ({ stored }: PlanContext): boolean =>
 /** Why no command may start now. */
 function blockerOf(context: PlanContext, { setbacks }: ConsolidationState): ConsolidationHold | undefined {
   const { inside, changesAtMs } = withinWindows(context.settings.policy.disruption.windows, context.nowMs);
-  context.isBefore(changesAtMs);
+  context.requeueAt(changesAtMs);
   if (!inside) return { why: "outside-window", untilMs: changesAtMs };
   if (!setbacks || setbacks.weight <= TOLERATED_WEIGHT) return undefined;
   const { initialMs, resetMs } = context.settings.scaleUp.backoff;
   const untilMs = setbacks.lastMs + Math.min(resetMs, initialMs * 2 ** (setbacks.weight - TOLERATED_WEIGHT - 1));
-  return context.isBefore(untilMs) ? { why: "resting", untilMs, after: setbacks.why } : undefined;
+  context.requeueAt(untilMs);
+  return context.nowMs < untilMs ? { why: "resting", untilMs, after: setbacks.why } : undefined;
 }
 
 function recordEnding(context: PlanContext, stored: Mutable<ConsolidationState>, { command, abort }: Ending): void {

@@ -21,7 +21,7 @@ const OVERFILLS = [1, 1.06, 1.15];
 
 interface NodeLoad extends Load {
   readonly node: PricedNode;
-  /** Its pods, by the market's demands. */
+  /** Its pods, by the matrix's equivalence groups. */
   readonly counts: ReadonlyMap<number, number>;
 }
 
@@ -238,7 +238,7 @@ export class Options {
     });
   }
 
-  /** The offers of the highest priority, then those with the next added, and so on. */
+  /** The options of the highest priority, then those with the next added, and so on. */
   #tiersOf(groupOptions: readonly NodeGroupOption[]): NodeGroupOption[][] {
     const priorityOf = ({ group }: NodeGroupOption): number => this.#context.scaleUp.priorityOf(group.id);
     return [...new Set(groupOptions.map(priorityOf))].map((least) =>

@@ -111,8 +111,9 @@ export function updateProposal(
   const last = stored.search;
   const isUnfinished = !stored.proposal && (last?.offset ?? 0) > 0;
   const gapMs = Math.min(isUnfinished ? PART_GAP_MS : SEARCH_GAP_MS, context.settings.groupDefaults.unneededMs);
-  const isOutdated = !last || isUnfinished || last.digest !== state || !context.isBefore(last.expiresMs ?? Infinity);
-  const isDue = isOutdated && (!last || context.nowMs < last.atMs || !context.isBefore(last.atMs + gapMs));
+  const isOutdated = !last || isUnfinished || last.digest !== state || context.nowMs >= (last.expiresMs ?? Infinity);
+  if (last) context.requeueAt(isOutdated ? last.atMs + gapMs : (last.expiresMs ?? 0));
+  const isDue = isOutdated && (!last || context.nowMs < last.atMs || context.nowMs >= last.atMs + gapMs);
 
   const known = proposalOf(context, stored.proposal, candidates);
   const wouldStart = known && !delayOf(context, known, known.ownTimers.sinceMs, false);
@@ -122,6 +123,6 @@ export function updateProposal(
     return known;
   }
   searchAnew(context, stored, candidates, state);
-  if (!stored.proposal && stored.search?.offset) context.isBefore(context.nowMs + PART_GAP_MS);
+  if (!stored.proposal && stored.search?.offset) context.requeueAt(context.nowMs + PART_GAP_MS);
   return proposalOf(context, stored.proposal, candidates);
 }

@@ -1,5 +1,5 @@
-import { HOUR_MS, MINUTE_MS } from "../model/duration.ts";
-import type { TimeWindow } from "../model/policy.ts";
+import { HOUR_MS, MINUTE_MS } from "./duration.ts";
+import type { TimeWindow } from "./policy.ts";
 
 export interface WindowState {
   readonly inside: boolean;
