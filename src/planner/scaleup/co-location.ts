@@ -89,7 +89,7 @@ export function awaitingLargerNode(context: ScaleUpContext, plannedNodes: Planne
     const most = Math.max(0, ...growable.map(countIn));
     const sinceMs = Math.min(...set.members.map(({ sample }) => sample.createdMs));
     const isWorthWaiting = (group: NodeGroupState): boolean =>
-      !growable.includes(group) && countIn(group) > most && context.isBefore(sinceMs + group.options.provisionMs);
+      !growable.includes(group) && countIn(group) > most && context.nowMs < sinceMs + group.options.provisionMs;
     return groups.some(isWorthWaiting) ? set.members : [];
   });
 }
