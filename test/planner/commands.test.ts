@@ -23,7 +23,7 @@ describe("commands that buy from one group at once", () => {
     const { sim, bellows } = await twoDead(10);
     const claimed = () => [...bellows.plan.stored.commands.values()].flatMap((each) => each.replacements[0].node ?? []);
     await sim.runUntil(() => claimed().length === 2, 10 * MINUTE_MS);
-    assert.deepEqual(claimed().sort(), ["g-3", "g-4"]);
+    assert.deepEqual(new Set(claimed()), new Set(["g-3", "g-4"]));
     await sim.run(5 * MINUTE_MS);
     assert.deepEqual([growths(sim), nodeNames(sim)], [["g 3->5"], ["g-2", "g-3", "g-4"]]);
   });
@@ -44,7 +44,7 @@ describe("commands that buy from one group at once", () => {
 });
 
 describe("room elsewhere", () => {
-  // First fit packs 1.5 + 1.5 into the 3 free cores and 1 + 1 into the 2. The scheduler spreads them, and strands one.
+  // First fit packs 2 into the 2 free cores and 1.5 + 1.5 into the 3. The scheduler spreads them, and strands one.
   for (const zeroOrMax of [false, true]) {
     test(`is judged as the scheduler would${zeroOrMax ? ", also for a group that goes whole" : ""}`, () => {
       const groups = [
@@ -52,7 +52,7 @@ describe("room elsewhere", () => {
         { name: "home", min: 2 },
       ];
       const pods = [
-        ...[1.5, 1.5, 1, 1].map((cpu, i) => pod(`p${i}`, { cpu, node: "g-0" })),
+        ...[2, 1.5, 1.5].map((cpu, i) => pod(`p${i}`, { cpu, node: "g-0" })),
         ...[1, 2].map((cpu, i) => pod(`resident${i}`, { cpu, node: `home-${i}` })),
       ];
       assert.equal(kindsOf(planFor({ groups, pods }))[0], "no-room");
@@ -69,7 +69,7 @@ describe("room elsewhere", () => {
     ];
     const pods = [
       ...Array.from({ length: 400 }, (_, i) => pod(`m${i}`, { cpu: 0.1, node: `many-${i}`, ...pool("many") })),
-      ...[1.5, 1.5, 1, 1].map((cpu, i) => pod(`p${i}`, { cpu, node: "last-0", ...pool("last") })),
+      ...[2, 1.5, 1.5].map((cpu, i) => pod(`p${i}`, { cpu, node: "last-0", ...pool("last") })),
       ...[1, 2].map((cpu, i) => pod(`resident${i}`, { cpu, node: `home-${i}` })),
     ];
     const verdictAfter = (unneededMs) => {
