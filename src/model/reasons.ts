@@ -79,7 +79,8 @@ export type DrainBlock =
   | { readonly why: "several-budgets"; readonly budgets: readonly string[] }
   | { readonly why: "budgets-unread" };
 
-export type RemovalCause = "empty" | "underutilized" | "unready" | "consolidated";
+export const CAUSES_OF_REMOVAL = ["empty", "underutilized", "unready", "consolidated"] as const;
+export type RemovalCause = (typeof CAUSES_OF_REMOVAL)[number];
 
 /** Why consolidation has not retired a node. */
 export type ConsolidationHold =

@@ -178,6 +178,8 @@ export interface StoredState {
   readonly consolidatableSinceMs: ReadonlyMap<string, number>;
   readonly removals: ReadonlyMap<string, Removal>;
   readonly drainFailures: ReadonlyMap<string, FailedDrain>;
+  /** When a command claimed it. It outlasts the command for as long as another awaits a node. */
+  readonly claimedReplacements: ReadonlyMap<string, number>;
   readonly taintedNodes: ReadonlyMap<string, TaintedNode>;
   /** A pass with little effort left turns first to the nodes that were refused longest ago. */
   readonly refusals: ReadonlyMap<string, Refusal>;
@@ -195,6 +197,7 @@ export const EMPTY_STORED_STATE: StoredState = {
   consolidatableSinceMs: new Map(),
   removals: new Map(),
   drainFailures: new Map(),
+  claimedReplacements: new Map(),
   taintedNodes: new Map(),
   evictions: new Map(),
   commands: new Map(),

@@ -1,26 +1,17 @@
 /** What the shell reports back between passes. Each function returns the next stored state. */
-import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { SECOND_MS } from "../model/duration.ts";
 import type { LaunchFailure, Outcome } from "../model/group.ts";
 import type { GroupWrite } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Removal, StoredState } from "../model/stored-state.ts";
-import { copyStoredState, type MutableStoredState, storedGroupOf } from "./context.ts";
+import { copyStoredState, storedGroupOf } from "./context.ts";
+import { abandonRemoval, backOffNode } from "./disruption/node-backoff.ts";
 import { backOff } from "./state/backoff.ts";
 import { rememberRemoved } from "./state/writes.ts";
 
 const STALE_PAUSE_MS = SECOND_MS / 4;
 /** After this many throttled or stale writes in a row, pods stop waiting for the group. */
 const MOST_RETRIES = 5;
-
-const LONGEST_DRAIN_BACKOFF_MS = 30 * MINUTE_MS;
-
-const failuresOf = ({ drainFailures }: StoredState, node: string): number =>
-  drainFailures.has(node) ? (drainFailures.get(node)?.count ?? 1) : 0;
-
-function abandonRemoval(stored: MutableStoredState, node: string, message: string, untilMs: number): void {
-  stored.removals.delete(node);
-  stored.drainFailures.set(node, { message, untilMs, count: failuresOf(stored, node) + 1 });
-}
 
 export function afterWrite(
   before: StoredState,
@@ -87,8 +78,6 @@ export function afterDrainFailure(
   const stored = copyStoredState(before);
   const group = stored.removals.get(node)?.group;
   if (group !== undefined && failure.taintFailed) storedGroupOf(stored, group).shrinkFailedMs = nowMs;
-  const { recheckMs } = settings.scaleDown;
-  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(stored, node), LONGEST_DRAIN_BACKOFF_MS);
-  abandonRemoval(stored, node, failure.message, nowMs + Math.max(recheckMs, backoffMs));
+  backOffNode(stored, node, failure.message, settings, nowMs);
   return stored;
 }

@@ -9,6 +9,7 @@ import { pod, taint } from "../support/facts.ts";
 import { NOW_MS, planFor } from "../support/planning.ts";
 import { autoscale, evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
+const storedText = (savedMs, memory) => JSON.stringify({ version: 1, savedMs, memory });
 const kindsOf = ({ nodes }) => [...nodes.values()].map(({ reason }) => reason.kind);
 
 describe("commands that buy from one group at once", () => {
@@ -28,6 +29,16 @@ describe("commands that buy from one group at once", () => {
     assert.deepEqual([growths(sim), nodeNames(sim)], [["g 3->5"], ["g-2", "g-3", "g-4"]]);
   });
 
+  test("never take the replacement of one that has ended for their own", async () => {
+    const { sim } = simulate([{ name: "g", min: 3, bootMs: 2 * MINUTE_MS }], ["--scale-down-unready-time=2m"]);
+    for (const name of ["g-0", "g-1"]) {
+      await sim.run(MINUTE_MS);
+      sim.kubelets.fail(name);
+    }
+    await sim.runUntil(() => sim.state.get("nodes", "g-1").unschedulable, 10 * MINUTE_MS);
+    assert.equal(sim.state.get("nodes", "g-4")?.ready, true);
+  });
+
   test("go one by one where the maximum has room for one", async () => {
     const { sim } = await twoDead(4);
     await sim.run(15 * MINUTE_MS);
@@ -40,6 +51,43 @@ describe("commands that buy from one group at once", () => {
     sim.process.kill();
     await sim.run(10 * MINUTE_MS);
     assert.deepEqual([growths(sim), nodeNames(sim)], [["g 3->5"], ["g-2", "g-3", "g-4"]]);
+  });
+});
+
+test("a command that is aborted after its purchase backs its node off, with a warning", async () => {
+  const { sim, bellows } = simulate([{ name: "g", min: 1 }], ["--scale-down-unready-time=2m"]);
+  sim.kubelets.fail("g-0");
+  await sim.runUntil(() => sim.targets.g === 2, 5 * MINUTE_MS);
+  sim.barePod("late", { node: "g-0" });
+  await sim.run(2 * MINUTE_MS);
+  assert.match(bellows.plan.notices.find(({ reason }) => reason === "DrainFailing").message, /g-0.*default\/late/);
+});
+
+describe("a machine that its provider holds", () => {
+  const instance = (id, more) => ({ id, providerId: `sim://${id}`, state: "running", ...more });
+  const HELD = { removalHold: "another would go instead" };
+  const removedBy = ({ actions }) => actions.flatMap(({ kind, instances }) => (kind === "remove" ? instances : []));
+
+  test("stays with that reason, while others of its group go", () => {
+    const groups = [{ name: "g", size: 2, reading: { instances: [instance("g-0", HELD), instance("g-1")] } }];
+    const plan = planFor({ groups, flags: ["--scale-down-unneeded-time=0"] });
+    assert.deepEqual([plan.nodes.get("g-0").reason.why, kindsOf(plan)[1]], [HELD.removalHold, "removing"]);
+  });
+
+  test("is not deleted when it is drained already", () => {
+    const node = () => ({ taints: [taint(DELETION_TAINT)] });
+    const groups = [{ name: "g", size: 2, node, reading: { instances: [instance("g-0", HELD), instance("g-1")] } }];
+    const drained = { group: "g", cause: "empty", startedMs: NOW_MS, empty: true, phase: "drained" };
+    const { stored: memory } = decodeState(
+      storedText(NOW_MS, { removals: ["g-0", "g-1"].map((name) => [name, drained]) }),
+    );
+    assert.deepEqual(removedBy(planFor({ groups, memory })), ["g-1"]);
+  });
+
+  test("is not deleted when its launch has failed", () => {
+    const failed = { state: "creating", failure: { kind: "capacity", code: "none", message: "none left" } };
+    const instances = [instance("a", { ...failed, ...HELD }), instance("b", failed)];
+    assert.deepEqual(removedBy(planFor({ groups: [{ name: "g", target: 2, reading: { instances } }] })), ["b"]);
   });
 });
 
@@ -93,7 +141,6 @@ describe("room elsewhere", () => {
 
 describe("state that the first release stored", () => {
   const OLD = ["old-0", "old-1", "old-2"];
-  const storedText = (savedMs, memory) => JSON.stringify({ version: 1, savedMs, memory });
   const removal = (cause, startedMs) => ({ group: "old", cause, startedMs, empty: false, phase: "evicting" });
 
   function inMove(phase, atMs, more) {

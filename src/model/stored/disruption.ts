@@ -1,11 +1,11 @@
 /** The stored form of what scale-down and consolidation remember. */
 import * as z from "zod/mini";
 import type { Command, ConsolidationState } from "../command.ts";
-import type { NodeReason } from "../reasons.ts";
+import { CAUSES_OF_REMOVAL, type NodeReason } from "../reasons.ts";
 import type { Refusal, Removal } from "../stored-state.ts";
 import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
 
-const cause = z.enum(["empty", "underutilized", "unready", "consolidated"]);
+const cause = z.enum(CAUSES_OF_REMOVAL);
 
 const removal: Schema<Removal> = z.object({
   group: text,
@@ -54,6 +54,7 @@ export const DISRUPTION_STATE = {
   consolidatableSinceMs: number,
   removals: removal,
   drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
+  claimedReplacements: number,
   taintedNodes: z.object({ group: text, leftMs: maybeNumber }),
   evictions: z.array(z.object({ node: text, atMs: number, repeats: number, untilMs: number })),
   refusals: refusal,

@@ -18,7 +18,8 @@ import type { DrainPlan } from "./drain-plan.ts";
 import { continueDrain, deleteInstances, keepReason, startDrain } from "./drains.ts";
 import { type Drains, movedPodsOf, type Proposal } from "./ledger.ts";
 import type { Abort, DisruptionContext, Ending, Method } from "./method.ts";
-import { isDeletionSent, type ManagedNode, managedNodes, nameOf } from "./nodes.ts";
+import { backOffNode } from "./node-backoff.ts";
+import { isDeletionSent, type ManagedNode, managedNodes, nameOf, removalHoldOf } from "./nodes.ts";
 import {
   awaitedGroupsOf,
   claimJoinedNodes,
@@ -111,15 +112,19 @@ export class CommandRunner {
 
     const drained = running.filter((member) => context.stored.removals.get(nameOf(member))?.phase === "drained");
     const allDrained = drained.length === command.nodes.length;
-    if (allDrained || !command.policy.atomic) this.#drained.push(...drained);
+    const deletable = drained.filter((member) => removalHoldOf(member) === undefined);
+    if (deletable.length === command.nodes.length || !command.policy.atomic) this.#drained.push(...deletable);
     if (!allDrained) return command;
     if (isInProgress(command)) this.endings.push({ command });
     return { ...command, phase: "deleting" };
   }
 
-  #abortReason({ method }: Command, member: ManagedNode): string | undefined {
-    const own = this.#methods.find(({ name }) => name === method)?.abortReason?.(this.#context, member);
-    return own ?? keepReason(this.#context, member);
+  #methodOf({ method }: Command): Method | undefined {
+    return this.#methods.find(({ name }) => name === method);
+  }
+
+  #abortReason(command: Command, member: ManagedNode): string | undefined {
+    return this.#methodOf(command)?.abortReason?.(this.#context, member) ?? keepReason(this.#context, member);
   }
 
   /** False when the node's drain has failed, or is called off here. */
@@ -148,6 +153,10 @@ export class CommandRunner {
     for (const member of calledOff) this.#callOff(member, "another node stays, and they can only go together");
     if (isInProgress(command)) {
       this.endings.push({ command, abort });
+      // The same proposal would otherwise be granted again at once, and buy its replacements anew.
+      if (abort.mayRecur && !this.#methodOf(command)?.hasOwnBackoff)
+        for (const name of command.pending)
+          backOffNode(context.stored, name, abort.why, context.settings, context.nowMs);
       // Replacements that are still empty have never been needed, so they go without waiting out the timer.
       for (const { node, group } of managedNodes(context, joinedNamesOf(command)))
         if (context.cluster.loadOf(node.key).workloadCount === 0)
@@ -240,7 +249,7 @@ export class CommandRunner {
     let { pending } = command;
     for (const [member, drain] of drains) {
       const { group } = member;
-      const groupWaits = !canWrite(group) || group.reading.removalHold !== undefined;
+      const groupWaits = !canWrite(group) || removalHoldOf(member) !== undefined;
       const hasPlace = ledger.mayStartDrain(drain.evicted.length === 0) || command.policy.atomic;
       if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.evicted)) break;
       ledger.budgets.spend(drain.evicted);

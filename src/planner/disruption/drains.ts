@@ -107,7 +107,7 @@ export function deleteInstances(context: StateContext, drained: readonly Managed
   const { groups } = context;
   for (const group of drained.length > 0 ? groups : []) {
     const members = drained.filter((member) => member.group === group);
-    if (members.length === 0 || !canWrite(group) || group.reading.removalHold !== undefined) continue;
+    if (members.length === 0 || !canWrite(group)) continue;
     const [instances, nodes] = [members.map(({ instance }) => instance?.id ?? ""), members.map(nameOf)];
     sendWrite(context, group, {
       kind: "remove",

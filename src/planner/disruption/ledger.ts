@@ -12,7 +12,7 @@ import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
 import type { DrainContext } from "./drain-rules.ts";
 import { incomingPods } from "./incoming-pods.ts";
 import { MinimumSizes } from "./minimums.ts";
-import { type ManagedNode, nameOf } from "./nodes.ts";
+import { type ManagedNode, nameOf, removalHoldOf } from "./nodes.ts";
 import { reviewEvictions } from "./repeated-evictions.ts";
 import { type DrainScenario, DrainSimulation } from "./simulate-drain.ts";
 import { softTaintedNodes } from "./taints.ts";
@@ -119,6 +119,8 @@ export class Ledger {
   grant({ nodes, replacements = [], destinations = [], ownTimers, policy }: Proposal, byFirstFit = false): Grant {
     const names = nodes.map(nameOf);
     const refuse = (reason: NodeReason, node = names[0] ?? ""): Grant => ({ kind: "refused", node, reason });
+    if (!policy?.atomic && nodes.some(({ group }) => group.options.zeroOrMax))
+      return refuse({ kind: "group-held", why: "it may only lose all of its nodes at once" });
     const minimum = this.minimums.brokenBy(nodes, replacements);
     if (minimum) return refuse(minimum);
     if (replacements.length > 0 && !this.hasSurgeRoomFor(replacements))
@@ -154,8 +156,8 @@ export class Ledger {
     const { maxRemovals, maxDrains } = this.#context.settings.scaleDown;
     let [removals, drains] = [0, 0];
     for (const [name, removal] of this.#context.stored.removals) {
-      const group = this.#context.members.get(name)?.group?.reading;
-      if (removal.phase === "drained" && (group?.error ?? group?.removalHold) !== undefined) continue;
+      const member = this.#context.members.get(name);
+      if (removal.phase === "drained" && member && (member.group?.reading.error ?? removalHoldOf(member))) continue;
       removals++;
       if (!removal.empty && removal.phase !== "drained") drains++;
     }

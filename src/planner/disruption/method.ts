@@ -68,6 +68,8 @@ export interface Method {
   propose(context: MethodInput): Iterable<Proposal | Hold>;
   /** Why a node of one of its commands should stay after all. */
   abortReason?(context: PlanContext, member: ManagedNode): string | undefined;
+  /** It reads `endings` and backs itself off, so the nodes of its aborted commands are not backed off one by one. */
+  readonly hasOwnBackoff?: boolean;
   /** Gives a node a truer explanation than the one found so far. */
   explain?(context: DisruptionContext): (member: ManagedNode, reason: NodeReason) => NodeReason | undefined;
 }

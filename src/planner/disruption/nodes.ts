@@ -24,6 +24,10 @@ export const managedNodes = (context: ClusterState, names: Iterable<string>): Ma
 export const isDeletionSent = ({ group, instance }: ManagedNode): boolean =>
   group.stored.write?.instances.includes(instance?.id ?? "") ?? false;
 
+/** Why the provider would not delete its machine now. */
+export const removalHoldOf = ({ group, instance }: NodeWithGroup): string | undefined =>
+  group?.reading.removalHold ?? instance?.removalHold;
+
 /** What the user has said against removing this node. It stops a command under way too. */
 export function disabledReason({ settings }: PlanContext, { node }: NodeWithGroup): NodeReason | undefined {
   if (!settings.scaleDown.enabled) return { kind: "disabled", by: "flag" };
@@ -43,7 +47,7 @@ export function unremovableReason(context: StateContext, member: ManagedNode): N
   if (state === "unready" && !context.settings.scaleDown.unreadyEnabled)
     return { kind: "disabled", by: "unready-flag" };
 
-  const { error, removalHold } = group.reading;
+  const [{ error }, removalHold] = [group.reading, removalHoldOf(member)];
   if (error !== undefined) return { kind: "group-held", why: `the group cannot be read: ${error}` };
   if (removalHold !== undefined) return { kind: "group-held", why: removalHold };
   const refused = group.stored.removalRefused;

@@ -2,7 +2,7 @@
 
 import type { Command, Replacement } from "../../model/command.ts";
 import { daemonPodsFor } from "../../scheduling/daemons.ts";
-import type { PlanContext } from "../context.ts";
+import { type PlanContext, retain } from "../context.ts";
 import type { ClusterState, NodeGroupState, StateContext } from "../state/cluster-state.ts";
 import { sendWrite } from "../state/writes.ts";
 import type { Abort } from "./method.ts";
@@ -46,18 +46,21 @@ export const awaitedGroupsOf = (context: ClusterState, { replacements }: Command
 
 /** Gives each command the nodes that have joined for it. Older commands choose first. */
 export function claimJoinedNodes(context: StateContext): void {
-  const {
-    stored: { commands },
-  } = context;
-  const taken = new Set([...commands.values()].flatMap((command) => [...command.nodes, ...joinedNamesOf(command)]));
+  const { commands, claimedReplacements } = context.stored;
+  const isLaunching = [...commands.values()].some(({ phase }) => phase === "launching");
+  if (!isLaunching) return claimedReplacements.clear();
+  retain(claimedReplacements, (name) => context.members.has(name));
+  const leaving = new Set([...commands.values()].flatMap(({ nodes }) => nodes));
   const claim = (replacement: Replacement): Replacement => {
     const [oldest] = (replacement.node === undefined ? (groupOf(context, replacement)?.members ?? []) : [])
       .filter(({ state }) => state === "starting" || state === "ready")
       .map(({ node }) => node)
-      .filter(({ key, createdMs }) => createdMs > replacement.afterMs && !taken.has(key))
+      .filter(
+        ({ key, createdMs }) => createdMs > replacement.afterMs && !claimedReplacements.has(key) && !leaving.has(key),
+      )
       .sort((a, b) => a.createdMs - b.createdMs);
     if (!oldest) return replacement;
-    taken.add(oldest.key);
+    claimedReplacements.set(oldest.key, context.nowMs);
     return { ...replacement, node: oldest.key };
   };
   for (const [id, command] of commands)

@@ -99,7 +99,10 @@ export function removeFailedLaunches(
     ["failed", failed, forceDeleteFailed],
     ["unregistered", overdue, forceDeleteUnregistered],
   ] as const) {
-    const instances = lost.slice(0, forced ? from : aboveMin).map(({ id }) => id);
+    const instances = lost
+      .filter(({ removalHold }) => removalHold === undefined)
+      .slice(0, forced ? from : aboveMin)
+      .map(({ id }) => id);
     if (instances.length === 0 || group.reading.removalHold !== undefined) continue;
     sendWrite(context, group, { kind: "remove", group: group.id, from, why, instances, nodes: [] });
     return;

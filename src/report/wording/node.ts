@@ -114,7 +114,7 @@ function explainCause(reason: NodeReason, nowMs: number): Explanation {
     case "consolidation":
       return explainHold(reason.hold, nowMs);
     case "group-held":
-      return { cause: `its group may lose no node now: ${reason.why}` };
+      return { cause: `its group may not lose it now: ${reason.why}` };
     case "drain-failed":
       return {
         cause: `its drain failed (${reason.message}), and it is tried again in ${span(reason.untilMs - nowMs)}`,

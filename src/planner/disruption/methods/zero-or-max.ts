@@ -31,8 +31,6 @@ export const zeroOrMax: Method = {
         const waitMs = isUseless ? 0 : nodes.every(({ state }) => state === "unready") ? unreadyMs : unneededMs;
         const policy = { atomic: true };
         yield { kind: "remove", cause: "underutilized", nodes, waitMs, ignoresCooldown: isUseless, policy };
-        // If that was refused, no other method may take them one by one.
-        yield { kind: "hold", nodes: names, reason: { kind: "deferred" } };
       }
     }
   },

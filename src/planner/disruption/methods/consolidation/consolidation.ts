@@ -57,6 +57,7 @@ function nextProposal(context: MethodInput, stored: Mutable<ConsolidationState>)
 
 export const consolidation: Method = {
   name: NAME,
+  hasOwnBackoff: true,
 
   *propose(context) {
     const { endings, scaleUp } = context;

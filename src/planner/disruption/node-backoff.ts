@@ -1,0 +1,26 @@
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import type { Settings } from "../../model/settings.ts";
+import type { MutableStoredState } from "../context.ts";
+
+const LONGEST_BACKOFF_MS = 30 * MINUTE_MS;
+
+const failuresOf = ({ drainFailures }: MutableStoredState, node: string): number =>
+  drainFailures.has(node) ? (drainFailures.get(node)?.count ?? 1) : 0;
+
+export function abandonRemoval(stored: MutableStoredState, node: string, message: string, untilMs: number): void {
+  stored.removals.delete(node);
+  stored.drainFailures.set(node, { message, untilMs, count: failuresOf(stored, node) + 1 });
+}
+
+/** Leaves a node alone after its removal has failed, for twice as long with each failure in a row. */
+export function backOffNode(
+  stored: MutableStoredState,
+  node: string,
+  message: string,
+  settings: Settings,
+  nowMs: number,
+): void {
+  const { recheckMs } = settings.scaleDown;
+  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(stored, node), LONGEST_BACKOFF_MS);
+  abandonRemoval(stored, node, message, nowMs + Math.max(recheckMs, backoffMs));
+}
