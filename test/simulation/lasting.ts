@@ -42,11 +42,9 @@ export const LASTING_FAULTS = {
   async deadNode(sim, bellows, random) {
     const name = random.pick(sim.nodes.filter(({ key, ready }) => ready && /^g\d/.test(key)))?.key;
     if (name === undefined) return;
-    const from = bellows.logged.length;
     sim.kubelets.fail(name);
-    await sim.run(15 * MINUTE_MS);
-    const isTold = bellows.logged.slice(from).some(({ message }) => message.includes(name));
-    assert.ok(isTold || !sim.state.get("nodes", name), `Invariant 11: nothing tells that ${name} is dead`);
+    await sim.run(2 * MINUTE_MS);
+    if (sim.state.get("nodes", name)) assertWarned(sim, bellows, /unready nodes/, `${name} is dead`);
   },
   async deafWatch(sim, bellows) {
     sim.faults.deafUntilMs.pods = sim.clock.now() + 5 * MINUTE_MS;

@@ -153,7 +153,7 @@ async function play(sim, run) {
   await sim.run(3 * MINUTE_MS);
 
   watchChurn(sim, run);
-  const steadyUntilMs = sim.clock.now() + STEADY_MS;
+  const calmMs = sim.clock.now();
   const random = sim.world.random("lasting");
   if (run.reports && random.chance(0.75)) {
     const name = random.pick(Object.keys(LASTING_FAULTS));
@@ -162,7 +162,9 @@ async function play(sim, run) {
   }
   await rest(sim, run);
   if (run.reports) assertWaitsExplained(sim);
-  if (sim.pendingPods.length > 0 || random.chance(0.1)) await sim.run(Math.max(0, steadyUntilMs - sim.clock.now()));
+  // A loop that a back-off has slowed needs a waiting pod, and has come round at least once.
+  const mayLoop = sim.pendingPods.length > 0 && sim.journal.of("machine-ending").some(({ atMs }) => atMs > calmMs);
+  if (mayLoop || random.chance(0.05)) await sim.run(Math.max(0, calmMs + STEADY_MS - sim.clock.now()));
 }
 
 /** Ends the journal of a failed run with the true state, and what Bellows made of it. */
