@@ -90,3 +90,14 @@ test("a taint that one new node gets as it starts is not the group's, if another
   await sim.run(20 * MINUTE_MS);
   assert.equal(web.ready, 2);
 });
+
+test("a pod that its scheduler refuses holds no node that empties after its trial is long over", async () => {
+  const { sim } = simulate([{ name: "g", size: 1 }]);
+  const web = sim.deploy("web", { cpu: 0.5, safeToEvict: "false", ...on("g-0") });
+  sim.scheduler.extend(() => false, "picky");
+  sim.deploy("refused", { cpu: 3, schedulerName: "picky" });
+  await sim.run(HOUR_MS);
+  web.scale(0);
+  await sim.run(15 * MINUTE_MS);
+  assert.deepEqual([nodeNames(sim), growths(sim)], [[], ["g 1->2"]]);
+});

@@ -20,6 +20,9 @@ const FIRST_RETEST_MS = 30 * MINUTE_MS;
 const mismatchOf = ({ stored }: PlanContext, { shape }: Pod): SchedulerMismatch | undefined =>
   stored.schedulerMismatches.get(shape.id);
 
+const retestAtMs = ({ atMs, count }: NonNullable<SchedulerMismatch["trial"]>): number =>
+  atMs + retestMs(FIRST_RETEST_MS, count);
+
 const hasLasted = (context: PlanContext, mismatch: SchedulerMismatch): boolean =>
   context.nowMs >= mismatch.sinceMs + PATIENCE_MS;
 
@@ -40,7 +43,7 @@ export function needsTrial(context: PlanContext, pod: Pod): boolean {
 /** Set for a pod whose scheduler has refused a new node too. For a while it gets no node, and holds none. */
 export function refusalOf(context: PlanContext, pod: Pod): PodReason | undefined {
   const { trial, node = "" } = mismatchOf(context, pod) ?? {};
-  if (!trial?.failed || context.nowMs >= trial.atMs + retestMs(FIRST_RETEST_MS, trial.count)) return undefined;
+  if (!trial?.failed || context.nowMs >= retestAtMs(trial)) return undefined;
   return disagreementOver(context, pod, node);
 }
 
@@ -112,6 +115,9 @@ export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bo
         ...known,
         trial: { atMs: nowMs, count: (known.trial?.count ?? 0) + 1, failed: false },
       });
+    } else if (known?.trial?.failed && pod && nowMs >= retestAtMs(known.trial) && !needsTrial(context, pod)) {
+      // The wait is over, and the scheduler still refuses room that exists. That is as good as another trial.
+      mismatches.set(shape, { ...known, trial: { atMs: nowMs, count: known.trial.count + 1, failed: true } });
     } else if (known?.trial || (known && pods.some(([each]) => needsTrial(context, each)))) {
       continue;
     } else if (
