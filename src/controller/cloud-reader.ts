@@ -1,13 +1,10 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Group } from "../model/group.ts";
+import type { CloudReading } from "../model/inputs.ts";
 import type { ControllerOptions } from "./options.ts";
+import type { TaskRunner } from "./task-runner.ts";
 import { Wakeup } from "./wakeup.ts";
-
-export interface Reading {
-  readonly groups: readonly Group[];
-  readonly readAtMs: number;
-}
 
 /** While a write has yet to show, the cloud is read at least this often. */
 const EAGER_INTERVAL_MS = 3 * SECOND_MS;
@@ -17,11 +14,21 @@ const LATEST_MS = 2 * MINUTE_MS;
 
 const voided = (groups: readonly Group[], error: string): Group[] => groups.map((group) => ({ ...group, error }));
 
+/** The reading as a pass may use it: void if the next one is long overdue. */
+export function unlessOverdue(reading: CloudReading, scanIntervalMs: number, nowMs: number): CloudReading {
+  if (nowMs < reading.readAtMs + scanIntervalMs + LATEST_MS) return reading;
+  return { ...reading, groups: voided(reading.groups, "the cloud has not answered for minutes") };
+}
+
+/** Whether a size, the health of a group or machine, or a notice of interruption has changed. */
+export const isPressing = (before: CloudReading | undefined, after: CloudReading | undefined): boolean =>
+  before === undefined || fingerprintOf(before) !== fingerprintOf(after);
+
 /** Polls the provider, and keeps the latest that is known of each group. */
 export class CloudReader {
   readonly #options: ControllerOptions;
   readonly #wakeup: Wakeup;
-  #reading: Reading | undefined;
+  #reading: CloudReading | undefined;
   #lastStartMs = -Infinity;
 
   constructor(options: ControllerOptions) {
@@ -30,24 +37,16 @@ export class CloudReader {
     options.provider.onChange?.(() => this.readSoon());
   }
 
-  get reading(): Reading | undefined {
-    const { clock, scanIntervalMs } = this.#options;
-    const reading = this.#reading;
-    if (!reading || clock.now() < reading.readAtMs + scanIntervalMs + LATEST_MS) return reading;
-    return { ...reading, groups: voided(reading.groups, "the cloud has not answered for minutes") };
-  }
-
   readSoon(): void {
     this.#wakeup.ringBy(Math.min(this.#lastStartMs, this.#options.clock.now()) + SHORTEST_GAP_MS);
   }
 
-  /** `onReading` hears whether a size, or the health of a group or machine, has changed. */
-  async run(signal: AbortSignal, isEager: () => boolean, onReading: (pressing: boolean) => void): Promise<never> {
+  async run(tasks: TaskRunner, isEager: () => boolean): Promise<never> {
+    const { signal } = tasks;
     const { scanIntervalMs } = this.#options;
     for (;;) {
-      const before = this.#reading;
       await this.#read(signal);
-      onReading(before === undefined || fingerprintOf(before) !== fingerprintOf(this.#reading));
+      tasks.send({ kind: "cloud-read", reading: this.#reading });
       await this.#wakeup.wait(isEager() ? Math.min(scanIntervalMs, EAGER_INTERVAL_MS) : scanIntervalMs, signal);
     }
   }
@@ -73,7 +72,7 @@ export class CloudReader {
   }
 }
 
-function fingerprintOf(reading: Reading | undefined): string {
+function fingerprintOf(reading: CloudReading | undefined): string {
   const fingerprint = ({ id, min, max, target, error, shortfallFailure, removalHold, instances }: Group): string =>
     [
       id,
@@ -84,6 +83,9 @@ function fingerprintOf(reading: Reading | undefined): string {
       !shortfallFailure,
       !removalHold,
       instances.filter(({ failure }) => failure).length,
+      instances.flatMap(({ id, interruption }) =>
+        interruption ? [id, interruption.cause, interruption.reclaimed] : [],
+      ),
     ].join();
   return reading?.groups.map(fingerprint).join() ?? "";
 }

@@ -1,17 +1,20 @@
 import { messageOf } from "../model/errors.ts";
+import type { CloudReading } from "../model/inputs.ts";
 import type { Action, GroupWrite, Plan, Snapshot } from "../model/plan.ts";
+import { resolvePods } from "../model/pod-keys.ts";
 import type { StoredState } from "../model/stored-state.ts";
-import { afterWrite } from "../planner/outcomes.ts";
+import { applyOutcome } from "../planner/outcomes.ts";
 import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/state/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
-import { CloudReader } from "./cloud-reader.ts";
+import { CloudReader, isPressing, unlessOverdue } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { Debouncer } from "./debouncer.ts";
 import { DryRun } from "./dry-run.ts";
 import { serveForgetRequests } from "./forget-requests.ts";
 import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
+import { Inbox, type Input } from "./inbox.ts";
 import { NodeWorker } from "./node-worker.ts";
 import { Nominator } from "./nominator.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -30,6 +33,9 @@ export class Controller {
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
+  readonly #inbox: Inbox;
+  #reading: CloudReading | undefined;
+  #machineTypes: Snapshot["machineTypes"];
   #expanderAnswers: Snapshot["expanderAnswers"];
   #askingExpander = false;
 
@@ -41,10 +47,8 @@ export class Controller {
     this.#stored = new StateStore(options);
     this.#nominator = new Nominator(options);
     this.#dryRun = options.dryRun ? new DryRun() : undefined;
-    options.cluster.onChange((change) => {
-      this.#idle.forget();
-      this.#debouncer.notice(change);
-    });
+    this.#inbox = new Inbox(options.clock, (input, atMs) => this.#receive(input, atMs));
+    options.cluster.onChange((change) => this.#inbox.send({ kind: "cluster-changed", change }));
   }
 
   /** Asks for a pass, as when the settings have changed. */
@@ -66,6 +70,31 @@ export class Controller {
     }
   }
 
+  /** Takes in one input, and asks for a pass as soon as it calls for one. */
+  #receive(input: Input, atMs: number): void {
+    switch (input.kind) {
+      case "cluster-changed":
+        this.#idle.forget();
+        return this.#debouncer.notice(input.change);
+      case "cloud-read": {
+        const pressing = isPressing(this.#reading, input.reading) || awaitsReading(this.#stored.current);
+        this.#reading = input.reading;
+        return pressing ? this.#debouncer.promptly() : this.#debouncer.routinely();
+      }
+      case "machine-types-listed":
+        this.#machineTypes = input.machineTypes;
+        return;
+      case "expander-answered":
+        this.#expanderAnswers = { ...this.#expanderAnswers, [input.question]: input.groups };
+        return this.#debouncer.promptly();
+      default: {
+        const context = { cluster: this.#options.cluster.state, settings: this.#options.settings(), atMs };
+        this.#stored.current = applyOutcome(this.#stored.current, input, context);
+        return this.#debouncer.promptly();
+      }
+    }
+  }
+
   #taskRunnerOf(signal: AbortSignal): TaskRunner {
     return {
       signal,
@@ -80,10 +109,7 @@ export class Controller {
         this.#work.add(done);
         return done;
       },
-      remember: (change) => {
-        this.#stored.current = change(this.#stored.current);
-        this.#debouncer.promptly();
-      },
+      send: (input) => this.#inbox.send(input),
     };
   }
 
@@ -92,13 +118,12 @@ export class Controller {
     const { scanIntervalMs, cluster, observer, clock } = this.#options;
     await this.#stored.load(signal);
     const isEager = (): boolean => awaitsReading(this.#stored.current);
-    const onReading = (pressing: boolean): void =>
-      pressing || isEager() ? this.#debouncer.promptly() : this.#debouncer.routinely();
+    const knownGroups = (): string[] => [...this.#stored.current.groups.keys()];
     await this.#groups.start(tasks);
-    void tasks.spawn(() => this.#cloud.run(signal, isEager, onReading));
+    void tasks.spawn(() => this.#cloud.run(tasks, isEager));
     void tasks.spawn(() => this.#stored.run(signal));
     void tasks.spawn(() => this.#nominator.run(signal));
-    if (this.#options.storesState) void tasks.spawn(() => serveForgetRequests(this.#options, tasks));
+    if (this.#options.storesState) void tasks.spawn(() => serveForgetRequests(this.#options, tasks, knownGroups));
 
     const nodes = new NodeWorker(this.#options, tasks);
     for (;;) {
@@ -108,6 +133,7 @@ export class Controller {
       const startedMs = clock.now();
       const problem = cluster.problem();
       let wakeAtMs = Infinity;
+      this.#inbox.hold();
       try {
         if (problem === undefined) wakeAtMs = this.#pass(tasks, nodes);
         else observer.happened({ kind: "stalled", source: "cluster", message: problem });
@@ -115,19 +141,19 @@ export class Controller {
         this.#reportBug(error);
       }
       this.#debouncer.passEnded(clock.now() - startedMs, wakeAtMs);
+      this.#inbox.release();
     }
   }
 
   /** Returns when the next pass is due by time alone. */
   #pass(tasks: TaskRunner, nodes: NodeWorker): number {
-    const { cluster, provider, clock, observer } = this.#options;
-    const { reading } = this.#cloud;
-    if (!reading) return Infinity;
+    const { cluster, provider, clock, observer, scanIntervalMs } = this.#options;
+    if (!this.#reading) return Infinity;
     const snapshot: Snapshot = {
       cluster: cluster.state,
       cloud: provider.traits,
-      ...reading,
-      machineTypes: this.#groups.machineTypes,
+      ...unlessOverdue(this.#reading, scanIntervalMs, clock.now()),
+      machineTypes: this.#machineTypes,
       expanderAnswers: this.#expanderAnswers,
     };
 
@@ -138,7 +164,8 @@ export class Controller {
       observer.passed(same);
       return same.plan.wakeAtMs;
     }
-    const planned = plan(snapshot, before, this.#dryRun?.adjust(settings, nowMs) ?? settings, nowMs);
+    const keyed = plan(snapshot, before, this.#dryRun?.adjust(settings, nowMs) ?? settings, nowMs);
+    const planned = resolvePods(keyed, snapshot.cluster);
     const decided = this.#dryRun?.stripActions(planned, nowMs) ?? planned;
     const planningMs = clock.now() - nowMs;
     this.#stored.current = decided.stored;
@@ -192,11 +219,11 @@ export class Controller {
     saved: Promise<void> | undefined,
     stuckSinceMs: number | undefined,
   ): Promise<void> {
-    const { provider, clock, observer, settings } = this.#options;
+    const { provider, clock, observer } = this.#options;
     await saved;
     const outcome = await writeToCloud(provider, write, tasks.signal);
     const nowMs = clock.now();
-    tasks.remember((stored) => afterWrite(stored, write, outcome, settings(), nowMs));
+    tasks.send({ kind: "group-written", write, outcome });
     this.#cloud.readSoon();
     observer.happened({ kind: "wrote-group", write, outcome, reactionMs: stuckSinceMs && nowMs - stuckSinceMs });
   }
@@ -215,8 +242,7 @@ export class Controller {
     this.#askingExpander = true;
     try {
       const answer = (await this.#options.expander?.bestOptions(options, signal)) ?? options.map(({ group }) => group);
-      this.#expanderAnswers = { ...this.#expanderAnswers, [question]: answer };
-      this.#debouncer.promptly();
+      this.#inbox.send({ kind: "expander-answered", question, groups: answer });
     } finally {
       this.#askingExpander = false;
     }

@@ -1,12 +1,12 @@
 import { formatDuration, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
+import type { DrainFailure } from "../model/inputs.ts";
 import { DELAY_DELETION_PREFIX } from "../model/node.ts";
 import type { Action } from "../model/plan.ts";
 import { belongsToNode, type Pod, podPath } from "../model/pod.ts";
 import type { DrainSettings } from "../model/settings.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
 import { objectionToDrain } from "../planner/disruption/drain-plan.ts";
-import type { DrainFailure } from "../planner/outcomes.ts";
 import { markForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
 import { childOf } from "./wakeup.ts";

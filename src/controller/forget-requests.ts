@@ -1,7 +1,6 @@
 import { SECOND_MS } from "../model/duration.ts";
 import { labelOf } from "../model/labels.ts";
 import { FORGET_ANNOTATION } from "../model/prediction.ts";
-import { afterForgetting } from "../planner/state/forget.ts";
 import type { ControllerOptions } from "./options.ts";
 import type { TaskRunner } from "./task-runner.ts";
 
@@ -11,6 +10,7 @@ const POLL_MS = 20 * SECOND_MS;
 export async function serveForgetRequests(
   { cluster, clock, log }: ControllerOptions,
   tasks: TaskRunner,
+  knownGroups: () => string[],
 ): Promise<never> {
   const { signal } = tasks;
   for (;;) {
@@ -22,12 +22,11 @@ export async function serveForgetRequests(
     // It is cleared first, since forgetting at every poll would lift every limit on trials.
     const cleared = await cluster.writeStatus({ annotations: { [FORGET_ANNOTATION]: "" }, data: {} }, signal);
     if (cleared.kind !== "done") continue;
-    tasks.remember((stored) => {
-      const groups = [...stored.groups.keys()].filter((id) => names.includes(id) || names.includes("*"));
-      const unknown = names.filter((name) => name !== "*" && !stored.groups.has(name));
-      if (unknown.length > 0) log.warn(`Annotation ${FORGET_ANNOTATION}: there is no group ${unknown.join(", ")}.`);
-      if (groups.length > 0) log.info(`Forgetting what was learned of ${groups.join(", ")}, as asked.`);
-      return afterForgetting(stored, groups);
-    });
+    const known = knownGroups();
+    const groups = known.filter((id) => names.includes(id) || names.includes("*"));
+    const unknown = names.filter((name) => name !== "*" && !known.includes(name));
+    if (unknown.length > 0) log.warn(`Annotation ${FORGET_ANNOTATION}: there is no group ${unknown.join(", ")}.`);
+    if (groups.length > 0) log.info(`Forgetting what was learned of ${groups.join(", ")}, as asked.`);
+    tasks.send({ kind: "forget-requested", groups });
   }
 }

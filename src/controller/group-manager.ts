@@ -1,7 +1,5 @@
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
-import type { MachineType } from "../model/group.ts";
-import { afterCreation } from "../planner/scaleup/autoprovisioning/provisioner.ts";
 import { type GroupManagement, writeToCloud } from "./cloud-writer.ts";
 import type { ControllerOptions } from "./options.ts";
 import type { TaskRunner } from "./task-runner.ts";
@@ -13,16 +11,15 @@ const LONGEST_REFRESH_MS = HOUR_MS;
 const PATIENCE_MS = 5 * SECOND_MS;
 const RETRY_MS = MINUTE_MS;
 
-/** The controller's side of node auto-provisioning: it knows the machine types, and creates and deletes groups. */
+/** The controller's side of node auto-provisioning: it lists the machine types, and creates and deletes groups. */
 export class GroupManager {
-  machineTypes: readonly MachineType[] | undefined;
   readonly #options: ControllerOptions;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
   }
 
-  /** Keeps `machineTypes` fresh from now on. It waits a moment for the first answer, which pending pods may need. */
+  /** Lists the machine types, now and then. It waits a moment for the first answer, which pending pods may need. */
   async start(tasks: TaskRunner): Promise<void> {
     const { signal } = tasks;
     const { provider, settings, clock, log } = this.#options;
@@ -33,7 +30,7 @@ export class GroupManager {
     void tasks.spawn(async () => {
       for (let refreshMs = FIRST_REFRESH_MS; ; refreshMs = Math.min(2 * refreshMs, LONGEST_REFRESH_MS)) {
         try {
-          this.machineTypes = await factory.machineTypes(modelGroup, signal);
+          tasks.send({ kind: "machine-types-listed", machineTypes: await factory.machineTypes(modelGroup, signal) });
         } catch (error) {
           signal.throwIfAborted();
           log.warn(`Cannot list the machine types for copies of ${modelGroup}: ${messageOf(error)}`);
@@ -47,10 +44,10 @@ export class GroupManager {
   }
 
   async perform(action: GroupManagement, tasks: TaskRunner): Promise<void> {
-    const { provider, clock, observer } = this.#options;
+    const { provider, observer } = this.#options;
     const outcome = await writeToCloud(provider, action, tasks.signal);
     if (action.kind === "create-group")
-      tasks.remember((stored) => afterCreation(stored, action.machineType, outcome, clock.now()));
+      tasks.send({ kind: "creation-answered", machineType: action.machineType, outcome });
     observer.happened({ kind: "managed-group", action, outcome });
   }
 }

@@ -1,8 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Action, Plan } from "../model/plan.ts";
-import { afterEviction } from "../planner/disruption/repeated-evictions.ts";
-import { afterDrainFailure, afterDrainStep } from "../planner/outcomes.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
 import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
@@ -117,21 +115,19 @@ export class NodeWorker {
   }
 
   async #drain(order: DrainOrder, signal: AbortSignal): Promise<void> {
-    const { cluster, observer, settings, clock } = this.#options;
+    const { observer } = this.#options;
     const { node, group, cause, pods } = order;
     observer.happened({ kind: "drain-started", node, group, cause, pods });
     const failure = await new Drain(this.#options, order, signal, (pod) =>
-      this.#tasks.remember((stored) => afterEviction(stored, cluster.state, pod, settings(), clock.now())),
+      this.#tasks.send({ kind: "pod-evicted", pod }),
     ).run(() => {
       signal.throwIfAborted();
-      this.#tasks.remember((stored) => afterDrainStep(stored, node, "evicting"));
+      this.#tasks.send({ kind: "drain-advanced", node, phase: "evicting" });
     });
     signal.throwIfAborted();
     if (failure) observer.happened({ kind: "drain-failed", node, message: failure.message });
-    this.#tasks.remember((stored) =>
-      failure
-        ? afterDrainFailure(stored, node, failure, settings(), clock.now())
-        : afterDrainStep(stored, node, "drained"),
+    this.#tasks.send(
+      failure ? { kind: "drain-failed", node, failure } : { kind: "drain-advanced", node, phase: "drained" },
     );
   }
 }

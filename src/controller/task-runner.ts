@@ -1,4 +1,4 @@
-import type { StoredState } from "../model/stored-state.ts";
+import type { Input } from "./inbox.ts";
 
 /** What the loop offers to the work that it starts. */
 export interface TaskRunner {
@@ -6,6 +6,6 @@ export interface TaskRunner {
   readonly signal: AbortSignal;
   /** Runs work in the background. The promise never rejects: a fault is reported, and stops nothing else. */
   spawn(work: () => Promise<unknown>): Promise<void>;
-  /** Folds an outcome into the memory, and asks for a pass. */
-  remember(change: (stored: StoredState) => StoredState): void;
+  /** Tells the controller of a reading or an outcome. */
+  send(input: Input): void;
 }

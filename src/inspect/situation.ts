@@ -1,5 +1,6 @@
 import type { Cluster } from "../model/cluster.ts";
 import type { Plan, Snapshot } from "../model/plan.ts";
+import { resolvePods } from "../model/pod-keys.ts";
 import type { Settings } from "../model/settings.ts";
 import type { StoredState } from "../model/stored-state.ts";
 import { plan } from "../planner/plan.ts";
@@ -35,7 +36,7 @@ export interface Situation {
 }
 
 export const planFor = ({ snapshot, stored, settings, nowMs }: Situation): Plan =>
-  plan(snapshot, stored, settings, nowMs);
+  resolvePods(plan(snapshot, stored, settings, nowMs), snapshot.cluster);
 
 export const withNotes = (situation: Situation, notes: readonly string[]): Situation => ({
   ...situation,

@@ -20,11 +20,11 @@ export interface Snapshot {
 }
 
 /** A way to grow, as it is put to an expander. */
-export interface ExpansionOption {
+export interface ExpansionOption<PodRef = Pod> {
   readonly group: string;
   readonly template: NodeTemplate;
   readonly nodeCount: number;
-  readonly pods: readonly Pod[];
+  readonly pods: readonly PodRef[];
 }
 
 export type GroupWrite =
@@ -47,7 +47,7 @@ export type GroupWrite =
       readonly nodes: readonly string[];
     };
 
-export type Action =
+export type Action<PodRef = Pod> =
   | GroupWrite
   /** Taints the node and evicts its pods. A later plan removes the machine. */
   | {
@@ -57,7 +57,7 @@ export type Action =
       readonly cause: RemovalCause;
       /** Nothing waits for the pods to stop. */
       readonly force: boolean;
-      readonly pods: readonly Pod[];
+      readonly pods: readonly PodRef[];
     }
   /** Sets the deletion taint ahead of a drain, so that pods evicted from other nodes do not land here. */
   | { readonly kind: "fence"; readonly node: string }
@@ -65,7 +65,7 @@ export type Action =
   | { readonly kind: "release"; readonly node: string; readonly why: string }
   /** Sets the soft taint, or lifts it when `sinceMs` is absent. */
   | { readonly kind: "mark-candidate"; readonly node: string; readonly sinceMs?: number | undefined }
-  | { readonly kind: "ask-expander"; readonly question: string; readonly options: readonly ExpansionOption[] }
+  | { readonly kind: "ask-expander"; readonly question: string; readonly options: readonly ExpansionOption<PodRef>[] }
   | { readonly kind: "create-group"; readonly model: string; readonly machineType: string }
   | { readonly kind: "delete-group"; readonly group: string };
 
@@ -104,14 +104,14 @@ export interface NodeVerdict {
 }
 
 /** Pods that wait for one reason. */
-export interface PodVerdict {
-  readonly pods: readonly Pod[];
+export interface PodVerdict<PodRef = Pod> {
+  readonly pods: readonly PodRef[];
   readonly reason: PodReason;
 }
 
 /** A waiting pod, and the upcoming node that should keep room for it. */
-export interface Nomination {
-  readonly pod: Pod;
+export interface Nomination<PodRef = Pod> {
+  readonly pod: PodRef;
   readonly node: string;
 }
 
@@ -147,11 +147,17 @@ export interface CostSummary {
   readonly released: number;
 }
 
-export interface Plan {
-  readonly actions: readonly Action[];
+/**
+ * A plan as the planner returns it, which survives `structuredClone`. Each pod of the cluster is named by its key.
+ * Only a pod that the planner made up, such as one that stands for headroom, is given whole.
+ */
+export type KeyedPlan = Plan<string | Pod>;
+
+export interface Plan<PodRef = Pod> {
+  readonly actions: readonly Action<PodRef>[];
   /** All that should hold, those that are in place included. */
-  readonly nominations: readonly Nomination[];
-  readonly pods: readonly PodVerdict[];
+  readonly nominations: readonly Nomination<PodRef>[];
+  readonly pods: readonly PodVerdict<PodRef>[];
   readonly nodes: ReadonlyMap<string, NodeVerdict>;
   readonly groups: readonly GroupStatus[];
   readonly batch: BatchVerdicts;

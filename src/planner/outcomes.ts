@@ -1,19 +1,46 @@
-/** What the shell reports back between passes. Each function returns the next stored state. */
+/** How the outcomes of actions change the stored state between passes. */
+import type { Cluster } from "../model/cluster.ts";
 import { SECOND_MS } from "../model/duration.ts";
 import type { LaunchFailure, Outcome } from "../model/group.ts";
+import type { ActionOutcome, DrainFailure } from "../model/inputs.ts";
 import type { GroupWrite } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
 import type { Removal, StoredState } from "../model/stored-state.ts";
 import { copyStoredState, storedGroupOf } from "./context.ts";
 import { abandonRemoval, backOffNode } from "./disruption/node-backoff.ts";
+import { afterEviction } from "./disruption/repeated-evictions.ts";
+import { afterCreation } from "./scaleup/autoprovisioning/provisioner.ts";
 import { backOff } from "./state/backoff.ts";
+import { afterForgetting } from "./state/forget.ts";
 import { rememberRemoved } from "./state/writes.ts";
 
 const STALE_PAUSE_MS = SECOND_MS / 4;
 /** After this many throttled or stale writes in a row, pods stop waiting for the group. */
 const MOST_RETRIES = 5;
 
-export function afterWrite(
+/** The stored state after an outcome that came at `atMs`. It changes none of its arguments. */
+export function applyOutcome(
+  stored: StoredState,
+  input: ActionOutcome,
+  { cluster, settings, atMs }: { readonly cluster: Cluster; readonly settings: Settings; readonly atMs: number },
+): StoredState {
+  switch (input.kind) {
+    case "group-written":
+      return afterWrite(stored, input.write, input.outcome, settings, atMs);
+    case "creation-answered":
+      return afterCreation(stored, input.machineType, input.outcome, atMs);
+    case "pod-evicted":
+      return afterEviction(stored, cluster, input.pod, settings, atMs);
+    case "drain-advanced":
+      return afterDrainStep(stored, input.node, input.phase);
+    case "drain-failed":
+      return afterDrainFailure(stored, input.node, input.failure, settings, atMs);
+    case "forget-requested":
+      return afterForgetting(stored, input.groups);
+  }
+}
+
+function afterWrite(
   before: StoredState,
   write: GroupWrite,
   outcome: Outcome,
@@ -57,18 +84,12 @@ export function afterWrite(
   return stored;
 }
 
-export function afterDrainStep(before: StoredState, node: string, phase: Removal["phase"]): StoredState {
+function afterDrainStep(before: StoredState, node: string, phase: Removal["phase"]): StoredState {
   const removal = before.removals.get(node);
   return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, phase }) } : before;
 }
 
-export interface DrainFailure {
-  readonly message: string;
-  /** The taint could not be set, which is a fault of the cluster and not of one node's pods. */
-  readonly taintFailed?: boolean;
-}
-
-export function afterDrainFailure(
+function afterDrainFailure(
   before: StoredState,
   node: string,
   failure: DrainFailure,

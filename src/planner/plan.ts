@@ -1,4 +1,5 @@
-import type { CostSummary, GroupStatus, NodeVerdict, Plan, Snapshot } from "../model/plan.ts";
+import type { CostSummary, GroupStatus, KeyedPlan, NodeVerdict, Plan, Snapshot } from "../model/plan.ts";
+import { withPodKeys } from "../model/pod-keys.ts";
 import type { NodeReason } from "../model/reasons.ts";
 import type { Settings } from "../model/settings.ts";
 import type { StoredState } from "../model/stored-state.ts";
@@ -27,7 +28,7 @@ import { nodePerHour } from "./state/price.ts";
  * Decides what to do now, and why each pod waits and each node stays.
  * It changes none of its arguments, and the same arguments give the same plan.
  */
-export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): Plan {
+export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): KeyedPlan {
   const context = buildClusterState(planContext(snapshot, stored, settings, nowMs));
   forgetEndedDrains(context);
   warnOfUnmodelledFields(context);
@@ -45,7 +46,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
   requeueAtDeadlines(context);
   const nodes = nodeVerdicts(context, reasons);
   const groups = context.groups.map((group) => statusOf(context, group));
-  return {
+  const decided: Plan = {
     actions: context.actions,
     nominations: scaledUp.nominations,
     pods: scaledUp.pods,
@@ -60,6 +61,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
     stored: context.stored,
     wakeAtMs: context.wakeAtMs(),
   };
+  return withPodKeys(decided, snapshot.cluster);
 }
 
 function nodeVerdicts(context: ClusterState, reasons: ReadonlyMap<string, NodeReason>): Map<string, NodeVerdict> {

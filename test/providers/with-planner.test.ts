@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
-import { afterWrite } from "../../src/planner/outcomes.ts";
+import { applyOutcome } from "../../src/planner/outcomes.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { createProvider } from "../../src/providers/azure/index.ts";
 import { FakeAzure, SPOT_STOCK_OUT } from "../fakes/azure.ts";
@@ -23,10 +23,11 @@ function autoscale(provider, clock, facts) {
     clock.advance(afterMs);
     const groups = await provider.observe(signal);
     const decided = plan({ cluster: state, cloud: provider.traits, groups }, memory, flags, clock.now());
-    memory = decided.memory;
+    memory = decided.stored;
     for (const write of decided.actions.filter(({ kind }) => kind === "grow")) {
       bought.push(`${write.group.split(".").at(-1)} ${write.to}`);
-      memory = afterWrite(memory, write, await provider.grow(write.group, write, signal), flags, clock.now());
+      const written = { kind: "group-written", write, outcome: await provider.grow(write.group, write, signal) };
+      memory = applyOutcome(memory, written, { cluster: state, settings: flags, atMs: clock.now() });
     }
     return decided;
   }

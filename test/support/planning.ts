@@ -1,4 +1,5 @@
 import { HOUR_MS } from "../../src/model/duration.ts";
+import { resolvePods } from "../../src/model/pod-keys.ts";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { plan } from "../../src/planner/plan.ts";
 import { cluster, machine, node, taint } from "./facts.ts";
@@ -45,7 +46,8 @@ export function planFor({
   const state = cluster({ nodes: [...nodes, ...others], replicasets, ...facts });
   for (const expanderAnswers = {}; ; ) {
     const snapshot = { cluster: state, cloud: CLOUD, groups: readings, expanderAnswers };
-    const planned = plan(snapshot, memory, settings(...flags), nowMs);
+    // The copy shows, for every test of the planner, that a plan is plain data.
+    const planned = resolvePods(structuredClone(plan(snapshot, memory, settings(...flags), nowMs)), state);
     const asked = remote && planned.actions.find(({ kind }) => kind === "ask-expander");
     if (!asked) return planned;
     expanderAnswers[asked.question] = remote(asked.options);

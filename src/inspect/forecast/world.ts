@@ -5,11 +5,12 @@ import { internShape } from "../../model/intern.ts";
 import { HOSTNAME_LABEL } from "../../model/labels.ts";
 import type { Action, GroupWrite, Plan, Snapshot } from "../../model/plan.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
+import { resolvePods } from "../../model/pod-keys.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { StoredState } from "../../model/stored-state.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, type Taint } from "../../model/taints.ts";
 import { planContext } from "../../planner/context.ts";
-import { afterDrainStep, afterWrite } from "../../planner/outcomes.ts";
+import { applyOutcome } from "../../planner/outcomes.ts";
 import { plan } from "../../planner/plan.ts";
 import { FutureNodes } from "../../planner/simulation/future-nodes.ts";
 import { buildClusterState } from "../../planner/state/build.ts";
@@ -45,7 +46,7 @@ export class World {
   /** Makes one pass and carries it out. `busy` is whether a node or a pod came, went or moved. */
   step(): { readonly plan: Plan; readonly busy: boolean } {
     const bound = schedule(this.#cluster, this.#cluster.unboundPods);
-    const decided = plan(this.#snapshot, this.#stored, this.#settings, this.nowMs);
+    const decided = resolvePods(plan(this.#snapshot, this.#stored, this.#settings, this.nowMs), this.#cluster);
     const clusterState = decided.actions.some(({ kind }) => kind === "grow") ? this.#buildClusterState() : undefined;
     this.#stored = decided.stored;
     const done = decided.actions.filter((action) => this.#carryOut(action, clusterState));
@@ -93,7 +94,11 @@ export class World {
         this.#setTaint(action.node, DELETION_TAINT, "NoSchedule");
         for (const pod of action.pods) this.#replace(pod);
         this.evictions += action.pods.length;
-        this.#stored = afterDrainStep(this.#stored, action.node, "drained");
+        this.#stored = applyOutcome(
+          this.#stored,
+          { kind: "drain-advanced", node: action.node, phase: "drained" },
+          { cluster: this.#cluster, settings: this.#settings, atMs: this.nowMs },
+        );
         return true;
       case "fence":
         this.#setTaint(action.node, DELETION_TAINT, "NoSchedule");
@@ -121,7 +126,11 @@ export class World {
       if (nodeGroup && write.kind === "grow") this.#launch(nodeGroup, write.to - write.from);
       this.#groups.set(group.id, { ...(this.#groups.get(group.id) ?? group), target: write.to });
     }
-    this.#stored = afterWrite(this.#stored, write, { kind: "accepted" }, this.#settings, this.nowMs);
+    this.#stored = applyOutcome(
+      this.#stored,
+      { kind: "group-written", write, outcome: { kind: "accepted" } },
+      { cluster: this.#cluster, settings: this.#settings, atMs: this.nowMs },
+    );
   }
 
   #launch(nodeGroup: NodeGroupState, count: number): void {
