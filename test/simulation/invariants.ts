@@ -171,10 +171,18 @@ function watchRepeats(sim, expect) {
     }
     return groups;
   };
-  sim.journal.onEntry(({ kind, group, outcome, atMs }) => {
+  // A write goes out even if its record fails, and a successor then cannot know of it.
+  const unrecorded = new Set();
+  let recordFailedMs = -Infinity;
+  sim.journal.onEntry(({ kind, what, group, outcome, atMs }) => {
+    if (kind === "fault" && what.endsWith("in writeStatus")) recordFailedMs = atMs;
+    if (kind === "process" && what === "started") for (const id of unrecorded) unobservedSinceMs.delete(id);
     if (kind !== "grow" && kind !== "trim" && kind !== "remove") return;
     expect(!unobservedSinceMs.has(group), `Invariant 4: ${group} was written twice with no true reading between`);
-    if (outcome.kind === "accepted") unobservedSinceMs.set(group, atMs);
+    if (outcome.kind !== "accepted") return;
+    unobservedSinceMs.set(group, atMs);
+    if (atMs <= recordFailedMs + LONGEST_FLIGHT_MS) unrecorded.add(group);
+    else unrecorded.delete(group);
   });
 }
 
