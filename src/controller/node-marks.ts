@@ -7,7 +7,10 @@ import {
   type Node,
   type NodeEdit,
 } from "../model/node.ts";
+import type { Action } from "../model/plan.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../model/taints.ts";
+
+export type NodeAction = Extract<Action, { kind: "drain" | "fence" | "release" | "mark-candidate" }>;
 
 const unixSeconds = (ms: number): string => String(Math.floor(ms / SECOND_MS));
 
@@ -40,4 +43,17 @@ export function markCandidate(node: Node, sinceMs: number | undefined): NodeEdit
   if (hasTaint(node.taints, CANDIDATE_TAINT) === (sinceMs !== undefined)) return undefined;
   if (sinceMs === undefined) return { removeTaints: [CANDIDATE_TAINT] };
   return { addTaints: [{ key: CANDIDATE_TAINT, value: unixSeconds(sinceMs), effect: "PreferNoSchedule" }] };
+}
+
+/** What the action changes on the Node itself, unless that is so already. */
+export function editFor(action: NodeAction, node: Node, cordon: boolean, nowMs: number): NodeEdit | undefined {
+  switch (action.kind) {
+    case "drain":
+    case "fence":
+      return markForDeletion(node, cordon, nowMs);
+    case "release":
+      return unmarkForDeletion(node, cordon);
+    case "mark-candidate":
+      return markCandidate(node, action.sinceMs);
+  }
 }

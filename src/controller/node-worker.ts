@@ -1,13 +1,11 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
-import type { Action, Plan } from "../model/plan.ts";
+import type { Plan } from "../model/plan.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
-import { markCandidate, markForDeletion, unmarkForDeletion } from "./node-marks.ts";
+import { editFor, type NodeAction } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
 import type { TaskRunner } from "./task-runner.ts";
 import { childOf } from "./wakeup.ts";
-
-export type NodeAction = Extract<Action, { kind: "drain" | "fence" | "release" | "mark-candidate" }>;
 
 interface Job {
   readonly kind: NodeAction["kind"];
@@ -81,12 +79,12 @@ export class NodeWorker {
   }
 
   async #perform(action: NodeAction, signal: AbortSignal): Promise<void> {
-    const { cluster, observer, clock } = this.#options;
+    const { cluster, observer, clock, settings } = this.#options;
     if (action.kind === "drain") return this.#drain(action, signal);
 
     let changed = false;
     const edit = (node: Node): NodeEdit | undefined => {
-      const change = this.#editFor(action, node);
+      const change = editFor(action, node, settings().drain.cordon, clock.now());
       changed = change !== undefined;
       return change;
     };
@@ -99,18 +97,6 @@ export class NodeWorker {
     } else this.#endTrouble(id);
     if (outcome.kind === "done" && changed && action.kind === "release") {
       observer.happened({ kind: "released", node: action.node, why: action.why });
-    }
-  }
-
-  #editFor(action: Exclude<NodeAction, DrainOrder>, node: Node): NodeEdit | undefined {
-    const { settings, clock } = this.#options;
-    switch (action.kind) {
-      case "fence":
-        return markForDeletion(node, settings().drain.cordon, clock.now());
-      case "release":
-        return unmarkForDeletion(node, settings().drain.cordon);
-      case "mark-candidate":
-        return markCandidate(node, action.sinceMs);
     }
   }
 

@@ -11,8 +11,8 @@ import { labelOf } from "../model/labels.ts";
 import type { Pod } from "../model/pod.ts";
 import { counted } from "../report/wording/phrases.ts";
 import { daemonPodsFor } from "../scheduling/daemons.ts";
+import { SnapshotSimulation } from "../simulator/from-snapshot.ts";
 import { readObjects } from "./files/objects.ts";
-import { copyOf, schedule } from "./forecast/model-cluster.ts";
 import { type Progress, type Situation, withNotes } from "./situation.ts";
 
 /** As many as Kubernetes supports in a cluster. */
@@ -48,10 +48,6 @@ export interface Addition {
   readonly onExistingNodes: number;
 }
 
-export function pendingPod(name: string, { shape, labels }: Pick<Pod, "shape" | "labels">, nowMs: number): Pod {
-  return { ...projectPod({ metadata: { name }, spec: { containers: [] } }), shape, labels, createdMs: nowMs };
-}
-
 function countOf({ replicas, parallelism, completions }: WorkloadSpec): number {
   const [field, stated] = parallelism == null ? ["replicas", replicas ?? 1] : ["parallelism", parallelism];
   if (typeof stated !== "number" || !Number.isInteger(stated) || stated < 0) {
@@ -74,8 +70,8 @@ class Applier {
   readonly #nowMs: number;
   #room = MOST_PODS;
 
-  constructor({ snapshot, nowMs }: Situation) {
-    this.cluster = copyOf(snapshot.cluster);
+  constructor(cluster: Cluster, nowMs: number) {
+    this.cluster = cluster;
     this.#nowMs = nowMs;
   }
 
@@ -153,7 +149,8 @@ export async function withManifests(
   paths: readonly string[],
   progress: Progress,
 ): Promise<{ situation: Situation; additions: Addition[] }> {
-  const applier = new Applier(situation);
+  const simulation = new SnapshotSimulation(situation.snapshot.cluster, situation.nowMs);
+  const applier = new Applier(simulation.world.state, situation.nowMs);
   for (const path of paths) await readObjects("--add", path, progress, (object) => applier.apply(object));
   const { cluster, applied, notes, passedOver } = applier;
   if (applied.length === 0) {
@@ -164,10 +161,7 @@ export async function withManifests(
   if (passedOver.size > 0)
     notes.push(`These kinds in the manifests are left out of account: ${[...passedOver].join(", ")}.`);
   const added = new Set(applied.flatMap(({ pods }) => pods));
-  schedule(
-    cluster,
-    [...cluster.unboundPods].filter((pod) => added.has(pod)),
-  );
+  simulation.schedule([...cluster.unboundPods].filter((pod) => added.has(pod)));
   const additions = applied.map(({ pods, ...rest }) => {
     const onExistingNodes = pods.filter(({ key }) => cluster.get("pods", key)?.nodeName !== undefined).length;
     return { ...rest, pods: pods.length, onExistingNodes };

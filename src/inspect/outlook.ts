@@ -6,7 +6,7 @@ import { describeIntent, podsText } from "../report/wording/action.ts";
 import { explainNode, REMOVAL_CAUSES } from "../report/wording/node.ts";
 import { counted, dollars, percent, someOf } from "../report/wording/phrases.ts";
 import type { Addition } from "./additions.ts";
-import { type Forecast, settle } from "./forecast/settle.ts";
+import { type Forecast, settle } from "./forecast.ts";
 import { type Overview, overviewOf, stuckIn, stuckText } from "./overview.ts";
 import { type Progress, planFor, type Situation } from "./situation.ts";
 import type { Page } from "./views/page.ts";
@@ -84,6 +84,8 @@ export function outlookOf(
   const forecast = settle(situation, progress);
   const baseline = additions.length > 0 ? settle(before, progress) : undefined;
   const ends = new Map(forecast.plan.groups.map(({ group }) => [group.id, group.target]));
+  const sizes = new Map(plan.groups.map(({ group }) => [group.id, group.target]));
+  const created = forecast.plan.groups.filter(({ group }) => !sizes.has(group.id));
   return {
     additions,
     actions: plan.actions.flatMap((action) => describe(action, plan)),
@@ -94,12 +96,12 @@ export function outlookOf(
         pricePerHour,
         cause: explainNode(reason, situation.nowMs).cause,
       })),
-    groups: plan.groups.map(({ group: { id, min, max, target }, price }) => ({
+    groups: [...plan.groups, ...created].map(({ group: { id, min, max }, price }) => ({
       id,
       min,
       max,
       price,
-      now: target,
+      now: sizes.get(id) ?? 0,
       settled: ends.get(id) ?? 0,
     })),
     bill: { ...totalsOf(plan), settled: endOf(forecast), settledWithoutAdditions: baseline && endOf(baseline) },

@@ -81,6 +81,13 @@ export class VirtualClock implements Clock {
     throw new Error(`Time stands still at ${new Date(this.#nowMs).toISOString()}: something sleeps for 0 ms in a loop`);
   }
 
+  /** Lets `ms` pass without yielding, so only timers run and no promise does. */
+  advance(ms: number): void {
+    const endMs = this.#nowMs + ms;
+    while (this.#fireNext(endMs));
+    this.#nowMs = endMs;
+  }
+
   #fireNext(endMs: number): boolean {
     for (let atMs = this.#instants.at(-1); atMs !== undefined && atMs <= endMs; atMs = this.#instants.at(-1)) {
       const timers = this.#timers.get(atMs);

@@ -78,12 +78,12 @@ export class DeviceClaims {
     for (const pod of lacking) this.#makeClaims(pod);
   }
 
-  #release({ key, ownerUid, users }: ResourceClaim): void {
+  #release({ key, ownerUid, users, heldByOther }: ResourceClaim): void {
     const world = this.#world;
     const isAlive = (uid: string): boolean => (world.state.get("pods", uid)?.phase ?? "finished") !== "finished";
     const left = users.filter(isAlive);
     if (ownerUid !== undefined && !isAlive(ownerUid)) world.delete("resourceclaims", key);
-    else if (left.length === 0 && users.length > 0)
+    else if (left.length === 0 && users.length > 0 && !heldByOther)
       world.patch("resourceclaims", key, { users: [], allocation: undefined });
     else world.patch("resourceclaims", key, { users: left });
   }

@@ -42,8 +42,10 @@ export class Kubelets {
   readonly #world: World;
   /** Each failed node, with the function that calls off the deletion of its pods. */
   readonly #failed = new Map<string, () => void>();
+  readonly #startMs: number;
 
-  constructor(world: World) {
+  constructor(world: World, startMs = 5 * SECOND_MS) {
+    this.#startMs = startMs;
     this.#world = world;
     world.onChange((change) => {
       if (change.kind !== "pods" || change.after?.nodeName === undefined) return;
@@ -156,7 +158,7 @@ export class Kubelets {
   }
 
   #start(pod: Pod): void {
-    const { startMs = 5 * SECOND_MS, runMs } = this.times.get(pod.traits) ?? {};
+    const { startMs = this.#startMs, runMs } = this.times.get(pod.traits) ?? {};
     this.#whenAlive(pod, startMs, () => {
       if (this.#world.state.get("pods", pod.key)?.phase === "finished") return;
       this.#world.patch("pods", pod.key, { phase: "running", ready: true });

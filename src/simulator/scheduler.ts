@@ -39,6 +39,9 @@ const isQueued = (pod: Pod): boolean =>
 
 /** kube-scheduler: the highest priority first, each pod on the node that scores best. */
 export class Scheduler {
+  /** While this is set, pods are tried only through `schedule`. */
+  paused = false;
+  preempts = true;
   readonly #world: World;
   readonly #kubelets: Kubelets;
   readonly #devices: DeviceClaims;
@@ -73,16 +76,22 @@ export class Scheduler {
     return this.#assumed.get(pod.key);
   }
 
-  // A placement needs a cluster that stands still, so all is decided before anything is written.
   #cycle(): void {
+    if (this.paused) return;
     const { state } = this.#world;
     // The allocator takes the devices of pods that have ended as free, so they must be.
     this.#devices.reconcile();
     const queue = [...state.unboundPods].filter(
       (pod) => isQueued(pod) && this.#profiles.has(pod.shape.schedulerName) && !this.#assumed.has(pod.key),
     );
-    if (queue.length === 0) return;
-    queue.sort((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
+    this.schedule(queue);
+  }
+
+  /** Tries each pod once. The simulation needs a cluster that stands still, so all is decided before anything is written. */
+  schedule(pods: readonly Pod[]): void {
+    if (pods.length === 0) return;
+    const { state } = this.#world;
+    const queue = pods.toSorted((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
     const simulation = new ClusterSimulation(state);
     const hosts = [...simulation.hosts()];
     for (const [key, nodeName] of this.#assumed) {
@@ -110,7 +119,8 @@ export class Scheduler {
     const reserve = (chosen: NodeInfo): void => void (grants = simulation.grantsFor(pod, chosen));
     const host = schedule(simulation, pod, hosts, this.#random, { reserve });
     if (host) return { kind: "bind", host, grants };
-    if (!pod.shape.preempts || awaitsVictims(simulation, pod)) return { kind: "wait", keepsNomination: true };
+    if (!this.preempts || !pod.shape.preempts || awaitsVictims(simulation, pod))
+      return { kind: "wait", keepsNomination: true };
     const preemption = findPreemption(simulation, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };
   }

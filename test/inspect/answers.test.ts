@@ -29,8 +29,8 @@ const sizes = ({ groups }) => Object.fromEntries(groups.map(({ id, settled }) =>
 const membersOf = (groups) => Object.fromEntries(groups.map(({ id, instances }) => [id, instances.map((i) => i.id)]));
 
 /** Runs Bellows on a simulation; `look` sees it as a command with no flags and no cloud account would. */
-function observed(groups, flags = []) {
-  const { sim, bellows } = simulate(groups, flags, { reports: true });
+function observed(groups, flags = [], options = {}) {
+  const { sim, bellows } = simulate(groups, flags, { reports: true, ...options });
   async function look(...typed) {
     const sighting = { cluster: sim.state, status: sim.world.status, nowMs: sim.clock.now(), notes: [] };
     return situationOf(parseCommand({ options: {} }, typed), sighting);
@@ -268,6 +268,20 @@ describe("plan", () => {
       assert.ok(foreseen.complete && foreseen.bill.settled.perHour < (flags[0] ? 1.3 : 3));
     });
   }
+
+  test("foresees a group that Bellows would create", async () => {
+    const flags = ["--node-autoprovisioning-enabled", "--autoprovisioning-model-group=base"];
+    const machineTypes = [{ name: "c32", cpu: 32, memory: 128, pricePerHour: 2 }];
+    const { sim, look } = observed([{ name: "base", cpu: 4, min: 1, pricePerHour: 0.2 }], flags, { machineTypes });
+    await sim.run(MINUTE_MS);
+    sim.deploy("wide", { cpu: 20, replicas: 2 });
+
+    const foreseen = outlook(await look());
+    await sim.run(10 * MINUTE_MS);
+    assert.deepEqual(sizes(foreseen), { base: 1, "base-auto-c32": 2 });
+    assert.deepEqual(sizes(foreseen), sim.targets);
+    assert.equal(foreseen.bill.settled.perHour.toFixed(2), "4.20");
+  });
 
   async function adding(...manifests) {
     const before = await sample();
