@@ -101,3 +101,15 @@ test("a pod that its scheduler refuses holds no node that empties after its tria
   await sim.run(15 * MINUTE_MS);
   assert.deepEqual([nodeNames(sim), growths(sim)], [[], ["g 1->2"]]);
 });
+
+test("a trial whose node never came does not put off the one after the next", async () => {
+  const { sim } = simulate([{ name: "g", min: 2, real: { taints: [taint("dedicated")] } }]);
+  const group = sim.group("g");
+  group.stockOut = "refused";
+  const web = sim.deploy("web");
+  await sim.runUntil(() => growths(sim).length === 2, HOUR_MS);
+  group.stockOut = undefined;
+  await sim.runUntil(() => sim.nodes.length === 3, HOUR_MS);
+  group.redefine({ real: {} });
+  await sim.runUntil(() => web.ready === 1, 70 * MINUTE_MS);
+});

@@ -180,6 +180,7 @@ function noteState(sim, { plan }) {
     const reason = JSON.stringify(plan?.nodes.get(key)?.reason);
     note(sim, `node ${key}, ${traits.join(" ")}: ${named(sim.state.loadOf(key).pods)}: ${reason}`);
   }
+  for (const [id, stored] of plan?.stored.groups ?? []) note(sim, `group ${id}: ${JSON.stringify(stored)}`);
   for (const { pods, reason } of plan?.pods ?? []) note(sim, `waiting: ${named(pods)}: ${JSON.stringify(reason)}`);
 }
 

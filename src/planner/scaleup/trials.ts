@@ -46,6 +46,14 @@ function representativesOf(context: ScaleUpContext, demand: Demand): PodEquivale
   return [...byConstraints.values()].flatMap((largestFirst) => largestFirst.slice(-MOST_SIZES));
 }
 
+/** A trial whose node never came has confirmed nothing, so it must not double the wait for later ones. */
+function completedTrials({ stored: { trials, backoff, learned } }: NodeGroupState): number {
+  if (!trials) return 0;
+  const hasFailed = (backoff?.failedMs ?? -Infinity) >= trials.lastMs;
+  const hasCome = (learned?.evidence?.newestMs ?? -Infinity) >= trials.lastMs;
+  return hasFailed && !hasCome ? trials.count - 1 : trials.count;
+}
+
 export interface Trials {
   /** The pod for which each trial node is bought. */
   readonly assumed: AssumedPods;
@@ -85,7 +93,7 @@ export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNode
       projected.simulation.assumePod(pod, host);
       trials.assumed.set(pod, host);
       plannedNodes.add(group, host);
-      group.stored.trials = { count: (group.stored.trials?.count ?? 0) + 1, lastMs: context.nowMs };
+      group.stored.trials = { count: completedTrials(group) + 1, lastMs: context.nowMs };
     }
     for (const alike of stranded.keys()) trials.awaiting.set(alike, group);
     open = open.filter((alike) => !stranded.has(alike));
