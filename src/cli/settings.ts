@@ -29,6 +29,7 @@ const limitsFrom = (flags: Flags): Limits => ({
   cores: flags["cores-total"],
   memoryBytes: { min: flags["memory-total"].min * GIB, max: flags["memory-total"].max * GIB },
   gpus: flags["gpu-total"],
+  capacityQuotas: flags["capacity-quotas-enabled"],
 });
 
 const healthFrom = (flags: Flags): HealthSettings => ({

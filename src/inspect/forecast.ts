@@ -5,6 +5,7 @@ import type { Group } from "../model/group.ts";
 import type { ActionOutcome } from "../model/inputs.ts";
 import type { Action, Plan } from "../model/plan.ts";
 import type { Settings } from "../model/settings.ts";
+import { withinWindows } from "../model/time-windows.ts";
 import { planContext } from "../planner/context.ts";
 import { applyOutcome } from "../planner/outcomes.ts";
 import { FutureNodes } from "../planner/simulation/future-nodes.ts";
@@ -31,16 +32,20 @@ export interface Forecast {
 }
 
 /** These decide when the cluster gets there and not where, and a large cluster would take thousands of passes. */
-function hurried(settings: Settings, nodeCount: number): Settings {
+function hurried(settings: Settings, nodeCount: number, nowMs: number): Settings {
   const { scaleDown, policy } = settings;
   const maxDrains = Math.max(scaleDown.maxDrains, Math.floor(nodeCount / NODES_PER_DRAIN));
+  // A schedule never settles, so the minimums stay as they are now.
+  const minimums = policy.minimums
+    .filter(({ windows }) => withinWindows(windows, nowMs).inside)
+    .map((rule) => ({ ...rule, windows: [] }));
   const maxSoftTaints = scaleDown.maxSoftTaints > 0 ? Infinity : 0;
   return {
     ...settings,
     // Here nodes are ready at once, which leaves no time to nominate pods for them.
     scaleUp: { ...settings.scaleUp, nominate: false },
     scaleDown: { ...scaleDown, maxDrains, maxRemovals: Infinity, maxSoftTaints },
-    policy: { ...policy, disruption: { ...policy.disruption, windows: [] } },
+    policy: { ...policy, minimums, disruption: { ...policy.disruption, windows: [] } },
   };
 }
 
@@ -160,7 +165,10 @@ class Forecaster {
 
 export function settle(situation: Situation, progress: Progress): Forecast {
   const nodeCount = situation.snapshot.cluster.all("nodes").size;
-  const forecaster = new Forecaster({ ...situation, settings: hurried(situation.settings, nodeCount) });
+  const forecaster = new Forecaster({
+    ...situation,
+    settings: hurried(situation.settings, nodeCount, situation.nowMs),
+  });
   const { clock } = forecaster.simulation.world;
   const deadlineMs = performance.now() + LONGEST_WORK_MS;
   let [changedMs, idlePasses, deferredBefore] = [clock.now(), 0, Infinity];

@@ -69,7 +69,7 @@ export interface CapacityBuffer extends Conditioned {
   };
 }
 
-export type ConditionedKind = "provisioningrequests" | "capacitybuffers";
+export type ConditionedKind = "provisioningrequests" | "capacitybuffers" | "capacityquotas";
 
 /** How many of a set of pods got no room, and why no group helps the first of those. */
 export interface Shortage {

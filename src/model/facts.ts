@@ -1,4 +1,5 @@
 import type { CapacityBuffer, PodTemplate, ProvisioningRequest } from "./batch.ts";
+import type { CapacityQuota } from "./capacity-quota.ts";
 import type { DeviceClass, DeviceTaintRule, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
@@ -35,6 +36,7 @@ export interface Facts {
   podtemplates: PodTemplate;
   provisioningrequests: ProvisioningRequest;
   capacitybuffers: CapacityBuffer;
+  capacityquotas: CapacityQuota;
 }
 
 export type Kind = keyof Facts;

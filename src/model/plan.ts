@@ -33,7 +33,14 @@ export type GroupWrite =
       readonly group: string;
       readonly from: number;
       readonly to: number;
-      readonly why: "pods" | "min-size" | "headroom" | "consolidation" | "replacement" | "provisioning-request";
+      readonly why:
+        | "pods"
+        | "min-size"
+        | "scheduled-minimum"
+        | "headroom"
+        | "consolidation"
+        | "replacement"
+        | "provisioning-request";
     }
   /** Takes back the part of a target that has no machine. */
   | { readonly kind: "trim"; readonly group: string; readonly from: number; readonly to: number }
@@ -89,6 +96,8 @@ export interface GroupStatus {
   readonly template: NodeTemplate | undefined;
   readonly learned?: readonly LearnedFact[] | undefined;
   readonly price: Price | undefined;
+  /** The size that the policy's minimums ask for now, if any applies. */
+  readonly scheduledMin?: number | undefined;
   readonly counts: NodeCounts;
   /** Nodes that were asked for and cannot take pods yet. */
   readonly upcoming: number;
@@ -135,6 +144,13 @@ export type Notice =
       readonly about?: "priority-config" | undefined;
     };
 
+export interface SpendingStatus {
+  readonly name: string;
+  readonly perHour: number;
+  /** The price of the nodes under the cap that exist or are on their way. */
+  readonly usedPerHour: number;
+}
+
 /** Dollars an hour. */
 export interface CostSummary {
   /** The nodes that exist or are on their way. */
@@ -166,6 +182,7 @@ export interface Plan<PodRef = Pod> {
   /** A delay holds scale-down in the whole cluster. */
   readonly coolingDown: boolean;
   readonly bill: CostSummary;
+  readonly spendingCaps?: readonly SpendingStatus[];
   readonly notices: readonly Notice[];
   /** What the next pass starts from. It takes the actions as begun. */
   readonly stored: StoredState;

@@ -52,11 +52,29 @@ export interface DeviceRule {
   readonly kind: DeclaredDevices;
 }
 
+export interface SpendingCap {
+  readonly name: string;
+  readonly perHour: number;
+  /** An unanchored RE2 pattern on the ids of the groups that share the cap. Without one, all nodes count. */
+  readonly group?: string | undefined;
+}
+
+export interface ScheduledMinimum {
+  readonly name: string;
+  /** An unanchored RE2 pattern on the group's id. Of the rules that match and apply, the highest decides. */
+  readonly group: string;
+  readonly nodes: number;
+  /** When it applies; none means always. */
+  readonly windows: readonly TimeWindow[];
+}
+
 /** The settings that outgrow a flag. They come from the policy file, and change while Bellows runs. */
 export interface Policy {
   readonly headroom: readonly Headroom[];
   readonly prices: readonly PriceRule[];
   readonly devices: readonly DeviceRule[];
+  readonly spendingCaps: readonly SpendingCap[];
+  readonly minimums: readonly ScheduledMinimum[];
   readonly disruption: {
     /** No node is drained or removed. */
     readonly paused: boolean;
@@ -69,5 +87,7 @@ export const EMPTY_POLICY: Policy = {
   headroom: [],
   prices: [],
   devices: [],
+  spendingCaps: [],
+  minimums: [],
   disruption: { paused: false, windows: [] },
 };

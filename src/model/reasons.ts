@@ -5,10 +5,16 @@ import type { FactSource } from "./prediction.ts";
 
 export type LimitName = "nodes" | "cores" | "memory" | "gpus";
 
+/** The bound on a sum over nodes that a further node would cross. */
+export type LimitObstacle =
+  | { readonly kind: "limit"; readonly limit: LimitName; readonly max: number }
+  | { readonly kind: "capacity-quota"; readonly name: string; readonly resource: string; readonly max: number }
+  | { readonly kind: "spending-cap"; readonly name: string; readonly perHour: number };
+
 /** Why a group does not grow for a pod. */
 export type GroupObstacle =
   | { readonly kind: "at-max"; readonly max: number }
-  | { readonly kind: "limit"; readonly limit: LimitName; readonly max: number }
+  | LimitObstacle
   | { readonly kind: "backed-off"; readonly untilMs: number; readonly failure: LaunchFailure }
   | { readonly kind: "unhealthy" }
   | { readonly kind: "unreadable"; readonly error: string }
@@ -109,7 +115,8 @@ type NodeCause =
   | { readonly kind: "unmanaged" }
   | { readonly kind: "starting" }
   | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "pause" }
-  | { readonly kind: "at-min"; readonly min: number }
+  /** `rule` names the minimum of the policy file, if that is the higher one. */
+  | { readonly kind: "at-min"; readonly min: number; readonly rule?: string }
   | { readonly kind: "cluster-min"; readonly limit: LimitName; readonly min: number }
   | { readonly kind: "utilized"; readonly resource: string; readonly utilization: number; readonly threshold: number }
   | { readonly kind: "held-by-pod"; readonly pod: string; readonly block: DrainBlock }

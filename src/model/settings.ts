@@ -14,6 +14,7 @@ export interface Limits {
   readonly cores: Range;
   readonly memoryBytes: Range;
   readonly gpus: readonly (Range & { readonly type: string })[];
+  readonly capacityQuotas: boolean;
 }
 
 export interface Balancing {

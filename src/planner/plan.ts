@@ -7,6 +7,7 @@ import { type PlanContext, planContext } from "./context.ts";
 import { cooldownOf } from "./disruption/delays.ts";
 import { disrupt } from "./disruption/disrupt.ts";
 import { forgetEndedDrains } from "./disruption/drains.ts";
+import { reviewSpending } from "./scaleup/limit-status.ts";
 import { scaleUp } from "./scaleup/scale-up.ts";
 import { warnOfUnmodelledFields } from "./scaleup/unmodelled-fields.ts";
 import { ProjectedCluster } from "./simulation/projected-cluster.ts";
@@ -44,6 +45,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
   for (const group of context.groups) group.stored.targetWithoutNodes = targetWithoutNodesOf(group) || undefined;
 
   requeueAtDeadlines(context);
+  const spendingCaps = reviewSpending(context);
   const nodes = nodeVerdicts(context, reasons);
   const groups = context.groups.map((group) => statusOf(context, group));
   const decided: Plan = {
@@ -57,6 +59,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
     healthy: context.healthy,
     coolingDown: !settings.scaleDown.delaysPerGroup && cooldownOf(context, context.groups) !== undefined,
     bill: costSummaryOf(context, nodes, scaledUp.lowerBoundPerHour),
+    ...(spendingCaps.length > 0 && { spendingCaps }),
     notices: context.notices,
     stored: context.stored,
     wakeAtMs: context.wakeAtMs(),
@@ -83,6 +86,7 @@ function statusOf(context: PlanContext, group: NodeGroupState): GroupStatus {
     template,
     learned,
     price,
+    ...(group.scheduledMinimum && { scheduledMin: group.scheduledMinimum.nodes }),
     counts,
     upcoming: upcomingOf(group),
     healthy,

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Headroom, HeadroomAmount, Policy } from "../model/policy.ts";
 import { deviceRule } from "./devices.ts";
 import { count, list, pattern, refuse, resources, section, timeWindows } from "./fields.ts";
+import { minimum, spendingCap } from "./limits.ts";
 
 const linear = section({
   coresPerSlot: z.number().min(0).default(0).describe("One slot for this many cores."),
@@ -71,12 +72,16 @@ export const policyFile = section({
   headroom: list(headroom, 100).describe("Spare capacity, kept ahead of demand."),
   prices: list(price, 2000).describe("Prices of node groups. The first rule that matches decides."),
   devices: list(deviceRule, 500).describe("The devices that groups' nodes will publish, for scaling from zero."),
+  spendingCaps: list(spendingCap, 100).describe("Limits on what nodes cost an hour. They only stop growth."),
+  minimums: list(minimum, 500).describe("Sizes that groups are grown to and kept at, on a schedule."),
   disruption: disruption.nullish(),
-}).transform(({ headroom, prices, devices, disruption }, context): Policy => {
-  const names = headroom.map(({ name }) => name);
-  const repeat = names.findIndex((name, index) => names.indexOf(name) < index);
-  if (repeat >= 0) return refuse(context, "is taken by an earlier rule", "headroom", repeat, "name");
-  return { headroom, prices, devices, disruption: disruption ?? { paused: false, windows: [] } };
+}).transform(({ version: _version, disruption, ...rules }, context): Policy => {
+  for (const key of ["headroom", "spendingCaps", "minimums"] as const) {
+    const names = rules[key].map(({ name }) => name);
+    const repeat = names.findIndex((name, index) => names.indexOf(name) < index);
+    if (repeat >= 0) return refuse(context, "is taken by an earlier rule", key, repeat, "name");
+  }
+  return { ...rules, disruption: disruption ?? { paused: false, windows: [] } };
 });
 
 export const policyJsonSchema = (): object => ({

@@ -47,6 +47,8 @@ const FULL_POLICY = {
     },
   ],
   prices: [{ group: "spot$", discount: 0.7 }],
+  spendingCaps: [],
+  minimums: [],
   devices: [
     {
       group: "^gpu",

@@ -6,7 +6,7 @@ import { sleep } from "./wait.ts";
 const CLUSTER_SCOPED = new Set(
   `Node Namespace PersistentVolume StorageClass CSINode CSIDriver VolumeAttachment PriorityClass RuntimeClass
    CustomResourceDefinition ClusterRole ClusterRoleBinding SubjectAccessReview DeviceClass ResourceSlice
-   DeviceTaintRule`.split(/\s+/),
+   DeviceTaintRule CapacityQuota`.split(/\s+/),
 );
 
 export const pluralOf = (kind) => `${kind.toLowerCase().replace(/y$/, "ie").replace(/ss$/, "sse")}s`;

@@ -20,6 +20,7 @@ export function planFor({
   nowMs = NOW_MS,
   strays = 0,
   remote,
+  policy,
   nodes: others = [],
   ...facts
 }) {
@@ -47,7 +48,10 @@ export function planFor({
   for (const expanderAnswers = {}; ; ) {
     const snapshot = { cluster: state, cloud: CLOUD, groups: readings, expanderAnswers };
     // The copy shows, for every test of the planner, that a plan is plain data.
-    const planned = resolvePods(structuredClone(plan(snapshot, memory, settings(...flags), nowMs)), state);
+    const planned = resolvePods(
+      structuredClone(plan(snapshot, memory, { ...settings(...flags), ...(policy && { policy }) }, nowMs)),
+      state,
+    );
     const asked = remote && planned.actions.find(({ kind }) => kind === "ask-expander");
     if (!asked) return planned;
     expanderAnswers[asked.question] = remote(asked.options);

@@ -5,6 +5,7 @@ import { checkScheduler } from "../../inspect/doctor/scheduler.ts";
 import { type Progress, planFor, type Situation } from "../../inspect/situation.ts";
 import { createClient } from "../../kube/client.ts";
 import { batchKinds } from "../../model/batch.ts";
+import { quotaKinds } from "../../model/capacity-quota.ts";
 import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { counted } from "../../report/wording/phrases.ts";
@@ -44,6 +45,7 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     namespace,
     optionalKinds: [
       ...batchKinds(settingsFrom(flags as Flags).batch),
+      ...quotaKinds(settingsFrom(flags as Flags).limits),
       ...profileKinds(await controlPlaneFrom(flags as Flags)),
     ],
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,

@@ -9,6 +9,7 @@ import { unlessAborted } from "../../kube/exchange.ts";
 import { certificateFileFault } from "../../kube/transport.ts";
 import { checkRelease, followRelease, recordRelease } from "../../kube/versions.ts";
 import { batchKinds } from "../../model/batch.ts";
+import { quotaKinds } from "../../model/capacity-quota.ts";
 import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import type { Policy } from "../../model/policy.ts";
@@ -75,7 +76,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
-  const optionalKinds = [...batchKinds(settings.batch), ...profileKinds(controlPlane)];
+  const optionalKinds = [...batchKinds(settings.batch), ...quotaKinds(settings.limits), ...profileKinds(controlPlane)];
   const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
   watched.state.controlPlane = controlPlane;
   const cluster: ClusterPort = new GuardedCluster(watched, {
@@ -144,6 +145,12 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     await runBufferController({ client, cluster, clock, log }, leading);
   }
 
+  async function keepQuotas(leading: AbortSignal): Promise<void> {
+    if (!settings.limits.capacityQuotas || dryRun) return;
+    const { runQuotaController } = await import("../../kube/capacity-quotas.ts");
+    await runQuotaController({ client, cluster, clock, log }, leading);
+  }
+
   const onRefusal = (refusal: string | undefined): void => void (leaseRefusal = refusal);
   try {
     return await asLeader(
@@ -153,7 +160,9 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
       async (leading) => {
         // The lease is given up after this, so all must have ended, not only the first.
         await Promise.all(
-          [control(leading), keepBuffers(leading), reporters.lead(leading)].map((work) => untilStopped(work, leading)),
+          [control(leading), keepBuffers(leading), keepQuotas(leading), reporters.lead(leading)].map((work) =>
+            untilStopped(work, leading),
+          ),
         );
       },
     );

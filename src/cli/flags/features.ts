@@ -14,6 +14,7 @@ export const FEATURES = {
   "provisioning-request-max-backoff-time": feature(duration, "10m", "The longest that this wait grows to."),
   "capacity-buffer-controller-enabled": feature(bool, "false", "Keep the status of CapacityBuffer objects up to date."),
   "capacity-buffer-pod-injection-enabled": feature(bool, "false", "Keep the spare room that CapacityBuffer objects ask for."),
+  "capacity-quotas-enabled": feature(bool, "false", "Grow only within the limits of CapacityQuota objects, and keep their status up to date."),
   "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
@@ -29,5 +30,4 @@ export const FEATURES = {
   "pod-injection-limit": inert(feature(count, "5000", "It bounds proactive scale-up, which Bellows does not have.")),
 
   "enable-proactive-scaleup": lacking(feature(bool, "false", "Bellows buys no nodes for pods that do not exist yet. Headroom in --policy-file keeps room ahead of demand.")),
-  "capacity-quotas-enabled": lacking(feature(bool, "false", "Bellows does not enforce CapacityQuota objects. Use group maximums, --cores-total, --memory-total and --gpu-total.")),
 };

@@ -106,7 +106,8 @@ export async function situationOf(typed: SourceFlags, source: Sighting | SavedSi
   cluster.controlPlane = await controlPlaneFrom(typed as Flags, cluster.controlPlane);
   if (awaitsCel(cluster)) await loadCel();
   const flags = overlay(saved.flags, typed as Flags);
-  const policy = typed["policy-file"] ? await readPolicy(typed["policy-file"]) : saved.policy;
+  // A policy that an earlier release saved lacks the keys that came later.
+  const policy = typed["policy-file"] ? await readPolicy(typed["policy-file"]) : { ...EMPTY_POLICY, ...saved.policy };
   const groups = asksCloud ? saved.snapshot.groups : withBounds(saved.snapshot.groups, typed.nodes);
 
   const others = (["policy-file", "scheduler-config-file", "feature-gates"] as const).filter(

@@ -66,7 +66,7 @@ function countIn(field: string, value: number | undefined): number | undefined {
   return value;
 }
 
-const conditioned = (object: ApiConditioned): Conditioned => ({
+export const conditioned = (object: ApiConditioned): Conditioned => ({
   key: pathOf(object),
   uid: object.metadata?.uid || pathOf(object),
   namespace: namespaceOf(object),

@@ -5,6 +5,7 @@ import { PRIORITY_CONFIG_MAP } from "../../model/workloads.ts";
 import type { ApiObject } from "../wire/format.ts";
 import type { ApiLabelSelector, ApiPod } from "./api.ts";
 import * as batch from "./batch.ts";
+import { projectCapacityQuota } from "./capacity-quota.ts";
 import { projectResourceClaim } from "./device-claims.ts";
 import * as devices from "./devices.ts";
 import { apiGroupOf, nameOf, pathOf } from "./metadata.ts";
@@ -110,6 +111,10 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
     older: { [`${BATCH_API_GROUP}/v1beta1`]: unchanged },
   }),
   capacitybuffers: byPath(`${BATCH_API_GROUP}/v1beta1`, "CapacityBuffer", batch.projectBuffer, ADD_ON),
+  capacityquotas: byName(`${BATCH_API_GROUP}/v1beta1`, "CapacityQuota", projectCapacityQuota, {
+    ...ADD_ON,
+    older: { [`${BATCH_API_GROUP}/v1alpha1`]: unchanged },
+  }),
 };
 
 export const KINDS = Object.keys(RESOURCES) as readonly Kind[];

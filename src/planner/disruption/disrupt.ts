@@ -27,7 +27,7 @@ export function disrupt(
   projected: ProjectedCluster,
   scaleUp: ScaleUpFacts,
 ): Map<string, NodeReason> {
-  const ledger = new Ledger(state, projected);
+  const ledger = new Ledger(state, projected, scaleUp.unserved);
   const context = { ...state, projected, ledger, scaleUp };
   const runner = new CommandRunner(context, METHODS);
   runner.run();

@@ -4,7 +4,7 @@ import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import { PlannedNodes, scaleUpBlockerOf } from "../scaleup/planned-nodes.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
-import { ResourceLimits } from "../state/resource-limits.ts";
+import { capacityLimitsOf, ResourceLimits } from "../state/resource-limits.ts";
 import { usageOf } from "../state/usage.ts";
 import { canWrite } from "../state/writes.ts";
 import { Budgets } from "./budgets.ts";
@@ -14,6 +14,7 @@ import { incomingPods } from "./incoming-pods.ts";
 import { MinimumSizes } from "./minimums.ts";
 import { type ManagedNode, nameOf, removalHoldOf } from "./nodes.ts";
 import { reviewEvictions } from "./repeated-evictions.ts";
+import { ReplacementSpending } from "./replacement-spending.ts";
 import { type DrainScenario, DrainSimulation } from "./simulate-drain.ts";
 import { softTaintedNodes } from "./taints.ts";
 
@@ -51,6 +52,7 @@ export const evictedPodsOf = (drains: Drains): Pod[] => [...drains.values()].fla
 export class Ledger {
   readonly minimums: MinimumSizes;
   readonly budgets: Budgets;
+  readonly spending: ReplacementSpending;
   /** The nodes that bear the soft taint, or are about to. */
   readonly softTainted: ReadonlySet<string>;
   readonly #context: StateContext;
@@ -63,7 +65,7 @@ export class Ledger {
   readonly #surge: PlannedNodes;
   #simulation: DrainSimulation | undefined;
 
-  constructor(context: StateContext, projected: ProjectedCluster) {
+  constructor(context: StateContext, projected: ProjectedCluster, unserved: readonly Pod[]) {
     const { cluster, settings, nowMs } = context;
     this.#context = context;
     this.#projected = projected;
@@ -73,7 +75,8 @@ export class Ledger {
     this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(context) };
     this.#incoming = incomingPods(context);
     this.#incomingByNode = new Map([...this.#incoming].map(([pod, node]) => [node, pod]));
-    this.#surge = new PlannedNodes(ResourceLimits.committed(context));
+    this.#surge = new PlannedNodes(ResourceLimits.committed(context, capacityLimitsOf(context)));
+    this.spending = new ReplacementSpending(context, projected, unserved);
   }
 
   get simulation(): DrainSimulation {
@@ -125,6 +128,8 @@ export class Ledger {
     if (minimum) return refuse(minimum);
     if (replacements.length > 0 && !this.hasSurgeRoomFor(replacements))
       return refuse({ kind: "group-held", why: "a maximum leaves no room for a replacement" });
+    const overspending = this.spending.obstacleTo(nodes, replacements);
+    if (overspending) return refuse({ kind: "group-held", why: overspending });
 
     const drains = new Map<ManagedNode, DrainPlan>();
     for (const member of nodes) {
@@ -148,6 +153,7 @@ export class Ledger {
     this.minimums.recordRemoval(nodes, replacements);
     this.budgets.spend(evicted);
     for (const group of replacements) this.#surge.add(group, undefined);
+    this.spending.record(replacements);
     return { kind: "granted", drains };
   }
 

@@ -1,6 +1,7 @@
 import type { NodeReason } from "../../model/reasons.ts";
 import { countIn, type NodeGroupState, type StateContext } from "../state/cluster-state.ts";
 import { ResourceLimits } from "../state/resource-limits.ts";
+import { minSizeOf } from "../state/scheduled-minimums.ts";
 import type { ManagedNode } from "./nodes.ts";
 
 /** The nodes that get no replacement from their own group. */
@@ -41,18 +42,21 @@ export class MinimumSizes {
   }
 
   /** A working node never goes so that a dead or absent one can make up the minimum. */
-  #minimumUnder({ node, group, state }: ManagedNode): NodeReason | undefined {
+  #minimumUnder(member: ManagedNode): NodeReason | undefined {
+    const { group, state } = member;
     const { all = 0, ready = 0 } = this.#left.get(group) ?? {};
-    const { min } = group.reading;
-    if (all <= min || (state === "ready" && ready <= min)) return { kind: "at-min", min };
-    const floor = this.#limits.floorUnder(node);
+    const min = minSizeOf(group);
+    const rule = min > group.reading.min ? group.scheduledMinimum?.name : undefined;
+    if (all <= min || (state === "ready" && ready <= min)) return { kind: "at-min", min, ...(rule && { rule }) };
+    const floor = this.#limits.floorUnder(member);
     return floor && { kind: "cluster-min", limit: floor.limit, min: floor.min };
   }
 
-  #count({ node, group, state }: ManagedNode, change: number): void {
+  #count(member: ManagedNode, change: number): void {
+    const { group, state } = member;
     const left = this.#left.get(group);
     if (left) left.all += change;
     if (left && state === "ready") left.ready += change;
-    this.#limits.add(node, change);
+    this.#limits.addNode(member, change);
   }
 }

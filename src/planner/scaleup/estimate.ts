@@ -1,6 +1,10 @@
 /** Which nodes to buy for a set of pods, within the groups' maximums and the cluster's limits. */
+
+import { NODES } from "../../model/capacity-quota.ts";
+import type { GroupObstacle } from "../../model/reasons.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { FirstFitIndex } from "../simulation/first-fit.ts";
+import { enforcedSizeOf } from "../state/scheduled-minimums.ts";
 import { assumeFirstFit } from "./assignments.ts";
 import { buyByPacking } from "./by-packing.ts";
 import { buyCoLocated } from "./co-location.ts";
@@ -11,9 +15,10 @@ import { FEWEST_NODES, GREEDY, type Objective } from "./objectives.ts";
 import { buyOneByOne } from "./one-by-one.ts";
 import type { PlannedNodes } from "./planned-nodes.ts";
 
-function raiseToMinimums({ growable, plannedNodes, projected, newNodes }: Attempt): void {
+function raiseToMinimums(attempt: Attempt): void {
+  const { growable, plannedNodes, projected, newNodes } = attempt;
   for (const group of growable) {
-    while (plannedNodes.sizeOf(group) < group.reading.min && plannedNodes.roomIn(group) > 0) {
+    while (plannedNodes.sizeOf(group) < enforcedSizeOf(attempt, group) && plannedNodes.roomIn(group) > 0) {
       const host = projected.open(group);
       plannedNodes.add(group, host);
       if (host) newNodes.add(host);
@@ -47,6 +52,9 @@ function cover(attempt: Attempt, demand: Demand): void {
   }
 }
 
+const limitsNodeCount = (bound: GroupObstacle): boolean =>
+  (bound.kind === "limit" && bound.limit === "nodes") || (bound.kind === "capacity-quota" && bound.resource === NODES);
+
 function byPriority(demand: Demand): Demand[] {
   const bands = new Map<number, Demand[number][]>();
   for (const alike of demand) getOrCreate(bands, alike.sample.shape.priority, () => []).push(alike);
@@ -64,7 +72,6 @@ export function estimateWithinLimits(
   preferred: Objective,
 ): Attempt & { readonly unmet: Demand } {
   const { simulation, existing, upcoming } = context.projected;
-  const { enforceMinSize } = context.settings.scaleUp;
   const mark = simulation.mark();
 
   const tryWith = (objective: Objective, rationed: boolean) => {
@@ -73,9 +80,9 @@ export function estimateWithinLimits(
     const oldNodes = new FirstFitIndex(simulation, [...existing, ...upcoming.keys()]);
     const newNodes = new FirstFitIndex(simulation, plannedNodes.hosts.keys());
     const attempt: Attempt = { ...context, plannedNodes, assumed: new Map(), objective, oldNodes, newNodes };
-    if (enforceMinSize && !rationed) raiseToMinimums(attempt);
+    if (!rationed) raiseToMinimums(attempt);
     for (const band of rationed ? byPriority(left) : [left]) cover(attempt, band);
-    if (enforceMinSize && rationed) raiseToMinimums(attempt);
+    if (rationed) raiseToMinimums(attempt);
     return { ...attempt, unmet: left.filter(isWaiting) };
   };
 
@@ -88,7 +95,7 @@ export function estimateWithinLimits(
   const tight = tryWith(GREEDY, false);
   if (tight.unmet.length === 0) return tight;
 
-  const fewNodes = bounds.some((bound) => bound.kind === "limit" && bound.limit === "nodes");
+  const fewNodes = bounds.some(limitsNodeCount);
   const leftByLargeNodes = fewNodes ? countWaiting(tryWith(FEWEST_NODES, true).unmet) : Infinity;
   const rationed = tryWith(GREEDY, true);
   return leftByLargeNodes < countWaiting(rationed.unmet) ? tryWith(FEWEST_NODES, true) : rationed;

@@ -3,6 +3,7 @@ import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { PlanContext } from "../context.ts";
 import { activeBackoff } from "../state/backoff.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
+import type { Limit } from "../state/limit.ts";
 import type { ResourceLimits } from "../state/resource-limits.ts";
 import { awaitsUse } from "./unused-nodes.ts";
 
@@ -40,15 +41,20 @@ export class PlannedNodes {
   /** How many single nodes may be added. A zero-or-max group allows none. */
   roomIn(group: NodeGroupState): number {
     if (group.options.zeroOrMax) return 0;
-    return Math.max(0, Math.min(group.reading.max - this.sizeOf(group), this.#limits.roomFor(group.template).count));
+    return Math.max(0, Math.min(group.reading.max - this.sizeOf(group), this.#limits.roomFor(group).count));
   }
 
   /** The bound that leaves no room in the group, if one does. */
   boundOf(group: NodeGroupState): GroupObstacle | undefined {
     if (this.sizeOf(group) >= group.reading.max) return { kind: "at-max", max: group.reading.max };
-    const { count, limit, max } = this.#limits.roomFor(group.template);
+    const { count, obstacle } = this.#limits.roomFor(group);
     const step = group.options.zeroOrMax ? group.reading.max - this.sizeOf(group) : 1;
-    return count >= step ? undefined : { kind: "limit", limit, max };
+    return count >= step ? undefined : obstacle;
+  }
+
+  /** The limit behind an obstacle that `boundOf` gave. */
+  limitBehind(obstacle: GroupObstacle): Limit | undefined {
+    return this.#limits.usages.find(({ limit }) => limit.obstacle === obstacle)?.limit;
   }
 
   add(group: NodeGroupState, host: NodeInfo | undefined): void {
@@ -63,6 +69,6 @@ export class PlannedNodes {
 
   #count(group: NodeGroupState, change: number): void {
     this.counts.set(group, (this.counts.get(group) ?? 0) + change);
-    this.#limits.add(group.template, change);
+    this.#limits.addNewNodes(group, change);
   }
 }

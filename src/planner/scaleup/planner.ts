@@ -4,6 +4,7 @@ import type { Pod } from "../../model/pod.ts";
 import { FirstFitIndex, freeShareOf } from "../simulation/first-fit.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import { ResourceLimits } from "../state/resource-limits.ts";
+import { enforcedSizeOf, scheduledSizeOf } from "../state/scheduled-minimums.ts";
 import { canWrite, sendWrite } from "../state/writes.ts";
 import { assumeAssigned, assumeFirstFit, whilePlacing } from "./assignments.ts";
 import { NodeGroupProvisioner } from "./autoprovisioning/provisioner.ts";
@@ -95,9 +96,10 @@ export class ScaleUpPlanner {
 
   /** Plans nodes for what still waits, and returns what no group can take. It leaves `demand` as it is. */
   buy(demand: Demand, reason: ScaleUpReason): Demand {
-    const { settings, growable } = this.context;
-    const isUnderMin = (group: NodeGroupState): boolean => this.plannedNodes.sizeOf(group) < group.reading.min;
-    if (!(settings.scaleUp.enforceMinSize && growable.some(isUnderMin)) && !demand.some(isWaiting)) return [];
+    const { growable } = this.context;
+    const isUnderMin = (group: NodeGroupState): boolean =>
+      this.plannedNodes.sizeOf(group) < enforcedSizeOf(this.context, group);
+    if (!growable.some(isUnderMin) && !demand.some(isWaiting)) return [];
     const hasZeroOrMax = growable.some(({ options }) => options.zeroOrMax);
     const awaiting = new Set(awaitingLargerNode(this.context, this.plannedNodes, demand));
     const rest = demand.filter((alike) => !awaiting.has(alike));
@@ -195,7 +197,8 @@ export class ScaleUpPlanner {
     const grown = new Set<NodeGroupState>();
     for (const [group, count] of this.plannedNodes.counts) {
       if (count === 0 || !canWrite(group)) continue;
-      const why = this.#reasons.get(group) ?? "min-size";
+      const why =
+        this.#reasons.get(group) ?? (group.target < scheduledSizeOf(group) ? "scheduled-minimum" : "min-size");
       sendWrite(context, group, { kind: "grow", group: group.id, from: group.target, to: group.target + count, why });
       group.expected += count;
       group.stored.requestedMs = context.nowMs;

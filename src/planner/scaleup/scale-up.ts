@@ -6,12 +6,14 @@ import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import type { BoughtNodes, ScaleUpContext } from "./context.ts";
+import { contestedGroupsOf } from "./demand/contested-groups.ts";
 import { reasonToIgnore } from "./demand/pending-pods.ts";
 import { Requests } from "./demand/provisioning-requests.ts";
 import { SpareCapacity } from "./demand/spare-capacity.ts";
 import { equivalenceGroupsOf, isWaiting, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
 import { Expanders } from "./expanders.ts";
 import { awaitedGroupOf, rememberPurchases, shapesBoughtFor } from "./joining-nodes.ts";
+import { warnOfLimits } from "./limit-status.ts";
 import { boundOfPurchase } from "./lower-bound.ts";
 import { noteMispredictions } from "./mispredictions.ts";
 import { missesOf } from "./misses.ts";
@@ -115,7 +117,8 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
     .map((each) => each.filter(({ obstacle }) => obstacle.kind === "limit"))
     .find((each) => each[0]);
   if (atLimit) spare.yieldTo(atLimit);
-  else spare.keep(planner);
+  else spare.keep(planner, contestedGroupsOf(context, planner.plannedNodes, misses));
+  warnOfLimits(context, planner.plannedNodes);
 
   const bought = planner.emitScaleUps();
   planner.provisioner.deleteIdleGroups();

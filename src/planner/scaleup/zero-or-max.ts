@@ -1,6 +1,7 @@
 /** A group that may only be empty or at its maximum is bought all at once, apart from the packing search. */
 import { FirstFitIndex } from "../simulation/first-fit.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
+import { enforcedSizeOf } from "../state/scheduled-minimums.ts";
 import { assumeFirstFit, whilePlacing } from "./assignments.ts";
 import type { AssumedPods, ScaleUpContext } from "./context.ts";
 import { copyDemand, type Demand, isWaiting } from "./equivalence-groups.ts";
@@ -9,11 +10,12 @@ import type { PlannedNodes } from "./planned-nodes.ts";
 
 /** Plans such groups while they take pods, by priority and then by cost. It takes those pods out of `demand`. */
 export function buyZeroOrMax(
-  { projected, settings, priorityOf }: ScaleUpContext,
+  context: ScaleUpContext,
   plannedNodes: PlannedNodes,
   groups: readonly NodeGroupState[],
   demand: Demand,
 ): AssumedPods {
+  const { projected, priorityOf } = context;
   const { simulation } = projected;
   const all: AssumedPods = new Map();
 
@@ -43,8 +45,8 @@ export function buyZeroOrMax(
     return assumed.size > 0 ? (nodes * (group.price?.perHour ?? 0)) / assumed.size : Infinity;
   };
 
-  for (const group of settings.scaleUp.enforceMinSize ? groups : []) {
-    if (plannedNodes.sizeOf(group) < group.reading.min && !plannedNodes.boundOf(group)) take(group);
+  for (const group of groups) {
+    if (plannedNodes.sizeOf(group) < enforcedSizeOf(context, group) && !plannedNodes.boundOf(group)) take(group);
   }
   for (let open = groups; demand.some(isWaiting); ) {
     const [best, ...rest] = open

@@ -1,6 +1,7 @@
 import type { Group, GroupOptions, Instance, NodeTemplate } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import type { NodeCounts, NodeState, Price } from "../../model/plan.ts";
+import type { ScheduledMinimum } from "../../model/policy.ts";
 import type { StoredGroupState } from "../../model/stored-state.ts";
 import type { Mutable, PlanContext } from "../context.ts";
 
@@ -9,6 +10,8 @@ export interface NodeGroupState {
   readonly id: string;
   readonly reading: Group;
   readonly options: GroupOptions;
+  /** The rule of the policy file that sets its minimum now. */
+  readonly scheduledMinimum: ScheduledMinimum | undefined;
   readonly stored: Mutable<StoredGroupState>;
   /** The target once the writes under way, those of this pass included, have landed. */
   target: number;

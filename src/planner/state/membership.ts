@@ -4,6 +4,7 @@ import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { type PlanContext, storedGroupOf } from "../context.ts";
 import type { NodeGroupState, NodeWithGroup } from "./cluster-state.ts";
+import { scheduledMinimumOf } from "./scheduled-minimums.ts";
 import { reconcilePendingWrite } from "./writes.ts";
 
 function groupOf(context: PlanContext, reading: Group): NodeGroupState {
@@ -12,6 +13,7 @@ function groupOf(context: PlanContext, reading: Group): NodeGroupState {
     id: reading.id,
     reading,
     options: { ...context.settings.groupDefaults, ...Object.fromEntries(overrides) },
+    scheduledMinimum: scheduledMinimumOf(context, reading.id),
     stored: storedGroupOf(context.stored, reading.id),
     target: reading.target,
     busy: false,

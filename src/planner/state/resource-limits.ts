@@ -1,104 +1,100 @@
-import { type Labels, labelOf } from "../../model/labels.ts";
-import type { LimitName } from "../../model/reasons.ts";
-import { amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
+import { isVirtual } from "../../model/capacity-quota.ts";
+import type { LimitName, LimitObstacle } from "../../model/reasons.ts";
+import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
 import type { Range } from "../../model/settings.ts";
 import type { PlanContext } from "../context.ts";
-import { type StateContext, targetWithoutNodesOf } from "./cluster-state.ts";
+import { quotaLimitsOf } from "./capacity-quotas.ts";
+import { type NodeGroupState, type NodeWithGroup, type StateContext, targetWithoutNodesOf } from "./cluster-state.ts";
+import { gpusOfType, type Limit, type Machine, UNKNOWN_MACHINE } from "./limit.ts";
+import { spendingLimitsOf } from "./spending-caps.ts";
 
-/** A node or a template. */
-export interface Machine {
-  readonly labels: Labels;
-  readonly capacity: Resources;
-}
-
-interface Limit extends Range {
-  readonly limit: LimitName;
-  readonly measure: (machine: Machine) => number;
-}
-
-/** A virtual kubelet reports thousands of cores, and is no machine. */
-const isVirtual = ({ labels }: Machine): boolean => labelOf(labels, "type") === "virtual-kubelet";
-
-const UNKNOWN_MACHINE: Machine = { labels: {}, capacity: {} };
-
-function limitsOf({ settings: { limits }, snapshot }: PlanContext): Limit[] {
-  const gpuType = ({ labels, capacity }: Machine): string | undefined =>
-    labelOf(labels, snapshot.cloud.gpuLabel ?? "") ?? gpuResourceOf(capacity);
+function flagLimitsOf({ settings: { limits }, snapshot }: PlanContext): Limit[] {
+  const limitOf = (limit: LimitName, { min, max }: Range, measure: (machine: Machine) => number): Limit => ({
+    obstacle: { kind: "limit", limit, max },
+    min,
+    max,
+    ofNode: ({ node }) => measure(node),
+    ofNewNode: ({ template }) => measure(template ?? UNKNOWN_MACHINE),
+  });
   return [
-    { limit: "nodes", min: 0, max: limits.maxNodes, measure: () => 1 },
-    { limit: "cores", ...limits.cores, measure: ({ capacity }) => Math.ceil(amountOf(capacity, CPU) / 1000) },
-    { limit: "memory", ...limits.memoryBytes, measure: ({ capacity }) => amountOf(capacity, MEMORY) },
-    ...limits.gpus.map(
-      ({ type, min, max }): Limit => ({
-        limit: "gpus",
-        min,
-        max,
-        measure: (machine) => (gpuType(machine) === type ? gpuCountOf(machine.capacity) : 0),
-      }),
-    ),
+    limitOf("nodes", { min: 0, max: limits.maxNodes }, () => 1),
+    limitOf("cores", limits.cores, ({ capacity }) => Math.ceil(amountOf(capacity, CPU) / 1000)),
+    limitOf("memory", limits.memoryBytes, ({ capacity }) => amountOf(capacity, MEMORY)),
+    ...limits.gpus.map((gpus) => limitOf("gpus", gpus, (machine) => gpusOfType(snapshot, gpus.type, machine))),
   ];
 }
 
-/** The cluster's nodes, cores, memory and GPUs, against their limits. */
-export class ResourceLimits {
-  readonly #limitList: readonly Limit[];
-  readonly #amounts: number[];
+/** The limits that also hold while a replacement runs beside the node that it replaces. */
+export const capacityLimitsOf = (context: PlanContext): Limit[] => [
+  ...flagLimitsOf(context),
+  ...quotaLimitsOf(context),
+];
 
-  private constructor(limitList: readonly Limit[], amounts: number[]) {
-    this.#limitList = limitList;
-    this.#amounts = amounts;
+const allLimitsOf = (context: StateContext): Limit[] => [...capacityLimitsOf(context), ...spendingLimitsOf(context)];
+
+export interface Usage {
+  readonly limit: Limit;
+  used: number;
+}
+
+/** What the cluster uses of each limit: those of the flags, CapacityQuotas and spending caps. */
+export class ResourceLimits {
+  readonly usages: readonly Usage[];
+
+  private constructor(usages: readonly Usage[]) {
+    this.usages = usages;
   }
 
-  /** The nodes that exist and are not being deleted. */
-  static registered(context: StateContext): ResourceLimits {
-    const limitList = limitsOf(context);
-    const limits = new ResourceLimits(
-      limitList,
-      limitList.map(() => 0),
-    );
-    for (const { node, state } of context.members.values())
-      if (state !== "deleting" && !isVirtual(node)) limits.add(node);
+  /** The nodes that exist and are not being deleted. By default against the flags, which alone set minimums. */
+  static registered(context: StateContext, limitList = flagLimitsOf(context)): ResourceLimits {
+    const limits = new ResourceLimits(limitList.map((limit) => ({ limit, used: 0 })));
+    for (const member of context.members.values())
+      if (member.state !== "deleting" && !isVirtual(member.node)) limits.addNode(member);
     return limits;
   }
 
-  /** Those, and every machine that a target still calls for. */
-  static committed(context: StateContext): ResourceLimits {
-    const limits = ResourceLimits.registered(context);
-    for (const group of context.groups) limits.add(group.template, targetWithoutNodesOf(group));
-    // A tainted node of a group that cannot be read looks like a stray on its way out, and may well stay.
+  /** Those, and every machine that a target still calls for. By default against all limits. */
+  static committed(context: StateContext, limitList = allLimitsOf(context)): ResourceLimits {
+    const limits = ResourceLimits.registered(context, limitList);
+    for (const group of context.groups) limits.addNewNodes(group, targetWithoutNodesOf(group));
+    // A tainted node of an unreadable group looks like an unmanaged node that is being deleted, but it may stay.
     if (context.groups.some(({ reading }) => reading.error !== undefined)) {
-      for (const { node, group, state } of context.members.values())
-        if (!group && state === "deleting" && !node.deleting) limits.add(node);
+      for (const member of context.members.values())
+        if (!member.group && member.state === "deleting" && !member.node.deleting) limits.addNode(member);
     }
     return limits;
   }
 
   copy(): ResourceLimits {
-    return new ResourceLimits(this.#limitList, [...this.#amounts]);
+    return new ResourceLimits(this.usages.map(({ limit, used }) => ({ limit, used })));
   }
 
-  add(machine: Machine | undefined, count = 1): void {
-    this.#limitList.forEach(({ measure }, i) => {
-      this.#amounts[i] = (this.#amounts[i] ?? 0) + count * measure(machine ?? UNKNOWN_MACHINE);
-    });
+  addNode(member: NodeWithGroup, count = 1): void {
+    for (const usage of this.usages) usage.used += count * usage.limit.ofNode(member);
   }
 
-  /** How many more such machines the limits allow, and the limit that allows the fewest. */
-  roomFor(machine: Machine | undefined): { readonly count: number; readonly limit: LimitName; readonly max: number } {
-    let tightest = { count: Infinity, limit: "nodes" as LimitName, max: Infinity };
-    this.#limitList.forEach(({ limit, max, measure }, i) => {
-      const each = measure(machine ?? UNKNOWN_MACHINE);
-      const count = each > 0 ? Math.max(0, Math.floor((max - (this.#amounts[i] ?? 0)) / each)) : Infinity;
-      if (count < tightest.count) tightest = { count, limit, max };
-    });
+  addNewNodes(group: NodeGroupState, count: number): void {
+    for (const usage of this.usages) usage.used += count * usage.limit.ofNewNode(group);
+  }
+
+  /** How many more nodes of the group the limits allow, and the limit that allows the fewest. */
+  roomFor(group: NodeGroupState): { readonly count: number; readonly obstacle?: LimitObstacle } {
+    let tightest: ReturnType<ResourceLimits["roomFor"]> = { count: Infinity };
+    for (const { limit, used } of this.usages) {
+      const each = limit.ofNewNode(group);
+      const count = each > 0 ? Math.max(0, Math.floor((limit.max - used) / each)) : Infinity;
+      if (count < tightest.count) tightest = { count, obstacle: limit.obstacle };
+    }
     return tightest;
   }
 
-  /** The minimum that losing this machine would break. */
-  floorUnder(machine: Machine): { readonly limit: LimitName; readonly min: number } | undefined {
-    return this.#limitList.find(({ min, measure }, i) => {
-      const each = measure(machine);
-      return min > 0 && each > 0 && (this.#amounts[i] ?? 0) - each < min;
-    });
+  /** The minimum that losing this node would break. */
+  floorUnder(member: NodeWithGroup): { readonly limit: LimitName; readonly min: number } | undefined {
+    for (const { limit, used } of this.usages) {
+      const { min, obstacle } = limit;
+      const each = min > 0 ? limit.ofNode(member) : 0;
+      if (obstacle.kind === "limit" && each > 0 && used - each < min) return { limit: obstacle.limit, min };
+    }
+    return undefined;
   }
 }

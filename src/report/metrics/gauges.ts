@@ -89,6 +89,16 @@ function keptReasons({ plan }: Pass, weigh: (pricePerHour: number) => number): S
   return byLabel("reason", totals);
 }
 
+const perCap =
+  (field: "perHour" | "usedPerHour") =>
+  ({ plan }: Pass): Sample[] =>
+    (plan.spendingCaps ?? []).map((cap) => [cap[field], { cap: cap.name }]);
+
+const scheduledMinimums = ({ plan }: Pass): Sample[] =>
+  plan.groups.flatMap(({ group, scheduledMin }): Sample[] =>
+    scheduledMin === undefined ? [] : [[scheduledMin, { node_group: group.id }]],
+  );
+
 // biome-ignore format: one metric a line
 export const CLUSTER_GAUGES: readonly PassGauge[] = [
   ["cluster_autoscaler_cluster_safe_to_autoscale", "1 unless too many nodes are unready.", ({ plan }) => Number(plan.healthy)],
@@ -109,6 +119,9 @@ export const CLUSTER_GAUGES: readonly PassGauge[] = [
   ["cluster_autoscaler_nap_enabled", "1 when groups may be created.", ({ settings }) => Number(settings.batch.autoprovisioning.enabled)],
   ["bellows_cost_dollars_per_hour", "The price of the nodes that exist or are on their way.", ({ plan }) => plan.bill.current],
   ["bellows_releasing_dollars_per_hour", "The price of the nodes that are going, or will go unless needed again.", ({ plan }) => plan.bill.released],
+  ["bellows_spending_cap_dollars_per_hour", "Each spending cap of the policy file.", perCap("perHour")],
+  ["bellows_spending_cap_used_dollars_per_hour", "The price of the nodes that count against it.", perCap("usedPerHour")],
+  ["bellows_scheduled_min_nodes", "The size that the policy's minimums ask of the group now.", scheduledMinimums],
   ["bellows_pending_pods", "Pods without a node, by what becomes of them or by their nearest miss.", pendingReasons],
   ["bellows_kept_nodes", "Nodes, by why they are still there.", (pass) => keptReasons(pass, () => 1)],
   ["bellows_kept_dollars_per_hour", "The price of those nodes.", (pass) => keptReasons(pass, (price) => price)],

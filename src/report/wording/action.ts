@@ -28,6 +28,7 @@ export const priceText = ({ perHour, source }: Price, nodes = 1): string =>
 const PURPOSES: Record<Grow["why"], string> = {
   pods: "for pods that need room",
   "min-size": "to reach its minimum",
+  "scheduled-minimum": "to reach its scheduled minimum",
   headroom: "to keep headroom",
   consolidation: "to replace dearer nodes",
   replacement: "to replace nodes that must go",

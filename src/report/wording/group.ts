@@ -1,8 +1,10 @@
+import { NODES } from "../../model/capacity-quota.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import { FORGET_ANNOTATION, type LearnedFact } from "../../model/prediction.ts";
+import { formatAmount } from "../../model/quantity.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
 import { explainMisfit } from "./misfit.ts";
-import { counted, type Explanation, failureText, LIMIT_FLAGS, limitText, span } from "./phrases.ts";
+import { counted, dollars, type Explanation, failureText, LIMIT_FLAGS, limitText, span } from "./phrases.ts";
 
 export const UNHEALTHY_CLUSTER: Explanation = {
   cause: "scaling has stopped because too many nodes are unready",
@@ -32,6 +34,16 @@ export function explainMiss({ group, obstacle }: GroupMiss, nowMs: number): Expl
       return {
         cause: `${group} fits but would take the cluster past its limit of ${limitText(obstacle.limit, obstacle.max)}`,
         cure: `raise ${LIMIT_FLAGS[obstacle.limit]}`,
+      };
+    case "capacity-quota":
+      return {
+        cause: `${group} fits but would exceed CapacityQuota/${obstacle.name}, which allows ${obstacle.resource === NODES ? counted(obstacle.max, "node") : formatAmount(obstacle.resource, obstacle.max)}`,
+        cure: `raise ${obstacle.resource} in CapacityQuota/${obstacle.name}`,
+      };
+    case "spending-cap":
+      return {
+        cause: `${group} fits but would exceed spending cap ${obstacle.name} of ${dollars(obstacle.perHour)} an hour`,
+        cure: `raise perHour of spending cap ${obstacle.name} in the policy file`,
       };
     case "backed-off":
       return {
@@ -85,6 +97,8 @@ export const missKindOf = ({ obstacle }: GroupMiss): MissKind =>
 const SUMMARIES: Record<MissKind, string> = {
   "at-max": "are at their maximum",
   limit: "would cross a cluster limit",
+  "capacity-quota": "would exceed a CapacityQuota",
+  "spending-cap": "would exceed a spending cap",
   "backed-off": "are backed off",
   unhealthy: "are unhealthy",
   unreadable: "cannot be read",

@@ -97,6 +97,12 @@ function explainCause(reason: NodeReason, nowMs: number): Explanation {
     case "disabled":
       return DISABLED[reason.by];
     case "at-min":
+      if (reason.rule !== undefined) {
+        return {
+          cause: `its group is at its scheduled minimum of ${reason.min} (${reason.rule})`,
+          cure: `lower minimum ${reason.rule} in the policy file, or shorten its windows`,
+        };
+      }
       return { cause: `its group is at its minimum of ${reason.min}`, cure: "lower the group's minimum" };
     case "cluster-min":
       return {

@@ -27,6 +27,8 @@ const PASSING_POD: Titles = {
 const STUCK_POD: Titles = {
   "at-max": "group at its maximum",
   limit: "cluster limit reached",
+  "capacity-quota": "CapacityQuota reached",
+  "spending-cap": "spending cap reached",
   "backed-off": "group backed off",
   unhealthy: "group unhealthy",
   unreadable: "group cannot be read",

@@ -40,6 +40,7 @@ export function candidateGroupOf(
     id: name,
     reading: { ...model.reading, id: name, min: 0, target: 0, instances: [], template, pricePerHour },
     options: { ...model.options, zeroOrMax: false },
+    scheduledMinimum: undefined,
     stored: {},
     target: 0,
     members: [],

@@ -1,11 +1,13 @@
 /** Spare room: the policy's headroom and CapacityBuffers. It is served after all that pods and ProvisioningRequests need. */
 
 import type { BatchVerdicts, Shortage } from "../../../model/batch.ts";
+import type { NodeInfo } from "../../../scheduling/cluster-simulation.ts";
 import type { PlanContext } from "../../context.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "../context.ts";
 import { countWaiting, type Demand, equivalenceGroupsOf, type PodEquivalenceGroup } from "../equivalence-groups.ts";
 import type { ScaleUpPlanner } from "../planner.ts";
 import { type BufferDemand, bufferDemands } from "./buffers.ts";
+import type { ContestedGroups } from "./contested-groups.ts";
 import { headroomDemands, type SpareDemand } from "./headroom.ts";
 
 export class SpareCapacity {
@@ -25,13 +27,22 @@ export class SpareCapacity {
     return [...this.#demand.values()].flat();
   }
 
-  keep(planner: ScaleUpPlanner): void {
+  /** Room that could be kept in a contested group is given up, as in `yieldTo`. */
+  keep(planner: ScaleUpPlanner, contested: ContestedGroups): void {
+    const { projected } = planner.context;
     for (const [spare, demand] of this.#demand) {
       const { holder, pods } = spare;
+      const fitsSlot = (host: NodeInfo): boolean =>
+        demand.some(({ sample }) => projected.simulation.fits(sample, host));
+      const [, miss] = [...contested].find(([group]) => projected.probe(group, fitsSlot)) ?? [];
+      if (miss) {
+        this.#giveUp(spare, [miss]);
+        continue;
+      }
       planner.assume(demand);
       const held = planner.provisioner.createGroupIfNeeded(demand, planner.plannedNodes);
       const unmet = held ? [] : planner.buy(demand, "headroom");
-      for (const pod of pods) planner.context.projected.reservedFor.set(pod, holder);
+      for (const pod of pods) projected.reservedFor.set(pod, holder);
       if (unmet.length === 0) continue;
       this.#shortages.set(spare, planner.shortageOf(pods.length, unmet));
       const short = countWaiting(unmet);
@@ -41,8 +52,11 @@ export class SpareCapacity {
 
   /** At a cluster limit spare room yields: the nodes that it held go, and make way for those that pods need. */
   yieldTo(misses: Shortage["misses"]): void {
-    for (const spare of this.#demand.keys())
-      this.#shortages.set(spare, { pods: spare.pods.length, short: spare.pods.length, misses });
+    for (const spare of this.#demand.keys()) this.#giveUp(spare, misses);
+  }
+
+  #giveUp(spare: SpareDemand, misses: Shortage["misses"]): void {
+    this.#shortages.set(spare, { pods: spare.pods.length, short: spare.pods.length, misses });
   }
 
   bufferVerdicts(bought: BoughtNodes, assumed: AssumedPods): BatchVerdicts["buffers"] {

@@ -3,6 +3,7 @@ import type { ConsolidationProposal, ConsolidationState } from "../../../../mode
 import { digest } from "../../../../model/digest.ts";
 import { MINUTE_MS } from "../../../../model/duration.ts";
 import { type Mutable, retain } from "../../../context.ts";
+import { minSizeOf } from "../../../state/scheduled-minimums.ts";
 import { delayOf } from "../../delays.ts";
 import type { Proposal } from "../../ledger.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
@@ -24,13 +25,14 @@ function digestOf(context: SearchContext, candidates: readonly ManagedNode[]): s
       context.groups.map((group) => [
         group.id,
         group.price,
-        group.reading.min,
+        minSizeOf(group),
         group.reading.max,
         replacementGroups.includes(group),
       ]),
       replacementGroups.map(({ template }) => template),
       [candidates.length, projected.reservedFor.size, stored.unneededSinceMs.size],
       settings.consolidation,
+      ...settings.policy.spendingCaps,
     ]),
   );
 }

@@ -25,6 +25,7 @@ export const softTaintedWith = (context: SearchContext, consolidatable: Iterable
 export function isAllowed(context: SearchContext, option: Option): boolean {
   const { ledger, replacementGroups } = context;
   const { nodes, replacements } = option;
+  const members = nodes.map(({ member }) => member);
   // Were one of several nodes out of stock, the others would be bought and given back at every try.
   const failedLately = replacements.some(
     ({ stored: { backoff }, members }) =>
@@ -37,7 +38,8 @@ export function isAllowed(context: SearchContext, option: Option): boolean {
     !(failedLately && new Set(replacements).size > 1) &&
     replacements.every((group) => replacementGroups.includes(group)) &&
     ledger.hasSurgeRoomFor(replacements) &&
-    !ledger.minimums.brokenBy(nodes.map(({ member }) => member))
+    !ledger.spending.obstacleTo(members, replacements) &&
+    !ledger.minimums.brokenBy(members)
   );
 }
 
