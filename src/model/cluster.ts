@@ -26,6 +26,9 @@ interface MutableLoad {
 const NO_LOAD: NodeLoad = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
 const NO_PODS: ReadonlySet<Pod> = new Set();
 
+export const byKey = (a: { readonly key: string }, b: { readonly key: string }): number =>
+  a.key < b.key ? -1 : Number(a.key > b.key);
+
 function file<Key>(index: Map<Key, Set<Pod>>, key: Key, pod: Pod, present: boolean): void {
   const pods = index.get(key);
   if (present) {
@@ -45,6 +48,7 @@ export class Cluster {
 
   readonly #facts = new Map<Kind, Map<string, Facts[Kind]>>();
   readonly #revisions = new Map<Kind, number>();
+  readonly #sorted = new Map<Kind, Facts[Kind][]>();
   readonly #loads = new Map<string, MutableLoad>();
   readonly #unbound = new Set<Pod>();
   readonly #repelling = new Map<PodShape, Set<Pod>>();
@@ -63,6 +67,13 @@ export class Cluster {
 
   all<K extends Kind>(kind: K): ReadonlyMap<string, Facts[K]> {
     return this.#store(kind);
+  }
+
+  /** By key, so that a tie is broken alike whatever the order in which the facts came. */
+  sorted<K extends Kind>(kind: K): readonly Facts[K][] {
+    const facts = this.#sorted.get(kind) ?? [...this.#store(kind).values()].sort(byKey);
+    this.#sorted.set(kind, facts);
+    return facts as Facts[K][];
   }
 
   get<K extends Kind>(kind: K, key: string): Facts[K] | undefined {
@@ -151,6 +162,7 @@ export class Cluster {
     if (fact) store.set(key, fact);
     else store.delete(key);
     this.#revisions.set(kind, ++this.#revision);
+    this.#sorted.delete(kind);
     if (kind !== "pods") return;
     if (previous) this.#index(previous as Pod, false);
     if (fact) this.#index(fact as Pod, true);

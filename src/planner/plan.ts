@@ -47,7 +47,9 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
   requeueAtDeadlines(context);
   const spendingCaps = reviewSpending(context);
   const nodes = nodeVerdicts(context, reasons);
-  const groups = context.groups.map((group) => statusOf(context, group));
+  // People see the groups in the order in which they listed them.
+  const statuses = new Map(context.groups.map((group) => [group.id, statusOf(context, group)]));
+  const groups = snapshot.groups.flatMap(({ id }) => statuses.get(id) ?? []);
   const decided: Plan = {
     actions: context.actions,
     nominations: scaledUp.nominations,

@@ -37,7 +37,7 @@ export class ClusterSimulation {
   #checks = 0;
 
   constructor(cluster: Cluster) {
-    for (const node of cluster.all("nodes").values()) {
+    for (const node of cluster.sorted("nodes")) {
       const host = new MutableNodeInfo(node, cluster.loadOf(node.key));
       this.#hosts.push(host);
       this.#byName.set(host.name, host);

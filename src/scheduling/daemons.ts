@@ -7,7 +7,8 @@ import { barringTaint } from "./taints.ts";
 
 /** The pods that DaemonSets would put on this node. Like their controller, it does not ask whether they fit. */
 export function daemonPodsFor(cluster: Cluster, node: Node): Pod[] {
-  return [...cluster.all("daemonsets").values()]
+  return cluster
+    .sorted("daemonsets")
     .filter(({ shape }) => selectsNode(shape, node) && !barringTaint(shape, node))
     .map((daemonSet) => podOf(daemonSet, node));
 }

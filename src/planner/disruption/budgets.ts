@@ -14,7 +14,7 @@ export type EvictionCost =
 
 function indexOf(cluster: Cluster): PodSelectorIndex<Budget> {
   const index = new PodSelectorIndex<Budget>();
-  for (const budget of cluster.all("poddisruptionbudgets").values()) {
+  for (const budget of cluster.sorted("poddisruptionbudgets")) {
     if (budget.selector) index.add(budget.selector, [budget.namespace], budget);
   }
   return index;

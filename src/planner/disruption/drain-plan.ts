@@ -1,4 +1,5 @@
 import type { Cluster } from "../../model/cluster.ts";
+import { byKey } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
@@ -35,7 +36,7 @@ function startBlock({ budgets, backedOff }: DrainContext, evicted: readonly Pod[
 export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = false): DrainPlan | HeldByPod {
   const { cluster } = context;
   const [evicted, moved]: [Pod[], Pod[]] = [[], []];
-  for (const pod of pods) {
+  for (const pod of [...pods].sort(byKey)) {
     const verdict = drainVerdict(context, pod);
     if (verdict.kind === "block") return heldBy(pod, verdict.block);
     if (verdict.kind === "move" || verdict.kind === "drop") evicted.push(pod);

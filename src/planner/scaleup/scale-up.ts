@@ -1,4 +1,5 @@
 import type { BatchVerdicts } from "../../model/batch.ts";
+import { byKey } from "../../model/cluster.ts";
 import type { Nomination, PodVerdict } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
@@ -49,7 +50,7 @@ function scaleUpContext(state: StateContext, projected: ProjectedCluster): Scale
 function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests: Requests): PodEquivalenceGroup[] {
   const { cluster, projected } = context;
   const [sought, onTrial]: [Pod[], Pod[]] = [[], []];
-  for (const pod of cluster.unboundPods) {
+  for (const pod of [...cluster.unboundPods].sort(byKey)) {
     if (pod.deletionMs !== undefined) continue;
     const reason = reasonToIgnore(context, pod) ?? refusalOf(context, pod);
     if (reason?.kind === "provisioning-request") requests.admit(pod, reason.request);

@@ -38,7 +38,7 @@ export function joinNodesToGroups(context: PlanContext): {
 } {
   const nodes = context.cluster.all("nodes");
   const byProviderId = new Map<string, Node[]>();
-  for (const node of nodes.values())
+  for (const node of context.cluster.sorted("nodes"))
     if (node.providerId) getOrCreate(byProviderId, node.providerId.toLowerCase(), () => []).push(node);
   const nodesWith = (providerId = ""): Node[] => byProviderId.get(providerId.toLowerCase()) ?? [];
   // A machine that registered again under a new name leaves its old Node behind, and a restored backup may add one.
@@ -47,7 +47,7 @@ export function joinNodesToGroups(context: PlanContext): {
     nodesWith(providerId).sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs)[0];
 
   const members = new Map<string, NodeWithGroup>();
-  const admit = (node: Node, going: boolean, group?: NodeGroupState, instance?: Instance): void => {
+  const admit = (node: Node, going: boolean, group?: NodeGroupState, instance?: Instance): NodeWithGroup => {
     const sharing = nodesWith(node.providerId || instance?.providerId);
     const twins = sharing.some((other) => other !== node) ? sharing.filter((other) => other !== node) : undefined;
     const member: NodeWithGroup = {
@@ -59,10 +59,12 @@ export function joinNodesToGroups(context: PlanContext): {
       lacksResource: false,
     };
     members.set(node.key, member);
-    group?.members.push(member);
+    return member;
   };
 
-  const groups = context.snapshot.groups.map((reading) => groupOf(context, reading));
+  const groups = context.snapshot.groups
+    .toSorted((a, b) => (a.id < b.id ? -1 : 1))
+    .map((reading) => groupOf(context, reading));
   for (const group of groups) {
     const removed = new Set(group.stored.removed?.map(({ id }) => id));
     for (const instance of group.reading.instances) {
@@ -72,8 +74,11 @@ export function joinNodesToGroups(context: PlanContext): {
       else if (!node && !going) group.unregistered.push(instance);
     }
   }
-  for (const node of nodes.values()) {
-    if (!members.has(node.key)) admit(node, node.deleting || hasTaint(node.taints, DELETION_TAINT));
+  const sorted = new Map<string, NodeWithGroup>();
+  for (const node of context.cluster.sorted("nodes")) {
+    const member = members.get(node.key) ?? admit(node, node.deleting || hasTaint(node.taints, DELETION_TAINT));
+    sorted.set(node.key, member);
+    member.group?.members.push(member);
   }
-  return { groups, members };
+  return { groups, members: sorted };
 }
