@@ -5,8 +5,10 @@ import { test } from "node:test";
 import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { InputError } from "../../src/model/errors.ts";
+import { childOf } from "../../src/ports/signal.ts";
 import { allPages, batches, mapLimited } from "../../src/providers/shared/batch.ts";
 import { TtlCache } from "../../src/providers/shared/cache.ts";
+import { withDeadline } from "../../src/providers/shared/calls.ts";
 import { envValue, readConfigFile } from "../../src/providers/shared/config.ts";
 import {
   parseGroupOptions,
@@ -301,4 +303,14 @@ test("only an increase in doubt is repeated, twice at most, and only a success e
     const { kind } = await clock.skipSleeps(() => grow("a", { from: 0, to: 1 }, new AbortController().signal));
     assert.deepEqual([kind, answers], [wanted, []]);
   }
+});
+
+test("a call whose lease ran out while it fetched a token finds its signal aborted", async () => {
+  let expired = false;
+  const leading = childOf(new AbortController().signal, () => (expired ? new Error("the lease is over") : undefined));
+  const seen = await withDeadline(leading.signal, 1000, async (signal) => {
+    expired = true;
+    return signal.aborted;
+  });
+  assert.equal(seen, true);
 });

@@ -1,3 +1,4 @@
+import { childOf } from "../../ports/signal.ts";
 import type { ProviderContext } from "../context.ts";
 
 /** Makes a call and counts it for the metrics. `statusOf` gives the status of a failure that had an answer. */
@@ -27,7 +28,10 @@ export async function withDeadline<Result>(
   call: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   signal.throwIfAborted();
-  const controller = new AbortController();
+  // An SDK may fetch a token first, and reads the signal again before it sends. That read checks the lease.
+  const controller = childOf(new AbortController().signal, () =>
+    signal.aborted ? (signal.reason as Error) : undefined,
+  );
   const abort = (): void => controller.abort(signal.reason);
   const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeoutMs / 1000}s`)), timeoutMs);
   signal.addEventListener("abort", abort);
