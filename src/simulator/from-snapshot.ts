@@ -41,6 +41,7 @@ export class SnapshotSimulation {
     this.#scheduler = new Scheduler(world, this.kubelets, this.#devices, new Provisioner(world));
     this.#scheduler.paused = true;
     this.#scheduler.preempts = false;
+    this.#scheduler.samples = true;
   }
 
   /** Binds and starts those of the pods that fit, and marks the rest unschedulable. Returns how many it bound. */

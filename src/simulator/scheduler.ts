@@ -15,6 +15,10 @@ import type { World } from "./world.ts";
 
 const CYCLE_DELAY_MS = 100;
 
+/** The default of `percentageOfNodesToScore`: half, less 1% for each 125 nodes, but at least 5% and 100 nodes. */
+const mostScoredOf = (nodes: number): number =>
+  Math.max(100, Math.floor((nodes * Math.max(5, 50 - Math.floor(nodes / 125))) / 100));
+
 /** Says whether the pod may go on a node that passed the filters. */
 export type Extender = (pod: Pod, node: Node) => boolean;
 
@@ -42,6 +46,8 @@ export class Scheduler {
   /** While this is set, pods are tried only through `schedule`. */
   paused = false;
   preempts = true;
+  /** Scores only a share of a large cluster's nodes for each pod, taking them in turn, as kube-scheduler does. */
+  samples = false;
   readonly #world: World;
   readonly #kubelets: Kubelets;
   readonly #devices: DeviceClaims;
@@ -112,12 +118,15 @@ export class Scheduler {
     for (const [pod, decision] of decisions) this.#carryOut(pod, decision);
   }
 
-  #decide(simulation: ClusterSimulation, pod: Pod, all: readonly NodeInfo[]): Decision {
+  #decide(simulation: ClusterSimulation, pod: Pod, all: NodeInfo[]): Decision {
     const extender = this.#profiles.get(pod.shape.schedulerName);
     const hosts = extender ? all.filter(({ node }) => extender(pod, node)) : all;
     let grants: readonly Grant[] = [];
     const reserve = (chosen: NodeInfo): void => void (grants = simulation.grantsFor(pod, chosen));
-    const host = schedule(simulation, pod, hosts, this.#random, { reserve });
+    let examined = 0;
+    const sampling = this.samples && { mostScored: mostScoredOf(hosts.length), prefilter: () => ++examined > 0 };
+    const host = schedule(simulation, pod, hosts, this.#random, { reserve, ...sampling });
+    all.push(...all.splice(0, examined));
     if (host) return { kind: "bind", host, grants };
     if (!this.preempts || !pod.shape.preempts || awaitsVictims(simulation, pod))
       return { kind: "wait", keepsNomination: true };
