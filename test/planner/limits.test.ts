@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { settle } from "../../src/inspect/forecast.ts";
 import { statusChangeOf } from "../../src/kube/capacity-quotas.ts";
 import { projectObject } from "../../src/kube/project/resources.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
@@ -7,10 +8,11 @@ import { parsePolicy } from "../../src/policy/parse.ts";
 import { describeWrite } from "../../src/report/wording/action.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
+import { listOf, quietly, sampleObjects, situationIn } from "../inspect/sample.ts";
 import { capacityQuota } from "../support/capacity-quotas.ts";
 import { cluster, node, pod, pods } from "../support/facts.ts";
 import { bought, planFor, reasonOf } from "../support/planning.ts";
-import { eventsOf, evictions, growths, on, priorities, simulate } from "../support/simulated.ts";
+import { eventsOf, evictions, growths, nodeNames, on, priorities, simulate } from "../support/simulated.ts";
 
 const policyOf = (rules) => parsePolicy(JSON.stringify({ version: 1, ...rules }), "p");
 const warnings = (plan) => Object.fromEntries(plan.notices.map(({ reason, message }) => [reason, message]));
@@ -188,6 +190,29 @@ describe("spending caps", () => {
     await sim.run(30 * MINUTE_MS);
     assert.deepEqual([growths(sim), evictions(sim).length, bellows.plan.bill.current], [[], 0, 3]);
   });
+
+  test("pods that arrive in time to take a replacement get no second one, and the excess is told", async () => {
+    const { sim, bellows } = replacing(capped(3), 2);
+    await sim.runUntil(() => sim.targets.next === 1, HOUR_MS);
+    const queue = sim.deploy("queue", { cpu: 2.5, replicas: 6 });
+    await sim.run(30 * MINUTE_MS);
+    assert.deepEqual([growths(sim), evictions(sim).length], [["next 0->1"], 0]);
+    assert.match(warnings(bellows.plan).SpendingCapExceeded, /cost 5 an hour/);
+    queue.scale(0);
+    await sim.run(30 * MINUTE_MS);
+    assert.equal(bellows.plan.bill.current, 2);
+  });
+
+  test("a dead node is replaced at the cap, though pods wait", async () => {
+    const { sim } = simulate([{ name: "g", min: 2, pricePerHour: 1 }], ["--scale-down-unready-time=2m"], {
+      policy: capped(2),
+    });
+    sim.deploy("web", { cpu: 3, replicas: 4 });
+    await sim.run(MINUTE_MS);
+    sim.kubelets.fail("g-0");
+    await sim.run(20 * MINUTE_MS);
+    assert.deepEqual([growths(sim), nodeNames(sim)], [["g 2->3"], ["g-1", "g-2"]]);
+  });
 });
 
 describe("scheduled minimums", () => {
@@ -233,6 +258,16 @@ describe("scheduled minimums", () => {
     assert.deepEqual([bought(early), early.wakeAtMs], [{}, MONDAY]);
     const plan = planAt(MONDAY);
     assert.match(describeWrite(plan.actions[0], plan), /^Growing a from 0 to 4 to reach its scheduled minimum/);
+  });
+
+  test("the forecast keeps the minimums that apply now, and settles", async () => {
+    const situation = await situationIn(listOf(sampleObjects()));
+    const policy = policyOf({ minimums: [{ name: "office", group: "large", nodes: 3, windows: OFFICE }] });
+    const { settled, plan } = settle(
+      { ...situation, nowMs: MONDAY, settings: { ...situation.settings, policy } },
+      quietly,
+    );
+    assert.deepEqual([settled, plan.groups.find(({ group }) => group.id === "large").group.target], [true, 3]);
   });
 
   test("a day: the group grows, is kept, and shrinks after the window", async () => {

@@ -128,7 +128,7 @@ export class Ledger {
     if (minimum) return refuse(minimum);
     if (replacements.length > 0 && !this.hasSurgeRoomFor(replacements))
       return refuse({ kind: "group-held", why: "a maximum leaves no room for a replacement" });
-    const overspending = this.spending.obstacleTo(nodes, replacements);
+    const overspending = this.spending.obstacleTo(nodes, replacements, policy);
     if (overspending) return refuse({ kind: "group-held", why: overspending });
 
     const drains = new Map<ManagedNode, DrainPlan>();

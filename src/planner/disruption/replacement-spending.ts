@@ -1,3 +1,4 @@
+import type { DrainPolicy } from "../../model/command.ts";
 import type { Pod } from "../../model/pod.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { equivalenceGroupsOf, samplesOf } from "../scaleup/equivalence-groups.ts";
@@ -25,15 +26,20 @@ export class ReplacementSpending {
   }
 
   /** Why a cap forbids this replacement, as a clause. */
-  obstacleTo(nodes: readonly NodeWithGroup[], replacements: readonly NodeGroupState[]): string | undefined {
+  obstacleTo(
+    nodes: readonly NodeWithGroup[],
+    replacements: readonly NodeGroupState[],
+    policy: DrainPolicy = {},
+  ): string | undefined {
+    const isForced = policy.force || policy.forceAfterMs !== undefined;
     for (const { limit, used } of this.#spending.usages) {
       const added = replacements.reduce((total, group) => total + limit.ofNewNode(group), 0);
       if (added === 0 || used + added <= limit.max || limit.obstacle.kind !== "spending-cap") continue;
       const rise = nodes.reduce((total, member) => total - limit.ofNode(member), added);
       const cap = `spending cap ${limit.obstacle.name}`;
       if (rise > PRICE_TOLERANCE && used + rise > limit.max) return `its replacement would exceed ${cap}`;
-      // The scheduler would give the new nodes to the waiting pods. The old nodes could then not be drained, and both would stay.
-      if (nodes.some(({ state }) => state === "ready") && replacements.some((group) => this.#fitsWaitingPod(group)))
+      // The scheduler would give the new nodes to the waiting pods. Only a forced removal would then go on.
+      if (!isForced && replacements.some((group) => this.#fitsWaitingPod(group)))
         return `waiting pods would take its replacement, and keep the cost above ${cap}`;
     }
     return undefined;
