@@ -1,4 +1,5 @@
 import type { GroupOptions } from "../model/group.ts";
+import type { LifecycleSettings } from "../model/lifecycle.ts";
 import { EMPTY_POLICY, type Policy } from "../model/policy.ts";
 import { GIB } from "../model/quantity.ts";
 import type {
@@ -104,6 +105,14 @@ const consolidationFrom = (flags: Flags): ConsolidationSettings => ({
   maxNodes: flags["consolidate-max-nodes"],
 });
 
+const lifecycleFrom = (flags: Flags): LifecycleSettings => ({
+  maxNodeAgeMs: flags["max-node-age"],
+  replaceOutdated: flags["replace-outdated-nodes"],
+  repair: flags["repair-nodes"],
+  buyForInterruptions: flags["buy-for-interrupted-nodes"] || flags["drain-interrupted-nodes"],
+  drainInterrupted: flags["drain-interrupted-nodes"],
+});
+
 const batchFrom = (flags: Flags): BatchSettings => ({
   provisioningRequests: {
     enabled: flags["enable-provisioning-requests"],
@@ -137,6 +146,7 @@ export function settingsFrom(flags: Flags, policy: Policy = EMPTY_POLICY): Setti
     scaleDown: shrinkFrom(flags),
     drain: drainFrom(flags),
     consolidation: consolidationFrom(flags),
+    lifecycle: lifecycleFrom(flags),
     batch: batchFrom(flags),
     policy,
   };

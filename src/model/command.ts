@@ -8,6 +8,8 @@ export interface DrainPolicy {
   readonly atomic?: boolean | undefined;
   /** It counts on all the free room, so no other Ready node is drained while it runs. */
   readonly exclusive?: boolean | undefined;
+  /** The drain goes ahead though its pods may find no room. */
+  readonly withoutRoom?: boolean | undefined;
   /** The removal is Bellows's own idea: each workload keeps a ready pod, and a running Job holds its node. */
   readonly keepsServing?: boolean | undefined;
   /** No pod holds the node. The drain waits this long for those that would, and then the machine goes all the same. */

@@ -27,6 +27,8 @@ export interface Node {
   /** Ready, with no DiskPressure and no NetworkUnavailable condition. */
   readonly ready: boolean;
   readonly suspended: boolean;
+  /** The status of each condition by its type, but for those that every healthy kubelet reports. */
+  readonly conditions?: Labels | undefined;
   /** Those of `status.declaredFeatures` that a pod can require. */
   readonly declaredFeatures?: readonly string[] | undefined;
 }

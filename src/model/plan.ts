@@ -1,6 +1,7 @@
 import type { BatchVerdicts } from "./batch.ts";
 import type { Cluster } from "./cluster.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
+import type { Roll } from "./lifecycle.ts";
 import type { Pod } from "./pod.ts";
 import type { LearnedFact } from "./prediction.ts";
 import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
@@ -40,6 +41,7 @@ export type GroupWrite =
         | "headroom"
         | "consolidation"
         | "replacement"
+        | "interruption"
         | "provisioning-request";
     }
   /** Takes back the part of a target that has no machine. */
@@ -102,6 +104,7 @@ export interface GroupStatus {
   /** Nodes that were asked for and cannot take pods yet. */
   readonly upcoming: number;
   readonly healthy: boolean;
+  readonly roll?: Roll | undefined;
   readonly backoff: { readonly untilMs: number; readonly failure: LaunchFailure } | undefined;
 }
 
@@ -133,7 +136,7 @@ export type Notice =
       readonly failure: LaunchFailure;
       readonly untilMs: number;
     }
-  | { readonly kind: "move-dropped"; readonly nodes: readonly string[]; readonly why: string }
+  | { readonly kind: "move-dropped" | "replacement-dropped"; readonly nodes: readonly string[]; readonly why: string }
   /** A standing fault, repeated in every plan while it lasts. `reason` is an event's reason. */
   | {
       readonly kind: "warning";

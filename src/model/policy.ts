@@ -1,5 +1,6 @@
 import type { DeclaredDevices } from "./devices.ts";
 import type { Labels } from "./labels.ts";
+import type { LifecyclePolicy } from "./lifecycle.ts";
 import type { Resources } from "./resources.ts";
 import type { Toleration } from "./taints.ts";
 
@@ -75,10 +76,10 @@ export interface Policy {
   readonly devices: readonly DeviceRule[];
   readonly spendingCaps: readonly SpendingCap[];
   readonly minimums: readonly ScheduledMinimum[];
-  readonly disruption: {
+  readonly disruption: LifecyclePolicy & {
     /** No node is drained or removed. */
     readonly paused: boolean;
-    /** When consolidation may start; none means always. */
+    /** When nodes may be consolidated, or replaced for age or template; none means always. */
     readonly windows: readonly TimeWindow[];
   };
 }
@@ -89,5 +90,12 @@ export const EMPTY_POLICY: Policy = {
   devices: [],
   spendingCaps: [],
   minimums: [],
-  disruption: { paused: false, windows: [] },
+  disruption: {
+    paused: false,
+    windows: [],
+    budgets: [],
+    optOuts: [],
+    repairConditions: [],
+    drainFirstAtMaximum: false,
+  },
 };

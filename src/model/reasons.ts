@@ -1,5 +1,6 @@
 import type { RequestState } from "./batch.ts";
 import type { LaunchFailure } from "./group.ts";
+import { LIFECYCLE_CAUSES, type LifecycleCause, type ReplacementHold } from "./lifecycle.ts";
 import type { Misfit } from "./misfit.ts";
 import type { FactSource } from "./prediction.ts";
 
@@ -85,7 +86,7 @@ export type DrainBlock =
   | { readonly why: "several-budgets"; readonly budgets: readonly string[] }
   | { readonly why: "budgets-unread" };
 
-export const CAUSES_OF_REMOVAL = ["empty", "underutilized", "unready", "consolidated"] as const;
+export const CAUSES_OF_REMOVAL = ["empty", "underutilized", "unready", "consolidated", ...LIFECYCLE_CAUSES] as const;
 export type RemovalCause = (typeof CAUSES_OF_REMOVAL)[number];
 
 /** Why consolidation has not retired a node. */
@@ -100,7 +101,11 @@ export type ConsolidationHold =
   | { readonly why: "receiving"; readonly from: readonly string[] };
 
 /** Why a node stays, or how it goes. Pods are named `namespace/name`. */
-export type NodeReason = NodeCause & { readonly unready?: boolean };
+export type NodeReason = NodeCause & {
+  readonly unready?: boolean;
+  /** Why it must be replaced, whatever keeps it for now. */
+  readonly due?: LifecycleCause;
+};
 
 type NodeCause =
   | { readonly kind: "removing"; readonly cause: RemovalCause }
@@ -129,6 +134,7 @@ type NodeCause =
   /** `holder` is what its room is kept for, such as "headroom web" or "pod shop/api-1". */
   | { readonly kind: "reserved"; readonly holder: string }
   | { readonly kind: "consolidation"; readonly hold: ConsolidationHold }
+  | { readonly kind: "replacement"; readonly hold: ReplacementHold }
   | { readonly kind: "group-held"; readonly why: string }
   | { readonly kind: "drain-failed"; readonly message: string; readonly untilMs: number }
   | { readonly kind: "cluster-unhealthy" }

@@ -1,4 +1,5 @@
 import type { GroupOptions } from "./group.ts";
+import type { LifecycleSettings } from "./lifecycle.ts";
 import type { Policy } from "./policy.ts";
 
 export type Expander = "random" | "most-pods" | "least-waste" | "least-nodes" | "price" | "priority" | "grpc";
@@ -129,6 +130,7 @@ export interface Settings {
   readonly scaleDown: ScaleDownSettings;
   readonly drain: DrainSettings;
   readonly consolidation: ConsolidationSettings;
+  readonly lifecycle: LifecycleSettings;
   readonly batch: BatchSettings;
   readonly policy: Policy;
 }

@@ -2,6 +2,7 @@ import type { Creation, RequestProgress } from "./batch.ts";
 import type { Command, ConsolidationState } from "./command.ts";
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure } from "./group.ts";
+import type { DueNode } from "./lifecycle.ts";
 import type { Misfit } from "./misfit.ts";
 import type { LearnedTemplate } from "./prediction.ts";
 import type { NodeReason, RemovalCause } from "./reasons.ts";
@@ -62,6 +63,8 @@ export interface StoredGroupState {
   readonly requestedMs?: number | undefined;
   /** The latest scale-up that delivered a node. */
   readonly grewMs?: number | undefined;
+  /** The nodes that the cloud has lately announced that it takes back. */
+  readonly reclaimed?: readonly { readonly node: string; readonly atMs: number }[] | undefined;
   readonly shrankMs?: number | undefined;
   readonly shrinkFailedMs?: number | undefined;
   /** The cloud would not take back a machine that never became a node. That holds up no other removal. */
@@ -171,11 +174,14 @@ export interface StoredState {
   readonly commands: ReadonlyMap<string, Command>;
   /** By workload. */
   readonly evictions: ReadonlyMap<string, readonly Eviction[]>;
+  /** By node and condition, with a space between. */
+  readonly faultySinceMs: ReadonlyMap<string, number>;
   /** This and the rest are by node. */
   readonly startups: ReadonlyMap<string, NodeStartup>;
   readonly unneededSinceMs: ReadonlyMap<string, number>;
   /** The nodes that consolidation means to remove, by its next command or a later one. */
   readonly consolidatableSinceMs: ReadonlyMap<string, number>;
+  readonly dueNodes: ReadonlyMap<string, DueNode>;
   readonly removals: ReadonlyMap<string, Removal>;
   readonly drainFailures: ReadonlyMap<string, FailedDrain>;
   /** When a command claimed it. It outlasts the command for as long as another awaits a node. */
@@ -195,6 +201,8 @@ export const EMPTY_STORED_STATE: StoredState = {
   startups: new Map(),
   unneededSinceMs: new Map(),
   consolidatableSinceMs: new Map(),
+  faultySinceMs: new Map(),
+  dueNodes: new Map(),
   removals: new Map(),
   drainFailures: new Map(),
   claimedReplacements: new Map(),
@@ -212,10 +220,16 @@ export function hasTimers({
   consolidatableSinceMs,
   unregisteredSinceMs,
   schedulerMismatches,
+  faultySinceMs,
   groups,
 }: StoredState): boolean {
   const counting =
-    unneededSinceMs.size + consolidatableSinceMs.size + unregisteredSinceMs.size + schedulerMismatches.size > 0;
+    unneededSinceMs.size +
+      consolidatableSinceMs.size +
+      unregisteredSinceMs.size +
+      schedulerMismatches.size +
+      faultySinceMs.size >
+    0;
   return counting || [...groups.values()].some(({ missing }) => missing);
 }
 
@@ -228,6 +242,7 @@ export function afterGap(stored: StoredState, gapMs: number): StoredState {
     unneededSinceMs: new Map(),
     consolidatableSinceMs: new Map([...stored.consolidatableSinceMs].map(([node, sinceMs]) => [node, sinceMs + gapMs])),
     unregisteredSinceMs: new Map(),
+    faultySinceMs: new Map(),
     schedulerMismatches: new Map([...stored.schedulerMismatches].filter(([, { trial }]) => trial)),
   };
 }

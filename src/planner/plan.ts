@@ -7,6 +7,7 @@ import { type PlanContext, planContext } from "./context.ts";
 import { cooldownOf } from "./disruption/delays.ts";
 import { disrupt } from "./disruption/disrupt.ts";
 import { forgetEndedDrains } from "./disruption/drains.ts";
+import { rollOf } from "./disruption/methods/lifecycle/outdated.ts";
 import { reviewSpending } from "./scaleup/limit-status.ts";
 import { scaleUp } from "./scaleup/scale-up.ts";
 import { warnOfUnmodelledFields } from "./scaleup/unmodelled-fields.ts";
@@ -41,6 +42,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
     podsAwaitNodes: scaledUp.podsAwaitNodes,
     isBuying: context.actions.some(({ kind }) => kind === "grow"),
     unserved: scaledUp.unserved,
+    awaitingRoom: scaledUp.awaitingRoom,
   });
   for (const group of context.groups) group.stored.targetWithoutNodes = targetWithoutNodesOf(group) || undefined;
 
@@ -92,6 +94,7 @@ function statusOf(context: PlanContext, group: NodeGroupState): GroupStatus {
     counts,
     upcoming: upcomingOf(group),
     healthy,
+    roll: rollOf(context, group),
     backoff: activeBackoff(context, group),
   };
 }

@@ -1,7 +1,9 @@
 /** The one definition of the policy file. The parser and schema/policy.schema.json both come from it. */
+
 import * as z from "zod";
-import type { Headroom, HeadroomAmount, Policy } from "../model/policy.ts";
+import { EMPTY_POLICY, type Headroom, type HeadroomAmount, type Policy } from "../model/policy.ts";
 import { deviceRule } from "./devices.ts";
+import { disruption } from "./disruption.ts";
 import { count, list, pattern, refuse, resources, section, timeWindows } from "./fields.ts";
 import { minimum, spendingCap } from "./limits.ts";
 
@@ -62,11 +64,6 @@ const price = section({
   discount: z.number().min(0).lt(1, "must be a share below 1, such as 0.7").optional().describe("The share taken off."),
 }).refine(({ perHour, discount }) => perHour !== undefined || discount !== undefined, "needs perHour or discount");
 
-const disruption = section({
-  paused: z.boolean().default(false).describe("No node is drained or removed."),
-  windows: timeWindows.describe("When consolidation may start; none means always."),
-});
-
 export const policyFile = section({
   version: z.literal(1, "must be 1, the only version that this Bellows reads"),
   headroom: list(headroom, 100).describe("Spare capacity, kept ahead of demand."),
@@ -81,7 +78,7 @@ export const policyFile = section({
     const repeat = names.findIndex((name, index) => names.indexOf(name) < index);
     if (repeat >= 0) return refuse(context, "is taken by an earlier rule", key, repeat, "name");
   }
-  return { ...rules, disruption: disruption ?? { paused: false, windows: [] } };
+  return { ...rules, disruption: disruption ?? EMPTY_POLICY.disruption };
 });
 
 export const policyJsonSchema = (): object => ({

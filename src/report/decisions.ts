@@ -37,6 +37,8 @@ export class DecisionLog implements Observer {
     for (const notice of pass.plan.notices) {
       if (notice.kind === "move-dropped")
         this.#log.info(`Not consolidating ${notice.nodes.join(", ")} after all: ${notice.why}.`);
+      if (notice.kind === "replacement-dropped")
+        this.#log.info(`Not replacing ${notice.nodes.join(", ")} for now: ${notice.why}.`);
       if (notice.kind !== "scale-up-failed") continue;
       const { group, nodes, failure, untilMs } = notice;
       this.#log.warn(

@@ -54,6 +54,7 @@ export function node(name: string, spec: MachineSpec & Partial<Node> = {}): Node
     allocatable: spec.allocatable ?? allocatable,
     ready: spec.ready ?? true,
     suspended: spec.suspended ?? false,
+    ...(spec.conditions && { conditions: spec.conditions }),
   };
 }
 

@@ -33,6 +33,7 @@ export class CloudGroup {
   /** The group can be neither read nor written. */
   error: string | undefined;
   removalHold: string | undefined;
+  rollingItself: string | undefined;
   /** A second writer puts the target back to this soon after each change. */
   heldAt: number | undefined;
 
@@ -46,6 +47,7 @@ export class CloudGroup {
   #target: number;
   #peak: number;
   #made = 0;
+  #revision = 0;
   #pastCost = 0;
   #launching = false;
   #shortfallFailure: LaunchFailure | undefined;
@@ -111,6 +113,22 @@ export class CloudGroup {
     this.#template = declaredTemplate(variantOf(this.#spec));
   }
 
+  /** As `redefine`, and the provider reports the machines that exist as outdated. */
+  publishRevision(changes: Parameters<CloudGroup["redefine"]>[0] = {}): void {
+    this.redefine(changes);
+    this.#revision++;
+    for (const machine of this.#machines) machine.report({ outdated: true });
+  }
+
+  /** The provider tells of a spot interruption, and after `noticeMs` it happens. */
+  announceInterruption(id: string, noticeMs = 2 * MINUTE_MS): void {
+    const interruption = { cause: "a spot interruption", reclaimed: true };
+    this.#live()
+      .find((machine) => machine.id === id)
+      ?.report({ interruption });
+    this.#world.clock.after(noticeMs, () => this.interrupt(id));
+  }
+
   /** Sets the target with no check. Below the number of machines, the cloud picks victims, busy or not. */
   resize(target: number): void {
     this.#target = target;
@@ -164,6 +182,7 @@ export class CloudGroup {
       spot,
       options,
       removalHold,
+      ...(this.#revision > 0 && { revision: String(this.#revision), rollingItself: this.rollingItself }),
       warnings: [],
       autoprovisioned,
     };

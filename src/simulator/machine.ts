@@ -53,6 +53,10 @@ export class Machine {
     this.#publishDevices();
   }
 
+  report(facts: Pick<Instance, "outdated" | "interruption">): void {
+    this.#instance = { ...this.#instance, ...facts };
+  }
+
   failToLaunch(failure: LaunchFailure, hasProviderId: boolean): void {
     this.#instance = { ...this.#instance, failure, ...(!hasProviderId && { providerId: undefined }) };
   }

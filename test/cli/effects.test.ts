@@ -92,6 +92,11 @@ const EFFECTS = {
   "--consolidate": { "consolidation.enabled": true },
   "--consolidate-min-saving=0.3": { "consolidation.minSaving": 0.3 },
   "--consolidate-min-node-age=7s": { "consolidation.minNodeAgeMs": 7000 },
+  "--max-node-age=7s": { "lifecycle.maxNodeAgeMs": 7000 },
+  "--replace-outdated-nodes": { "lifecycle.replaceOutdated": true },
+  "--repair-nodes": { "lifecycle.repair": true },
+  "--buy-for-interrupted-nodes=false": { "lifecycle.buyForInterruptions": false },
+  "--drain-interrupted-nodes": { "lifecycle.drainInterrupted": true },
   "--consolidate-max-nodes=2": { "consolidation.maxNodes": 2 },
 
   "--skip-nodes-with-system-pods=false": { "drain.skipSystemPods": false },

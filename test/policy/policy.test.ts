@@ -60,7 +60,11 @@ const FULL_POLICY = {
       },
     },
   ],
-  disruption: { paused: true, windows: [{ days: [0], startMinute: 0, endMinute: 1440, timeZone: "UTC" }] },
+  disruption: {
+    ...EMPTY_POLICY.disruption,
+    paused: true,
+    windows: [{ days: [0], startMinute: 0, endMinute: 1440, timeZone: "UTC" }],
+  },
 };
 
 const withRule = (...lines) => `version: 1\nheadroom:\n  - name: a\n${lines.map((line) => `    ${line}\n`).join("")}`;
@@ -99,7 +103,11 @@ const faults = [
   ["a tab", "version: 1\ndisruption:\n\tpaused: true", /^p:3: Tabs/],
   ["a repeated key", "version: 1\nprices: []\nprices: []", /^p:3: this key is already set/],
   ["a second document", "version: 1\n---\nversion: 1", /^p:2: a second YAML document/],
-  ["a misspelt key", "version: 1\ndisruption:\n  pause: true", /^p:3: disruption.pause is not a .* paused, windows$/],
+  [
+    "a misspelt key",
+    "version: 1\ndisruption:\n  pause: true",
+    /^p:3: disruption.pause is not a .* paused, windows, budgets, .*$/,
+  ],
   ["a missing slot", withRule("slots: 1"), /^p:3: headroom\[0\].slot is missing/],
   ["a slot of nothing", withRule("slots: 1", "slot: { cpu: 0 }"), /^p:5: headroom\[0\].slot must ask for/],
   ["a bad quantity", withRule("slots: 1", "slot:", "  memory: 2GB"), /^p:6: headroom\[0\].slot.memory must be a qu/],

@@ -96,6 +96,11 @@ export const SHRINKING = {
   "consolidate-min-saving": own(share, "0.1", "The share of the old nodes' price that a replacement must save."),
   "consolidate-min-node-age": own(duration, "10m", "How old a node must be before it is consolidated. Unless given, it follows --scale-down-delay-after-add."),
   "consolidate-max-nodes": own(positiveCount, "5", "How many nodes one consolidation may disrupt."),
+  "max-node-age": own(duration, "0s", "Replace each node within the last tenth of this age. 0 sets no limit."),
+  "replace-outdated-nodes": own(bool, "false", "Replace the nodes that were made from another template than their group's present one."),
+  "repair-nodes": own(bool, "false", "Replace the nodes whose conditions tell of a lasting fault."),
+  "buy-for-interrupted-nodes": own(bool, "true", "Find or buy room for a node's pods as soon as the cloud announces that it ends the machine."),
+  "drain-interrupted-nodes": own(bool, "false", "Also drain and remove such a node, in place of a termination handler."),
 };
 
 // biome-ignore format: one flag a line

@@ -1,12 +1,12 @@
 import type { Labels } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
 import type { Taint } from "../../model/taints.ts";
-import type { ApiNode, ApiTaint } from "./api.ts";
+import type { ApiCondition, ApiNode, ApiTaint } from "./api.ts";
 import { schedulingFeaturesIn } from "./features.ts";
 import { holds, labelsIn, nameOf, oneOf, timeOf } from "./metadata.ts";
 import { resourcesIn } from "./requests.ts";
 import { TAINT_EFFECTS } from "./shape.ts";
-import { NO_LABELS, share, shareList, shareText } from "./share.ts";
+import { NO_LABELS, share, shareList, shareText, sorted } from "./share.ts";
 
 /** Others are dropped: some are large, and some change every few seconds. */
 const KEPT_ANNOTATION = /cluster-autoscaler|kube-bellows|\.x-k8s\.io\/|oraclecloud\.com\//;
@@ -22,6 +22,18 @@ const taint = ({ key = "", value, effect }: ApiTaint): Taint => ({
   // An effect that is not known is taken to repel.
   effect: oneOf(TAINT_EFFECTS, effect) ?? "NoSchedule",
 });
+
+const HEALTHY_KUBELET = new Set([
+  "Ready=True",
+  ...["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"].map((type) => `${type}=False`),
+]);
+
+/** Without their times and messages, most nodes of a cluster share one record. */
+function notableConditions(conditions: readonly ApiCondition[] = []): Labels | undefined {
+  const pairs = conditions.map(({ type = "", status = "" }): [string, string] => [type, status]);
+  const notable = pairs.filter((pair) => !HEALTHY_KUBELET.has(pair.join("=")));
+  return notable.length > 0 ? share(sorted(Object.fromEntries(notable))) : undefined;
+}
 
 export function projectNode(node: ApiNode): Node {
   const { metadata, spec, status } = node;
@@ -41,6 +53,7 @@ export function projectNode(node: ApiNode): Node {
     allocatable: share(resourcesIn(status?.allocatable ?? status?.capacity)),
     ready: holds(conditions, "Ready") && !holds(conditions, "DiskPressure") && !holds(conditions, "NetworkUnavailable"),
     suspended: holds(conditions, "Suspended"),
+    conditions: notableConditions(conditions ?? undefined),
     declaredFeatures: features && share(features),
   };
 }

@@ -1,6 +1,8 @@
 /** The stored form of what scale-down and consolidation remember. */
+
 import * as z from "zod/mini";
 import type { Command, ConsolidationState } from "../command.ts";
+import { LIFECYCLE_CAUSES } from "../lifecycle.ts";
 import { CAUSES_OF_REMOVAL, type NodeReason } from "../reasons.ts";
 import type { Refusal, Removal } from "../stored-state.ts";
 import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
@@ -26,6 +28,7 @@ const command: Schema<Command> = z.object({
     force: maybeFlag,
     atomic: maybeFlag,
     exclusive: maybeFlag,
+    withoutRoom: maybeFlag,
     keepsServing: maybeFlag,
     forceAfterMs: maybeNumber,
   }),
@@ -52,6 +55,8 @@ export const DISRUPTION_STATE = {
   consolidation,
   unneededSinceMs: number,
   consolidatableSinceMs: number,
+  faultySinceMs: number,
+  dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, inLine: z.boolean() }),
   removals: removal,
   drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
   claimedReplacements: number,
@@ -65,6 +70,7 @@ export const DISRUPTION_KEYS = { consolidatableSinceMs: "wastefulSinceMs", refus
 
 /** Of a group's state. */
 export const GROUP_DISRUPTION_FIELDS = {
+  reclaimed: z.optional(z.array(z.object({ node: text, atMs: number }))),
   shrankMs: maybeNumber,
   shrinkFailedMs: maybeNumber,
   removalRefused: z.optional(z.object({ message: text, untilMs: number })),

@@ -206,7 +206,7 @@ export class CommandRunner {
       else if (command.phase !== "launching") return { why: `pod ${drain.pod} now holds its node`, mayRecur: true };
     }
     const isEmpty = [...drains.values()].every(({ evicted }) => evicted.length === 0);
-    if (command.phase !== "launching" && ledger.mayStartDrain(isEmpty)) {
+    if (command.phase !== "launching" && ledger.mayStartDrain(command.cause, isEmpty)) {
       const why = this.#obstacleTo(command, drains);
       if (why) return { why, mayRecur: true };
       command = this.#drainNext(command, drains);
@@ -220,7 +220,7 @@ export class CommandRunner {
       softTainted: ledger.softTainted,
     });
     ledger.simulation.excludeAsDestinations(pending.map(nameOf));
-    ledger.minimums.recordRemoval(pending);
+    ledger.minimums.recordPending(pending, awaited);
     return command;
   }
 
@@ -250,7 +250,7 @@ export class CommandRunner {
     for (const [member, drain] of drains) {
       const { group } = member;
       const groupWaits = !canWrite(group) || removalHoldOf(member) !== undefined;
-      const hasPlace = ledger.mayStartDrain(drain.evicted.length === 0) || command.policy.atomic;
+      const hasPlace = ledger.mayStartDrain(command.cause, drain.evicted.length === 0, member) || command.policy.atomic;
       if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.evicted)) break;
       ledger.budgets.spend(drain.evicted);
       startDrain(context, command, member, drain);

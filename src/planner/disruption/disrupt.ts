@@ -10,16 +10,35 @@ import { explainNodes, warnOfStuckNodes } from "./explain.ts";
 import { Ledger } from "./ledger.ts";
 import type { Method, ScaleUpFacts } from "./method.ts";
 import { consolidation } from "./methods/consolidation/consolidation.ts";
+import { age } from "./methods/lifecycle/age.ts";
+import { held } from "./methods/lifecycle/cause.ts";
+import { reviewDueNodes } from "./methods/lifecycle/due-nodes.ts";
+import { drainInterrupted, interruption } from "./methods/lifecycle/interruption.ts";
+import { outdated } from "./methods/lifecycle/outdated.ts";
+import { repair } from "./methods/lifecycle/repair.ts";
+import { replacing } from "./methods/lifecycle/replace.ts";
+import { retire } from "./methods/lifecycle/retire.ts";
 import { empty, underused } from "./methods/unneeded.ts";
 import { unready } from "./methods/unready.ts";
 import { zeroOrMax } from "./methods/zero-or-max.ts";
+import { policyHoldOf } from "./node-budgets.ts";
 import { nameOf } from "./nodes.ts";
 import { ProposalQueue } from "./proposals.ts";
 import { launchReplacements } from "./replacements.ts";
 import { releaseOrphans, releaseUnmanaged, updateSoftTaints } from "./taints.ts";
 
+const REPLACING = [repair, retire, outdated, age];
+
 /** Most urgent first. An earlier method has first pick of nodes, room and budgets. */
-const METHODS: readonly Method[] = [zeroOrMax, unready, empty, consolidation, underused];
+const METHODS: readonly Method[] = [
+  zeroOrMax,
+  drainInterrupted,
+  ...REPLACING.map(replacing),
+  unready,
+  empty,
+  consolidation,
+  underused,
+];
 
 /** Returns why each node stays, or how it goes. */
 export function disrupt(
@@ -27,6 +46,7 @@ export function disrupt(
   projected: ProjectedCluster,
   scaleUp: ScaleUpFacts,
 ): Map<string, NodeReason> {
+  const holds = reviewDueNodes(state, [interruption, ...REPLACING]);
   const ledger = new Ledger(state, projected, scaleUp.unserved);
   const context = { ...state, projected, ledger, scaleUp };
   const runner = new CommandRunner(context, METHODS);
@@ -36,12 +56,16 @@ export function disrupt(
   ledger.claim(orphans);
 
   const queue = new ProposalQueue(context);
+  for (const [name, hold] of holds) queue.noteWait([name], held(hold));
   const all = candidatesOf(context);
   for (const method of METHODS) {
-    const candidates = all.filter(({ member }) => !ledger.isClaimed(nameOf(member)));
+    const candidates = all.filter(
+      ({ member }) => !ledger.isClaimed(nameOf(member)) && !policyHoldOf(context, member, method.name),
+    );
     const endings = runner.endings.filter(({ command }) => command.method === method.name);
     for (const wish of method.propose({ ...context, candidates, endings })) {
       if (wish.kind === "remove") queue.submit(method, wish);
+      else if (wish.kind === "wait") queue.noteWait(wish.nodes, wish.reason);
       else {
         ledger.claim(wish.nodes);
         queue.note(wish.nodes, wish.reason);
@@ -58,5 +82,5 @@ export function disrupt(
   updateSoftTaints(context);
   releaseUnmanaged(context);
   warnOfStuckNodes(context);
-  return explainNodes(context, METHODS, queue.notes);
+  return explainNodes(context, METHODS, queue);
 }

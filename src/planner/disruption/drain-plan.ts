@@ -3,10 +3,10 @@ import { byKey } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
+import { recreatedPod } from "../simulation/recreated-pod.ts";
 import { estimatePerHour } from "../state/price.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
-import { recreatedPod } from "./recreated-pod.ts";
 import { workloadOf } from "./repeated-evictions.ts";
 
 export type HeldByPod = Extract<NodeReason, { kind: "held-by-pod" }>;

@@ -5,9 +5,9 @@ import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { DELETION_TAINT, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
 import { ownerResourceOf } from "../../model/workloads.ts";
+import { controllerOf } from "../simulation/recreated-pod.ts";
 import { isOverdue } from "../state/usage.ts";
 import type { Budgets } from "./budgets.ts";
-import { controllerOf } from "./recreated-pod.ts";
 
 export type DrainVerdict =
   /** It is evicted, and needs room elsewhere. */

@@ -4,6 +4,7 @@ import type { Command } from "../../model/command.ts";
 import { HOUR_MS } from "../../model/duration.ts";
 import { internShape } from "../../model/intern.ts";
 import { labelOf } from "../../model/labels.ts";
+import { isLifecycleCause } from "../../model/lifecycle.ts";
 import { CORDONED_BEFORE_ANNOTATION } from "../../model/node.ts";
 import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
 import type { Removal } from "../../model/stored-state.ts";
@@ -28,7 +29,12 @@ export function forgetEndedDrains(context: StateContext): void {
 export function startDrain(context: PlanContext, command: Command, member: ManagedNode, { evicted }: DrainPlan): void {
   const [node, group, empty] = [nameOf(member), member.group.id, evicted.length === 0];
   const isUnready = member.state === "unready";
-  const cause = isUnready ? "unready" : empty && command.cause === "underutilized" ? "empty" : command.cause;
+  const cause =
+    isUnready && !isLifecycleCause(command.cause)
+      ? "unready"
+      : empty && command.cause === "underutilized"
+        ? "empty"
+        : command.cause;
   context.stored.removals.set(node, { group, cause, startedMs: context.nowMs, empty, phase: "tainting" });
   member.group.stored.shrankMs = context.nowMs;
   const force = isUnready || command.policy.force === true;
@@ -83,19 +89,20 @@ export function continueDrain(
   const { node, group, state } = member;
   if (phase !== "tainting" && !hasTaint(node.taints, DELETION_TAINT)) return "something else lifted its taint";
   if (cause === "unready" && state === "ready") return "it is Ready again";
-  if (canWrite(group) && ledger.minimums.brokenBy([member])) return "a minimum now needs it";
+  if (cause !== "interruption" && canWrite(group) && ledger.minimums.brokenBy([member]))
+    return "a minimum now needs it";
 
   const drain = ledger.planDrain(member, true);
   if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it`;
   const newcomer = phase === "drained" ? drain.evicted[0] : undefined;
   if (newcomer) return `pod ${podPath(newcomer)} arrived on it`;
-  const waiting = firstToFit(context, member, unserved);
+  const waiting = policy.withoutRoom ? undefined : firstToFit(context, member, unserved);
   if (waiting && unserved.delete(waiting)) return `pod ${podPath(waiting)} needs it, and no other node can be had`;
 
   const moved = new Map([[node.key, drain.moved]]);
   const result = ledger.simulation.commit({ moved, destinations, softTainted: ledger.softTainted });
   // Once pods are evicted, stopping would waste that. A command with a tainting phase checked the room just before.
-  const mayStop = phase === "tainting" && !policy.exclusive && replacements.length === 0;
+  const mayStop = phase === "tainting" && !policy.exclusive && !policy.withoutRoom && replacements.length === 0;
   if (result.kind === "no-room" && mayStop) return "its pods no longer fit elsewhere";
   ledger.budgets.spend(drain.evicted);
   ledger.minimums.recordRemoval([member]);
@@ -106,7 +113,10 @@ export function continueDrain(
 export function deleteInstances(context: StateContext, drained: readonly ManagedNode[]): void {
   const { groups } = context;
   for (const group of drained.length > 0 ? groups : []) {
-    const members = drained.filter((member) => member.group === group);
+    // An interrupted node is drained even at the minimum, and its machine is then left to the cloud.
+    const members = drained
+      .filter((member) => member.group === group)
+      .slice(0, Math.max(0, group.target - group.reading.min));
     if (members.length === 0 || !canWrite(group)) continue;
     const [instances, nodes] = [members.map(({ instance }) => instance?.id ?? ""), members.map(nameOf)];
     sendWrite(context, group, {

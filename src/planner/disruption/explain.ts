@@ -1,28 +1,35 @@
 /** Explanations and warnings. They are derived when all is decided, and no rule reads them. */
 
 import { type Command, isInProgress } from "../../model/command.ts";
+import { isLifecycleCause, type ReplacementHold } from "../../model/lifecycle.ts";
 import { isMarkedForDeletion } from "../../model/node.ts";
-import type { NodeReason } from "../../model/reasons.ts";
+import type { ConsolidationHold, NodeReason, RemovalCause } from "../../model/reasons.ts";
 import type { PlanContext } from "../context.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import type { DisruptionContext, Method } from "./method.ts";
+import { policyHoldOf } from "./node-budgets.ts";
 import { isManaged, type ManagedNode, nameOf, unremovableReason } from "./nodes.ts";
 import { joinedNamesOf } from "./replacements.ts";
 import { isUnderused, utilizationOf } from "./utilization.ts";
 
 const MOST_NAMED = 3;
 
+/** The steps that a consolidation and a replacement have in common are told under the name of the one at hand. */
+export const reasonOfCause = (cause: RemovalCause, hold: Extract<ConsolidationHold, ReplacementHold>): NodeReason => ({
+  kind: isLifecycleCause(cause) ? "replacement" : "consolidation",
+  hold,
+});
+
 function* reasonsOfCommand({ stored }: PlanContext, command: Command): Generator<[string, NodeReason]> {
-  const { nodes, phase, replacements, destinations } = command;
+  const { cause, nodes, phase, replacements, destinations } = command;
   const groups = [...new Set(replacements.map(({ group }) => group))];
   for (const name of isInProgress(command) ? [...destinations, ...joinedNamesOf(command)] : [])
-    yield [name, { kind: "consolidation", hold: { why: "receiving", from: nodes } }];
+    yield [name, reasonOfCause(cause, { why: "receiving", from: nodes })];
   for (const name of nodes) {
     const removal = stored.removals.get(name);
     if (removal) yield [name, { kind: "removing", cause: removal.cause }];
-    else if (phase === "launching")
-      yield [name, { kind: "consolidation", hold: { why: "awaits-replacement", groups } }];
-    else yield [name, { kind: "queued" }];
+    else if (phase === "launching") yield [name, reasonOfCause(cause, { why: "awaits-replacement", groups })];
+    else yield [name, isLifecycleCause(cause) ? { kind: "replacement", hold: { why: "in-line" } } : { kind: "queued" }];
   }
 }
 
@@ -32,9 +39,11 @@ function reasonToStay(context: DisruptionContext, member: ManagedNode, note?: No
   const { node, group } = member;
   if (isMarkedForDeletion(node)) return { kind: "deferred" };
   const unremovable = unremovableReason(context, member);
-  const isPassing = unremovable?.kind === "group-held" || unremovable?.kind === "drain-failed";
+  const isDue = context.stored.dueNodes.has(node.key);
+  const isPassing = !isDue && (unremovable?.kind === "group-held" || unremovable?.kind === "drain-failed");
   if (unremovable && !isPassing) return unremovable;
   if (note) return note;
+  if (isDue) return ledger.inUseReason(member) ?? { kind: "deferred" };
   // A busy node would stay without its group's passing troubles, so they are not its reason.
   const use = utilizationOf(context, node, group.options);
   if (!isUnderused(context, member, use)) return { kind: "utilized", ...use };
@@ -45,7 +54,7 @@ function reasonToStay(context: DisruptionContext, member: ManagedNode, note?: No
 export function explainNodes(
   context: DisruptionContext,
   methods: readonly Method[],
-  notes: ReadonlyMap<string, NodeReason>,
+  notes: { noteOn(name: string): NodeReason | undefined },
 ): Map<string, NodeReason> {
   const ofCommands = new Map(
     [...context.stored.commands.values()].flatMap((each) => [...reasonsOfCommand(context, each)]),
@@ -59,9 +68,12 @@ export function explainNodes(
     }
     let reason =
       (member.state === "starting" ? undefined : ofCommands.get(name)) ??
-      reasonToStay(context, member, notes.get(name));
+      reasonToStay(context, member, notes.noteOn(name));
     for (const refine of refiners) reason = refine(member, reason) ?? reason;
-    reasons.set(name, reason);
+    const hold = reason.kind === "consolidation" && policyHoldOf(context, member, "consolidation");
+    if (hold && !context.ledger.isClaimed(name)) reason = { kind: "replacement", hold };
+    const due = context.stored.dueNodes.get(name)?.cause;
+    reasons.set(name, due && reason.kind !== "removing" ? { ...reason, due } : reason);
   }
   return reasons;
 }

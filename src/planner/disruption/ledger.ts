@@ -1,4 +1,5 @@
 import { type DrainPolicy, isInProgress } from "../../model/command.ts";
+import { isLifecycleCause } from "../../model/lifecycle.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import { PlannedNodes, scaleUpBlockerOf } from "../scaleup/planned-nodes.ts";
@@ -12,6 +13,7 @@ import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
 import type { DrainContext } from "./drain-rules.ts";
 import { incomingPods } from "./incoming-pods.ts";
 import { MinimumSizes } from "./minimums.ts";
+import { NodeBudgets } from "./node-budgets.ts";
 import { type ManagedNode, nameOf, removalHoldOf } from "./nodes.ts";
 import { reviewEvictions } from "./repeated-evictions.ts";
 import { ReplacementSpending } from "./replacement-spending.ts";
@@ -52,6 +54,7 @@ export const evictedPodsOf = (drains: Drains): Pod[] => [...drains.values()].fla
 export class Ledger {
   readonly minimums: MinimumSizes;
   readonly budgets: Budgets;
+  readonly nodeBudgets: NodeBudgets;
   readonly spending: ReplacementSpending;
   /** The nodes that bear the soft taint, or are about to. */
   readonly softTainted: ReadonlySet<string>;
@@ -71,6 +74,7 @@ export class Ledger {
     this.#projected = projected;
     this.minimums = new MinimumSizes(context);
     this.budgets = new Budgets(cluster);
+    this.nodeBudgets = new NodeBudgets(context);
     this.softTainted = new Set(softTaintedNodes(context).keys());
     this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(context) };
     this.#incoming = incomingPods(context);
@@ -119,13 +123,16 @@ export class Ledger {
   }
 
   /** Takes all that the proposal needs, or nothing. A grant `byFirstFit` is of one node, and only runs its timer. */
-  grant({ nodes, replacements = [], destinations = [], ownTimers, policy }: Proposal, byFirstFit = false): Grant {
+  grant(
+    { cause, nodes, replacements = [], destinations = [], ownTimers, policy }: Proposal,
+    byFirstFit = false,
+  ): Grant {
     const names = nodes.map(nameOf);
     const refuse = (reason: NodeReason, node = names[0] ?? ""): Grant => ({ kind: "refused", node, reason });
     if (!policy?.atomic && nodes.some(({ group }) => group.options.zeroOrMax))
       return refuse({ kind: "group-held", why: "it may only lose all of its nodes at once" });
     const minimum = this.minimums.brokenBy(nodes, replacements);
-    if (minimum) return refuse(minimum);
+    if (minimum && cause !== "interruption") return refuse(minimum);
     if (replacements.length > 0 && !this.hasSurgeRoomFor(replacements))
       return refuse({ kind: "group-held", why: "a maximum leaves no room for a replacement" });
     const overspending = this.spending.obstacleTo(nodes, replacements, policy);
@@ -148,7 +155,7 @@ export class Ledger {
     const result = byFirstFit
       ? this.simulation.commitByFirstFit(names[0] ?? "", [...moved.values()].flat())
       : this.simulation.commit({ moved, replacements, destinations, softTainted });
-    if (result.kind === "no-room") return refuse(result.reason, result.from);
+    if (result.kind === "no-room" && !policy?.withoutRoom) return refuse(result.reason, result.from);
     this.claim([...names, ...destinations]);
     this.minimums.recordRemoval(nodes, replacements);
     this.budgets.spend(evicted);
@@ -157,13 +164,19 @@ export class Ledger {
     return { kind: "granted", drains };
   }
 
-  /** Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none. */
-  mayStartDrain(isEmpty: boolean): boolean {
+  /**
+   * Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none.
+   * A lifecycle cause has its place in the node budgets instead, and has had it since its grant.
+   */
+  mayStartDrain(cause: RemovalCause, isEmpty: boolean, member?: ManagedNode): boolean {
+    if (isLifecycleCause(cause)) return true;
+    if (cause === "consolidated" && member && this.nodeBudgets.holdOf(member.group, "consolidation")) return false;
     const { maxRemovals, maxDrains } = this.#context.settings.scaleDown;
     let [removals, drains] = [0, 0];
     for (const [name, removal] of this.#context.stored.removals) {
-      const member = this.#context.members.get(name);
-      if (removal.phase === "drained" && member && (member.group?.reading.error ?? removalHoldOf(member))) continue;
+      const going = this.#context.members.get(name);
+      if (removal.phase === "drained" && going && (going.group?.reading.error ?? removalHoldOf(going))) continue;
+      if (isLifecycleCause(removal.cause)) continue;
       removals++;
       if (!removal.empty && removal.phase !== "drained") drains++;
     }
@@ -171,8 +184,9 @@ export class Ledger {
   }
 
   /** What a proposal that is due must still wait for. `isEmpty` says that it evicts no pod. */
-  queueReason({ nodes, replacements = [], policy = {} }: Proposal, isEmpty: boolean): NodeReason | undefined {
+  queueReason({ cause, nodes, replacements = [], policy = {} }: Proposal, isEmpty: boolean): NodeReason | undefined {
     const { commands, removals } = this.#context.stored;
+    if (cause === "interruption" && replacements.length === 0) return undefined;
     if (replacements.some((group) => scaleUpBlockerOf(this.#context, group)))
       return { kind: "group-held", why: "no replacement can be bought at present" };
     const written = replacements.length > 0 ? replacements : nodes.map(({ group }) => group);
@@ -182,6 +196,6 @@ export class Ledger {
       return { kind: "queued", behind: "consolidation" };
     if (policy.exclusive && [...removals.values()].some(({ empty, phase }) => !empty && phase !== "drained"))
       return { kind: "queued", behind: "drains" };
-    return this.mayStartDrain(isEmpty) ? undefined : { kind: "queued" };
+    return this.mayStartDrain(cause, isEmpty) ? undefined : { kind: "queued" };
   }
 }

@@ -16,6 +16,8 @@ export interface ScaleUpFacts {
   readonly isBuying: boolean;
   /** Pending pods for which no node can be bought. */
   readonly unserved: readonly Pod[];
+  /** The interrupted nodes that have a pod whose room is not Ready yet. */
+  readonly awaitingRoom: ReadonlySet<string>;
 }
 
 export interface DisruptionContext extends StateContext {
@@ -53,6 +55,11 @@ export interface Hold {
   readonly reason: NodeReason;
 }
 
+/** Why a method does not remove these nodes yet, though it means to. The methods after it may. */
+export interface Wait extends Omit<Hold, "kind"> {
+  readonly kind: "wait";
+}
+
 export interface MethodInput extends DisruptionContext {
   /** Those that are still unclaimed. The underused come first, in the order in which they should go. */
   readonly candidates: readonly Candidate[];
@@ -65,7 +72,7 @@ export interface Method {
   /** Stored in its commands, so it must not change between releases. */
   readonly name: string;
   /** Each proposal is granted or refused before the next is asked for. */
-  propose(context: MethodInput): Iterable<Proposal | Hold>;
+  propose(context: MethodInput): Iterable<Proposal | Hold | Wait>;
   /** Why a node of one of its commands should stay after all. */
   abortReason?(context: PlanContext, member: ManagedNode): string | undefined;
   /** It reads `endings` and backs itself off, so the nodes of its aborted commands are not backed off one by one. */

@@ -41,6 +41,12 @@ export class MinimumSizes {
     for (const member of netLossOf(nodes, replacements)) this.#count(member, -1);
   }
 
+  /** For a command whose `awaited` replacements are in their groups' targets already, and not Ready yet. */
+  recordPending(nodes: readonly ManagedNode[], awaited: readonly NodeGroupState[]): void {
+    const lost = netLossOf(nodes, awaited);
+    for (const member of nodes) this.#count(member, -1, lost.includes(member));
+  }
+
   /** A working node never goes so that a dead or absent one can make up the minimum. */
   #minimumUnder(member: ManagedNode): NodeReason | undefined {
     const { group, state } = member;
@@ -52,11 +58,11 @@ export class MinimumSizes {
     return floor && { kind: "cluster-min", limit: floor.limit, min: floor.min };
   }
 
-  #count(member: ManagedNode, change: number): void {
+  #count(member: ManagedNode, change: number, changesReady = true): void {
     const { group, state } = member;
     const left = this.#left.get(group);
     if (left) left.all += change;
-    if (left && state === "ready") left.ready += change;
+    if (left && changesReady && state === "ready") left.ready += change;
     this.#limits.addNode(member, change);
   }
 }

@@ -1,7 +1,9 @@
 import type { Command } from "../../model/command.ts";
+import { isLifecycleCause } from "../../model/lifecycle.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { startCommand } from "./commands.ts";
 import { delayOf } from "./delays.ts";
+import { reasonOfCause } from "./explain.ts";
 import { evictedPodsOf, type Proposal } from "./ledger.ts";
 import type { DisruptionContext, Method } from "./method.ts";
 import { heldWith, nameOf } from "./nodes.ts";
@@ -19,8 +21,8 @@ export class ProposalQueue {
   readonly started: Command[] = [];
   /** The nodes whose unneeded timers go on. */
   readonly timed = new Set<string>();
-  /** What became of each node, for the explanations alone. */
-  readonly notes = new Map<string, NodeReason>();
+  readonly #notes = new Map<string, NodeReason>();
+  readonly #waits = new Map<string, NodeReason>();
   readonly #context: DisruptionContext;
   #effortLeft: number;
   #effortOfGrants = 0;
@@ -31,7 +33,17 @@ export class ProposalQueue {
   }
 
   note(names: readonly string[], reason: NodeReason): void {
-    for (const name of names) if (!this.notes.has(name)) this.notes.set(name, reason);
+    for (const name of names) if (!this.#notes.has(name)) this.#notes.set(name, reason);
+  }
+
+  noteWait(names: readonly string[], reason: NodeReason): void {
+    for (const name of names) this.#waits.set(name, reason);
+  }
+
+  /** What became of a node, for its explanation alone. A wait says more than a later method's refusal. */
+  noteOn(name: string): NodeReason | undefined {
+    const wait = this.#context.ledger.isClaimed(name) ? undefined : this.#waits.get(name);
+    return wait ?? this.#notes.get(name) ?? this.#waits.get(name);
   }
 
   submit(method: Method, proposal: Proposal): void {
@@ -64,6 +76,7 @@ export class ProposalQueue {
     }
 
     this.#effortOfGrants += effort;
+    if (isLifecycleCause(proposal.cause)) ledger.nodeBudgets.recordGrant(nodes, method.name);
     names.forEach((name, i) => {
       refusals.delete(name);
       if (ownTimers) return;
@@ -73,6 +86,6 @@ export class ProposalQueue {
     const delay = earlyDelay ?? delayOf(this.#context, proposal, sinceMs, evictedPodsOf(grant.drains).length === 0);
     if (!delay) return void this.started.push(startCommand(context, method, proposal, grant.drains));
     this.note(names, delay);
-    this.note(destinations, { kind: "consolidation", hold: { why: "receiving", from: names } });
+    this.note(destinations, reasonOfCause(proposal.cause, { why: "receiving", from: names }));
   }
 }

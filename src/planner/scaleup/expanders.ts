@@ -1,4 +1,5 @@
 /** Expanders narrow the groups that may grow next. Cost chooses among those that are left. */
+
 import { digest } from "../../model/digest.ts";
 import type { Action, ExpansionOption } from "../../model/plan.ts";
 import type { Pod } from "../../model/pod.ts";
@@ -9,6 +10,7 @@ import { getOrCreate } from "../../scheduling/memo.ts";
 import { greedyPacking } from "../binpacking/greedy.ts";
 import type { Item } from "../binpacking/packing.ts";
 import type { PlanContext } from "../context.ts";
+import { keepsLosingNodes } from "../state/interruptions.ts";
 import { estimatePerHour } from "../state/price.ts";
 import { type FitMatrix, kindOf, type NodeGroupOption } from "./fit-matrix.ts";
 import type { PlannedNodes } from "./planned-nodes.ts";
@@ -108,7 +110,8 @@ export class Expanders {
       getOrCreate(expansions, option, () =>
         expansionOf(matrix, items, plannedNodes.roomIn(option.group), option, stride),
       );
-    let kept = options;
+    const steady = options.filter(({ group }) => !keepsLosingNodes(group));
+    let kept = steady.length > 0 ? steady : options;
     for (const expander of expanders) {
       if (expander === "grpc") kept = this.#askRemote(matrix, kept, expansion);
       else if (kept.length > 1) kept = lowest(kept, (option) => this.#score(expander, option, expansion));

@@ -6,8 +6,10 @@ import type { PodReason } from "../../model/reasons.ts";
 import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
+import { noteReclaimedNodes } from "../state/interruptions.ts";
 import type { BoughtNodes, ScaleUpContext } from "./context.ts";
 import { contestedGroupsOf } from "./demand/contested-groups.ts";
+import { InterruptedPods } from "./demand/interrupted-pods.ts";
 import { reasonToIgnore } from "./demand/pending-pods.ts";
 import { Requests } from "./demand/provisioning-requests.ts";
 import { SpareCapacity } from "./demand/spare-capacity.ts";
@@ -36,6 +38,8 @@ export interface ScaleUpResult {
   readonly podsAwaitNodes: boolean;
   /** Pending pods for which no node can be bought. */
   readonly unserved: readonly Pod[];
+  /** The interrupted nodes that have a pod whose room is not Ready yet. */
+  readonly awaitingRoom: ReadonlySet<string>;
   readonly priorityOf: (groupId: string) => number;
 }
 
@@ -98,14 +102,16 @@ function reasonOfAssumed(context: ScaleUpContext, bought: BoughtNodes, pod: Pod,
   return disagreementOver(context, pod, host.name) ?? { kind: "fits-existing", node: host.name };
 }
 
-/** Serves pending pods, then ProvisioningRequests, then spare capacity, and asks for all new nodes together. */
+/** Serves pending pods, those of interrupted nodes, ProvisioningRequests and spare capacity, in that order. */
 export function scaleUp(state: StateContext, projected: ProjectedCluster): ScaleUpResult {
   reviewMismatches(state);
+  noteReclaimedNodes(state);
   for (const group of state.groups) reviewUse(state, group);
   const context = scaleUpContext(state, projected);
   const [verdicts, requests, spare] = [new PodVerdicts(), new Requests(context), new SpareCapacity(context)];
+  const interrupted = new InterruptedPods(context);
   const pending = pendingDemand(context, verdicts, requests);
-  const demand = [...pending, ...requests.demand, ...spare.demand];
+  const demand = [...pending, ...interrupted.demand, ...requests.demand, ...spare.demand];
   noteMispredictions(context, demand);
   const nominations = new Nominations(context, pending);
   const planner = new ScaleUpPlanner(context, demand, nominations);
@@ -113,6 +119,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   const unmet = servePods(planner, pending, verdicts);
   const misses = missesOf(context, planner.plannedNodes, samplesOf(unmet));
   const assumedPending = new Map(planner.assumed);
+  const awaitingRoom = interrupted.serve(planner);
   requests.provide(planner);
   const atLimit = misses
     .map((each) => each.filter(({ obstacle }) => obstacle.kind === "limit"))
@@ -144,6 +151,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
     nominations: nominations.of(assumedPending),
     batch: { requests: requests.verdicts, buffers: spare.bufferVerdicts(bought, planner.assumed) },
     lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
+    awaitingRoom,
     priorityOf: context.priorityOf,
     podsAwaitNodes: [...assumedPending.values()].some(({ planned }) => planned),
     unserved: unmet.flatMap(({ waiting }, i) => (isFinal(i) ? waiting : [])),

@@ -24,6 +24,7 @@ const STATUS_KEYS = new Set([
   "node.kubernetes.io/pid-pressure",
   "node.cloudprovider.kubernetes.io/shutdown",
   "cloud.google.com/impending-node-termination",
+  "remediator.kubernetes.azure.com/unschedulable",
   "NodeWithImpairedVolumes",
   "node.kubernetes.io/out-of-service",
   "node.cluster.x-k8s.io/outdated-revision",

@@ -23,6 +23,7 @@ const UNREMOVABLE: Record<NodeReason["kind"], string> = {
   "no-room": "NoPlaceToMovePods",
   reserved: "NoPlaceToMovePods",
   consolidation: "NotUnneededOtherReason",
+  replacement: "NotUnneededOtherReason",
   "group-held": "NotUnneededOtherReason",
   "shared-machine": "NotUnneededOtherReason",
   "drain-failed": "RecentlyUnremovable",

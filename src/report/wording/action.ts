@@ -32,6 +32,7 @@ const PURPOSES: Record<Grow["why"], string> = {
   headroom: "to keep headroom",
   consolidation: "to replace dearer nodes",
   replacement: "to replace nodes that must go",
+  interruption: "for the pods of nodes that the cloud is about to end",
   "provisioning-request": "for a ProvisioningRequest",
 };
 

@@ -4,6 +4,7 @@ import { CPU, MEMORY } from "../../model/resources.ts";
 import { explainHold } from "./consolidation.ts";
 import { explainBlock } from "./drain.ts";
 import { UNHEALTHY_CLUSTER } from "./group.ts";
+import { explainReplacementHold, WHY_DUE } from "./lifecycle.ts";
 import { explainMisfit } from "./misfit.ts";
 import { type Explanation, LIMIT_FLAGS, limitText, percent, span } from "./phrases.ts";
 
@@ -13,6 +14,7 @@ export const REMOVAL_CAUSES: Record<RemovalCause, string> = {
   underutilized: "it is underused and its pods fit elsewhere",
   unready: "it has been unready and unneeded for too long",
   consolidated: "its pods can run for less elsewhere",
+  ...WHY_DUE,
 };
 
 const DISABLED: Record<Extract<NodeReason, { kind: "disabled" }>["by"], Explanation> = {
@@ -55,6 +57,8 @@ function explainNoRoom({ pod, nearest }: Extract<NodeReason, { kind: "no-room" }
 /** Why a node stays, or how it goes. "It" is the node. */
 export function explainNode(reason: NodeReason, nowMs: number): Explanation {
   const explanation = explainCause(reason, nowMs);
+  if (reason.due)
+    return { ...explanation, cause: `it is due to go because ${WHY_DUE[reason.due]}; ${explanation.cause}` };
   const saysSo =
     reason.kind === "unneeded" ||
     (reason.kind === "removing" && reason.cause === "unready") ||
@@ -119,6 +123,8 @@ function explainCause(reason: NodeReason, nowMs: number): Explanation {
       return { cause: `its room is kept for ${reason.holder}` };
     case "consolidation":
       return explainHold(reason.hold, nowMs);
+    case "replacement":
+      return explainReplacementHold(reason.hold, nowMs);
     case "group-held":
       return { cause: `its group may not lose it now: ${reason.why}` };
     case "drain-failed":

@@ -1,4 +1,5 @@
 /** Short titles under which pods and nodes with the same kind of cause are counted together. */
+import { isLifecycleCause, type LifecycleCause } from "../../model/lifecycle.ts";
 import type { NodeReason, PodReason } from "../../model/reasons.ts";
 import { missKindOf } from "./group.ts";
 
@@ -59,6 +60,15 @@ const PASSING_NODE: Titles = {
   reserved: "room kept for pods or headroom",
   consolidation: "waiting for consolidation",
   "small-saving": "in use, with no cheaper home",
+  "node-budget": "waiting for a node budget",
+  "outside-window": "waiting for a time window",
+  "in-line": "in line to be replaced",
+  "first-node": "waiting for the first new node",
+  "cloud-rolls": "left to the cloud",
+  "awaits-replacement": "replacement on its way",
+  "awaits-room": "room for its pods on its way",
+  "not-drained": "not drained by Bellows",
+  receiving: "room kept for a replaced node's pods",
 };
 
 const STUCK_NODE: Titles = {
@@ -74,6 +84,16 @@ const STUCK_NODE: Titles = {
   "disabled-annotation": "scale-down disabled on the node",
   "disabled-flag": "scale-down switched off",
   "disabled-pause": "disruption paused",
+  "policy-opt-out": "opted out in the policy file",
+  "false-alarm": "too many faults at once",
+};
+
+const DUE: Record<LifecycleCause, string> = {
+  retire: "retired",
+  age: "too old",
+  outdated: "outdated",
+  repair: "faulty",
+  interruption: "interrupted",
 };
 
 /** A cause with no title of its own is told by its id. */
@@ -89,6 +109,13 @@ export function podTopic(reason: PodReason): Topic {
 }
 
 export function nodeTopic(reason: NodeReason): Topic {
+  const topic = plainNodeTopic(reason);
+  const due = reason.kind === "removing" && isLifecycleCause(reason.cause) ? reason.cause : reason.due;
+  return due ? { ...topic, id: `${due}-${topic.id}`, title: `${DUE[due]}: ${topic.title}` } : topic;
+}
+
+function plainNodeTopic(reason: NodeReason): Topic {
+  if (reason.kind === "replacement") return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   if (reason.unready && reason.kind === "utilized") return { id: "unready", title: "unready, with pods", stuck: true };
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
   const settled = reason.kind === "consolidation" && reason.hold.why === "small-saving";
