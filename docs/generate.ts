@@ -33,8 +33,7 @@ This page is written from \`src/cli/flags\` by \`node --import tsx docs/generate
 | tuning | adjust Cluster Autoscaler's internals |
 | bellows | Cluster Autoscaler does not have |
 
-A flag marked "No effect" is accepted, and earns one warning at the start. One marked "Not supported" is accepted at
-its default, and is an error otherwise.
+A flag marked "No effect" is accepted, and earns one warning at the start.
 `;
 
 const code = (text: string): string => (text ? `\`${text.replaceAll("|", "\\|")}\`` : "");

@@ -55,6 +55,7 @@ const growFrom = (flags: Flags): ScaleUpSettings => ({
   },
   newPodDelayMs: flags["new-pod-scale-up-delay"],
   nominate: flags["nominate-nodes"],
+  proactive: { enabled: flags["enable-proactive-scaleup"], podLimit: flags["pod-injection-limit"] },
   enforceMinSize: flags["enforce-node-group-min-size"],
   withoutReadyNodes: flags["scale-up-from-zero"],
   allowedSchedulers: flags["allowed-scheduler-names"],

@@ -2,6 +2,7 @@ import { profileOf } from "../model/control-plane.ts";
 import { InputError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import { type Pod, podPath } from "../model/pod.ts";
+import { podGroupOf } from "../model/pod-group.ts";
 import { DEFAULT_PROFILE } from "../model/profile.ts";
 import { formatAmount } from "../model/quantity.ts";
 import type { PodReason } from "../model/reasons.ts";
@@ -71,7 +72,10 @@ export function explainWait(plan: Plan, pod: Pod, reason: PodReason, nowMs: numb
 export function answerPod(situation: Situation, plan: Plan, path: string): PodAnswer {
   const { nowMs } = situation;
   const pod = findPod(situation, path);
-  const { requests, schedulerName, unmodelled } = pod.shape;
+  const { requests, schedulerName } = pod.shape;
+  const group = podGroupOf(situation.snapshot.cluster, pod);
+  const ofGroup = group?.policy?.unmodelled?.map((field) => `${field} through ${group.name}`);
+  const unmodelled = ofGroup ? [...(pod.shape.unmodelled ?? []), ...ofGroup] : pod.shape.unmodelled;
   const profile = profileOf(situation.snapshot.cluster.controlPlane, schedulerName);
   const about = {
     pod: podPath(pod),

@@ -65,6 +65,8 @@ export const EXTRA_RULES = {
   capacityBuffers: [rule(CORE, ["resourcequotas"], ["list", "watch"]), rule("*", ["*/scale"], ["get"])],
   /** Keeping pods off the devices that a DeviceTaintRule bars. */
   deviceTaintRules: [rule("resource.k8s.io", ["devicetaintrules"], ["list", "watch"])],
+  /** Knowing how many pods a gang needs, and in which topology domain. */
+  podGroups: [rule("scheduling.k8s.io", ["podgroups", "workloads"], ["list", "watch"])],
   /** Learning the size of an empty group's machines from its infrastructure template. */
   machineTemplates: [rule("infrastructure.cluster.x-k8s.io", ["*"], READ)],
 } as const satisfies Record<string, readonly PolicyRule[]>;

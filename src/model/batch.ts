@@ -118,9 +118,14 @@ export interface BatchVerdicts {
   readonly buffers: readonly { readonly buffer: CapacityBuffer; readonly state: BufferState }[];
 }
 
+/** Since when nodes are on their way for a gang, and from which groups. */
+export interface GangPurchase {
+  readonly sinceMs: number;
+  readonly groups: readonly string[];
+}
+
 export interface RequestProgress {
-  /** Since when nodes are on their way for it, and from which groups. */
-  readonly purchase?: { readonly sinceMs: number; readonly groups: readonly string[] } | undefined;
+  readonly purchase?: GangPurchase | undefined;
   /** Its room was found, which its status may not show yet. */
   readonly booked?: boolean | undefined;
   /** The most of its pods that have had a node, by pod set: those that finish give no room back to the booking. */

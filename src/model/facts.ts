@@ -3,6 +3,7 @@ import type { CapacityQuota } from "./capacity-quota.ts";
 import type { DeviceClass, DeviceTaintRule, ResourceClaim, ResourceSlice } from "./devices.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
+import type { PodGroup, Workload } from "./pod-group.ts";
 import type { Claim, CsiDriver, CsiNode, StorageCapacity, StorageClass, Volume, VolumeAttachment } from "./storage.ts";
 import type { Budget, ConfigMap, Controller, DaemonSet, Namespace, Service } from "./workloads.ts";
 
@@ -33,6 +34,8 @@ export interface Facts {
   resourceslices: ResourceSlice;
   resourceclaims: ResourceClaim;
   devicetaintrules: DeviceTaintRule;
+  podgroups: PodGroup;
+  workloads: Workload;
   podtemplates: PodTemplate;
   provisioningrequests: ProvisioningRequest;
   capacitybuffers: CapacityBuffer;

@@ -42,7 +42,8 @@ export type GroupWrite =
         | "consolidation"
         | "replacement"
         | "interruption"
-        | "provisioning-request";
+        | "provisioning-request"
+        | "proactive";
     }
   /** Takes back the part of a target that has no machine. */
   | { readonly kind: "trim"; readonly group: string; readonly from: number; readonly to: number }

@@ -79,6 +79,15 @@ export interface Owner {
   readonly name: string;
 }
 
+/** The group with which a pod is scheduled, in its own namespace. */
+export interface PodGroupRef {
+  readonly name: string;
+  /** In 1.35, the Workload that defines the group. Later, a group is a PodGroup object. */
+  readonly workload?: string | undefined;
+  /** In 1.35, each key makes a group of its own. */
+  readonly replicaKey?: string | undefined;
+}
+
 /** What decides whether and how a pod may be moved. The pods of one workload share one object. */
 export interface PodTraits {
   /** The controller. */
@@ -95,6 +104,7 @@ export interface PodTraits {
   readonly scaleUpDelayMs: number;
   /** The ProvisioningRequest that the pod consumes. */
   readonly provisioningRequest?: string | undefined;
+  readonly podGroup?: PodGroupRef | undefined;
 }
 
 export interface VolumeUse {

@@ -2,6 +2,7 @@ import type { RequestState } from "./batch.ts";
 import type { LaunchFailure } from "./group.ts";
 import { LIFECYCLE_CAUSES, type LifecycleCause, type ReplacementHold } from "./lifecycle.ts";
 import type { Misfit } from "./misfit.ts";
+import type { PodGroupObstacle } from "./pod-group.ts";
 import type { FactSource } from "./prediction.ts";
 
 export type LimitName = "nodes" | "cores" | "memory" | "gpus";
@@ -59,6 +60,7 @@ export type PodReason =
   | { readonly kind: "gated" }
   | { readonly kind: "untried" }
   | { readonly kind: "daemon" }
+  | { readonly kind: "pod-group"; readonly name: string; readonly obstacle: PodGroupObstacle }
   | { readonly kind: "other-scheduler"; readonly scheduler: string }
   /** With no `state`, there is no such request. */
   | { readonly kind: "provisioning-request"; readonly request: string; readonly state?: RequestState | undefined }
@@ -75,6 +77,7 @@ export type DrainBlock =
   | { readonly why: "system-pod"; readonly untilMs: number }
   | { readonly why: "opted-out" }
   | { readonly why: "until-completion" }
+  | { readonly why: "pod-group"; readonly name: string }
   /** It tolerates the deletion taint and the cordon, so its replacement could land on the same node. */
   | { readonly why: "tolerates-drain" }
   /** Its controller's template names this node. */

@@ -35,6 +35,8 @@ export interface ScaleUpSettings {
   readonly newPodDelayMs: number;
   /** Pods are nominated for the nodes that were bought for them. */
   readonly nominate: boolean;
+  /** Room is bought for pods that controllers have yet to create, until they and the waiting pods number `podLimit`. */
+  readonly proactive: { readonly enabled: boolean; readonly podLimit: number };
   readonly enforceMinSize: boolean;
   readonly withoutReadyNodes: boolean;
   /** Empty means all. */

@@ -1,4 +1,4 @@
-import type { Creation, RequestProgress } from "./batch.ts";
+import type { Creation, GangPurchase, RequestProgress } from "./batch.ts";
 import type { Command, ConsolidationState } from "./command.ts";
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure } from "./group.ts";
@@ -168,6 +168,10 @@ export interface StoredState {
   readonly consolidation: ReadonlyMap<string, ConsolidationState>;
   /** By the ProvisioningRequest's UID. */
   readonly requests: ReadonlyMap<string, RequestProgress>;
+  /** By the pod group's name. */
+  readonly gangPurchases: ReadonlyMap<string, GangPurchase>;
+  /** By controller: until when proactive scale-up passes it over, and how often in a row it got no room. */
+  readonly proactiveBackoffs: ReadonlyMap<string, { readonly untilMs: number; readonly failures: number }>;
   /** By machine type. */
   readonly creations: ReadonlyMap<string, Creation>;
   /** By id, oldest first. */
@@ -197,6 +201,8 @@ export const EMPTY_STORED_STATE: StoredState = {
   schedulerMismatches: new Map(),
   consolidation: new Map(),
   requests: new Map(),
+  gangPurchases: new Map(),
+  proactiveBackoffs: new Map(),
   creations: new Map(),
   startups: new Map(),
   unneededSinceMs: new Map(),

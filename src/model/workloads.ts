@@ -38,6 +38,8 @@ export interface Controller {
   /** `namespace/name`. */
   readonly key: string;
   readonly replicas: number;
+  /** How many pods it would create without waiting for any. Absent when that is `replicas`. */
+  readonly wantedAtOnce?: number | undefined;
   readonly selector?: Selector | undefined;
   /** Absent when it wants no pods, which is true of most ReplicaSets and Jobs. */
   readonly template?: WorkloadTemplate | undefined;

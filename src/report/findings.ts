@@ -2,7 +2,7 @@
 
 import type { LaunchFailure } from "../model/group.ts";
 import type { Plan, PodVerdict } from "../model/plan.ts";
-import type { GroupObstacle, LimitName, NodeReason } from "../model/reasons.ts";
+import type { GroupMiss, GroupObstacle, LimitName, NodeReason, PodReason } from "../model/reasons.ts";
 import { missKindOf, UNHEALTHY_CLUSTER } from "./wording/group.ts";
 import { sentence } from "./wording/phrases.ts";
 
@@ -30,9 +30,14 @@ export const isTimeout = (failure: LaunchFailure): boolean => /^time(d-?)?out$/i
 export const isUnneeded = ({ kind }: NodeReason): boolean =>
   kind === "unneeded" || kind === "cooling-down" || kind === "queued" || kind === "removing";
 
+function missesIn(reason: PodReason): readonly GroupMiss[] {
+  if (reason.kind === "no-group") return reason.misses;
+  return (reason.kind === "pod-group" && reason.obstacle.why === "no-room" && reason.obstacle.shortage.misses) || [];
+}
+
 function* obstaclesIn(plan: Plan): Generator<GroupObstacle> {
   for (const { reason } of plan.pods) {
-    if (reason.kind === "no-group") for (const miss of reason.misses) yield miss.obstacle;
+    for (const miss of missesIn(reason)) yield miss.obstacle;
   }
 }
 
@@ -73,10 +78,10 @@ export function stuckPodsIn(plan: Plan): StuckPods[] {
   return plan.pods.flatMap((verdict): StuckPods[] => {
     const { reason } = verdict;
     if (reason.kind === "scheduler-disagrees") return [{ ...verdict, topic: reason.kind }];
-    if (reason.kind !== "no-group") return [];
+    if (reason.kind !== "no-group" && reason.kind !== "pod-group") return [];
     // A group that is being resized may well take them in a moment.
-    if (reason.misses.some((miss) => miss.obstacle.kind === "busy")) return [];
-    const [nearest] = reason.misses;
+    if (missesIn(reason).some((miss) => miss.obstacle.kind === "busy")) return [];
+    const [nearest] = missesIn(reason);
     return [{ ...verdict, topic: nearest ? missKindOf(nearest) : reason.kind }];
   });
 }

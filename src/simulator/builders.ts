@@ -68,6 +68,7 @@ const PLAIN_TRAITS: PodTraits = {
   graceSeconds: 30,
   scaleUpDelayMs: 0,
   provisioningRequest: undefined,
+  podGroup: undefined,
 };
 
 /** The defaults, each replaced by the field of that name in `spec` where it has one. */

@@ -1,6 +1,7 @@
 import { PLAIN_SHAPE } from "../model/intern.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
+import { podGroupOf, type WaitingPodGroup, waitingPodGroups } from "../model/pod-group.ts";
 import type { Random } from "../model/random.ts";
 import type { Change } from "../ports/cluster.ts";
 import { classify } from "../scheduling/classes.ts";
@@ -9,6 +10,7 @@ import type { Grant } from "../scheduling/devices/devices.ts";
 import { schedule } from "../scheduling/schedule.ts";
 import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
+import { placePodGroup } from "./pod-groups.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
 import type { Provisioner } from "./provisioner.ts";
 import type { World } from "./world.ts";
@@ -108,7 +110,13 @@ export class Scheduler {
     // Any binding starts another cycle, so a class that found no room need not be tried again in this one.
     const refused = new Map<unknown, Decision>();
     const decisions = new Map<Pod, Decision>();
+    const groups = new Map(waitingPodGroups(state).map((group) => [group.name, group]));
     for (const pod of queue) {
+      const group = groups.get(podGroupOf(state, pod)?.name ?? "");
+      if (group) {
+        if (!decisions.has(pod)) this.#decideTogether(simulation, group, new Set(queue), decisions);
+        continue;
+      }
       const decision = refused.get(classOf.get(pod)) ?? this.#decide(simulation, pod, hosts);
       decisions.set(pod, decision);
       if (decision.kind === "preempt") break;
@@ -116,6 +124,21 @@ export class Scheduler {
         refused.set(classOf.get(pod), decision);
     }
     for (const [pod, decision] of decisions) this.#carryOut(pod, decision);
+  }
+
+  #decideTogether(
+    simulation: ClusterSimulation,
+    group: WaitingPodGroup,
+    queued: ReadonlySet<Pod>,
+    decisions: Map<Pod, Decision>,
+  ): void {
+    const bindings = placePodGroup(this.#world.state, simulation, group, (pod, hosts) => {
+      const decision = queued.has(pod) ? this.#decide(simulation, pod, hosts) : undefined;
+      return decision?.kind === "bind" ? decision : undefined;
+    });
+    for (const pod of group.unbound) {
+      if (queued.has(pod)) decisions.set(pod, bindings.get(pod) ?? { kind: "wait", keepsNomination: false });
+    }
   }
 
   #decide(simulation: ClusterSimulation, pod: Pod, all: NodeInfo[]): Decision {
@@ -128,7 +151,7 @@ export class Scheduler {
     const host = schedule(simulation, pod, hosts, this.#random, { reserve, ...sampling });
     all.push(...all.splice(0, examined));
     if (host) return { kind: "bind", host, grants };
-    if (!this.preempts || !pod.shape.preempts || awaitsVictims(simulation, pod))
+    if (!this.preempts || !pod.shape.preempts || pod.traits.podGroup || awaitsVictims(simulation, pod))
       return { kind: "wait", keepsNomination: true };
     const preemption = findPreemption(simulation, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };

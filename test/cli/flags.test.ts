@@ -177,7 +177,6 @@ describe("mistakes", () => {
     ["--drain-priority-config=0:60,0:30", /names a priority twice/],
     ["--drain-priority-config=0:60 --max-graceful-termination-sec=30", /give only one/],
     ["--allowed-scheduler-names=a --bypassed-scheduler-names=b", /b is not among --allowed-scheduler-names/],
-    ["--enable-proactive-scaleup", /--enable-proactive-scaleup is not supported\. .*Headroom/],
   ];
   for (const [line, message] of cases) {
     test(`${line} is refused, and says why`, () => assert.throws(() => parse(line), { name: "InputError", message }));

@@ -63,3 +63,27 @@ test("ProvisioningRequests are read and answered in the version that is served, 
   }
   assert.deepEqual(writes, ["v1beta1", "v1"]);
 });
+
+test("pod groups are watched only where they are served, and a missing right is a warning", async (t) => {
+  const follow = async (served, status = 200) => {
+    const [asked, warnings] = [new Set(), []];
+    const { url } = await serve(t, ({ url: route }, response) => {
+      const [, version, kind] = /^\/apis\/scheduling.k8s.io\/(\w+)\/?(\w*)/.exec(route) ?? [];
+      if (kind === "") return answer(response, 200, { resources: served[version]?.map((name) => ({ name })) });
+      if (kind) asked.add(`${version}/${kind}`);
+      if (route.includes("watch=1")) return response.flushHeaders();
+      return answer(response, kind ? status : 200, { metadata: { resourceVersion: "1" }, items: [] });
+    });
+    const [client, stopping] = [createTokenClient({ server: url }, { env: {} }), new AbortController()];
+    const log = { ...silentLog, warn: (message) => warnings.push(message.split(";")[0]) };
+    const cluster = new KubeCluster({ namespace: "kube-system", statusName: "s", client, log, clock: systemClock });
+    await cluster.start(stopping.signal).finally(() => stopping.abort());
+    return [...asked, ...warnings];
+  };
+  const both = ["podgroups", "workloads"];
+  assert.deepEqual(await follow({ v1alpha1: ["priorityclasses"] }), []);
+  assert.deepEqual(await follow({ v1alpha1: ["workloads"] }), ["v1alpha1/workloads"]);
+  assert.deepEqual(await follow({ v1alpha2: both }), ["v1alpha2/podgroups"]);
+  assert.deepEqual(await follow({ v1beta1: both, v1alpha3: both }), ["v1beta1/podgroups"]);
+  assert.deepEqual(await follow({ v1beta1: both }, 403), ["v1beta1/podgroups", "Not allowed to list podgroups"]);
+});

@@ -210,6 +210,16 @@ test("a field that Bellows does not model is named", async () => {
   assert.doesNotMatch(await explained({ dnsPolicy: "Default", hostPID: true }), /not model/);
 });
 
+test("the explanation of a gang's pod names the fields of its PodGroup that are not modelled", async () => {
+  const spec = { schedulingPolicy: { gang: { minCount: 2 } }, resourceClaims: [{ name: "link" }] };
+  const metadata = { name: "train", namespace: "shop" };
+  const others = [{ apiVersion: "scheduling.k8s.io/v1alpha2", kind: "PodGroup", metadata, spec }];
+  const text = await explained({ schedulingGroup: { podGroupName: "train" } }, { others });
+  assert.match(text, /It sets spec.resourceClaims through PodGroup shop\/train, which/);
+  assert.match(text, /starts only with 2 pods and has 1/);
+  assert.match(await explained({ schedulingGroup: { podGroupName: "train" } }), /all of its pods count as one gang/);
+});
+
 test("the running process warns once of such a field", () => {
   const waiting = ["a", "b"].map((name) => pod(name, { cpu: 1, unmodelled: ["spec.new"] }));
   const { notices } = planFor({ groups: [{ name: "g" }], pods: waiting });
@@ -238,4 +248,12 @@ test("the new fields are read from protobuf, by the numbers of core/v1", () => {
     "status.nodeAllocatableResourceClaimStatuses",
   ]);
   assert.deepEqual(decoded(NODE, field(3, field(14, "F"))).status.declaredFeatures, ["F"]);
+
+  const groupOf = (ref) => projectPod(decoded(POD, field(1, field(1, "p")), field(2, container, ref))).traits.podGroup;
+  assert.deepEqual(groupOf(field(43, field(1, "train"))), { name: "train" });
+  assert.deepEqual(groupOf(field(42, field(1, "job"), field(2, "workers"), field(3, "r1"))), {
+    name: "workers",
+    workload: "job",
+    replicaKey: "r1",
+  });
 });

@@ -238,6 +238,15 @@ extras:
       verbs:
         - list
         - watch
+  podGroups:
+    - apiGroups:
+        - scheduling.k8s.io
+      resources:
+        - podgroups
+        - workloads
+      verbs:
+        - list
+        - watch
   machineTemplates:
     - apiGroups:
         - infrastructure.cluster.x-k8s.io

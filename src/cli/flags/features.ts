@@ -1,6 +1,6 @@
 /** The flags of optional subsystems. */
 
-import { feature, inert, lacking, own, tuning } from "./flag.ts";
+import { feature, inert, own, tuning } from "./flag.ts";
 import { gate } from "./formats.ts";
 import { appending, bool, count, duration, listOf, string } from "./types.ts";
 
@@ -15,6 +15,8 @@ export const FEATURES = {
   "capacity-buffer-controller-enabled": feature(bool, "false", "Keep the status of CapacityBuffer objects up to date."),
   "capacity-buffer-pod-injection-enabled": feature(bool, "false", "Keep the spare room that CapacityBuffer objects ask for."),
   "capacity-quotas-enabled": feature(bool, "false", "Grow only within the limits of CapacityQuota objects, and keep their status up to date."),
+  "enable-proactive-scaleup": feature(bool, "false", "Buy room for the pods that a ReplicaSet, Job or parallel StatefulSet wants and has yet to create."),
+  "pod-injection-limit": feature(count, "5000", "Proactive scale-up plans for no more pods than this, those that wait included."),
   "node-autoprovisioning-enabled": feature(bool, "false", "Create a node group when none suits a pod, and delete it once it is empty. The provider must be able to."),
   "max-autoprovisioned-node-group-count": feature(count, "15", "The most groups that may be created in this way."),
   "autoprovisioning-model-group": own(string, "", "The id of the group whose settings a created group copies."),
@@ -27,7 +29,4 @@ export const FEATURES = {
   "check-capacity-batch-processing": inert(feature(bool, "false", "Every pass considers all open requests.")),
   "async-node-groups": inert(feature(bool, "false", "Groups are always created and deleted in the background.")),
   "capacity-buffer-pod-dry-run-enabled": inert(feature(bool, "true", "A buffer's size is read from its pod template, and no pod is submitted.")),
-  "pod-injection-limit": inert(feature(count, "5000", "It bounds proactive scale-up, which Bellows does not have.")),
-
-  "enable-proactive-scaleup": lacking(feature(bool, "false", "Bellows buys no nodes for pods that do not exist yet. Headroom in --policy-file keeps room ahead of demand.")),
 };

@@ -11,10 +11,10 @@ export interface Flag<Value = unknown> {
   readonly type: FlagType<Value>;
   /** The default, as it would be typed. */
   readonly fallback: string;
-  /** For an `inert` flag, why it changes nothing; for a `lacking` one, what is missing and what to do instead. */
+  /** For an `inert` flag, why it changes nothing. */
   readonly help: string;
-  /** Giving an `inert` flag earns a notice. Moving a `lacking` one off its default is an error. */
-  readonly support: "works" | "inert" | "lacking";
+  /** Giving an `inert` flag earns a notice. */
+  readonly support: "works" | "inert";
 }
 
 export type FlagTable = Readonly<Record<string, Flag>>;
@@ -41,4 +41,3 @@ export const tuning = ofClass("tuning");
 export const own = ofClass("bellows");
 
 export const inert = <Value>(flag: Flag<Value>): Flag<Value> => ({ ...flag, support: "inert" });
-export const lacking = <Value>(flag: Flag<Value>): Flag<Value> => ({ ...flag, support: "lacking" });

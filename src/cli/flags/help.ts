@@ -3,7 +3,7 @@ import { bool } from "./types.ts";
 
 const WIDTH = 100;
 const INDENT = "        ";
-const SUPPORT_NOTES = { works: "", inert: "No effect. ", lacking: "Not supported. " };
+const SUPPORT_NOTES = { works: "", inert: "No effect. " };
 
 export const describeFlag = ({ support, help, type }: Flag): string =>
   `${SUPPORT_NOTES[support]}${help}${type.join ? " Repeatable." : ""}`;

@@ -16,10 +16,6 @@ function isDefault(flags: Flags, name: FlagName): boolean {
 }
 
 function* conflictsIn(flags: Flags): Generator<string> {
-  for (const name of flags.given) {
-    const { support, help } = FLAGS[name];
-    if (support === "lacking" && !isDefault(flags, name)) yield `--${name} is not supported. ${help}`;
-  }
   if (flags["drain-priority-config"].length > 0 && !isDefault(flags, "max-graceful-termination-sec")) {
     yield "--drain-priority-config replaces --max-graceful-termination-sec; give only one of them";
   }

@@ -127,6 +127,8 @@ export interface ApiPodSpec {
   };
   readonly tolerations?: readonly ApiToleration[];
   readonly topologySpreadConstraints?: readonly ApiSpreadConstraint[];
+  readonly schedulingGroup?: { readonly podGroupName?: string };
+  readonly workloadRef?: { readonly name?: string; readonly podGroup?: string; readonly podGroupReplicaKey?: string };
   readonly schedulingGates?: readonly object[];
   readonly volumes?: readonly ApiPodVolume[];
   readonly resourceClaims?: readonly {

@@ -36,9 +36,9 @@ const UNDERSTOOD_FIELDS = new Set(
   `activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks
   ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers hostname hostnameOverride imagePullSecrets
   initContainers nodeName nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates
-  resourceClaims resources restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount
-  serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds tolerations
-  topologySpreadConstraints volumes`.split(/\s+/),
+  resourceClaims resources restartPolicy runtimeClassName schedulerName schedulingGates schedulingGroup securityContext
+  serviceAccount serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain terminationGracePeriodSeconds
+  tolerations topologySpreadConstraints volumes workloadRef`.split(/\s+/),
 );
 
 export const TOLERATION_OPERATORS = ["Equal", "Exists", "Gt", "Lt"] as const;
@@ -52,6 +52,8 @@ export function unmodelledFieldsOf(spec: ApiPodSpec, status: ApiPodStatus | unde
     const isKnown = !operator || TOLERATION_OPERATORS.some((known) => known === operator);
     if (!isKnown) fields.add(`spec.tolerations[].operator: ${operator}`);
   }
+  if (spec.schedulingGroup && !spec.schedulingGroup.podGroupName)
+    fields.add("spec.schedulingGroup without podGroupName");
   if (status?.nodeAllocatableResourceClaimStatuses?.length) fields.add("status.nodeAllocatableResourceClaimStatuses");
   return ifAny([...fields].sort());
 }

@@ -15,6 +15,7 @@ import {
   pathOf,
   timeOf,
 } from "./metadata.ts";
+import { podGroupRefOf } from "./pod-groups.ts";
 import { effectiveRequests } from "./requests.ts";
 import { projectShape } from "./shape.ts";
 import { likeTheLast, NO_LABELS, NONE, orNone, share, shareText } from "./share.ts";
@@ -68,6 +69,7 @@ function traitsOf(pod: ApiPod): PodTraits {
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     scaleUpDelayMs: delay ? Math.max(0, parseDurationMs(delay.trim()) ?? 0) : 0,
     provisioningRequest: annotations[CONSUMES] ?? annotations[FORMER_CONSUMES],
+    podGroup: podGroupRefOf(pod.spec),
   });
 }
 

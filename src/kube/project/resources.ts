@@ -11,6 +11,7 @@ import * as devices from "./devices.ts";
 import { apiGroupOf, nameOf, pathOf } from "./metadata.ts";
 import { projectNode } from "./node.ts";
 import { podKey, projectPod, unreadablePod } from "./pod.ts";
+import { projectPodGroup, projectWorkload } from "./pod-groups.ts";
 import { labelSelector } from "./selectors.ts";
 import * as storage from "./storage.ts";
 import { withPodDefaults } from "./template.ts";
@@ -58,6 +59,7 @@ const [byName, byPath, byUid] = [scoped(nameOf), scoped(pathOf), scoped(podKey)]
 
 const DEVICES = "resource.k8s.io/v1";
 const ADD_ON = { optional: true, mayBeAbsent: true };
+const SCHEDULING = "scheduling.k8s.io";
 const STORAGE = "storage.k8s.io/v1";
 
 const unchanged = (object: ApiObject): ApiObject => object;
@@ -82,8 +84,8 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
   daemonsets: byPath("apps/v1", "DaemonSet", workloads.projectDaemonSet),
   replicasets: byPath("apps/v1", "ReplicaSet", workloads.projectController),
   replicationcontrollers: byPath("v1", "ReplicationController", workloads.projectReplicationController),
-  statefulsets: byPath("apps/v1", "StatefulSet", workloads.projectController),
-  jobs: byPath("batch/v1", "Job", workloads.projectController),
+  statefulsets: byPath("apps/v1", "StatefulSet", workloads.projectStatefulSet),
+  jobs: byPath("batch/v1", "Job", workloads.projectJob),
   poddisruptionbudgets: byPath("policy/v1", "PodDisruptionBudget", workloads.projectBudget, {
     older: { "policy/v1beta1": fromBetaBudget },
   }),
@@ -105,6 +107,12 @@ export const RESOURCES: { readonly [K in Kind]: Resource<Facts[K]> } = {
     mayBeAbsent: true,
     older: { [`${DEVICES}beta2`]: unchanged, [`${DEVICES}alpha3`]: unchanged },
   }),
+  podgroups: byPath(`${SCHEDULING}/v1beta1`, "PodGroup", projectPodGroup, {
+    mayBeAbsent: true,
+    older: { [`${SCHEDULING}/v1alpha3`]: unchanged, [`${SCHEDULING}/v1alpha2`]: unchanged },
+  }),
+  // In later versions a Workload holds only templates, which the scheduler does not read.
+  workloads: byPath(`${SCHEDULING}/v1alpha1`, "Workload", projectWorkload, { mayBeAbsent: true }),
   podtemplates: byPath("v1", "PodTemplate", batch.projectPodTemplate, { optional: true }),
   provisioningrequests: byPath(`${BATCH_API_GROUP}/v1`, "ProvisioningRequest", batch.projectRequest, {
     ...ADD_ON,

@@ -19,10 +19,17 @@ interface ApiController<Selector = ApiLabelSelector> extends ApiObject {
   readonly spec?: {
     readonly replicas?: number;
     readonly parallelism?: number;
+    readonly completions?: number;
+    readonly suspend?: boolean;
+    readonly podManagementPolicy?: string;
     readonly selector?: Selector;
     readonly template?: ApiPodTemplate;
   };
-  readonly status?: { readonly updateRevision?: string; readonly conditions?: readonly ApiCondition[] };
+  readonly status?: {
+    readonly updateRevision?: string;
+    readonly succeeded?: number;
+    readonly conditions?: readonly ApiCondition[];
+  };
 }
 
 interface ApiBudget extends ApiObject {
@@ -51,10 +58,12 @@ export const projectDaemonSet = (daemonSet: ApiController): DaemonSet => ({
   ...projectTemplate(asDaemonTemplate(daemonSet.spec?.template ?? {}), namespaceOf(daemonSet)),
 });
 
+const isFinished = ({ status }: ApiController): boolean =>
+  holds(status?.conditions, "Complete") || holds(status?.conditions, "Failed");
+
 function templateOf(controller: ApiController): WorkloadTemplate | undefined {
   const { spec, status } = controller;
-  const finished = holds(status?.conditions, "Complete") || holds(status?.conditions, "Failed");
-  if (!spec?.template?.spec?.containers || spec.replicas === 0 || finished) return undefined;
+  if (!spec?.template?.spec?.containers || spec.replicas === 0 || isFinished(controller)) return undefined;
   const { shape, labels } = projectTemplate(spec.template, namespaceOf(controller));
   const { nodeName, volumes } = spec.template.spec;
   return {
@@ -72,6 +81,26 @@ export const projectController = (controller: ApiController): Controller => ({
   selector: labelSelector(controller.spec?.selector),
   template: templateOf(controller),
 });
+
+const wanting = (controller: Controller, wantedAtOnce: number): Controller =>
+  wantedAtOnce === controller.replicas ? controller : { ...controller, wantedAtOnce };
+
+/** Unless it is `Parallel`, it creates a pod only once the last is ready. */
+export function projectStatefulSet(statefulSet: ApiController): Controller {
+  const controller = projectController(statefulSet);
+  return wanting(controller, statefulSet.spec?.podManagementPolicy === "Parallel" ? controller.replicas : 0);
+}
+
+/** A Job without `completions` creates no more pods once one has succeeded. */
+export function projectJob(job: ApiController): Controller {
+  const controller = projectController(job);
+  const succeeded = job.status?.succeeded ?? 0;
+  const left = (job.spec?.completions ?? (succeeded > 0 ? 0 : Infinity)) - succeeded;
+  return wanting(
+    controller,
+    job.spec?.suspend || isFinished(job) ? 0 : Math.max(0, Math.min(controller.replicas, left)),
+  );
+}
 
 export function projectReplicationController(controller: ApiController<Labels>): Controller {
   const matchLabels = controller.spec?.selector ?? controller.spec?.template?.metadata?.labels ?? {};

@@ -98,8 +98,8 @@ const POD_SPEC: Schema = {
   38: list("schedulingGates", {}),
   39: list("resourceClaims", { 1: one("name"), 3: one("resourceClaimName"), 4: one("resourceClaimTemplateName") }),
   40: one("resources", REQUESTS),
-  42: one("workloadRef", {}),
-  43: one("schedulingGroup", {}),
+  42: one("workloadRef", { 1: one("name"), 2: one("podGroup"), 3: one("podGroupReplicaKey") }),
+  43: one("schedulingGroup", { 1: one("podGroupName") }),
   44: list("evictionResponders", {}),
   // Fields of later releases are seen to be set, so that an explanation can name them.
   ...Object.fromEntries([45, 46, 47, 48, 49, 50, 51, 52].map((number) => [number, one(`(field ${number})`)])),

@@ -1,6 +1,6 @@
 /** The stored form of what scale-up remembers. */
 import * as z from "zod/mini";
-import type { Creation, RequestFailure, RequestProgress, Shortage } from "../batch.ts";
+import type { Creation, GangPurchase, RequestFailure, RequestProgress, Shortage } from "../batch.ts";
 import type { GroupMiss } from "../reasons.ts";
 import type { SchedulerMismatch } from "../stored-state.ts";
 import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
@@ -39,8 +39,10 @@ const failure: Schema<RequestFailure> = z.discriminatedUnion("why", [
   z.object({ why: z.literal("expired") }),
 ]);
 
+const gangPurchase: Schema<GangPurchase> = z.object({ sinceMs: number, groups: texts });
+
 const request: Schema<RequestProgress> = z.object({
-  purchase: z.optional(z.object({ sinceMs: number, groups: texts })),
+  purchase: z.optional(gangPurchase),
   booked: maybeFlag,
   arrived: z.optional(z.array(number)),
   setback: z.optional(z.object({ tries: number, triedMs: number, shortage })),
@@ -54,7 +56,13 @@ const creation: Schema<Creation> = z.object({
   message: maybeText,
 });
 
-export const SCALE_UP_STATE = { schedulerMismatches: schedulerMismatch, requests: request, creations: creation };
+export const SCALE_UP_STATE = {
+  schedulerMismatches: schedulerMismatch,
+  requests: request,
+  gangPurchases: gangPurchase,
+  proactiveBackoffs: z.object({ untilMs: number, failures: number }),
+  creations: creation,
+};
 
 /** Of a group's state. */
 export const GROUP_SCALE_UP_FIELDS = {

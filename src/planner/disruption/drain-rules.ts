@@ -1,6 +1,7 @@
 import type { Cluster } from "../../model/cluster.ts";
 import type { DrainPolicy } from "../../model/command.ts";
 import { belongsToNode, type Owner, type Pod } from "../../model/pod.ts";
+import { podGroupOf, staysTogether } from "../../model/pod-group.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
 import { DELETION_TAINT, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
@@ -80,6 +81,8 @@ function returnBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock 
 export function drainVerdict(context: DrainContext, pod: Pod): DrainVerdict {
   if (belongsToNode(pod) || pod.phase === "finished" || isOverdue(pod, context.nowMs)) return { kind: "ignore" };
   if (pod.deletionMs !== undefined) return { kind: "leaving" };
+  const group = podGroupOf(context.cluster, pod);
+  if (group && staysTogether(group)) return { kind: "block", block: { why: "pod-group", name: group.name } };
   const expendable = pod.shape.priority < context.settings.expendablePriority;
   if (expendable) return { kind: "drop" };
 

@@ -1,6 +1,7 @@
 import type { Shortage } from "../../model/batch.ts";
 import type { GroupWrite } from "../../model/plan.ts";
 import type { Pod } from "../../model/pod.ts";
+import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { FirstFitIndex, freeShareOf } from "../simulation/first-fit.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import { ResourceLimits } from "../state/resource-limits.ts";
@@ -48,44 +49,50 @@ export class ScaleUpPlanner {
     this.#nominations = nominations;
   }
 
-  /** Assumes what fits on existing and upcoming nodes, and takes those pods out of `demand`. */
-  assume(demand: Demand): void {
+  /** Assumes what fits on existing and upcoming nodes, or on those `within`, and takes those pods out of `demand`. */
+  assume(demand: Demand, within?: ReadonlySet<NodeInfo>): void {
     if (demand.length === 0) return;
-    this.#assumeInTurn(this.#onePerNodeShouldGoFirst(demand) ? onePerNodeFirst(demand) : [demand]);
+    this.#assumeInTurn(this.#onePerNodeShouldGoFirst(demand, within) ? onePerNodeFirst(demand) : [demand], within);
   }
 
-  #assumeInTurn(batches: readonly Demand[]): void {
-    const { simulation, upcoming } = this.context.projected;
+  #assumeInTurn(batches: readonly Demand[], within: ReadonlySet<NodeInfo> | undefined): void {
+    const { simulation, existing, upcoming } = this.context.projected;
     for (const demand of batches) {
-      const assignments = assignmentsOf(this.#recalled, demand);
+      const assignments = assignmentsOf(this.#recalled, demand).filter(({ host }) => within?.has(host) ?? true);
       for (const admits of this.#nominations.precedence) assumeAssigned(simulation, assignments, this.assumed, admits);
       assumeAssigned(simulation, assignments, this.assumed);
-      this.assumeOnExisting(demand, upcoming);
+      this.#assumeFirstFit(demand, within ?? [...existing, ...upcoming.keys()]);
     }
   }
 
   /** One-per-node pods that come late would each need a new node, where they could displace pods that pack tightly. */
-  #onePerNodeShouldGoFirst(demand: Demand): boolean {
+  #onePerNodeShouldGoFirst(demand: Demand, within: ReadonlySet<NodeInfo> | undefined): boolean {
     if (!hasUnassignedOnePerNode(this.#recalled, demand)) return false;
     const costAfter = (batches: readonly Demand[]): number => {
       const undo = this.savepoint();
-      this.#assumeInTurn(batches);
+      this.#assumeInTurn(batches, within);
       undo();
       return roughCost(batches.flat(), this.context.growable);
     };
     return costAfter(onePerNodeFirst(copyDemand(demand))) < costAfter([copyDemand(demand)]);
   }
 
-  /** As `assume`, on existing nodes and then on those of `others`. */
-  assumeOnExisting(demand: Demand, others?: BoughtNodes): void {
+  /** As `assume`, on existing nodes alone. */
+  assumeOnExisting(demand: Demand): void {
+    this.#assumeFirstFit(demand, this.context.projected.existing);
+  }
+
+  #assumeFirstFit(demand: Demand, among: Iterable<NodeInfo>): void {
     if (!demand.some(isWaiting)) return;
-    const { simulation, existing } = this.context.projected;
+    const { simulation } = this.context.projected;
+    const hosts = [...among];
     // The fullest nodes come first, so that emptier ones stay free to go.
-    const fullestFirst = existing
+    const fullestFirst = hosts
+      .filter(({ planned }) => !planned)
       .map((host) => ({ host, free: freeShareOf(simulation, host) }))
       .sort((a, b) => a.free - b.free)
       .map(({ host }) => host);
-    const firstFit = new FirstFitIndex(simulation, [...fullestFirst, ...(others?.keys() ?? [])]);
+    const firstFit = new FirstFitIndex(simulation, [...fullestFirst, ...hosts.filter(({ planned }) => planned)]);
     let open = demand.filter(({ needsNewNode }) => !needsNewNode);
     whilePlacing(this.assumed, () => {
       for (const alike of open)
@@ -95,15 +102,17 @@ export class ScaleUpPlanner {
   }
 
   /** Plans nodes for what still waits, and returns what no group can take. It leaves `demand` as it is. */
-  buy(demand: Demand, reason: ScaleUpReason): Demand {
-    const { growable } = this.context;
+  buy(demand: Demand, reason: ScaleUpReason, growable = this.context.growable): Demand {
+    const context = { ...this.context, growable };
     const isUnderMin = (group: NodeGroupState): boolean =>
       this.plannedNodes.sizeOf(group) < enforcedSizeOf(this.context, group);
     if (!growable.some(isUnderMin) && !demand.some(isWaiting)) return [];
     const hasZeroOrMax = growable.some(({ options }) => options.zeroOrMax);
     const awaiting = new Set(awaitingLargerNode(this.context, this.plannedNodes, demand));
     const rest = demand.filter((alike) => !awaiting.has(alike));
-    const unmet = hasZeroOrMax ? this.#buyWithZeroOrMax(rest, reason) : this.#buySingleNodes(rest, reason);
+    const unmet = hasZeroOrMax
+      ? this.#buyWithZeroOrMax(context, rest, reason)
+      : this.#buySingleNodes(context, rest, reason);
     this.provisioner.noteUnmet(unmet);
     return [...unmet, ...awaiting];
   }
@@ -128,9 +137,9 @@ export class ScaleUpPlanner {
     };
   }
 
-  /** Describes `pods` pods, of which `unmet` got no room beside the nodes planned so far. */
-  shortageOf(pods: number, unmet: Demand): Shortage {
-    const [misses = []] = missesOf(this.context, this.plannedNodes, unmet[0] ? [unmet[0].sample] : []);
+  /** Describes `pods` pods, of which `unmet` got no room beside the nodes planned so far, and why `groups` are no help. */
+  shortageOf(pods: number, unmet: Demand, groups = this.context.groups): Shortage {
+    const [misses = []] = missesOf({ ...this.context, groups }, this.plannedNodes, unmet[0] ? [unmet[0].sample] : []);
     return {
       pods,
       short: countWaiting(unmet),
@@ -147,13 +156,13 @@ export class ScaleUpPlanner {
   }
 
   /** A zero-or-max group is a large step, so it is taken when it outranks all others or when they do not suffice. */
-  #buyWithZeroOrMax(demand: Demand, reason: ScaleUpReason): Demand {
-    const { growable, priorityOf, expanders } = this.context;
+  #buyWithZeroOrMax(context: ScaleUpContext, demand: Demand, reason: ScaleUpReason): Demand {
+    const { growable, priorityOf, expanders } = context;
     const zeroOrMax = growable.filter(({ options }) => options.zeroOrMax);
     const startWith = (first: readonly NodeGroupState[]): Demand => {
       const rest = copyDemand(demand);
       this.#record(buyZeroOrMax(this.context, this.plannedNodes, first, rest), reason);
-      return this.#buySingleNodes(rest, reason);
+      return this.#buySingleNodes(context, rest, reason);
     };
     const topPriority = Math.max(
       ...growable.filter(({ options }) => !options.zeroOrMax).map(({ id }) => priorityOf(id)),
@@ -170,10 +179,10 @@ export class ScaleUpPlanner {
     return startWith(taken);
   }
 
-  #buySingleNodes(demand: Demand, reason: ScaleUpReason): Demand {
+  #buySingleNodes(context: ScaleUpContext, demand: Demand, reason: ScaleUpReason): Demand {
     const forPods = reason === "pods" && this.#nominations.coverAll ? TIGHT_PACKING_FOR_NOMINEES : EXPECTED_COST;
     const objective = reason === "headroom" ? TIGHT_PACKING : forPods;
-    const { plannedNodes, assumed, unmet } = estimateWithinLimits(this.context, this.plannedNodes, demand, objective);
+    const { plannedNodes, assumed, unmet } = estimateWithinLimits(context, this.plannedNodes, demand, objective);
     this.plannedNodes = plannedNodes;
     this.#record(assumed, reason);
     return unmet;

@@ -7,14 +7,23 @@ import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import { noteReclaimedNodes } from "../state/interruptions.ts";
-import type { BoughtNodes, ScaleUpContext } from "./context.ts";
+import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
 import { contestedGroupsOf } from "./demand/contested-groups.ts";
+import { type Gang, gangsOf } from "./demand/gangs.ts";
 import { InterruptedPods } from "./demand/interrupted-pods.ts";
 import { reasonToIgnore } from "./demand/pending-pods.ts";
+import { ProactiveScaleUp } from "./demand/proactive.ts";
 import { Requests } from "./demand/provisioning-requests.ts";
 import { SpareCapacity } from "./demand/spare-capacity.ts";
-import { equivalenceGroupsOf, isWaiting, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
+import {
+  countWaiting,
+  equivalenceGroupsOf,
+  isWaiting,
+  type PodEquivalenceGroup,
+  samplesOf,
+} from "./equivalence-groups.ts";
 import { Expanders } from "./expanders.ts";
+import { GangPlanner } from "./gang-planner.ts";
 import { awaitedGroupOf, rememberPurchases, shapesBoughtFor } from "./joining-nodes.ts";
 import { warnOfLimits } from "./limit-status.ts";
 import { boundOfPurchase } from "./lower-bound.ts";
@@ -51,12 +60,15 @@ function scaleUpContext(state: StateContext, projected: ProjectedCluster): Scale
 }
 
 /** The pods for which a node is sought. The others get their reason, and a nominated pod its room. */
-function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests: Requests): PodEquivalenceGroup[] {
+function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests: Requests) {
   const { cluster, projected } = context;
   const [sought, onTrial]: [Pod[], Pod[]] = [[], []];
+  const ownReasonOf = (pod: Pod): PodReason | undefined => reasonToIgnore(context, pod) ?? refusalOf(context, pod);
+  const { gangs, reasons } = gangsOf(context, ownReasonOf);
+  const inGangs = new Set(gangs.flatMap(({ pods }) => pods));
   for (const pod of [...cluster.unboundPods].sort(byKey)) {
-    if (pod.deletionMs !== undefined) continue;
-    const reason = reasonToIgnore(context, pod) ?? refusalOf(context, pod);
+    if (pod.deletionMs !== undefined || inGangs.has(pod)) continue;
+    const reason = reasons.get(pod) ?? ownReasonOf(pod);
     if (reason?.kind === "provisioning-request") requests.admit(pod, reason.request);
     else if (reason) verdicts.add(pod, reason);
     else (needsTrial(context, pod) ? onTrial : sought).push(pod);
@@ -67,7 +79,7 @@ function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests:
     projected.simulation.assumePod(pod, host);
     projected.reservedFor.set(pod, `pod ${podPath(pod)}`);
   }
-  return [...equivalenceGroupsOf(cluster, sought), ...equivalenceGroupsOf(cluster, onTrial, true)];
+  return { gangs, singles: [...equivalenceGroupsOf(cluster, sought), ...equivalenceGroupsOf(cluster, onTrial, true)] };
 }
 
 /** Finds or buys a node for each pending pod, and returns those that got none and await none. */
@@ -95,6 +107,32 @@ function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdi
   return unmet.filter(isWaiting);
 }
 
+/** Serves each gang after the other pods of its priority and before those of a lower. Returns the unmet others. */
+function serveByPriority(
+  planner: ScaleUpPlanner,
+  singles: PodEquivalenceGroup[],
+  gangs: readonly Gang[],
+  verdicts: PodVerdicts,
+) {
+  const gangPlanner = new GangPlanner(planner, verdicts, gangs);
+  const unmet: PodEquivalenceGroup[] = [];
+  let rest = singles;
+  for (const gang of gangs) {
+    const ahead = rest.filter(({ shape }) => shape.priority >= gang.priority);
+    rest = rest.filter(({ shape }) => shape.priority < gang.priority);
+    if (ahead.length > 0) unmet.push(...servePods(planner, ahead, verdicts));
+    gangPlanner.serve(gang);
+  }
+  return [...unmet, ...servePods(planner, rest, verdicts)];
+}
+
+/** Leaves out the gangs that still await a node: the scheduler is right not to bind their pods that fit already. */
+function withoutHeldBack(assumed: AssumedPods, gangs: readonly Gang[]): AssumedPods {
+  const awaitsNode = (pod: Pod): boolean => !assumed.has(pod) || Boolean(assumed.get(pod)?.planned);
+  const heldBack = new Set(gangs.flatMap(({ pods }) => (pods.some(awaitsNode) ? pods : [])));
+  return heldBack.size > 0 ? new Map([...assumed].filter(([pod]) => !heldBack.has(pod))) : assumed;
+}
+
 function reasonOfAssumed(context: ScaleUpContext, bought: BoughtNodes, pod: Pod, host: NodeInfo): PodReason {
   const group = context.projected.upcoming.get(host);
   if (group) return { kind: bought.has(host) ? "buying" : "node-coming", group: group.id };
@@ -102,7 +140,7 @@ function reasonOfAssumed(context: ScaleUpContext, bought: BoughtNodes, pod: Pod,
   return disagreementOver(context, pod, host.name) ?? { kind: "fits-existing", node: host.name };
 }
 
-/** Serves pending pods, those of interrupted nodes, ProvisioningRequests and spare capacity, in that order. */
+/** Serves in turn: pending pods, those of interrupted nodes, ProvisioningRequests, pods to come, and spare capacity. */
 export function scaleUp(state: StateContext, projected: ProjectedCluster): ScaleUpResult {
   reviewMismatches(state);
   noteReclaimedNodes(state);
@@ -110,13 +148,15 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   const context = scaleUpContext(state, projected);
   const [verdicts, requests, spare] = [new PodVerdicts(), new Requests(context), new SpareCapacity(context)];
   const interrupted = new InterruptedPods(context);
-  const pending = pendingDemand(context, verdicts, requests);
-  const demand = [...pending, ...interrupted.demand, ...requests.demand, ...spare.demand];
+  const { singles, gangs } = pendingDemand(context, verdicts, requests);
+  const pending = [...singles, ...gangs.flatMap((gang) => gang.demand)];
+  const proactive = new ProactiveScaleUp(context, countWaiting(pending));
+  const demand = [...pending, ...interrupted.demand, ...requests.demand, ...proactive.demand, ...spare.demand];
   noteMispredictions(context, demand);
   const nominations = new Nominations(context, pending);
   const planner = new ScaleUpPlanner(context, demand, nominations);
 
-  const unmet = servePods(planner, pending, verdicts);
+  const unmet = serveByPriority(planner, singles, gangs, verdicts);
   const misses = missesOf(context, planner.plannedNodes, samplesOf(unmet));
   const assumedPending = new Map(planner.assumed);
   const awaitingRoom = interrupted.serve(planner);
@@ -124,13 +164,17 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   const atLimit = misses
     .map((each) => each.filter(({ obstacle }) => obstacle.kind === "limit"))
     .find((each) => each[0]);
-  if (atLimit) spare.yieldTo(atLimit);
-  else spare.keep(planner, contestedGroupsOf(context, planner.plannedNodes, misses));
+  if (atLimit) {
+    spare.yieldTo(atLimit);
+  } else {
+    proactive.provide(planner);
+    spare.keep(planner, contestedGroupsOf(context, planner.plannedNodes, misses));
+  }
   warnOfLimits(context, planner.plannedNodes);
 
   const bought = planner.emitScaleUps();
   planner.provisioner.deleteIdleGroups();
-  noteMismatches(context, assumedPending, bought);
+  noteMismatches(context, withoutHeldBack(assumedPending, gangs), bought);
   for (const [group, shapes] of shapesBoughtFor(bought, assumedPending)) notePurchase(context, group, shapes);
   rememberAssignments(context, planner.assumed, nominations.names);
   rememberPurchases(context, shapesBoughtFor(bought, planner.assumed), samplesOf(demand));

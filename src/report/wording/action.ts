@@ -33,6 +33,7 @@ const PURPOSES: Record<Grow["why"], string> = {
   consolidation: "to replace dearer nodes",
   replacement: "to replace nodes that must go",
   interruption: "for the pods of nodes that the cloud is about to end",
+  proactive: "for pods that their controllers have yet to create",
   "provisioning-request": "for a ProvisioningRequest",
 };
 

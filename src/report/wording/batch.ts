@@ -8,7 +8,7 @@ import {
 import { explainMisses, UNHEALTHY_CLUSTER } from "./group.ts";
 import { counted, type Explanation, someOf } from "./phrases.ts";
 
-function explainShortage({ pods, short, misses, halted }: Shortage, noun: string, nowMs: number): Explanation {
+export function explainShortage({ pods, short, misses, halted }: Shortage, noun: string, nowMs: number): Explanation {
   const lack = `${short} of its ${counted(pods, noun)}`;
   if (!misses) return { cause: `the existing nodes have no room for ${lack}` };
   const { cause, cure } = halted ? UNHEALTHY_CLUSTER : explainMisses(misses, nowMs);

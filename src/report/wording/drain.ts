@@ -33,6 +33,11 @@ export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Exp
         cause: `pod ${pod} is annotated ${SAFE_TO_EVICT}=on-completion and still runs`,
         cure: "let it finish, or remove the annotation",
       };
+    case "pod-group":
+      return {
+        cause: `pod ${pod} belongs to ${block.name}, which is not broken up while it runs`,
+        cure: "let it finish, or delete its pods",
+      };
     case "local-storage":
       return {
         cause: `pod ${pod} would lose its local volume ${block.volume}`,

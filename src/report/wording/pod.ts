@@ -2,6 +2,7 @@ import type { PodReason } from "../../model/reasons.ts";
 import { explainConsumer } from "./batch.ts";
 import { explainMisses, UNHEALTHY_CLUSTER } from "./group.ts";
 import { type Explanation, span } from "./phrases.ts";
+import { explainPodGroup } from "./pod-group.ts";
 
 /** What becomes of a pod that has no node. "It" is the pod. */
 export function explainPod(reason: PodReason, nowMs: number): Explanation {
@@ -42,6 +43,8 @@ export function explainPod(reason: PodReason, nowMs: number): Explanation {
         cause: "it belongs to one node, so a new node would not help",
         cure: "make room on its node, or give it a priority that preempts",
       };
+    case "pod-group":
+      return explainPodGroup(reason.name, reason.obstacle, nowMs);
     case "other-scheduler":
       return {
         cause: `its scheduler, ${reason.scheduler}, is not one that nodes are bought for`,

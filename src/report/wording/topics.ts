@@ -43,6 +43,7 @@ const STUCK_POD: Titles = {
   spread: "topology spread",
   volume: "volume out of reach",
   expendable: "priority below the cutoff",
+  "pod-group": "held back with its pod group",
   gated: "scheduling gate",
   daemon: "DaemonSet pod without room",
 };
@@ -76,6 +77,7 @@ const STUCK_NODE: Titles = {
   "custom-controller": "pod of an unknown controller",
   "opted-out": "pod not safe to evict",
   "until-completion": "pod must run to its end",
+  "pod-group": "pod of a gang",
   "local-storage": "pod with local storage",
   budget: "disruption budget",
   "no-room": "pods fit nowhere else",
