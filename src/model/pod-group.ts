@@ -1,6 +1,6 @@
 /** Pods that kube-scheduler places together: the PodGroups of 1.36 and later, and those inside a Workload in 1.35. */
 import type { Shortage } from "./batch.ts";
-import type { Cluster } from "./cluster.ts";
+import { byKey, type Cluster } from "./cluster.ts";
 import { gateIsTurnedOff, newerReleaseNotice } from "./control-plane.ts";
 import { labelOf } from "./labels.ts";
 import type { Pod, PodGroupRef } from "./pod.ts";
@@ -87,7 +87,7 @@ export function waitingPodGroups(cluster: Cluster): WaitingPodGroup[] {
   const groups = new Map<string, WaitingPodGroup>();
   const groupOf = (pod: Pod): PodGroupMembership | undefined =>
     pod.deletionMs === undefined ? podGroupOf(cluster, pod) : undefined;
-  for (const pod of cluster.unboundPods) {
+  for (const pod of [...cluster.unboundPods].filter(({ traits }) => traits.podGroup).sort(byKey)) {
     const group = groupOf(pod);
     if (!group) continue;
     if (!groups.has(group.name)) groups.set(group.name, { ...group, unbound: [], bound: [] });
@@ -106,5 +106,6 @@ export const minCountOf = ({ policy, unbound, bound }: WaitingPodGroup): number 
 /** The topology domain to which pods that have their nodes have committed the group. */
 export const domainOfPlaced = (cluster: Cluster, topologyKey: string, placed: readonly Pod[]): string | undefined =>
   placed
+    .toSorted(byKey)
     .map((pod) => labelOf(cluster.get("nodes", pod.nodeName ?? pod.nominatedNodeName ?? "")?.labels ?? {}, topologyKey))
     .find((value) => value !== undefined);

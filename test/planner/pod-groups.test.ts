@@ -7,7 +7,7 @@ import { HOSTNAME_LABEL, ZONE_LABEL } from "../../src/model/labels.ts";
 import { stuckPodsIn } from "../../src/report/findings.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
-import { pod, pods } from "../support/facts.ts";
+import { pod, pods, taint } from "../support/facts.ts";
 import { bought, NOW_MS, planFor, reasonOf } from "../support/planning.ts";
 import { evictions, growths, simulate } from "../support/simulated.ts";
 
@@ -111,6 +111,7 @@ describe("a gang stays within one topology domain", () => {
   const [cheap, dear] = [{ pricePerHour: 1 }, { pricePerHour: 1.1 }];
   const oneHost = { podgroups: [podGroup(4, within(HOSTNAME_LABEL))] };
   const spanning = (plain) => ({ ...plain, reading: { zones: ["a", "b"] } });
+  const ending = { taints: [taint("aws-node-termination-handler/spot-itn")] };
   const off = { controlPlane: { gates: { TopologyAwareWorkloadScheduling: false } } };
   // biome-ignore format: one case a line
   check([
@@ -126,6 +127,8 @@ describe("a gang stays within one topology domain", () => {
     ["not from a group without the label", gang([group(9)]), {}, /no group is sure/],
     ["not from a group whose zone the cloud picks", gang([spanning(zone("a", 9))]), {}, /no group is sure/],
     ["one node", gang([group(9, cheap), group(9, { name: "big", cpu: 16, pricePerHour: 9 })], members(4), oneHost), { big: 1 }],
+    ["also for the pod of an interrupted node", gang([zone("a", 9, cheap), zone("b", 9, { ...dear, size: 1, node: () => ending })], [running("b-0")], { flags: ["--buy-for-interrupted-nodes"] }), { b: 1 }],
+    ["the same among equals, in whatever order groups come", gang([zone("b", 9), zone("a", 9)]), { a: 4 }],
     ["not without the gate", gang([zone("a", 2), zone("b", 2)], members(4), off), { a: 2, b: 2 }],
   ]);
 });
@@ -188,8 +191,8 @@ describe("the API", () => {
 });
 
 describe("against the simulator", () => {
-  function start(groups, more) {
-    const { sim, bellows } = simulate(groups);
+  function start(groups, more, flags = []) {
+    const { sim, bellows } = simulate(groups, flags);
     sim.world.put("podgroups", podGroup(4, more));
     sim.deploy("train", { replicas: 4, cpu: 3, podGroup: { name: "train" } });
     return { sim, bellows };
@@ -209,6 +212,16 @@ describe("against the simulator", () => {
     sim.deploy("leader", { replicas: 1, cpu: 0.5, podGroup: { name: "train" } });
     await sim.run(5 * MINUTE_MS);
     assert.deepEqual(bellows.plan.notices, []);
+  });
+
+  test("the replacement of old nodes does not break up a running gang", async () => {
+    const groups = [group(4, { size: 4, pricePerHour: 9 }), group(9, { name: "cheap", pricePerHour: 1 })];
+    const evicted = async (minCount) => {
+      const { sim } = start(groups, { schedulingPolicy: policy(minCount) }, ["--max-node-age=1h"]);
+      await sim.run(90 * MINUTE_MS);
+      return evictions(sim).length > 0;
+    };
+    assert.deepEqual([await evicted(4), await evicted(0)], [false, true]);
   });
 
   test("what came is given back at once when the rest cannot be had", async () => {

@@ -1,7 +1,9 @@
 /** Where a gang may go: anywhere, or within one value of a node label. */
+import type { Cluster } from "../../model/cluster.ts";
 import { internShape } from "../../model/intern.ts";
 import { HOSTNAME_LABEL, labelOf } from "../../model/labels.ts";
 import type { Pod, PodShape } from "../../model/pod.ts";
+import { domainOfPlaced, podGroupOf } from "../../model/pod-group.ts";
 import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
@@ -34,15 +36,25 @@ export function topologyDomainsOf({ context, plannedNodes }: ScaleUpPlanner, key
     if (key === HOSTNAME_LABEL) ofOneNode.push({ key, value: undefined, hosts: new Set(), groups: [group] });
     else if (value !== undefined && others.length === 0) domainOf(value).groups.push(group);
   }
-  return [...byValue.values(), ...ofOneNode];
+  return [...[...byValue.keys()].sort().map(domainOf), ...ofOneNode];
+}
+
+const shapeWithin = (shape: PodShape, key: string, value: string | undefined): PodShape =>
+  value === undefined ? shape : internShape({ ...shape, nodeSelector: { [key]: value, ...shape.nodeSelector } });
+
+/** The replacement of a bound pod, which must join the rest of its group if that has a topology constraint. */
+export function withinItsDomain(cluster: Cluster, pod: Pod): Pod {
+  const key = podGroupOf(cluster, pod)?.policy?.topologyKey;
+  // A domain of one node goes with that node.
+  if (key === undefined || key === HOSTNAME_LABEL) return pod;
+  return { ...pod, shape: shapeWithin(pod.shape, key, domainOfPlaced(cluster, key, [pod])) };
 }
 
 /** Copies that the scheduler's filters keep within the domain, each with the pod that it stands for. */
 function confined(pods: readonly Pod[], { key, value }: TopologyDomain): Map<Pod, Pod> {
   const shapes = new Map<PodShape, PodShape>();
-  const confine = (shape: PodShape): PodShape =>
-    value === undefined ? shape : internShape({ ...shape, nodeSelector: { [key]: value, ...shape.nodeSelector } });
-  return new Map(pods.map((pod) => [{ ...pod, shape: getOrCreate(shapes, pod.shape, () => confine(pod.shape)) }, pod]));
+  const confine = (shape: PodShape): PodShape => getOrCreate(shapes, shape, () => shapeWithin(shape, key, value));
+  return new Map(pods.map((pod) => [{ ...pod, shape: confine(pod.shape) }, pod]));
 }
 
 const growableIn = ({ growable }: ScaleUpContext, { groups }: TopologyDomain): NodeGroupState[] =>

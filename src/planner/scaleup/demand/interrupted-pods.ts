@@ -6,6 +6,7 @@ import { interruptionOf } from "../../state/interruptions.ts";
 import type { ScaleUpContext } from "../context.ts";
 import { type Demand, equivalenceGroupsOf } from "../equivalence-groups.ts";
 import type { ScaleUpPlanner } from "../planner.ts";
+import { withinItsDomain } from "../topology-domains.ts";
 
 /** A terminating pod's replacement exists already, unless a StatefulSet makes it. */
 const willBeRecreated = (pod: Pod): boolean =>
@@ -28,7 +29,7 @@ export class InterruptedPods {
       for (const pod of [...simulation.podsOn(host)].filter((each) => !belongsToNode(each))) {
         simulation.removePod(pod, host);
         if (willBeRecreated(pod) && pod.shape.priority >= settings.expendablePriority)
-          this.#pods.push(recreatedPod(cluster, pod));
+          this.#pods.push(withinItsDomain(cluster, recreatedPod(cluster, pod)));
       }
     }
     this.demand = equivalenceGroupsOf(cluster, this.#pods);

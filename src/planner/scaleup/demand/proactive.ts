@@ -1,4 +1,5 @@
 /** Proactive scale-up: room for the pods that a controller wants and has yet to create. */
+import { byKey } from "../../../model/cluster.ts";
 import { MINUTE_MS } from "../../../model/duration.ts";
 import type { Pod } from "../../../model/pod.ts";
 import { type Controller, ownerResourceOf } from "../../../model/workloads.ts";
@@ -15,39 +16,45 @@ const LONGEST_BACKOFF_MS = 30 * MINUTE_MS;
 const BACKOFF_FACTOR = 1.5;
 
 interface ControllerPods {
+  /** Such as "ReplicaSet shop/web". */
+  readonly key: string;
   readonly controller: Controller;
   newest: Pod;
-  count: number;
+  missing: number;
 }
 
 /** A pod that the scheduler has yet to try gets no node of its own, so a copy still stands for it. */
 const hasItsRoom = (context: PlanContext, pod: Pod): boolean =>
   pod.nodeName !== undefined || pod.nominatedNodeName !== undefined || reasonToIgnore(context, pod)?.kind !== "untried";
 
-/** By a name such as "ReplicaSet shop/web". */
-function podsByController(context: PlanContext): Map<string, ControllerPods> {
+/** The controllers that want more pods than they have. */
+function lackingControllers(context: PlanContext): ControllerPods[] {
   const { cluster } = context;
-  const byController = new Map<string, ControllerPods>();
+  const byController = new Map<Controller, ControllerPods>();
   for (const pod of cluster.all("pods").values()) {
     const { owner } = pod.traits;
     const kind = ownerResourceOf(owner);
     if (!owner || (kind !== "replicasets" && kind !== "statefulsets" && kind !== "jobs")) continue;
     const controller = cluster.get(kind, `${pod.shape.namespace}/${owner.name}`);
     if (!controller || pod.phase === "finished" || !hasItsRoom(context, pod)) continue;
-    const name = `${owner.kind} ${controller.key}`;
-    const known = getOrCreate(byController, name, () => ({ controller, newest: pod, count: 0 }));
-    known.count++;
-    if (pod.createdMs > known.newest.createdMs) known.newest = pod;
+    const known = getOrCreate(byController, controller, () => ({
+      key: `${owner.kind} ${controller.key}`,
+      controller,
+      newest: pod,
+      missing: controller.wantedAtOnce ?? controller.replicas,
+    }));
+    known.missing--;
+    if ((pod.createdMs - known.newest.createdMs || byKey(pod, known.newest)) > 0) known.newest = pod;
   }
-  return byController;
+  return [...byController.values()].filter(({ missing }) => missing > 0).sort(byKey);
 }
 
 /** Each copy would get claims of its own, so it keeps only those that the pods share. */
-function copiesOf(name: string, { controller, newest }: ControllerPods, count: number): Pod[] {
+function copiesOf({ key, controller, newest }: ControllerPods, count: number): Pod[] {
   const { shape, labels, traits, createdMs } = newest;
   const volumes = newest.volumes.filter(({ claim }) => controller.template?.claims?.includes(claim));
   const devices = newest.devices.map((use) => (use.template === undefined ? use : { template: use.template }));
-  return virtualPods(name, shape, count, labels).map((pod) => ({ ...pod, traits, createdMs, volumes, devices }));
+  return virtualPods(key, shape, count, labels).map((pod) => ({ ...pod, traits, createdMs, volumes, devices }));
 }
 
 /** A gang gets its nodes only as a whole, and a pod whose template names a node needs no other. */
@@ -67,14 +74,14 @@ export class ProactiveScaleUp {
     const backoffs = context.stored.proactiveBackoffs;
     const lacking = new Set<string>();
     let room = podLimit - waiting;
-    for (const [name, pods] of enabled ? podsByController(context) : []) {
-      const missing = (pods.controller.wantedAtOnce ?? pods.controller.replicas) - pods.count;
-      if (missing <= 0 || !wouldGetNode(context, pods)) continue;
+    for (const pods of enabled ? lackingControllers(context) : []) {
+      const { key: name, missing } = pods;
+      if (!wouldGetNode(context, pods)) continue;
       lacking.add(name);
       const untilMs = backoffs.get(name)?.untilMs ?? -Infinity;
       context.requeueAt(untilMs);
       if (context.nowMs < untilMs || room <= 0) continue;
-      this.#copies.set(name, copiesOf(name, pods, Math.min(missing, room)));
+      this.#copies.set(name, copiesOf(pods, Math.min(missing, room)));
       room -= missing;
     }
     retain(backoffs, (name) => lacking.has(name));
