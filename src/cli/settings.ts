@@ -97,6 +97,10 @@ const drainFrom = (flags: Flags): DrainSettings => ({
   evictDaemonsOfEmptyNodes: flags["daemonset-eviction-for-empty-nodes"],
   evictDaemonsOfOccupiedNodes: flags["daemonset-eviction-for-occupied-nodes"],
   deletionDelayTimeoutMs: flags["node-deletion-delay-timeout"],
+  volumeDetachTimeoutMs: flags["volume-detach-timeout"],
+  loadBalancerDelayMs: flags["load-balancer-drain-delay"],
+  deadlineMs: flags["drain-deadline"] || undefined,
+  surgeLoneReplicas: flags["surge-lone-replicas"],
 });
 
 const consolidationFrom = (flags: Flags): ConsolidationSettings => ({

@@ -1,13 +1,17 @@
+import type { Cluster } from "../model/cluster.ts";
+import type { DrainWait } from "../model/command.ts";
 import { formatDuration, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import type { DrainFailure } from "../model/inputs.ts";
-import { DELAY_DELETION_PREFIX } from "../model/node.ts";
+import { DELAY_DELETION_PREFIX, type Node, type NodeEdit } from "../model/node.ts";
 import type { Action } from "../model/plan.ts";
 import { belongsToNode, type Pod, podPath } from "../model/pod.ts";
 import type { DrainSettings } from "../model/settings.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
-import { objectionToDrain } from "../planner/disruption/drain-plan.ts";
-import { markForDeletion } from "./node-marks.ts";
+import { objectionToDrain, surges } from "../planner/disruption/drain-plan.ts";
+import { blockOf, type DrainContext } from "../planner/disruption/drain-rules.ts";
+import { hasReadyPeer, needsReadyPeer } from "../planner/disruption/replicas.ts";
+import { excludeFromLoadBalancers, markForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
 import { childOf } from "./wakeup.ts";
 
@@ -36,42 +40,83 @@ function graceSecondsOf(pod: Pod, settings: DrainSettings): number {
   return cap > 0 ? Math.min(pod.traits.graceSeconds, cap) : pod.traits.graceSeconds;
 }
 
-/** Empties one node: taint, read its pods again, evict the applications, then the daemons that served them. */
+/** The volumes of pods that go down with the node, such as its daemons, never detach and do not count. */
+function hasVolumesToDetach(cluster: Cluster, node: string): boolean {
+  const inUse = [...cluster.loadOf(node).pods].flatMap(({ shape, volumes }) =>
+    volumes.map(({ claim }) => cluster.get("persistentvolumeclaims", `${shape.namespace}/${claim}`)?.volumeName),
+  );
+  return [...cluster.all("volumeattachments").values()].some(
+    ({ nodeName, volumeName }) => nodeName === node && volumeName !== undefined && !inUse.includes(volumeName),
+  );
+}
+
+export interface DrainListener {
+  evicting(): void;
+  evicted(pod: Pod): void;
+  waiting(what: DrainWait | undefined): void;
+}
+
+/**
+ * Empties one node: taint it, take it out of load balancers, read its pods again, evict the applications, wait for
+ * their volumes, then evict the daemons that served them.
+ */
 export class Drain {
   readonly #options: ControllerOptions;
   readonly #order: DrainOrder;
   readonly #settings: DrainSettings;
   readonly #signal: AbortSignal;
-  readonly #onEvicted: (pod: Pod) => void;
+  readonly #leaving: Set<string>;
+  readonly #listener: DrainListener;
+  /** Infinity when there is none. Until a deadline, the drain gives up on no pod. */
+  readonly #deadlineMs: number;
   /** The application pods that this drain has evicted. */
   readonly #evicted: Pod[] = [];
+  readonly #surged = new Set<string>();
+  readonly #waits: DrainWait[] = [];
 
-  constructor(options: ControllerOptions, order: DrainOrder, signal: AbortSignal, onEvicted: (pod: Pod) => void) {
-    this.#onEvicted = onEvicted;
+  /** `leaving` is shared by all drains, so that no two count on each other's pod to stay ready. */
+  constructor(
+    options: ControllerOptions,
+    order: DrainOrder,
+    signal: AbortSignal,
+    leaving: Set<string>,
+    listener: DrainListener,
+  ) {
     this.#options = options;
     this.#order = order;
     this.#settings = options.settings().drain;
     this.#signal = signal;
+    this.#leaving = leaving;
+    this.#listener = listener;
+    this.#deadlineMs = options.clock.now() + (order.policy.forceAfterMs ?? Infinity);
   }
 
-  /** Resolves to nothing when the node is empty. It throws only when it is aborted. */
-  async run(onEvicting: () => void): Promise<DrainFailure | undefined> {
+  /** Resolves to nothing when the node is empty or its deadline has come. It throws only when it is aborted. */
+  async run(): Promise<DrainFailure | undefined> {
     const { cluster, clock } = this.#options;
-    const { node } = this.#order;
-    const tainted = await cluster.editNode(
-      node,
-      (fresh) => markForDeletion(fresh, this.#settings.cordon, clock.now()),
-      this.#signal,
-    );
+    const { node, force } = this.#order;
+    const { cordon, delayAfterTaintMs, volumeDetachTimeoutMs } = this.#settings;
+    // A pod that is surged serves until its replacement is ready, so its node stays in the load balancers until then.
+    const surgesFirst = this.#order.pods.some((pod) => surges(this.#rules(), pod));
+    const mark = (fresh: Node): NodeEdit | undefined => {
+      const taint = markForDeletion(fresh, cordon, clock.now());
+      const label = surgesFirst ? undefined : excludeFromLoadBalancers(fresh);
+      return (taint ?? label) && { ...taint, ...label };
+    };
+    const tainted = await cluster.editNode(node, mark, this.#signal);
     if (tainted.kind === "gone") return { message: "the node is gone" };
     if (tainted.kind === "failed") return { message: `it could not be tainted: ${tainted.message}`, taintFailed: true };
 
     try {
-      await clock.sleep(this.#settings.delayAfterTaintMs, this.#signal);
+      await clock.sleep(delayAfterTaintMs, this.#signal);
+      if (surgesFirst) await this.#surge();
+      await this.#waitForLoadBalancers(surgesFirst ? 0 : delayAfterTaintMs);
       const pods = await this.#readPods(this.#order.pods);
-      onEvicting();
+      this.#listener.evicting();
       await this.#evictApplications(pods.filter((pod) => !belongsToNode(pod) && pod.phase !== "finished"));
       await this.#confirmEmpty();
+      // The CSI driver that unmounts them is one of the daemons.
+      if (!force) await this.#waitFor("volumes", () => !hasVolumesToDetach(cluster.state, node), volumeDetachTimeoutMs);
       await this.#evictDaemons(pods.filter((pod) => this.#isDaemonToEvict(pod)));
       await this.#waitUntil(() => !this.#isDeletionDelayed(), this.#settings.deletionDelayTimeoutMs);
       return undefined;
@@ -81,11 +126,55 @@ export class Drain {
     }
   }
 
+  get #hasDeadline(): boolean {
+    return this.#deadlineMs < Infinity;
+  }
+
+  /** Whether no more than this is left until the deadline. */
+  #isDue(marginMs = 0): boolean {
+    return this.#options.clock.now() + marginMs >= this.#deadlineMs;
+  }
+
+  #rules(): DrainContext {
+    const { cluster, clock, settings } = this.#options;
+    const { policy } = this.#order;
+    return {
+      cluster: cluster.state,
+      settings: settings(),
+      nowMs: clock.now(),
+      budgets: new Budgets(cluster.state),
+      policy,
+    };
+  }
+
+  /** Starts a second pod for each lone replica, waits until those are ready, and then leaves the load balancers. */
+  async #surge(): Promise<void> {
+    const { cluster } = this.#options;
+    const rules = this.#rules();
+    const lone = (await this.#readPods(this.#order.pods)).filter(
+      (pod) => pod.deletionMs === undefined && surges(rules, pod) && !blockOf(rules, pod),
+    );
+    this.#listener.evicting();
+    for (const pod of lone) {
+      const outcome = await cluster.setSurged(pod, true, this.#signal);
+      if (outcome.kind === "done") this.#surged.add(pod.key);
+      else if (outcome.kind === "failed" && !this.#hasDeadline)
+        throw new Error(`no second pod could be started beside ${podPath(pod)}: ${outcome.message}`);
+    }
+    for (const pod of lone) await this.#waitForPeer(pod, this.#signal, () => !this.#isLastReady(pod));
+    const outcome = await cluster.editNode(this.#order.node, excludeFromLoadBalancers, this.#signal);
+    if (outcome.kind === "failed") throw new Error(`it could not be taken out of load balancers: ${outcome.message}`);
+  }
+
+  async #waitForLoadBalancers(passedMs: number): Promise<void> {
+    const leftMs = this.#order.force ? 0 : this.#settings.loadBalancerDelayMs - passedMs;
+    if (leftMs > 0) await this.#waitFor("load-balancers", () => false, leftMs);
+  }
+
   /** The watch may lag, so what is really on the node is asked of the API server. */
   async #readPods(expected: readonly Pod[]): Promise<readonly Pod[]> {
-    const { cluster, clock, settings } = this.#options;
-    const pods = await cluster.readPodsOn(this.#order.node, this.#signal);
-    const objection = objectionToDrain(cluster.state, settings(), clock.now(), expected, pods);
+    const pods = await this.#options.cluster.readPodsOn(this.#order.node, this.#signal);
+    const objection = objectionToDrain(this.#rules(), expected, pods);
     if (objection !== undefined) throw new Error(objection);
     const planned = new Map(expected.map(({ key }, index) => [key, index]));
     return pods.toSorted((a, b) => (planned.get(a.key) ?? 0) - (planned.get(b.key) ?? 0));
@@ -100,7 +189,10 @@ export class Drain {
     let stopping = (await this.#readPods([])).filter(isStopping);
     const graceMs = Math.max(0, ...stopping.map(({ traits }) => traits.graceSeconds)) * SECOND_MS;
     const longestMs = this.#order.force ? 0 : graceMs + EXIT_MARGIN_MS;
-    for (let waitedMs = 0; stopping.length > 0 && waitedMs < longestMs; waitedMs += REREAD_MS) {
+    const isStaying = ({ deletionMs }: Pod): boolean => deletionMs === undefined;
+    const waits = (waitedMs: number): boolean =>
+      stopping.length > 0 && (waitedMs < longestMs || stopping.some(isStaying));
+    for (let waitedMs = 0; waits(waitedMs) && !this.#isDue(); waitedMs += REREAD_MS) {
       await this.#options.clock.sleep(REREAD_MS, this.#signal);
       stopping = (await this.#readPods([])).filter(isStopping);
     }
@@ -113,10 +205,51 @@ export class Drain {
       const batch = staying.filter((pod) => bandOf(pod, this.#settings) === band);
       // The first pod that cannot be evicted ends the retries of the others.
       const together = childOf(this.#signal);
-      await Promise.all(batch.map((pod) => this.#evict(pod, together.signal))).finally(() => together.abort());
+      await Promise.all(batch.map((pod) => this.#evictInTurn(pod, together.signal))).finally(() => together.abort());
       const stuck = await this.#waitForExit(batch);
-      if (stuck) throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
+      if (stuck && !this.#hasDeadline) throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
     }
+  }
+
+  /** A pod that would hold the node, or that is its workload's last ready one, goes its grace period before the deadline. */
+  async #evictInTurn(pod: Pod, signal: AbortSignal): Promise<void> {
+    if (this.#hasDeadline) await this.#waitFor("held-pod", () => !this.#isHeld(pod), Infinity, signal);
+    // The claim is made with the check, before any other eviction can look.
+    await this.#waitForPeer(pod, signal, () => !this.#isLastReady(pod) && Boolean(this.#leaving.add(pod.key)));
+    try {
+      await this.#evict(pod, signal);
+    } finally {
+      if (!this.#evicted.includes(pod)) this.#leaving.delete(pod.key);
+    }
+  }
+
+  /** The pod as it is now, unless it has begun to leave or must do so for the deadline. */
+  #ifStaying(pod: Pod): Pod | undefined {
+    const now = this.#options.cluster.state.get("pods", pod.key);
+    const mustGo = this.#isDue(graceSecondsOf(pod, this.#settings) * SECOND_MS);
+    return mustGo || now?.phase === "finished" || now?.deletionMs !== undefined ? undefined : now;
+  }
+
+  #isHeld(pod: Pod): boolean {
+    const now = this.#ifStaying(pod);
+    return now !== undefined && blockOf(this.#rules(), now) !== undefined;
+  }
+
+  #isLastReady(pod: Pod): boolean {
+    const { state } = this.#options.cluster;
+    const now = this.#order.policy.keepsServing ? this.#ifStaying(pod) : undefined;
+    if (!now || !(this.#surged.has(pod.key) || needsReadyPeer(state, now))) return false;
+    return !hasReadyPeer(state, now, this.#leaving);
+  }
+
+  async #waitForPeer(pod: Pod, signal: AbortSignal, isDone: () => boolean): Promise<void> {
+    const longestMs = this.#hasDeadline
+      ? Infinity
+      : graceSecondsOf(pod, this.#settings) * SECOND_MS + BUDGET_RECOVERY_MS;
+    if (!(await this.#waitFor("ready-pod", isDone, longestMs, signal)))
+      throw new Error(
+        `pod ${podPath(pod)} is its workload's last ready pod, and no other became ready within ${formatDuration(longestMs)}`,
+      );
   }
 
   async #evict(pod: Pod, signal: AbortSignal): Promise<void> {
@@ -128,12 +261,13 @@ export class Drain {
       const outcome = await cluster.evict(pod, graceSecondsOf(pod, this.#settings), signal);
       if (outcome.kind === "done") {
         this.#evicted.push(pod);
-        this.#onEvicted(pod);
+        this.#listener.evicted(pod);
         observer.happened({ kind: "evicted", node, pod });
       }
       if (outcome.kind !== "failed") return;
       signal.throwIfAborted();
-      const isExcused = excusedMs < this.#ownHoldMs(pod);
+      if (this.#isDue()) return observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
+      const isExcused = this.#hasDeadline || excusedMs < this.#ownHoldMs(pod);
       if (!isExcused && refusedMs >= evictionRetryMs) {
         observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
         throw new Error(
@@ -191,9 +325,29 @@ export class Drain {
     return Object.keys(annotations).some((key) => key.startsWith(DELAY_DELETION_PREFIX));
   }
 
-  async #waitUntil(isDone: () => boolean, longestMs: number): Promise<void> {
-    for (let waitedMs = 0; waitedMs < longestMs && !isDone(); waitedMs += POLL_MS) {
-      await this.#options.clock.sleep(POLL_MS, this.#signal);
+  /** A wait that explanations show. False when its time ran out. */
+  async #waitFor(what: DrainWait, isDone: () => boolean, longestMs: number, signal = this.#signal): Promise<boolean> {
+    if (isDone()) return true;
+    if (this.#waits.push(what) === 1) this.#listener.waiting(what);
+    try {
+      return await this.#waitUntil(isDone, longestMs, SECOND_MS, signal);
+    } finally {
+      this.#waits.splice(this.#waits.lastIndexOf(what), 1);
+      if (this.#waits[0] !== what) this.#listener.waiting(this.#waits[0]);
     }
+  }
+
+  /** The deadline ends every wait. */
+  async #waitUntil(
+    isDone: () => boolean,
+    longestMs: number,
+    pollMs = POLL_MS,
+    signal = this.#signal,
+  ): Promise<boolean> {
+    for (let waitedMs = 0; !isDone() && !this.#isDue(); waitedMs += pollMs) {
+      if (waitedMs >= longestMs) return false;
+      await this.#options.clock.sleep(pollMs, signal);
+    }
+    return true;
   }
 }

@@ -87,6 +87,7 @@ export class GuardedCluster implements ClusterPort {
   }
 
   readonly onChange: ClusterPort["onChange"] = (...args) => this.#inner.onChange(...args);
+  readonly setSurged: ClusterPort["setSurged"] = (...args) => this.#inner.setSurged(...args);
   readonly nominate: ClusterPort["nominate"] = (...args) => this.#inner.nominate(...args);
   readonly setConditions: ClusterPort["setConditions"] = (...args) => this.#inner.setConditions(...args);
   readonly readStatus: ClusterPort["readStatus"] = (...args) => this.#inner.readStatus(...args);

@@ -3,7 +3,10 @@ import { labelOf } from "../model/labels.ts";
 import {
   CORDONED_ANNOTATION,
   CORDONED_BEFORE_ANNOTATION,
+  hasOurLoadBalancerLabel,
   isMarkedForDeletion,
+  NO_LOAD_BALANCER_LABEL,
+  NO_LOAD_BALANCER_VALUE,
   type Node,
   type NodeEdit,
 } from "../model/node.ts";
@@ -27,6 +30,12 @@ export function markForDeletion(node: Node, cordon: boolean, nowMs: number): Nod
   };
 }
 
+/** A label that someone else has set keeps its value, and so is never lifted. */
+export function excludeFromLoadBalancers(node: Node): NodeEdit | undefined {
+  if (labelOf(node.labels, NO_LOAD_BALANCER_LABEL) !== undefined) return undefined;
+  return { labels: { [NO_LOAD_BALANCER_LABEL]: NO_LOAD_BALANCER_VALUE } };
+}
+
 /** An operator's own cordon stays. Cluster Autoscaler sets no annotation, so its cordon is known only by the flag. */
 export function unmarkForDeletion(node: Node, cordon: boolean): NodeEdit | undefined {
   if (!isMarkedForDeletion(node)) return undefined;
@@ -35,6 +44,7 @@ export function unmarkForDeletion(node: Node, cordon: boolean): NodeEdit | undef
   return {
     removeTaints: [DELETION_TAINT],
     annotations: { [CORDONED_BEFORE_ANNOTATION]: null, [CORDONED_ANNOTATION]: null },
+    ...(hasOurLoadBalancerLabel(node) && { labels: { [NO_LOAD_BALANCER_LABEL]: null } }),
     ...(cordonIsOurs && { unschedulable: false }),
   };
 }

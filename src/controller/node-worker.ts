@@ -1,9 +1,11 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Plan } from "../model/plan.ts";
+import type { Removal } from "../model/stored-state.ts";
 import { Drain, type DrainOrder } from "./drain.ts";
 import { editFor, type NodeAction } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
+import { SurgeCleaner } from "./surges.ts";
 import type { TaskRunner } from "./task-runner.ts";
 import { childOf } from "./wakeup.ts";
 
@@ -30,10 +32,14 @@ export class NodeWorker {
   readonly #tasks: TaskRunner;
   readonly #jobs = new Map<string, Job>();
   readonly #failing = new Map<string, FailingEdit>();
+  /** The keys of the pods that drains are evicting, or have evicted ahead of the watch. */
+  readonly #leaving = new Set<string>();
+  readonly #surges: SurgeCleaner;
 
   constructor(options: ControllerOptions, tasks: TaskRunner) {
     this.#options = options;
     this.#tasks = tasks;
+    this.#surges = new SurgeCleaner(options, tasks);
   }
 
   take(action: NodeAction): void {
@@ -60,11 +66,13 @@ export class NodeWorker {
     this.#jobs.set(action.node, { kind: action.kind, stop, ended });
   }
 
-  /** Stops the drains whose removals have ended some other way, and forgets failing edits that are no longer wanted. */
+  /** Stops the drains whose removals have ended some other way, ends their surges, and forgets what is out of date. */
   keepOnly({ stored, actions }: Plan): void {
     for (const [node, { kind, stop }] of this.#jobs) if (kind === "drain" && !stored.removals.has(node)) stop.abort();
     const wanted = new Set(actions.flatMap((action) => ("node" in action ? editIdOf(action) : [])));
     for (const id of this.#failing.keys()) if (!wanted.has(id)) this.#endTrouble(id);
+    for (const key of this.#leaving) if (!this.#options.cluster.state.get("pods", key)) this.#leaving.delete(key);
+    this.#surges.clean((node) => stored.removals.has(node));
   }
 
   #isBackedOff(action: NodeAction): boolean {
@@ -104,12 +112,18 @@ export class NodeWorker {
     const { observer } = this.#options;
     const { node, group, cause, pods } = order;
     observer.happened({ kind: "drain-started", node, group, cause, pods });
-    const failure = await new Drain(this.#options, order, signal, (pod) =>
-      this.#tasks.send({ kind: "pod-evicted", pod }),
-    ).run(() => {
-      signal.throwIfAborted();
-      this.#tasks.send({ kind: "drain-advanced", node, phase: "evicting" });
-    });
+    let phase: Removal["phase"] = "tainting";
+    const failure = await new Drain(this.#options, order, signal, this.#leaving, {
+      evicting: () => {
+        signal.throwIfAborted();
+        phase = "evicting";
+        this.#tasks.send({ kind: "drain-advanced", node, phase });
+      },
+      evicted: (pod) => this.#tasks.send({ kind: "pod-evicted", pod }),
+      waiting: (waitsFor) => {
+        if (!signal.aborted) this.#tasks.send({ kind: "drain-advanced", node, phase, waitsFor });
+      },
+    }).run();
     signal.throwIfAborted();
     if (failure) observer.happened({ kind: "drain-failed", node, message: failure.message });
     this.#tasks.send(

@@ -18,6 +18,7 @@ import type { ApiNode } from "./project/api.ts";
 import { projectNode } from "./project/node.ts";
 import { KINDS, RESOURCES, read } from "./project/resources.ts";
 import { Store } from "./store.ts";
+import { setSurged } from "./surge.ts";
 import { evictionVersion } from "./versions.ts";
 import {
   type ApiConfigMap,
@@ -48,7 +49,7 @@ const ECHO_POLL_MS = 10;
 function shows(
   seen: Node,
   written: Node,
-  { addTaints = [], removeTaints = [], unschedulable, annotations }: NodeEdit,
+  { addTaints = [], removeTaints = [], unschedulable, labels, annotations }: NodeEdit,
 ): boolean {
   const taintsAt = ({ taints }: Node, key: string): string =>
     JSON.stringify(taints.filter((taint) => taint.key === key));
@@ -57,6 +58,7 @@ function shows(
       (key) => taintsAt(seen, key) === taintsAt(written, key),
     ) &&
     (unschedulable === undefined || seen.unschedulable === unschedulable) &&
+    Object.keys(labels ?? {}).every((key) => seen.labels[key] === written.labels[key]) &&
     Object.keys(annotations ?? {}).every((key) => seen.annotations[key] === written.annotations[key])
   );
 }
@@ -165,6 +167,10 @@ export class KubeCluster implements WatchedCluster {
       return "policy/v1";
     });
     return evict(client, pod, { graceSeconds, apiVersion }, signal).catch(failure);
+  }
+
+  setSurged(pod: Pod, surged: boolean, signal: AbortSignal): Promise<WriteOutcome> {
+    return setSurged(this.#options.client, pod, surged, signal).catch(failure);
   }
 
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {

@@ -1,7 +1,7 @@
 /** Writes that need no more than the rights of Cluster Autoscaler's chart, which grants `update` but no `patch`. */
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../model/errors.ts";
-import type { NodeEdit } from "../model/node.ts";
+import { type NodeEdit, withEdits } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import type { StatusDocument, WriteOutcome } from "../ports/cluster.ts";
 import type { KubeClient, KubeResponse, RequestOptions } from "./client.ts";
@@ -53,7 +53,7 @@ export async function update<Item>(
 /** Fields that Bellows does not know pass through. A part that the edit does not change stays exactly as it was. */
 export function applyEdit(
   node: ApiNode,
-  { addTaints = [], removeTaints = [], unschedulable, annotations }: NodeEdit,
+  { addTaints = [], removeTaints = [], unschedulable, ...edits }: NodeEdit,
 ): ApiNode {
   let { metadata, spec } = node;
   const taints = [
@@ -67,9 +67,10 @@ export function applyEdit(
   if (unschedulable !== undefined && unschedulable !== (spec?.unschedulable ?? false))
     spec = { ...spec, unschedulable };
 
-  const entries = Object.entries({ ...metadata?.annotations, ...annotations });
-  const merged = Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
-  if (!isDeepStrictEqual(merged, metadata?.annotations ?? {})) metadata = { ...metadata, annotations: merged };
+  for (const field of ["labels", "annotations"] as const) {
+    const merged = withEdits(metadata?.[field], edits[field]);
+    if (!isDeepStrictEqual(merged, metadata?.[field] ?? {})) metadata = { ...metadata, [field]: merged };
+  }
   return { ...node, ...(metadata && { metadata }), ...(spec && { spec }) };
 }
 

@@ -67,6 +67,8 @@ export const EXTRA_RULES = {
   deviceTaintRules: [rule("resource.k8s.io", ["devicetaintrules"], ["list", "watch"])],
   /** Knowing how many pods a gang needs, and in which topology domain. */
   podGroups: [rule("scheduling.k8s.io", ["podgroups", "workloads"], ["list", "watch"])],
+  /** Taking a lone pod from its ReplicaSet by a change of its labels, for --surge-lone-replicas. */
+  surgeLoneReplicas: [rule(CORE, ["pods"], ["update"])],
   /** Learning the size of an empty group's machines from its infrastructure template. */
   machineTemplates: [rule("infrastructure.cluster.x-k8s.io", ["*"], READ)],
 } as const satisfies Record<string, readonly PolicyRule[]>;

@@ -16,6 +16,10 @@ export interface DrainPolicy {
   readonly forceAfterMs?: number | undefined;
 }
 
+/** What a drain that is under way is waiting for. */
+export const DRAIN_WAITS = ["load-balancers", "ready-pod", "held-pod", "volumes"] as const;
+export type DrainWait = (typeof DRAIN_WAITS)[number];
+
 /** A node that a command buys. */
 export interface Replacement {
   readonly group: string;

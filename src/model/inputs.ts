@@ -22,7 +22,12 @@ export type ActionOutcome =
   | { readonly kind: "creation-answered"; readonly machineType: string; readonly outcome: Outcome }
   /** It carries the whole pod, which the cluster may no longer have. */
   | { readonly kind: "pod-evicted"; readonly pod: Pod }
-  | { readonly kind: "drain-advanced"; readonly node: string; readonly phase: Removal["phase"] }
+  | {
+      readonly kind: "drain-advanced";
+      readonly node: string;
+      readonly phase: Removal["phase"];
+      readonly waitsFor?: Removal["waitsFor"];
+    }
   | { readonly kind: "drain-failed"; readonly node: string; readonly failure: DrainFailure }
   | { readonly kind: "forget-requested"; readonly groups: readonly string[] };
 

@@ -8,6 +8,11 @@ export const DELAY_DELETION_PREFIX = "delay-deletion.cluster-autoscaler.kubernet
 export const CORDONED_BEFORE_ANNOTATION = "kube-bellows/cordoned-before";
 /** Set with a cordon of Bellows's own, so that it is lifted even after someone else has removed the taint. */
 export const CORDONED_ANNOTATION = "kube-bellows/cordoned";
+/** Karpenter's annotation, on a node or a pod. */
+export const DO_NOT_DISRUPT_ANNOTATION = "karpenter.sh/do-not-disrupt";
+export const NO_LOAD_BALANCER_LABEL = "node.kubernetes.io/exclude-from-external-load-balancers";
+/** Any value excludes the node. This one says that Bellows set the label, and may lift it. */
+export const NO_LOAD_BALANCER_VALUE = "kube-bellows";
 
 export interface Node {
   /** The name. */
@@ -33,13 +38,24 @@ export interface Node {
   readonly declaredFeatures?: readonly string[] | undefined;
 }
 
-export const isMarkedForDeletion = ({ taints, annotations }: Node): boolean =>
-  hasTaint(taints, DELETION_TAINT) || labelOf(annotations, CORDONED_ANNOTATION) !== undefined;
+export const hasOurLoadBalancerLabel = ({ labels }: Node): boolean =>
+  labelOf(labels, NO_LOAD_BALANCER_LABEL) === NO_LOAD_BALANCER_VALUE;
 
-/** A change to a node. Annotations set to null are removed; what is not named stays. */
+export const isMarkedForDeletion = (node: Node): boolean =>
+  hasTaint(node.taints, DELETION_TAINT) ||
+  labelOf(node.annotations, CORDONED_ANNOTATION) !== undefined ||
+  hasOurLoadBalancerLabel(node);
+
+/** A change to a node. Labels and annotations set to null are removed; what is not named stays. */
 export interface NodeEdit {
   readonly addTaints?: readonly Taint[];
   readonly removeTaints?: readonly string[];
   readonly unschedulable?: boolean;
+  readonly labels?: Readonly<Record<string, string | null>>;
   readonly annotations?: Readonly<Record<string, string | null>>;
+}
+
+export function withEdits(before: Labels | undefined, edits: NodeEdit["labels"]): Labels {
+  const entries = Object.entries({ ...before, ...edits });
+  return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
 }

@@ -1,5 +1,6 @@
 import type { BatchVerdicts } from "./batch.ts";
 import type { Cluster } from "./cluster.ts";
+import type { DrainPolicy } from "./command.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
 import type { Roll } from "./lifecycle.ts";
 import type { Pod } from "./pod.ts";
@@ -67,6 +68,7 @@ export type Action<PodRef = Pod> =
       readonly cause: RemovalCause;
       /** Nothing waits for the pods to stop. */
       readonly force: boolean;
+      readonly policy: DrainPolicy;
       readonly pods: readonly PodRef[];
     }
   /** Sets the deletion taint ahead of a drain, so that pods evicted from other nodes do not land here. */

@@ -98,6 +98,8 @@ export interface PodTraits {
   /** The `enable-ds-eviction` annotation. */
   readonly evictDaemon?: boolean | undefined;
   readonly safeToEvict?: "true" | "false" | "on-completion" | undefined;
+  /** `karpenter.sh/do-not-disrupt`: true for as long as it runs, or the time at which its duration ends. */
+  readonly doNotDisrupt?: true | number | undefined;
   /** Names of hostPath and disk emptyDir volumes that no annotation declares safe to lose. */
   readonly localVolumes: readonly string[];
   readonly graceSeconds: number;
@@ -149,3 +151,10 @@ export const podPath = (pod: Pod): string => `${pod.shape.namespace}/${pod.name}
 
 /** Daemon and static pods live and die with their node, so they never need another. */
 export const belongsToNode = (pod: Pod): boolean => pod.traits.daemon || pod.traits.mirror;
+
+/** By this label a Deployment's ReplicaSets tell their pods apart. */
+export const REVISION_LABEL = "pod-template-hash";
+/** Marks a pod that was taken from its ReplicaSet, so that its replacement starts while it still runs. */
+export const SURGED_LABEL = "kube-bellows/surged";
+
+export const isSurged = ({ labels }: Pick<Pod, "labels">): boolean => labels[SURGED_LABEL] === "true";

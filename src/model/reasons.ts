@@ -1,4 +1,5 @@
 import type { RequestState } from "./batch.ts";
+import type { DrainWait } from "./command.ts";
 import type { LaunchFailure } from "./group.ts";
 import { LIFECYCLE_CAUSES, type LifecycleCause, type ReplacementHold } from "./lifecycle.ts";
 import type { Misfit } from "./misfit.ts";
@@ -77,6 +78,10 @@ export type DrainBlock =
   | { readonly why: "system-pod"; readonly untilMs: number }
   | { readonly why: "opted-out" }
   | { readonly why: "until-completion" }
+  | { readonly why: "do-not-disrupt" }
+  | { readonly why: "do-not-disrupt-yet"; readonly untilMs: number }
+  | { readonly why: "running-job"; readonly job: string }
+  | { readonly why: "last-ready"; readonly workload: string }
   | { readonly why: "pod-group"; readonly name: string }
   /** It tolerates the deletion taint and the cordon, so its replacement could land on the same node. */
   | { readonly why: "tolerates-drain" }
@@ -98,6 +103,10 @@ export type ConsolidationHold =
   | { readonly why: "outside-window"; readonly untilMs: number }
   | { readonly why: "resting"; readonly untilMs: number; readonly after: string }
   | { readonly why: "small-saving"; readonly minSaving: number }
+  /** It is above a utilization threshold that was set for its group. */
+  | { readonly why: "own-threshold"; readonly threshold: number }
+  | { readonly why: "zone-balance"; readonly zone: string }
+  | { readonly why: "spread"; readonly pod: string }
   /** Other nodes come first. */
   | { readonly why: "in-line" }
   | { readonly why: "awaits-replacement"; readonly groups: readonly string[] }
@@ -111,7 +120,7 @@ export type NodeReason = NodeCause & {
 };
 
 type NodeCause =
-  | { readonly kind: "removing"; readonly cause: RemovalCause }
+  | { readonly kind: "removing"; readonly cause: RemovalCause; readonly waitsFor?: DrainWait }
   | { readonly kind: "deleting" }
   /** It goes at `untilMs` unless it is needed again. */
   | { readonly kind: "unneeded"; readonly sinceMs: number; readonly untilMs: number; readonly unready: boolean }
@@ -122,7 +131,7 @@ type NodeCause =
   | { readonly kind: "shared-machine"; readonly node: string }
   | { readonly kind: "unmanaged" }
   | { readonly kind: "starting" }
-  | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "pause" }
+  | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "do-not-disrupt" | "pause" }
   /** `rule` names the minimum of the policy file, if that is the higher one. */
   | { readonly kind: "at-min"; readonly min: number; readonly rule?: string }
   | { readonly kind: "cluster-min"; readonly limit: LimitName; readonly min: number }

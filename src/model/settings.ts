@@ -68,6 +68,11 @@ export interface DrainSettings {
   readonly evictDaemonsOfEmptyNodes: boolean;
   readonly evictDaemonsOfOccupiedNodes: boolean;
   readonly deletionDelayTimeoutMs: number;
+  readonly volumeDetachTimeoutMs: number;
+  readonly loadBalancerDelayMs: number;
+  /** The `forceAfterMs` of drains that retire a node or replace an old or outdated one. */
+  readonly deadlineMs?: number | undefined;
+  readonly surgeLoneReplicas: boolean;
 }
 
 export interface ScaleDownSettings {

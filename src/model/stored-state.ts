@@ -1,5 +1,5 @@
 import type { Creation, GangPurchase, RequestProgress } from "./batch.ts";
-import type { Command, ConsolidationState } from "./command.ts";
+import type { Command, ConsolidationState, DrainWait } from "./command.ts";
 import { MINUTE_MS } from "./duration.ts";
 import type { LaunchFailure } from "./group.ts";
 import type { DueNode } from "./lifecycle.ts";
@@ -106,6 +106,7 @@ export interface Removal {
   /** It had no pod to move. */
   readonly empty: boolean;
   readonly phase: "tainting" | "evicting" | "drained";
+  readonly waitsFor?: DrainWait | undefined;
 }
 
 /** The latest eviction of a workload's pod from one node. */

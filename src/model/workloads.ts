@@ -43,6 +43,8 @@ export interface Controller {
   readonly selector?: Selector | undefined;
   /** Absent when it wants no pods, which is true of most ReplicaSets and Jobs. */
   readonly template?: WorkloadTemplate | undefined;
+  /** The ReplicaSet of a Deployment of one replica, whose strategy lets it run two. */
+  readonly maySurge?: true | undefined;
 }
 
 const BUILT_IN_OWNERS = [

@@ -32,7 +32,7 @@ export function applyOutcome(
     case "pod-evicted":
       return afterEviction(stored, cluster, input.pod, settings, atMs);
     case "drain-advanced":
-      return afterDrainStep(stored, input.node, input.phase);
+      return afterDrainStep(stored, input.node, { phase: input.phase, waitsFor: input.waitsFor });
     case "drain-failed":
       return afterDrainFailure(stored, input.node, input.failure, settings, atMs);
     case "forget-requested":
@@ -84,9 +84,9 @@ function afterWrite(
   return stored;
 }
 
-function afterDrainStep(before: StoredState, node: string, phase: Removal["phase"]): StoredState {
+function afterDrainStep(before: StoredState, node: string, step: Pick<Removal, "phase" | "waitsFor">): StoredState {
   const removal = before.removals.get(node);
-  return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, phase }) } : before;
+  return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, ...step }) } : before;
 }
 
 function afterDrainFailure(

@@ -61,6 +61,9 @@ export interface ClusterPort extends ClusterView {
   /** Evicts this very pod, never a namesake. A budget's refusal is a failure. */
   evict(pod: Pod, graceSeconds: number, signal: AbortSignal): Promise<WriteOutcome>;
 
+  /** Takes this very pod from its ReplicaSet, which then starts another beside it, or gives it back. */
+  setSurged(pod: Pod, surged: boolean, signal: AbortSignal): Promise<WriteOutcome>;
+
   /** Sets the nominated node of this very pod, unless it has been bound or nominated anew since it was read. */
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome>;
 

@@ -64,6 +64,7 @@ const PLAIN_TRAITS: PodTraits = {
   daemon: false,
   evictDaemon: undefined,
   safeToEvict: undefined,
+  doNotDisrupt: undefined,
   localVolumes: [],
   graceSeconds: 30,
   scaleUpDelayMs: 0,

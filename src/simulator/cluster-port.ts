@@ -95,6 +95,11 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
     });
   }
 
+  /** The simulator has no Deployments, so no plan asks for this. */
+  async setSurged({ name }: Pod): Promise<WriteOutcome> {
+    return { kind: "failed", message: `pod ${name} belongs to no Deployment` };
+  }
+
   nominate({ key, nominatedNodeName: seen }: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
     const { world } = this.#plane;
     return this.#write("nominate", signal, () => {

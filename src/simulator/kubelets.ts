@@ -1,6 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { HOSTNAME_LABEL } from "../model/labels.ts";
-import type { Node, NodeEdit } from "../model/node.ts";
+import { type Node, type NodeEdit, withEdits } from "../model/node.ts";
 import { belongsToNode, type Pod, type PodTraits } from "../model/pod.ts";
 import { type Taint, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
 import { taint } from "./builders.ts";
@@ -26,12 +26,12 @@ export function edited(node: Node, edit: NodeEdit): Node {
   const mirrored = edit.unschedulable === undefined ? [] : [UNSCHEDULABLE_TAINT];
   const added = [...(edit.addTaints ?? []), ...(edit.unschedulable ? [taint(UNSCHEDULABLE_TAINT)] : [])];
   const dropped = [...removeTaints, ...mirrored, ...added.map(({ key }) => key)];
-  const annotations = Object.entries({ ...node.annotations, ...edit.annotations });
   return {
     ...node,
     unschedulable,
     taints: [...node.taints.filter(({ key }) => !dropped.includes(key)), ...added],
-    annotations: Object.fromEntries(annotations.filter((pair): pair is [string, string] => pair[1] !== null)),
+    labels: edit.labels ? withEdits(node.labels, edit.labels) : node.labels,
+    annotations: withEdits(node.annotations, edit.annotations),
   };
 }
 

@@ -112,6 +112,10 @@ const EFFECTS = {
   "--daemonset-eviction-for-empty-nodes": { "drain.evictDaemonsOfEmptyNodes": true },
   "--daemonset-eviction-for-occupied-nodes=false": { "drain.evictDaemonsOfOccupiedNodes": false },
   "--node-deletion-delay-timeout=7s": { "drain.deletionDelayTimeoutMs": 7000 },
+  "--volume-detach-timeout=7s": { "drain.volumeDetachTimeoutMs": 7000 },
+  "--load-balancer-drain-delay=7s": { "drain.loadBalancerDelayMs": 7000 },
+  "--drain-deadline=7s": { "drain.deadlineMs": 7000 },
+  "--surge-lone-replicas": { "drain.surgeLoneReplicas": true },
 
   "--max-node-provision-time=7s": { "groupDefaults.provisionMs": 7000 },
   "--max-node-startup-time=7s": { "groupDefaults.startupMs": 7000 },

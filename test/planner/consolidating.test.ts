@@ -68,7 +68,8 @@ describe("moves", () => {
     const { sim } = threeIntoOne({ flags: ["--max-drain-parallelism=3"], pods: { stopMs: 10 * SECOND_MS } });
     await sim.run(SETTLED_MS);
     assert.deepEqual(outcomeOf(sim), REPLACED);
-    assert.ok(evictions(sim)[2].atMs - evictions(sim)[0].atMs < SECOND_MS);
+    // The third pod waits until one of the others is ready again.
+    assert.ok(evictions(sim)[1].atMs - evictions(sim)[0].atMs < SECOND_MS);
   });
 
   test("a budget is never overdrawn", async () => {

@@ -247,6 +247,13 @@ extras:
       verbs:
         - list
         - watch
+  surgeLoneReplicas:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - update
   machineTemplates:
     - apiGroups:
         - infrastructure.cluster.x-k8s.io

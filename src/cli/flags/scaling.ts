@@ -118,6 +118,10 @@ export const DRAINING = {
   "daemonset-eviction-for-empty-nodes": core(bool, "false", "Evict DaemonSet pods from a node that runs nothing else before removing it."),
   "daemonset-eviction-for-occupied-nodes": core(bool, "true", "Evict DaemonSet pods along with the others in a drain."),
   "node-deletion-delay-timeout": core(duration, "2m", "How long a delay-deletion annotation may hold a drained node."),
+  "volume-detach-timeout": own(duration, "2m", "How long a drained node is kept for its volumes to detach. 0 does not wait."),
+  "load-balancer-drain-delay": own(duration, "0s", "How long a node is out of external load balancers before its first pod is evicted."),
+  "drain-deadline": own(duration, "0s", "How long pods and their budgets may block the drain of a retired, old or outdated node before it goes all the same. 0 sets no deadline."),
+  "surge-lone-replicas": own(bool, "false", "When Bellows consolidates or replaces a node, start a Deployment's second pod before evicting its only one. It needs the right to update pods."),
 };
 
 // biome-ignore format: one flag a line

@@ -147,6 +147,7 @@ export interface ApiContainerStatus {
 export interface ApiPodStatus {
   readonly phase?: string;
   readonly conditions?: readonly ApiCondition[];
+  readonly startTime?: string;
   readonly nominatedNodeName?: string;
   readonly resources?: ApiResources;
   readonly allocatedResources?: Quantities;

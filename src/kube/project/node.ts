@@ -9,7 +9,8 @@ import { TAINT_EFFECTS } from "./shape.ts";
 import { NO_LABELS, share, shareList, shareText, sorted } from "./share.ts";
 
 /** Others are dropped: some are large, and some change every few seconds. */
-const KEPT_ANNOTATION = /cluster-autoscaler|kube-bellows|\.x-k8s\.io\/|oraclecloud\.com\//;
+const KEPT_ANNOTATION =
+  /cluster-autoscaler|kube-bellows|^karpenter\.sh\/do-not-disrupt$|\.x-k8s\.io\/|oraclecloud\.com\//;
 
 function keptAnnotations(annotations: Labels): Labels {
   const kept = Object.entries(annotations).filter(([key]) => KEPT_ANNOTATION.test(key));

@@ -1,7 +1,8 @@
 import { parseDurationMs } from "../../model/duration.ts";
 import { internShape } from "../../model/intern.ts";
 import type { Labels } from "../../model/labels.ts";
-import type { DeviceUse, Pod, PodShape, PodTraits, VolumeUse } from "../../model/pod.ts";
+import { DO_NOT_DISRUPT_ANNOTATION } from "../../model/node.ts";
+import { type DeviceUse, isSurged, type Pod, type PodShape, type PodTraits, type VolumeUse } from "../../model/pod.ts";
 import type { ApiPod, ApiPodVolume } from "./api.ts";
 import {
   apiGroupOf,
@@ -49,9 +50,22 @@ const isLocal = ({ hostPath, emptyDir }: ApiPodVolume): boolean =>
 // An annotation is a person's word about safety, so "False" or " false" must not read as no word at all.
 const wordIn = (text: string | undefined): string | undefined => text?.trim().toLowerCase();
 
+/** As in Karpenter, a duration counts from the pod's start, and a value that is neither that nor "true" says nothing. */
+function doNotDisruptOf({ metadata, status }: ApiPod, word: string | undefined): PodTraits["doNotDisrupt"] {
+  if (word === "true") return true;
+  const durationMs = word ? (parseDurationMs(word) ?? 0) : 0;
+  return durationMs > 0 ? (timeOf(status?.startTime ?? metadata?.creationTimestamp) ?? 0) + durationMs : undefined;
+}
+
+/** A surged pod still belongs to its ReplicaSet's workload. */
+const surgedFrom = ({ metadata }: ApiPod): ReturnType<typeof controllerOf> =>
+  isSurged({ labels: metadata?.labels ?? NO_LABELS })
+    ? metadata?.ownerReferences?.find(({ kind }) => kind === "ReplicaSet")
+    : undefined;
+
 function traitsOf(pod: ApiPod): PodTraits {
   const annotations = labelsIn("annotations", pod.metadata?.annotations);
-  const owner = controllerOf(pod);
+  const owner = controllerOf(pod) ?? surgedFrom(pod);
   const safeVolumes = annotations[SAFE_VOLUMES]?.split(",").map((name) => name.trim());
   const local = pod.spec?.volumes?.filter(isLocal).map(({ name = "" }) => name);
   const [evictDaemon, delay] = [wordIn(annotations[EVICT_DAEMON]), annotations[SCALE_UP_DELAY]];
@@ -65,6 +79,7 @@ function traitsOf(pod: ApiPod): PodTraits {
     daemon: owner?.kind === "DaemonSet" || wordIn(annotations[DAEMON]) === "true",
     evictDaemon: evictDaemon === undefined ? undefined : evictDaemon === "true",
     safeToEvict: oneOf(["true", "false", "on-completion"], wordIn(annotations[SAFE_TO_EVICT])),
+    doNotDisrupt: doNotDisruptOf(pod, wordIn(annotations[DO_NOT_DISRUPT_ANNOTATION])),
     localVolumes: orNone(local?.filter((name) => !safeVolumes?.includes(name))),
     graceSeconds: pod.spec?.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS,
     scaleUpDelayMs: delay ? Math.max(0, parseDurationMs(delay.trim()) ?? 0) : 0,

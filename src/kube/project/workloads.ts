@@ -75,11 +75,19 @@ function templateOf(controller: ApiController): WorkloadTemplate | undefined {
   };
 }
 
+/** The Deployment controller writes on a ReplicaSet how many pods it wants, and how many it may have at most. */
+function maySurge({ metadata }: ApiController): boolean {
+  const replicas = (which: string): number =>
+    Number(metadata?.annotations?.[`deployment.kubernetes.io/${which}-replicas`]);
+  return replicas("desired") === 1 && replicas("max") > 1;
+}
+
 export const projectController = (controller: ApiController): Controller => ({
   key: pathOf(controller),
   replicas: controller.spec?.replicas ?? controller.spec?.parallelism ?? 1,
   selector: labelSelector(controller.spec?.selector),
   template: templateOf(controller),
+  ...(maySurge(controller) && { maySurge: true }),
 });
 
 const wanting = (controller: Controller, wantedAtOnce: number): Controller =>

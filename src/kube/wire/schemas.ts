@@ -117,6 +117,7 @@ export const POD: Schema = {
   3: one("status", {
     1: one("phase"),
     2: list("conditions", CONDITION),
+    7: one("startTime", "time"),
     8: list("containerStatuses", CONTAINER_STATUS),
     10: list("initContainerStatuses", CONTAINER_STATUS),
     11: one("nominatedNodeName"),

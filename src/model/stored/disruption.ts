@@ -1,7 +1,7 @@
 /** The stored form of what scale-down and consolidation remember. */
 
 import * as z from "zod/mini";
-import type { Command, ConsolidationState } from "../command.ts";
+import { type Command, type ConsolidationState, DRAIN_WAITS } from "../command.ts";
 import { LIFECYCLE_CAUSES } from "../lifecycle.ts";
 import { CAUSES_OF_REMOVAL, type NodeReason } from "../reasons.ts";
 import type { Refusal, Removal } from "../stored-state.ts";
@@ -15,6 +15,7 @@ const removal: Schema<Removal> = z.object({
   startedMs: number,
   empty: z.boolean(),
   phase: z.enum(["tainting", "evicting", "drained"]),
+  waitsFor: z.optional(z.enum(DRAIN_WAITS)),
 });
 
 const command: Schema<Command> = z.object({

@@ -200,7 +200,7 @@ export class CommandRunner {
 
     const drains = new Map<ManagedNode, DrainPlan>();
     for (const member of pending) {
-      const drain = ledger.planDrain(member, true);
+      const drain = ledger.planDrain(member, true, command.policy);
       if (drain.kind === "drainable") drains.set(member, drain);
       // A pod that holds a node while the replacements boot may well be gone before they are Ready.
       else if (command.phase !== "launching") return { why: `pod ${drain.pod} now holds its node`, mayRecur: true };
@@ -251,7 +251,7 @@ export class CommandRunner {
       const { group } = member;
       const groupWaits = !canWrite(group) || removalHoldOf(member) !== undefined;
       const hasPlace = ledger.mayStartDrain(command.cause, drain.evicted.length === 0, member) || command.policy.atomic;
-      if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.evicted)) break;
+      if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.budgeted)) break;
       ledger.budgets.spend(drain.evicted);
       startDrain(context, command, member, drain);
       pending = pending.slice(1);

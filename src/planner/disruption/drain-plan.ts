@@ -1,13 +1,11 @@
-import type { Cluster } from "../../model/cluster.ts";
 import { byKey } from "../../model/cluster.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { DrainBlock, NodeReason } from "../../model/reasons.ts";
-import type { Settings } from "../../model/settings.ts";
-import { recreatedPod } from "../simulation/recreated-pod.ts";
+import { controllerOf, recreatedPod } from "../simulation/recreated-pod.ts";
 import { estimatePerHour } from "../state/price.ts";
-import { Budgets } from "./budgets.ts";
 import { type DrainContext, drainVerdict } from "./drain-rules.ts";
 import { workloadOf } from "./repeated-evictions.ts";
+import { canSurge, hasReadyPeer, needsReadyPeer } from "./replicas.ts";
 
 export type HeldByPod = Extract<NodeReason, { kind: "held-by-pod" }>;
 
@@ -19,17 +17,39 @@ export interface DrainPlan {
   readonly evicted: readonly Pod[];
   /** The pods that need room, as their controllers would make them anew. */
   readonly moved: readonly Pod[];
+  /** Those of the evicted whose budgets must allow a disruption before the drain starts. */
+  readonly budgeted: readonly Pod[];
+}
+
+/** Whether the drain starts the pod's replacement before it evicts the pod. */
+export const surges = ({ cluster, settings, policy }: DrainContext, pod: Pod): boolean =>
+  settings.drain.surgeLoneReplicas && policy?.keepsServing === true && canSurge(cluster, pod);
+
+function budgetedOf(context: DrainContext, evicted: readonly Pod[]): readonly Pod[] {
+  if (context.policy?.forceAfterMs !== undefined) return [];
+  const gainsDisruption = (pod: Pod): boolean => {
+    const [budget, another] = context.budgets.selecting(pod);
+    return budget !== undefined && !another && budget.currentHealthy >= budget.desiredHealthy;
+  };
+  return evicted.filter((pod) => !(surges(context, pod) && gainsDisruption(pod)));
 }
 
 /** What keeps a drain of these pods from starting, though it would not end one that is under way. */
-function startBlock({ budgets, backedOff }: DrainContext, evicted: readonly Pod[]): HeldByPod | undefined {
+function startBlock(context: DrainContext, { evicted, budgeted }: DrainPlan): HeldByPod | undefined {
+  const { cluster, budgets, backedOff, policy } = context;
+  if (policy?.forceAfterMs !== undefined) return undefined;
   for (const pod of backedOff?.size ? evicted : []) {
     const workload = workloadOf(pod);
     const untilMs = backedOff?.get(workload);
     if (untilMs !== undefined) return heldBy(pod, { why: "evicted-repeatedly", workload, untilMs });
   }
-  const obstacle = budgets.obstacleTo(evicted);
-  return obstacle && heldBy(obstacle.pod, obstacle.block);
+  const obstacle = budgets.obstacleTo(budgeted);
+  if (obstacle) return heldBy(obstacle.pod, obstacle.block);
+  // Without a selector, finding a pod's peers reads every pod. The drain checks those pods when it evicts them.
+  const isLastReady = (pod: Pod): boolean =>
+    controllerOf(cluster, pod)?.selector !== undefined && needsReadyPeer(cluster, pod) && !hasReadyPeer(cluster, pod);
+  const last = policy?.keepsServing ? evicted.find(isLastReady) : undefined;
+  return last && heldBy(last, { why: "last-ready", workload: workloadOf(last) });
 }
 
 /** Applies the drain rules to a node's pods, and unless the drain has `begun`, budgets and back-offs too. */
@@ -47,19 +67,24 @@ export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = fa
       cluster.get("nodes", pod.nodeName ?? "")?.ready;
     if (verdict.kind === "move" || followsLater) moved.push(recreatedPod(cluster, pod));
   }
-  return (begun ? undefined : startBlock(context, evicted)) ?? { kind: "drainable", evicted, moved };
+  const plan: DrainPlan = { kind: "drainable", evicted, moved, budgeted: budgetedOf(context, evicted) };
+  return (begun ? undefined : startBlock(context, plan)) ?? plan;
 }
+
+const objectionOf = ({ pod, block }: HeldByPod): string => `pod ${pod} now holds it (${block.why})`;
 
 /** Checks pods that were read after the taint landed against those that the drain was planned for. */
 export function objectionToDrain(
-  cluster: Cluster,
-  settings: Settings,
-  nowMs: number,
+  context: DrainContext,
   planned: readonly Pod[],
   present: readonly Pod[],
 ): string | undefined {
-  const drain = planDrain({ cluster, settings, nowMs, budgets: new Budgets(cluster) }, present);
-  if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it (${drain.block.why})`;
+  if (context.policy?.forceAfterMs !== undefined) return undefined;
+  // A drain that finds a workload down to one ready pod waits for another.
+  const drain = planDrain(context, present, true);
+  if (drain.kind === "held-by-pod") return objectionOf(drain);
+  const obstacle = context.budgets.obstacleTo(drain.budgeted);
+  if (obstacle) return objectionOf(heldBy(obstacle.pod, obstacle.block));
   const known = new Set(planned.map(({ key }) => key));
   const late = drain.evicted.find(({ key }) => !known.has(key));
   return late && `pod ${podPath(late)} arrived after the drain was planned`;

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../model/cluster.ts";
 import type { DrainPolicy } from "../../model/command.ts";
-import { belongsToNode, type Owner, type Pod } from "../../model/pod.ts";
+import { belongsToNode, isSurged, type Owner, type Pod } from "../../model/pod.ts";
 import { podGroupOf, staysTogether } from "../../model/pod-group.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
@@ -77,18 +77,42 @@ function returnBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock 
   return returns ? { why: "tolerates-drain" } : undefined;
 }
 
+function doNotDisruptBlock({ nowMs }: DrainContext, { traits: { doNotDisrupt } }: Pod): DrainBlock | undefined {
+  if (doNotDisrupt === true) return { why: "do-not-disrupt" };
+  return doNotDisrupt !== undefined && nowMs < doNotDisrupt
+    ? { why: "do-not-disrupt-yet", untilMs: doNotDisrupt }
+    : undefined;
+}
+
+function jobBlock({ policy }: DrainContext, { traits: { owner } }: Pod): DrainBlock | undefined {
+  return policy?.keepsServing && owner?.kind === "Job" ? { why: "running-job", job: owner.name } : undefined;
+}
+
+const isExpendable = ({ settings }: DrainContext, pod: Pod): boolean =>
+  pod.shape.priority < settings.expendablePriority;
+
+/** Why a pod that still runs may not be evicted, budgets and deadlines aside. */
+export function blockOf(context: DrainContext, pod: Pod): DrainBlock | undefined {
+  const asked = doNotDisruptBlock(context, pod);
+  if (asked || belongsToNode(pod)) return asked;
+  const group = podGroupOf(context.cluster, pod);
+  if (group && staysTogether(group)) return { why: "pod-group", name: group.name };
+  if (isExpendable(context, pod)) return undefined;
+  const consents = pod.traits.safeToEvict === "true";
+  return (
+    controllerBlock(context, pod) ??
+    (consents ? undefined : (cautionBlock(context, pod) ?? jobBlock(context, pod))) ??
+    returnBlock(context, pod)
+  );
+}
+
 /** What a drain does with one pod, budgets aside. */
 export function drainVerdict(context: DrainContext, pod: Pod): DrainVerdict {
-  if (belongsToNode(pod) || pod.phase === "finished" || isOverdue(pod, context.nowMs)) return { kind: "ignore" };
-  if (pod.deletionMs !== undefined) return { kind: "leaving" };
-  const group = podGroupOf(context.cluster, pod);
-  if (group && staysTogether(group)) return { kind: "block", block: { why: "pod-group", name: group.name } };
-  const expendable = pod.shape.priority < context.settings.expendablePriority;
-  if (expendable) return { kind: "drop" };
-
-  const block =
-    controllerBlock(context, pod) ??
-    (pod.traits.safeToEvict === "true" ? undefined : cautionBlock(context, pod)) ??
-    returnBlock(context, pod);
-  return block ? { kind: "block", block } : { kind: "move" };
+  if (pod.phase === "finished" || isOverdue(pod, context.nowMs)) return { kind: "ignore" };
+  if (pod.deletionMs !== undefined) return { kind: belongsToNode(pod) ? "ignore" : "leaving" };
+  const block = context.policy?.forceAfterMs === undefined ? blockOf(context, pod) : undefined;
+  if (block) return { kind: "block", block };
+  if (belongsToNode(pod)) return { kind: "ignore" };
+  // A surged pod's replacement exists already, and has room of its own.
+  return { kind: isExpendable(context, pod) || isSurged(pod) ? "drop" : "move" };
 }

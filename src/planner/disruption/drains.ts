@@ -38,7 +38,15 @@ export function startDrain(context: PlanContext, command: Command, member: Manag
   context.stored.removals.set(node, { group, cause, startedMs: context.nowMs, empty, phase: "tainting" });
   member.group.stored.shrankMs = context.nowMs;
   const force = isUnready || command.policy.force === true;
-  context.actions.push({ kind: "drain", node, group, cause, force, pods: largestFirst(evicted) });
+  context.actions.push({
+    kind: "drain",
+    node,
+    group,
+    cause,
+    force,
+    policy: command.policy,
+    pods: largestFirst(evicted),
+  });
 }
 
 /** Why a node of a command should stay, whether or not its drain has started. */
@@ -82,7 +90,7 @@ export function continueDrain(
   context: DisruptionContext,
   { policy, replacements, destinations }: Command,
   member: ManagedNode,
-  { phase, cause }: Removal,
+  { phase, cause, startedMs }: Removal,
   unserved: Set<Pod>,
 ): string | undefined {
   const { ledger } = context;
@@ -92,9 +100,10 @@ export function continueDrain(
   if (cause !== "interruption" && canWrite(group) && ledger.minimums.brokenBy([member]))
     return "a minimum now needs it";
 
-  const drain = ledger.planDrain(member, true);
+  const drain = ledger.planDrain(member, true, policy);
   if (drain.kind === "held-by-pod") return `pod ${drain.pod} now holds it`;
-  const newcomer = phase === "drained" ? drain.evicted[0] : undefined;
+  const isForced = context.nowMs >= startedMs + (policy.forceAfterMs ?? Infinity);
+  const newcomer = phase === "drained" && !isForced ? drain.evicted[0] : undefined;
   if (newcomer) return `pod ${podPath(newcomer)} arrived on it`;
   const waiting = policy.withoutRoom ? undefined : firstToFit(context, member, unserved);
   if (waiting && unserved.delete(waiting)) return `pod ${podPath(waiting)} needs it, and no other node can be had`;

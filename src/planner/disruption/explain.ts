@@ -27,7 +27,8 @@ function* reasonsOfCommand({ stored }: PlanContext, command: Command): Generator
     yield [name, reasonOfCause(cause, { why: "receiving", from: nodes })];
   for (const name of nodes) {
     const removal = stored.removals.get(name);
-    if (removal) yield [name, { kind: "removing", cause: removal.cause }];
+    if (removal)
+      yield [name, { kind: "removing", cause: removal.cause, ...(removal.waitsFor && { waitsFor: removal.waitsFor }) }];
     else if (phase === "launching") yield [name, reasonOfCause(cause, { why: "awaits-replacement", groups })];
     else yield [name, isLifecycleCause(cause) ? { kind: "replacement", hold: { why: "in-line" } } : { kind: "queued" }];
   }

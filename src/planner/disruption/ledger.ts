@@ -146,7 +146,7 @@ export class Ledger {
     }
     const evicted = evictedPodsOf(drains);
     const obstacle =
-      nodes.length > 1 && policy?.forceAfterMs === undefined ? this.budgets.obstacleTo(evicted) : undefined;
+      nodes.length > 1 ? this.budgets.obstacleTo([...drains.values()].flatMap(({ budgeted }) => budgeted)) : undefined;
     if (obstacle)
       return refuse({ kind: "held-by-pod", pod: podPath(obstacle.pod), block: obstacle.block }, obstacle.pod.nodeName);
 

@@ -1,7 +1,7 @@
 /** What keeps a node whatever method wants it gone. */
 
 import { labelOf } from "../../model/labels.ts";
-import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
+import { DO_NOT_DISRUPT_ANNOTATION, SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import type { PlanContext } from "../context.ts";
 import type { ClusterState, NodeGroupState, NodeWithGroup, StateContext } from "../state/cluster-state.ts";
@@ -32,8 +32,9 @@ export const removalHoldOf = ({ group, instance }: NodeWithGroup): string | unde
 export function disabledReason({ settings }: PlanContext, { node }: NodeWithGroup): NodeReason | undefined {
   if (!settings.scaleDown.enabled) return { kind: "disabled", by: "flag" };
   if (settings.policy.disruption.paused) return { kind: "disabled", by: "pause" };
-  const annotated = labelOf(node.annotations, SCALE_DOWN_DISABLED_ANNOTATION)?.trim().toLowerCase() === "true";
-  return annotated ? { kind: "disabled", by: "annotation" } : undefined;
+  const has = (annotation: string): boolean => labelOf(node.annotations, annotation)?.trim().toLowerCase() === "true";
+  if (has(SCALE_DOWN_DISABLED_ANNOTATION)) return { kind: "disabled", by: "annotation" };
+  return has(DO_NOT_DISRUPT_ANNOTATION) ? { kind: "disabled", by: "do-not-disrupt" } : undefined;
 }
 
 /** Why no command may start on a node, whatever runs on it. */

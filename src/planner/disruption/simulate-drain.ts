@@ -2,7 +2,9 @@
  * The one answer to "do these pods fit elsewhere?". Bellows binds no pods, so each is placed where kube-scheduler would
  * put it. That spreads pods out, and may leave no room for the last one where first fit would find some.
  */
+
 import { SECOND_MS } from "../../model/duration.ts";
+import type { Labels } from "../../model/labels.ts";
 import { belongsToNode, type Pod, type PodShape, podPath } from "../../model/pod.ts";
 import { Random } from "../../model/random.ts";
 import type { NodeReason } from "../../model/reasons.ts";
@@ -44,6 +46,8 @@ export interface Relocation {
   readonly from: string;
   /** A node's name, or the group of a node that is bought. */
   readonly to: string | NodeGroupState;
+  /** Those of the node that it goes to. */
+  readonly labels: Labels;
   /** It found room only on a soft-tainted node, or by preemption. */
   readonly isLastResort: boolean;
 }
@@ -191,7 +195,13 @@ export class DrainSimulation {
         const first = this.#schedule(pod, preferred, random);
         const home = first ?? this.#schedule(pod, others, random) ?? this.#preempt(pod, scenario);
         if (!home) return this.#noRoomFor(pod, host.name, scenario);
-        relocations.push({ pod, from: host.name, to: bought.get(home) ?? home.name, isLastResort: !first });
+        relocations.push({
+          pod,
+          from: host.name,
+          to: bought.get(home) ?? home.name,
+          labels: home.node.labels,
+          isLastResort: !first,
+        });
       }
     }
     const displaced = [...lifted].filter(([pod, host]) => !this.#placeIfFits(pod, host, scenario));

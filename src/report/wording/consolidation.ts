@@ -23,6 +23,15 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
         cause: `its pods do not surely fit elsewhere, and no replacement that can be bought now saves ${percent(hold.minSaving)} of its price`,
         cure: "lower --consolidate-min-saving, or add a cheaper group",
       };
+    case "own-threshold":
+      return {
+        cause: `it is used above ${percent(hold.threshold)}, the utilization threshold that was set for its group`,
+        cure: "raise the group's threshold, or remove it",
+      };
+    case "zone-balance":
+      return { cause: `without it zone ${hold.zone} would be empty, or further behind the other zones` };
+    case "spread":
+      return { cause: `moving pod ${hold.pod} would crowd a workload that is spread over nodes or zones` };
     case "in-line":
       return { cause: "consolidation takes up other nodes first" };
     case "awaits-replacement":

@@ -1,8 +1,17 @@
+import type { DrainWait } from "../../model/command.ts";
+import { DO_NOT_DISRUPT_ANNOTATION } from "../../model/node.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import { counted, type Explanation, someOf, span } from "./phrases.ts";
 
 export const SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const CONSENT = `annotate the pod with ${SAFE_TO_EVICT}=true`;
+
+export const DRAIN_WAIT_CAUSES: Record<DrainWait, string> = {
+  "load-balancers": "its drain waits for external load balancers to let go of it",
+  "ready-pod": "its drain waits until a workload has a ready pod elsewhere",
+  "held-pod": "its drain waits, until its deadline, for a pod that may not be evicted yet",
+  volumes: "its drain waits for its volumes to detach",
+};
 
 /** Why the pod `namespace/name` may not be evicted. */
 export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Explanation {
@@ -37,6 +46,23 @@ export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Exp
       return {
         cause: `pod ${pod} belongs to ${block.name}, which is not broken up while it runs`,
         cure: "let it finish, or delete its pods",
+      };
+    case "do-not-disrupt":
+      return { cause: `pod ${pod} is annotated ${DO_NOT_DISRUPT_ANNOTATION}=true`, cure: "remove the annotation" };
+    case "do-not-disrupt-yet":
+      return {
+        cause: `pod ${pod} is annotated ${DO_NOT_DISRUPT_ANNOTATION} for another ${span(block.untilMs - nowMs)}`,
+        cure: "wait, or remove the annotation",
+      };
+    case "running-job":
+      return {
+        cause: `pod ${pod} belongs to Job ${block.job}, which would lose its work`,
+        cure: `let it finish, or ${CONSENT}`,
+      };
+    case "last-ready":
+      return {
+        cause: `pod ${pod} is the last ready pod of ${block.workload}`,
+        cure: "find out why its other pods are not ready",
       };
     case "local-storage":
       return {

@@ -1,8 +1,8 @@
-import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
+import { DO_NOT_DISRUPT_ANNOTATION, SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
 import { CPU, MEMORY } from "../../model/resources.ts";
 import { explainHold } from "./consolidation.ts";
-import { explainBlock } from "./drain.ts";
+import { DRAIN_WAIT_CAUSES, explainBlock } from "./drain.ts";
 import { UNHEALTHY_CLUSTER } from "./group.ts";
 import { explainReplacementHold, WHY_DUE } from "./lifecycle.ts";
 import { explainMisfit } from "./misfit.ts";
@@ -21,6 +21,7 @@ const DISABLED: Record<Extract<NodeReason, { kind: "disabled" }>["by"], Explanat
   flag: { cause: "scale-down is off", cure: "set --scale-down-enabled=true" },
   "unready-flag": { cause: "it is unready, and such nodes are kept", cure: "set --scale-down-unready-enabled=true" },
   annotation: { cause: `it is annotated ${SCALE_DOWN_DISABLED_ANNOTATION}=true`, cure: "remove the annotation" },
+  "do-not-disrupt": { cause: `it is annotated ${DO_NOT_DISRUPT_ANNOTATION}=true`, cure: "remove the annotation" },
   pause: { cause: "the policy file pauses disruption", cure: "lift the pause in the policy file" },
 };
 
@@ -70,8 +71,10 @@ export function explainNode(reason: NodeReason, nowMs: number): Explanation {
 
 function explainCause(reason: NodeReason, nowMs: number): Explanation {
   switch (reason.kind) {
-    case "removing":
-      return { cause: `it is being removed because ${REMOVAL_CAUSES[reason.cause]}` };
+    case "removing": {
+      const wait = reason.waitsFor ? `, and ${DRAIN_WAIT_CAUSES[reason.waitsFor]}` : "";
+      return { cause: `it is being removed because ${REMOVAL_CAUSES[reason.cause]}${wait}` };
+    }
     case "deleting":
       return { cause: "its machine is being deleted" };
     case "unneeded": {

@@ -1,5 +1,5 @@
 /** The cures that are one command, ready to paste. */
-import { SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
+import { DO_NOT_DISRUPT_ANNOTATION, SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { SAFE_TO_EVICT } from "./drain.ts";
 
@@ -12,10 +12,13 @@ function annotationFor({ block }: Held): string | undefined {
   switch (block.why) {
     case "no-controller":
     case "custom-controller":
+    case "running-job":
       return `${SAFE_TO_EVICT}=true`;
     case "opted-out":
     case "until-completion":
       return `${SAFE_TO_EVICT}-`;
+    case "do-not-disrupt":
+      return `${DO_NOT_DISRUPT_ANNOTATION}-`;
     default:
       return undefined;
   }

@@ -61,6 +61,11 @@ const PASSING_NODE: Titles = {
   reserved: "room kept for pods or headroom",
   consolidation: "waiting for consolidation",
   "small-saving": "in use, with no cheaper home",
+  "own-threshold": "in use, by its group's threshold",
+  "zone-balance": "kept for the balance of zones",
+  spread: "kept for the spread of its pods",
+  "running-job": "runs a Job",
+  "do-not-disrupt-yet": "pod not to be disrupted yet",
   "node-budget": "waiting for a node budget",
   "outside-window": "waiting for a time window",
   "in-line": "in line to be replaced",
@@ -78,6 +83,9 @@ const STUCK_NODE: Titles = {
   "opted-out": "pod not safe to evict",
   "until-completion": "pod must run to its end",
   "pod-group": "pod of a gang",
+  "do-not-disrupt": "pod not to be disrupted",
+  "last-ready": "last ready pod of a workload",
+  "disabled-do-not-disrupt": "node not to be disrupted",
   "local-storage": "pod with local storage",
   budget: "disruption budget",
   "no-room": "pods fit nowhere else",
@@ -120,7 +128,7 @@ function plainNodeTopic(reason: NodeReason): Topic {
   if (reason.kind === "replacement") return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   if (reason.unready && reason.kind === "utilized") return { id: "unready", title: "unready, with pods", stuck: true };
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
-  const settled = reason.kind === "consolidation" && reason.hold.why === "small-saving";
+  const settled = reason.kind === "consolidation" && reason.hold.why in PASSING_NODE;
   if (settled) return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   return topicOf(reason.kind === "disabled" ? `disabled-${reason.by}` : reason.kind, PASSING_NODE, STUCK_NODE);
 }

@@ -1,6 +1,6 @@
 import type { NodeTemplate } from "../../../model/group.ts";
 import { INSTANCE_TYPE_LABEL, labelOf } from "../../../model/labels.ts";
-import type { Node } from "../../../model/node.ts";
+import { hasOurLoadBalancerLabel, type Node } from "../../../model/node.ts";
 import type { Evidence, LearnedTemplate } from "../../../model/prediction.ts";
 import type { PlanContext } from "../../context.ts";
 import type { NodeGroupState } from "../cluster-state.ts";
@@ -22,7 +22,7 @@ export interface Samples {
 /** The group's working nodes, newest first. */
 export const workingNodesOf = ({ members }: NodeGroupState): Node[] =>
   members
-    .filter(({ node, state }) => state === "ready" && !node.unschedulable)
+    .filter(({ node, state }) => state === "ready" && !node.unschedulable && !hasOurLoadBalancerLabel(node))
     .map(({ node }) => node)
     .sort((a, b) => b.createdMs - a.createdMs);
 

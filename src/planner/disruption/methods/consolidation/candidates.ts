@@ -1,4 +1,6 @@
+import type { DrainPolicy } from "../../../../model/command.ts";
 import type { NodeReason } from "../../../../model/reasons.ts";
+import { CPU, MEMORY } from "../../../../model/resources.ts";
 import type { NodeInfo } from "../../../../scheduling/cluster-simulation.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
 import { estimatePerHour, nodePerHour } from "../../../state/price.ts";
@@ -6,8 +8,13 @@ import { usageOf } from "../../../state/usage.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
 import type { DisruptionContext } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
+import { isUnderused, utilizationOf } from "../../utilization.ts";
+import type { Topology } from "./topology.ts";
+
+export const POLICY: DrainPolicy = { exclusive: true, keepsServing: true };
 
 export interface SearchContext extends DisruptionContext {
+  readonly topology: Topology;
   /** The groups that may be bought from now. */
   readonly replacementGroups: readonly NodeGroupState[];
 }
@@ -33,11 +40,24 @@ export interface Option {
 /** One search weighs no more than this against each other, and reads the pods of no more nodes than this. */
 const MOST = { nodes: 80, pods: 1500, read: 400 };
 
+/** A threshold that differs from the flag's was set for this group on purpose. */
+function ownThresholdHold(context: DisruptionContext, member: ManagedNode): NodeReason | undefined {
+  const [own, general] = [member.group.options, context.settings.groupDefaults];
+  const cpuDiffers = own.utilizationThreshold !== general.utilizationThreshold;
+  const gpuDiffers = own.gpuUtilizationThreshold !== general.gpuUtilizationThreshold;
+  if (!cpuDiffers && !gpuDiffers) return undefined;
+  const use = utilizationOf(context, member.node, own);
+  const isOwn = use.resource === CPU || use.resource === MEMORY ? cpuDiffers : gpuDiffers;
+  return isOwn && !isUnderused(context, member, use)
+    ? { kind: "consolidation", hold: { why: "own-threshold", threshold: use.threshold } }
+    : undefined;
+}
+
 /** Why consolidation leaves a candidate alone, as far as that shows without reading its pods. */
 export function exemptionOf(context: DisruptionContext, member: ManagedNode): NodeReason | undefined {
   const { ledger } = context;
-  const minimum = ledger.minimums.brokenBy([member]);
-  if (minimum) return minimum;
+  const standing = ledger.minimums.brokenBy([member]) ?? ownThresholdHold(context, member);
+  if (standing) return standing;
   const untilMs = member.node.createdMs + context.settings.consolidation.minNodeAgeMs;
   context.requeueAt(untilMs);
   return context.nowMs < untilMs ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
@@ -50,7 +70,7 @@ const requestedPerHourOf = (context: DisruptionContext, member: ManagedNode): nu
 export function priced(
   context: DisruptionContext,
   member: ManagedNode,
-  drain = context.ledger.planDrain(member),
+  drain = context.ledger.planDrain(member, false, POLICY),
 ): PricedNode[] {
   const host = context.projected.simulation.host(nameOf(member));
   if (!host || drain.kind !== "drainable") return [];
@@ -80,7 +100,7 @@ export function shortlistOf(context: DisruptionContext, candidates: readonly Man
   for (const { member } of ranked.slice(offset, offset + MOST.read)) {
     if (nodes.length >= MOST.nodes || pods >= MOST.pods) break;
     next++;
-    const drain = context.ledger.planDrain(member);
+    const drain = context.ledger.planDrain(member, false, POLICY);
     if (drain.kind === "held-by-pod") {
       context.stored.refusals.set(nameOf(member), { reason: drain, atMs: context.nowMs });
       if ("untilMs" in drain.block) expiresMs = Math.min(expiresMs, drain.block.untilMs);

@@ -1,4 +1,5 @@
 /** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. One command at a time. */
+
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
 import { withinWindows } from "../../../../model/time-windows.ts";
@@ -10,6 +11,7 @@ import type { Ending, Method, MethodInput } from "../../method.ts";
 import { disabledReason, managedNodes, unremovableReason } from "../../nodes.ts";
 import { exemptionOf } from "./candidates.ts";
 import { updateProposal } from "./proposal.ts";
+import { Topology } from "./topology.ts";
 
 const NAME = "consolidation";
 /** An aborted command weighs as much as this many that ended well. */
@@ -52,7 +54,7 @@ function nextProposal(context: MethodInput, stored: Mutable<ConsolidationState>)
   const replacementGroups = context.groups.filter(
     (group) => !scaleUpBlockerOf(context, group) && upcomingOf(group) === 0 && ledger.surgeRoomIn(group) > 0,
   );
-  return updateProposal({ ...context, replacementGroups }, stored, candidates);
+  return updateProposal({ ...context, replacementGroups, topology: new Topology(context) }, stored, candidates);
 }
 
 export const consolidation: Method = {
@@ -104,8 +106,9 @@ export const consolidation: Method = {
       // A group is held in every scale-up on some providers, which is no news about its busy nodes.
       if (unremovable?.kind === "group-held" || member.group.options.zeroOrMax) return undefined;
       const refusal = context.stored.refusals.get(member.node.key)?.reason;
-      const byPod = !blocker && refusal?.kind === "held-by-pod" ? refusal : undefined;
-      return unremovable ?? exemptionOf(context, member) ?? byPod ?? general;
+      const isOwn = refusal?.kind === "held-by-pod" || refusal?.kind === "consolidation";
+      const found = !blocker && isOwn ? refusal : undefined;
+      return unremovable ?? exemptionOf(context, member) ?? found ?? general;
     };
   },
 };

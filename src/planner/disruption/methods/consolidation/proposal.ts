@@ -7,7 +7,7 @@ import { minSizeOf } from "../../../state/scheduled-minimums.ts";
 import { delayOf } from "../../delays.ts";
 import type { Proposal } from "../../ledger.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
-import { priced, type SearchContext, shortlistOf } from "./candidates.ts";
+import { POLICY, priced, type SearchContext, shortlistOf } from "./candidates.ts";
 import { isAllowed, leftOverPod, search, softTaintedWith } from "./search.ts";
 
 /** However busy the cluster, a search that has seen all of it is not repeated sooner, unless the unneeded time is shorter. */
@@ -64,7 +64,7 @@ function proposalOf(
     nodes,
     replacements,
     destinations: saved.destinations,
-    policy: { exclusive: true },
+    policy: POLICY,
     waitMs: last.waitMs,
     ownTimers: { sinceMs: last.sinceMs, softTainted: softTaintedWith(context, consolidatableSinceMs.keys()) },
   };

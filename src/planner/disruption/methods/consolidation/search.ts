@@ -1,5 +1,7 @@
 /** Finds the best next option within a fixed effort. */
-import type { Pod } from "../../../../model/pod.ts";
+import { ZONE_LABEL } from "../../../../model/labels.ts";
+import { type Pod, podPath } from "../../../../model/pod.ts";
+import type { ConsolidationHold } from "../../../../model/reasons.ts";
 import { ARRIVAL_ORDERS, type Relocation } from "../../simulate-drain.ts";
 import type { Option, PricedNode, SearchContext } from "./candidates.ts";
 import { isWorthwhile, keepingLikeNodes, Options } from "./options.ts";
@@ -21,6 +23,18 @@ export const softTaintedWith = (context: SearchContext, consolidatable: Iterable
     context.settings.scaleDown.maxSoftTaints > 0 ? [...consolidatable, ...context.stored.unneededSinceMs.keys()] : [],
   );
 
+function noteRefusal({ stored, nowMs }: SearchContext, node: string, hold: ConsolidationHold): void {
+  stored.refusals.set(node, { reason: { kind: "consolidation", hold }, atMs: nowMs });
+}
+
+function keepsZones(context: SearchContext, option: Option): boolean {
+  const zone = context.topology.zoneUnbalancedBy(option);
+  if (zone === undefined) return true;
+  for (const { host, member } of option.nodes)
+    if (member.node.labels[ZONE_LABEL] === zone) noteRefusal(context, host.name, { why: "zone-balance", zone });
+  return false;
+}
+
 /** Whether the rules allow an option, wherever its pods would go. */
 export function isAllowed(context: SearchContext, option: Option): boolean {
   const { ledger, replacementGroups } = context;
@@ -39,13 +53,15 @@ export function isAllowed(context: SearchContext, option: Option): boolean {
     replacements.every((group) => replacementGroups.includes(group)) &&
     ledger.hasSurgeRoomFor(replacements) &&
     !ledger.spending.obstacleTo(members, replacements) &&
-    !ledger.minimums.brokenBy(members)
+    !ledger.minimums.brokenBy(members) &&
+    keepsZones(context, option)
   );
 }
 
 /**
  * A pod that speaks against an option. Every pod must find a node in all orders of arrival. In the first order and in
- * all but one of the others, each must also land on a node that is meant to stay and is of no lower priority.
+ * all but one of the others, each must also land on a node that is meant to stay and is of no lower priority, and
+ * its workload must stay as spread as it prefers.
  */
 export function leftOverPod(context: SearchContext, option: Option, softTainted: ReadonlySet<string>): Pod | undefined {
   const { ledger, scaleUp } = context;
@@ -61,8 +77,11 @@ export function leftOverPod(context: SearchContext, option: Option, softTainted:
   for (const order of ARRIVAL_ORDERS) {
     const result = ledger.simulation.simulateDrain({ ...option, moved, softTainted }, order);
     if (result.kind === "no-room") return result.pod;
-    const misplaced = result.relocations.find(isMisplaced);
-    if (misplaced && (order === 0 || ++badOrders > 1)) return misplaced.pod;
+    const crowded = context.topology.crowdedBy(result.relocations);
+    const misplaced = result.relocations.find(isMisplaced) ?? crowded;
+    if (!misplaced || (order > 0 && ++badOrders <= 1)) continue;
+    if (crowded) noteRefusal(context, crowded.from, { why: "spread", pod: podPath(crowded.pod) });
+    return misplaced.pod;
   }
   return undefined;
 }

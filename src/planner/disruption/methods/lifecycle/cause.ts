@@ -25,8 +25,9 @@ export interface Cause<Name extends LifecycleCause = LifecycleCause> {
 }
 
 /** The drain of a node that works, and could as well stay. */
-export const gracefulDrain = (_: PlanContext): DrainPolicy => ({
+export const gracefulDrain = ({ settings }: PlanContext): DrainPolicy => ({
   keepsServing: true,
+  forceAfterMs: settings.drain.deadlineMs,
 });
 
 export const held = (hold: ReplacementHold): NodeReason => ({ kind: "replacement", hold });
