@@ -11,13 +11,13 @@ import { Budgets } from "../planner/disruption/budgets.ts";
 import { objectionToDrain, surges } from "../planner/disruption/drain-plan.ts";
 import { blockOf, type DrainContext } from "../planner/disruption/drain-rules.ts";
 import { hasReadyPeer, needsReadyPeer } from "../planner/disruption/replicas.ts";
+import { DrainWaits } from "./drain-waits.ts";
 import { excludeFromLoadBalancers, markForDeletion } from "./node-marks.ts";
 import type { ControllerOptions } from "./options.ts";
 import { childOf } from "./wakeup.ts";
 
 export type DrainOrder = Extract<Action, { kind: "drain" }>;
 
-const POLL_MS = 200;
 const REREAD_MS = 2 * SECOND_MS;
 const FIRST_RETRY_MS = SECOND_MS;
 const LONGEST_RETRY_MS = 10 * SECOND_MS;
@@ -67,12 +67,10 @@ export class Drain {
   readonly #signal: AbortSignal;
   readonly #leaving: Set<string>;
   readonly #listener: DrainListener;
-  /** Infinity when there is none. Until a deadline, the drain gives up on no pod. */
-  readonly #deadlineMs: number;
+  readonly #waits: DrainWaits;
   /** The application pods that this drain has evicted. */
   readonly #evicted: Pod[] = [];
   readonly #surged = new Set<string>();
-  readonly #waits: DrainWait[] = [];
 
   /** `leaving` is shared by all drains, so that no two count on each other's pod to stay ready. */
   constructor(
@@ -88,7 +86,7 @@ export class Drain {
     this.#signal = signal;
     this.#leaving = leaving;
     this.#listener = listener;
-    this.#deadlineMs = options.clock.now() + (order.policy.forceAfterMs ?? Infinity);
+    this.#waits = new DrainWaits(options.clock, order.policy.forceAfterMs, signal, (what) => listener.waiting(what));
   }
 
   /** Resolves to nothing when the node is empty or its deadline has come. It throws only when it is aborted. */
@@ -116,23 +114,15 @@ export class Drain {
       await this.#evictApplications(pods.filter((pod) => !belongsToNode(pod) && pod.phase !== "finished"));
       await this.#confirmEmpty();
       // The CSI driver that unmounts them is one of the daemons.
-      if (!force) await this.#waitFor("volumes", () => !hasVolumesToDetach(cluster.state, node), volumeDetachTimeoutMs);
+      if (!force)
+        await this.#waits.showing("volumes", () => !hasVolumesToDetach(cluster.state, node), volumeDetachTimeoutMs);
       await this.#evictDaemons(pods.filter((pod) => this.#isDaemonToEvict(pod)));
-      await this.#waitUntil(() => !this.#isDeletionDelayed(), this.#settings.deletionDelayTimeoutMs);
+      await this.#waits.until(() => !this.#isDeletionDelayed(), this.#settings.deletionDelayTimeoutMs);
       return undefined;
     } catch (error) {
       this.#signal.throwIfAborted();
       return { message: messageOf(error) };
     }
-  }
-
-  get #hasDeadline(): boolean {
-    return this.#deadlineMs < Infinity;
-  }
-
-  /** Whether no more than this is left until the deadline. */
-  #isDue(marginMs = 0): boolean {
-    return this.#options.clock.now() + marginMs >= this.#deadlineMs;
   }
 
   #rules(): DrainContext {
@@ -158,7 +148,7 @@ export class Drain {
     for (const pod of lone) {
       const outcome = await cluster.setSurged(pod, true, this.#signal);
       if (outcome.kind === "done") this.#surged.add(pod.key);
-      else if (outcome.kind === "failed" && !this.#hasDeadline)
+      else if (outcome.kind === "failed" && !this.#waits.hasDeadline)
         throw new Error(`no second pod could be started beside ${podPath(pod)}: ${outcome.message}`);
     }
     for (const pod of lone) await this.#waitForPeer(pod, this.#signal, () => !this.#isLastReady(pod));
@@ -168,7 +158,7 @@ export class Drain {
 
   async #waitForLoadBalancers(passedMs: number): Promise<void> {
     const leftMs = this.#order.force ? 0 : this.#settings.loadBalancerDelayMs - passedMs;
-    if (leftMs > 0) await this.#waitFor("load-balancers", () => false, leftMs);
+    if (leftMs > 0) await this.#waits.showing("load-balancers", () => false, leftMs);
   }
 
   /** The watch may lag, so what is really on the node is asked of the API server. */
@@ -192,7 +182,7 @@ export class Drain {
     const isStaying = ({ deletionMs }: Pod): boolean => deletionMs === undefined;
     const waits = (waitedMs: number): boolean =>
       stopping.length > 0 && (waitedMs < longestMs || stopping.some(isStaying));
-    for (let waitedMs = 0; waits(waitedMs) && !this.#isDue(); waitedMs += REREAD_MS) {
+    for (let waitedMs = 0; waits(waitedMs) && !this.#waits.isDue(); waitedMs += REREAD_MS) {
       await this.#options.clock.sleep(REREAD_MS, this.#signal);
       stopping = (await this.#readPods([])).filter(isStopping);
     }
@@ -207,13 +197,14 @@ export class Drain {
       const together = childOf(this.#signal);
       await Promise.all(batch.map((pod) => this.#evictInTurn(pod, together.signal))).finally(() => together.abort());
       const stuck = await this.#waitForExit(batch);
-      if (stuck && !this.#hasDeadline) throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
+      if (stuck && !this.#waits.hasDeadline)
+        throw new Error(`pod ${podPath(stuck)} did not stop within its grace period`);
     }
   }
 
   /** A pod that would hold the node, or that is its workload's last ready one, goes its grace period before the deadline. */
   async #evictInTurn(pod: Pod, signal: AbortSignal): Promise<void> {
-    if (this.#hasDeadline) await this.#waitFor("held-pod", () => !this.#isHeld(pod), Infinity, signal);
+    if (this.#waits.hasDeadline) await this.#waits.showing("held-pod", () => !this.#isHeld(pod), Infinity, signal);
     // The claim is made with the check, before any other eviction can look.
     await this.#waitForPeer(pod, signal, () => !this.#isLastReady(pod) && Boolean(this.#leaving.add(pod.key)));
     try {
@@ -226,7 +217,7 @@ export class Drain {
   /** The pod as it is now, unless it has begun to leave or must do so for the deadline. */
   #ifStaying(pod: Pod): Pod | undefined {
     const now = this.#options.cluster.state.get("pods", pod.key);
-    const mustGo = this.#isDue(graceSecondsOf(pod, this.#settings) * SECOND_MS);
+    const mustGo = this.#waits.isDue(graceSecondsOf(pod, this.#settings) * SECOND_MS);
     return mustGo || now?.phase === "finished" || now?.deletionMs !== undefined ? undefined : now;
   }
 
@@ -243,10 +234,10 @@ export class Drain {
   }
 
   async #waitForPeer(pod: Pod, signal: AbortSignal, isDone: () => boolean): Promise<void> {
-    const longestMs = this.#hasDeadline
+    const longestMs = this.#waits.hasDeadline
       ? Infinity
       : graceSecondsOf(pod, this.#settings) * SECOND_MS + BUDGET_RECOVERY_MS;
-    if (!(await this.#waitFor("ready-pod", isDone, longestMs, signal)))
+    if (!(await this.#waits.showing("ready-pod", isDone, longestMs, signal)))
       throw new Error(
         `pod ${podPath(pod)} is its workload's last ready pod, and no other became ready within ${formatDuration(longestMs)}`,
       );
@@ -266,8 +257,9 @@ export class Drain {
       }
       if (outcome.kind !== "failed") return;
       signal.throwIfAborted();
-      if (this.#isDue()) return observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
-      const isExcused = this.#hasDeadline || excusedMs < this.#ownHoldMs(pod);
+      if (this.#waits.isDue())
+        return observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
+      const isExcused = this.#waits.hasDeadline || excusedMs < this.#ownHoldMs(pod);
       if (!isExcused && refusedMs >= evictionRetryMs) {
         observer.happened({ kind: "eviction-failed", node, pod, message: outcome.message });
         throw new Error(
@@ -310,7 +302,7 @@ export class Drain {
   async #waitForExit(pods: readonly Pod[]): Promise<Pod | undefined> {
     const graceMs = Math.max(0, ...pods.map((pod) => graceSecondsOf(pod, this.#settings))) * SECOND_MS;
     const lingering = (): Pod | undefined => pods.find((pod) => !this.#isGone(pod));
-    await this.#waitUntil(() => !lingering(), graceMs + EXIT_MARGIN_MS);
+    await this.#waits.until(() => !lingering(), graceMs + EXIT_MARGIN_MS);
     // On a dead node no kubelet will ever confirm it.
     return this.#order.force ? undefined : lingering();
   }
@@ -323,31 +315,5 @@ export class Drain {
   #isDeletionDelayed(): boolean {
     const annotations = this.#options.cluster.state.get("nodes", this.#order.node)?.annotations ?? {};
     return Object.keys(annotations).some((key) => key.startsWith(DELAY_DELETION_PREFIX));
-  }
-
-  /** A wait that explanations show. False when its time ran out. */
-  async #waitFor(what: DrainWait, isDone: () => boolean, longestMs: number, signal = this.#signal): Promise<boolean> {
-    if (isDone()) return true;
-    if (this.#waits.push(what) === 1) this.#listener.waiting(what);
-    try {
-      return await this.#waitUntil(isDone, longestMs, SECOND_MS, signal);
-    } finally {
-      this.#waits.splice(this.#waits.lastIndexOf(what), 1);
-      if (this.#waits[0] !== what) this.#listener.waiting(this.#waits[0]);
-    }
-  }
-
-  /** The deadline ends every wait. */
-  async #waitUntil(
-    isDone: () => boolean,
-    longestMs: number,
-    pollMs = POLL_MS,
-    signal = this.#signal,
-  ): Promise<boolean> {
-    for (let waitedMs = 0; !isDone() && !this.#isDue(); waitedMs += pollMs) {
-      if (waitedMs >= longestMs) return false;
-      await this.#options.clock.sleep(pollMs, signal);
-    }
-    return true;
   }
 }

@@ -111,12 +111,9 @@ describe("a drain's deadline", () => {
 });
 
 describe("load balancers", () => {
-  for (const [flags, seconds] of [
-    [[], 5],
-    [["--load-balancer-drain-delay=90s"], 90],
-  ]) {
+  for (const seconds of [5, 90]) {
     test(`lose the node ${seconds} s before its first eviction`, async () => {
-      const { sim, bellows, node } = underused(flags);
+      const { sim, bellows, node } = underused(seconds > 5 ? [`--load-balancer-drain-delay=${seconds}s`] : []);
       await sim.runUntil(() => node().labels[NO_LOAD_BALANCER_LABEL], 5 * MINUTE_MS);
       const labelledMs = sim.clock.now();
       await sim.run(30 * SECOND_MS);
