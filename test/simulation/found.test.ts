@@ -113,3 +113,13 @@ test("a trial whose node never came does not put off the one after the next", as
   group.redefine({ real: {} });
   await sim.runUntil(() => web.ready === 1, 70 * MINUTE_MS);
 });
+
+for (const replicas of [1, 3]) {
+  test(`${replicas} refused pods hold no node for good in a group that has no room for a trial`, async () => {
+    const { sim } = simulate([{ name: "g", size: 2, max: 2 }]);
+    load(sim, { "g-0": [3] });
+    sim.scheduler.extend(() => false, "picky");
+    sim.deploy("refused", { replicas, cpu: 3, schedulerName: "picky" });
+    await sim.runUntil(() => !nodeNames(sim).includes("g-1"), HOUR_MS);
+  });
+}

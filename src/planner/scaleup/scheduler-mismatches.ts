@@ -83,7 +83,9 @@ export function reviewMismatches(context: StateContext): void {
     });
     context.requeueAt(mismatch.sinceMs + PATIENCE_MS);
     if (!next || !hasLasted(context, mismatch)) continue;
-    const outcome = trial?.failed ? " It refused a new node too, so no more are bought for such pods for now." : "";
+    const outcome = trial?.failed
+      ? " It refused a new node too, or none could be had, so none is bought for such pods for now."
+      : "";
     const message = `Scheduler ${next.shape.schedulerName} refuses pod ${podPath(next)}, which fits by the default rules.`;
     context.warn("SchedulerDisagrees", message + outcome, `${shape} ${outcome}`);
   }
@@ -102,7 +104,15 @@ export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bo
     if (pod.scheduling === "unschedulable") getOrCreate(byShape, pod.shape.id, () => []).push([pod, host]);
   }
   for (const [shape, mismatch] of mismatches) {
-    if (!mismatch.trial && mismatch.goneMs === undefined && !byShape.has(shape)) mismatches.delete(shape);
+    if (mismatch.trial || mismatch.goneMs !== undefined) continue;
+    const oldest = context.cluster.get("pods", mismatch.oldestPodUid);
+    const lacksTrial = oldest !== undefined && needsTrial(context, oldest) && !assumed.get(oldest)?.planned;
+    const stillFits =
+      byShape.has(shape) || (lacksTrial && projected.existing.some((host) => projected.simulation.fits(oldest, host)));
+    if (!stillFits) mismatches.delete(shape);
+    // Where no group can sell a node for the trial, the pods would hold the nodes that they seem to fit for ever.
+    else if (lacksTrial && nowMs >= mismatch.sinceMs + FIRST_RETEST_MS)
+      mismatches.set(shape, { ...mismatch, trial: { atMs: nowMs, count: 1, failed: true } });
   }
   for (const [shape, pods] of byShape) {
     const known = mismatches.get(shape);
