@@ -172,9 +172,9 @@ describe("spending caps", () => {
     });
   }
 
-  for (const [perHour, want] of [
-    [3.9, { old: 3, next: 0 }],
-    [4, { old: 0, next: 1 }],
+  for (const { perHour, want } of [
+    { perHour: 3.9, want: { old: 3, next: 0 } },
+    { perHour: 4, want: { old: 0, next: 1 } },
   ]) {
     test(`a move to a preferred group that costs 4, under a cap of ${perHour}`, async () => {
       const { sim } = replacing(capped(perHour), 4, ["--expander=priority"]);

@@ -149,9 +149,9 @@ describe("scale-down", () => {
     ["moves a pod of a basic group", [[podGroup(0, { disruptionMode: { single: {} } })]], false],
     ["as 1.36 writes that", [[podGroup(0, { disruptionMode: "Pod" }, "train", "v1alpha2")]], false],
   ];
-  for (const [name, world, isKept] of cases) {
+  for (const [name, [podgroups, spec, more], isKept] of cases) {
     test(name, () => {
-      const reason = reasonUnder(...world);
+      const reason = reasonUnder(podgroups, spec, more);
       if (isKept) assert.match(explainNode(reason, NOW_MS).cause, /PodGroup default\/train, which is not broken up/);
       else assert.equal(reason.kind, "unneeded");
     });

@@ -268,13 +268,13 @@ describe("its connection", () => {
 
   test("is made to a Unix socket, with or without TLS", async (t) => {
     const cases = [
-      ["unix://", {}],
-      ["unix:", secure, mutual],
-      ["unix://", { ...secure, identity: ca.identity("socket", "DNS:unix") }, mutual],
+      { scheme: "unix://" },
+      { scheme: "unix:", server: secure, config: mutual },
+      { scheme: "unix://", server: { ...secure, identity: ca.identity("socket", "DNS:unix") }, config: mutual },
     ];
-    for (const [index, [scheme, server, config]] of cases.entries()) {
+    for (const [index, { scheme, server, config }] of cases.entries()) {
       const socket = path.join(dir, `${index}.sock`);
-      await connects(t, { server: { ...server, socket }, config: { ...config, address: String(scheme) + socket } });
+      await connects(t, { server: { ...server, socket }, config: { ...config, address: scheme + socket } });
     }
   });
 
