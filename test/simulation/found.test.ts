@@ -6,7 +6,7 @@ import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { taint, term } from "../support/facts.ts";
-import { growths, nodeNames, on, simulate } from "../support/simulated.ts";
+import { evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const QUICK = ["--scale-down-unneeded-time=1m"];
 
@@ -123,3 +123,17 @@ for (const replicas of [1, 3]) {
     await sim.runUntil(() => !nodeNames(sim).includes("g-1"), HOUR_MS);
   });
 }
+
+test("a pod is not moved from node to node by drains that are each called off", async () => {
+  const { sim } = simulate([{ name: "g", size: 8 }], [...QUICK, "--max-scale-down-parallelism=1"]);
+  // Each node is held by a pod of its own, but for the one that `web` is on. That is held again once `web` is evicted.
+  const hold = (node) => sim.barePod(`holder-${node}`, { node, cpu: 0.1 });
+  for (const { key } of sim.nodes.slice(1)) hold(key);
+  sim.deploy("web", { cpu: 0.1, ...on("g-0") });
+  sim.journal.onEntry(({ kind, pod, node }) => {
+    if (kind === "evict") hold(pod.nodeName);
+    if (kind === "pod-bound") sim.world.delete("pods", `default/holder-${node}`);
+  });
+  await sim.run(30 * MINUTE_MS);
+  assert.equal(evictions(sim).length, 3);
+});

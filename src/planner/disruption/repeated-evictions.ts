@@ -1,12 +1,13 @@
 /**
  * Backs off a workload that is evicted again and again to no end, whatever the cause. An eviction is a repeat when
- * the pod replaced one that was evicted, and runs on the same node as that one or on a node that joined since.
+ * the pod replaced one whose eviction saved nothing: that one's node has stayed, or this one's has joined since.
  */
 import type { Cluster } from "../../model/cluster.ts";
 import { formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { Eviction, StoredState } from "../../model/stored-state.ts";
+import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import { type PlanContext, retain } from "../context.ts";
 
 const TOLERATED_REPEATS = 1;
@@ -24,15 +25,16 @@ export const workloadOf = (pod: Pod): string =>
 const firstBackoffMs = ({ groupDefaults, scaleDown }: Settings): number =>
   Math.max(MINUTE_MS, 3 * (groupDefaults.unneededMs + scaleDown.delayAfterAddMs));
 
-function repeats(cluster: Cluster, pod: Pod, drainStartedMs: number, earlier: Eviction): boolean {
+function replaces(pod: Pod, earlier: Eviction): boolean {
   const graceMs = pod.traits.graceSeconds * SECOND_MS;
-  const replacesIt = pod.createdMs >= earlier.atMs - SLACK_MS && pod.createdMs <= earlier.atMs + graceMs + SLACK_MS;
-  const joinedMs = cluster.get("nodes", pod.nodeName ?? "")?.createdMs ?? -Infinity;
-  return (
-    replacesIt &&
-    earlier.atMs < drainStartedMs &&
-    (pod.nodeName === earlier.node || joinedMs > earlier.atMs - SECOND_MS)
-  );
+  return pod.createdMs >= earlier.atMs - SLACK_MS && pod.createdMs <= earlier.atMs + graceMs + SLACK_MS;
+}
+
+function savedNothing(cluster: Cluster, earlier: Eviction, replacement: Pod): boolean {
+  const drained = cluster.get("nodes", earlier.node);
+  const hasStayed = replacement.nodeName === earlier.node || (drained && !hasTaint(drained.taints, DELETION_TAINT));
+  const joinedMs = cluster.get("nodes", replacement.nodeName ?? "")?.createdMs ?? -Infinity;
+  return hasStayed || joinedMs > earlier.atMs - SECOND_MS;
 }
 
 export function afterEviction(
@@ -45,23 +47,24 @@ export function afterEviction(
   const [workload, node] = [workloadOf(pod), pod.nodeName ?? ""];
   const startedMs = stored.removals.get(node)?.startedMs ?? nowMs;
   const known = stored.evictions.get(workload) ?? [];
-  const count = Math.max(
-    0,
-    ...known.map((earlier) => {
-      if (repeats(cluster, pod, startedMs, earlier)) return earlier.repeats + 1;
-      return earlier.node === node && earlier.atMs >= startedMs ? earlier.repeats : 0;
-    }),
-  );
-  const backoffMs = count > TOLERATED_REPEATS ? firstBackoffMs(settings) * 2 ** (count - TOLERATED_REPEATS - 1) : 0;
+  const replaced = known.filter((earlier) => earlier.atMs < startedMs && replaces(pod, earlier));
+  const futile = replaced.filter((earlier) => savedNothing(cluster, earlier, pod));
+  const sameDrain = known.filter((earlier) => earlier.node === node && earlier.atMs >= startedMs);
+  const repeats = Math.max(0, ...futile.map((each) => each.repeats + 1), ...sameDrain.map((each) => each.repeats));
+  const backoffMs = repeats > TOLERATED_REPEATS ? firstBackoffMs(settings) * 2 ** (repeats - TOLERATED_REPEATS - 1) : 0;
+  // A useful move starts no back-off. It keeps the count, or a loop with one such move in each round would go unseen.
+  const count = Math.max(repeats, ...replaced.map((each) => each.repeats));
   const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) };
-  const kept = [latest, ...known.filter((earlier) => earlier.node !== node)].sort((a, b) => b.repeats - a.repeats);
+  // The latest is always kept, since the next repeat follows from it.
+  const kept = [latest, ...known.filter((earlier) => earlier.node !== node).sort((a, b) => b.repeats - a.repeats)];
 
   const evictions = new Map(stored.evictions);
   evictions.delete(workload);
   evictions.set(workload, kept.slice(0, MOST.nodesEach));
   // The first in the map is the one that was evicted longest ago.
-  const abandonedScaleUp = evictions.size > MOST.workloads && [...evictions].find(([, [worst]]) => !worst?.repeats);
-  if (abandonedScaleUp) evictions.delete(abandonedScaleUp[0]);
+  const oldest =
+    evictions.size > MOST.workloads && [...evictions].find(([, all]) => all.every((each) => each.repeats === 0));
+  if (oldest) evictions.delete(oldest[0]);
   return { ...stored, evictions };
 }
 
@@ -78,7 +81,7 @@ export function reviewEvictions(context: PlanContext): Map<string, number> {
     backedOff.set(workload, worst.untilMs);
     context.warn(
       "EvictedRepeatedly",
-      `${workload} was evicted ${worst.repeats + 1} times in a row, last from ${worst.node}, and its pod kept coming back to the same node or needing a new one. It is left alone for ${formatDuration(worst.untilMs - worst.atMs)}. Look for what its new pods get that the old ones lack, as from an admission webhook or another scheduler.`,
+      `${workload} was evicted ${worst.repeats + 1} times to no end, last from ${worst.node}, and each time its node stayed or its pod needed a new one. It is left alone for ${formatDuration(worst.untilMs - worst.atMs)}. Look for what its new pods get that the old ones lack, as from an admission webhook or another scheduler.`,
       workload,
     );
   }
