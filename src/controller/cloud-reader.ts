@@ -73,7 +73,17 @@ export class CloudReader {
 }
 
 function fingerprintOf(reading: CloudReading | undefined): string {
-  const fingerprint = ({ id, min, max, target, error, shortfallFailure, removalHold, instances }: Group): string =>
+  const fingerprint = ({
+    id,
+    min,
+    max,
+    target,
+    error,
+    shortfallFailure,
+    removalHold,
+    removalPending,
+    instances,
+  }: Group): string =>
     [
       id,
       min,
@@ -82,6 +92,7 @@ function fingerprintOf(reading: CloudReading | undefined): string {
       !error,
       !shortfallFailure,
       !removalHold,
+      !removalPending,
       instances.filter(({ failure }) => failure).length,
       instances.flatMap(({ id, interruption }) =>
         interruption ? [id, interruption.cause, interruption.reclaimed] : [],

@@ -98,6 +98,8 @@ export interface Group {
   readonly options: Partial<GroupOptions>;
   /** Why no node may be removed now, such as a rollout. Growing still works. */
   readonly removalHold?: string | undefined;
+  /** The cloud has yet to act on a removal, and an increase now would keep that machine instead of making one. */
+  readonly removalPending?: boolean | undefined;
   /** Names the cloud's present template for the group's machines, and changes when that does. */
   readonly revision?: string | undefined;
   /** Why Bellows leaves outdated machines alone: the cloud replaces them by itself, as in an instance refresh. */

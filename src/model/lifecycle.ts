@@ -65,6 +65,8 @@ export interface DueNode {
   readonly sinceMs: number;
   /** It goes as soon as its turn comes, so pods are steered away from it. */
   readonly inLine: boolean;
+  /** A command for it was aborted, so the next abort backs it off. */
+  readonly retried?: boolean | undefined;
 }
 
 /** Why a node is not replaced now. */

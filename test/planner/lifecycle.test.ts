@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { overviewOf } from "../../src/inspect/overview.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { parsePolicy } from "../../src/policy/parse.ts";
+import { clusterView } from "../../src/report/dashboard/view.ts";
+import { CLUSTER_GAUGES } from "../../src/report/metrics/gauges.ts";
 import { taint } from "../../src/simulator/builders.ts";
-import { evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
+import { eventsOf, evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const ROLL = ["--replace-outdated-nodes"];
 const policyOf = (disruption) => parsePolicy(JSON.stringify({ version: 1, disruption }), "policy");
@@ -158,6 +161,32 @@ describe("repair", () => {
     assert.deepEqual([left(), evictions(sim).length, seen.refused], [["g-1"], 1, 0]);
   });
 
+  test("a budget that allows no eviction holds a faulty node for ten minutes, and no longer", async () => {
+    const { sim, left } = full(2, REPAIR, { web: { budget: { minAvailable: 2 } } });
+    setConditions(sim, "g-0", { KernelDeadlock: "True" });
+    await sim.run(20 * MINUTE_MS);
+    assert.deepEqual(left(), ["g-0", "g-1"]);
+    await sim.run(5 * MINUTE_MS);
+    assert.deepEqual([left(), sim.pendingPods, sim.targets], [["g-1"], [], { g: 2 }]);
+  });
+
+  test("a fault that clears ends its forcing drain, though the node is too old as well", async () => {
+    const { sim, left } = full(2, [...REPAIR, "--max-node-age=1h"], { web: { budget: { minAvailable: 2 } } });
+    setConditions(sim, "g-0", { KernelDeadlock: "True" });
+    await sim.runUntil(() => sim.state.get("nodes", "g-0").unschedulable, 15 * MINUTE_MS);
+    setConditions(sim, "g-0", { KernelDeadlock: "False" });
+    await sim.run(15 * MINUTE_MS);
+    assert.deepEqual([left(), sim.state.get("nodes", "g-0").unschedulable], [["g-0", "g-1"], false]);
+  });
+
+  test("a dead node is replaced at a maximum too", async () => {
+    const { sim, left } = full(2, REPAIR, { group: { max: 2 } });
+    sim.kubelets.fail("g-0");
+    setConditions(sim, "g-0", { Ready: "Unknown" });
+    await sim.run(14 * MINUTE_MS);
+    assert.deepEqual([left(), sim.pendingPods, sim.targets], [["g-1"], [], { g: 2 }]);
+  });
+
   test("a fault that clears starts its toleration again", async () => {
     const { sim } = full(2, REPAIR);
     for (const status of ["True", "False", "True"]) {
@@ -232,6 +261,29 @@ describe("interruption", () => {
     await sim.run(MINUTE_MS);
     assert.deepEqual(sim.targets, { g: 5, steady: 2 });
   });
+});
+
+test("events, explanations and the dashboard tell of a roll and of what holds it", async () => {
+  let pass;
+  const { sim } = simulate([{ name: "g", size: 2, max: 2 }], ROLL, {
+    reports: true,
+    onPass: (latest) => (pass = latest),
+  });
+  sim.deploy("web", { cpu: 3, ...on("g-0", "g-1") });
+  sim.group("g").publishRevision();
+  await sim.run(2 * MINUTE_MS);
+  const told = (name) =>
+    eventsOf(sim, name)
+      .map(({ reason, message }) => `${reason}: ${message}`)
+      .join("\n");
+  assert.match(told("g-0"), /NodeReplacementDue: node is due to go because its group has a newer template/);
+  assert.match(told("g-0"), /ScaleDownBlocked: .* newer template; a maximum leaves no room .* raise the maximum/);
+  assert.match(told("cluster-autoscaler"), /RollProgress: Group g: 0 of 2 nodes up to date, 0 being replaced/);
+  const [{ title, names, stuck }] = overviewOf(pass.plan, pass.nowMs).nodes;
+  assert.deepEqual([title, names, stuck], ["outdated: no replacement", ["g-0", "g-1"], true]);
+  assert.match(clusterView(pass).groups[0].roll, /0 of 2 nodes up to date/);
+  const gauge = (wanted) => CLUSTER_GAUGES.find(([name]) => name === wanted)[2](pass);
+  assert.deepEqual(gauge("bellows_roll_nodes")[0], [2, { node_group: "g", state: "waiting" }]);
 });
 
 describe("budgets and opt-outs", () => {

@@ -8,8 +8,10 @@
  *
  * A command that buys nothing and needs no free room to itself starts in `draining`.
  */
+
 import { type Command, isInProgress } from "../../model/command.ts";
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { isLifecycleCause } from "../../model/lifecycle.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import type { PlanContext } from "../context.ts";
@@ -191,7 +193,9 @@ export class CommandRunner {
     const isDraining = before.nodes.some(
       (name) => (context.stored.removals.get(name)?.phase ?? "drained") !== "drained",
     );
-    const renews = isDraining && before.deadlineMs < nowMs + LONGEST_STALL_MS / 2;
+    const awaitsTurn =
+      before.phase !== "launching" && pending.some((member) => ledger.awaitsTurn(before.cause, member));
+    const renews = (isDraining || awaitsTurn) && before.deadlineMs < nowMs + LONGEST_STALL_MS / 2;
     let command = renews ? { ...before, deadlineMs: nowMs + LONGEST_STALL_MS } : before;
     const interruption = this.#interruptionOf(command, pending);
     if (interruption) return interruption;
@@ -206,7 +210,7 @@ export class CommandRunner {
       else if (command.phase !== "launching") return { why: `pod ${drain.pod} now holds its node`, mayRecur: true };
     }
     const isEmpty = [...drains.values()].every(({ evicted }) => evicted.length === 0);
-    if (command.phase !== "launching" && ledger.mayStartDrain(command.cause, isEmpty)) {
+    if (command.phase !== "launching" && ledger.mayStartDrain(command.cause, isEmpty, pending[0])) {
       const why = this.#obstacleTo(command, drains);
       if (why) return { why, mayRecur: true };
       command = this.#drainNext(command, drains);
@@ -224,16 +228,20 @@ export class CommandRunner {
     return command;
   }
 
-  /** Once nodes are bought, one unlucky order of arrival is no cause to abort: most of them must fail. */
-  #obstacleTo({ destinations }: Command, drains: Drains): string | undefined {
+  /**
+   * Once a consolidation has bought nodes, one unlucky order of arrival is no cause to abort: most of them must fail.
+   * A node that must be replaced can have one more node bought for it, so it takes no such risk.
+   */
+  #obstacleTo({ cause, destinations }: Command, drains: Drains): string | undefined {
     const { ledger, projected } = this.#context;
     if (ledger.minimums.brokenBy([...drains.keys()])) return "a minimum now needs its nodes";
     const scenario = { moved: movedPodsOf(drains), destinations, softTainted: ledger.softTainted };
+    const tolerated = isLifecycleCause(cause) ? 0 : Math.floor(ARRIVAL_ORDERS.length / 2);
     let [fitted, failed] = [0, 0];
     for (const order of ARRIVAL_ORDERS) {
       const result = ledger.simulation.simulateDrain(scenario, order);
-      if (result.kind === "fits" && ++fitted > ARRIVAL_ORDERS.length / 2) break;
-      if (result.kind === "no-room" && ++failed > ARRIVAL_ORDERS.length / 2)
+      if (result.kind === "fits" && ++fitted >= ARRIVAL_ORDERS.length - tolerated) break;
+      if (result.kind === "no-room" && ++failed > tolerated)
         return `${projected.reservedFor.get(result.pod) ?? `pod ${podPath(result.pod)}`} would find no room`;
     }
     return undefined;

@@ -1,4 +1,5 @@
 import { type DrainPolicy, isInProgress } from "../../model/command.ts";
+import { SECOND_MS } from "../../model/duration.ts";
 import { isLifecycleCause } from "../../model/lifecycle.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { NodeReason, RemovalCause } from "../../model/reasons.ts";
@@ -19,6 +20,9 @@ import { reviewEvictions } from "./repeated-evictions.ts";
 import { ReplacementSpending } from "./replacement-spending.ts";
 import { type DrainScenario, DrainSimulation } from "./simulate-drain.ts";
 import { softTaintedNodes } from "./taints.ts";
+
+/** A drain that a budget or a slow pod holds up does not keep the next one waiting for longer. */
+const LONGEST_TURN_MS = 20 * SECOND_MS;
 
 /** A method's wish to remove some nodes. It is made anew in every pass until it becomes a command. */
 export interface Proposal {
@@ -169,7 +173,7 @@ export class Ledger {
    * A lifecycle cause has its place in the node budgets instead, and has had it since its grant.
    */
   mayStartDrain(cause: RemovalCause, isEmpty: boolean, member?: ManagedNode): boolean {
-    if (isLifecycleCause(cause)) return true;
+    if (isLifecycleCause(cause)) return isEmpty || !member || !this.awaitsTurn(cause, member);
     if (cause === "consolidated" && member && this.nodeBudgets.holdOf(member.group, "consolidation")) return false;
     const { maxRemovals, maxDrains } = this.#context.settings.scaleDown;
     let [removals, drains] = [0, 0];
@@ -183,6 +187,21 @@ export class Ledger {
     return removals < maxRemovals && (isEmpty || drains < maxDrains);
   }
 
+  /**
+   * The replaced nodes of a group evict in turn. The scheduler would mix the pods of drains that evict together, in
+   * an order that no simulation has tried.
+   */
+  awaitsTurn(cause: RemovalCause, { group }: ManagedNode): boolean {
+    if (!isLifecycleCause(cause) || cause === "interruption") return false;
+    const context = this.#context;
+    return [...context.stored.removals].some(([name, removal]) => {
+      if (removal.group !== group.id || context.nowMs >= removal.startedMs + LONGEST_TURN_MS) return false;
+      context.requeueAt(removal.startedMs + LONGEST_TURN_MS);
+      const { workloadCount, terminatingCount } = usageOf(context, name);
+      return workloadCount > terminatingCount;
+    });
+  }
+
   /** What a proposal that is due must still wait for. `isEmpty` says that it evicts no pod. */
   queueReason({ cause, nodes, replacements = [], policy = {} }: Proposal, isEmpty: boolean): NodeReason | undefined {
     const { commands, removals } = this.#context.stored;
@@ -190,12 +209,15 @@ export class Ledger {
     if (replacements.some((group) => scaleUpBlockerOf(this.#context, group)))
       return { kind: "group-held", why: "no replacement can be bought at present" };
     const written = replacements.length > 0 ? replacements : nodes.map(({ group }) => group);
-    if (!written.every(canWrite)) return { kind: "queued", behind: "group-write" };
+    if (!written.every(canWrite) || replacements.some(({ reading }) => reading.removalPending))
+      return { kind: "queued", behind: "group-write" };
     const yields = !isEmpty && !policy.force;
     if (yields && [...commands.values()].some((command) => command.policy.exclusive && isInProgress(command)))
       return { kind: "queued", behind: "consolidation" };
     if (policy.exclusive && [...removals.values()].some(({ empty, phase }) => !empty && phase !== "drained"))
       return { kind: "queued", behind: "drains" };
+    if (replacements.length === 0 && !isEmpty && nodes.some((member) => this.awaitsTurn(cause, member)))
+      return { kind: "replacement", hold: { why: "in-line" } };
     return this.mayStartDrain(cause, isEmpty) ? undefined : { kind: "queued" };
   }
 }

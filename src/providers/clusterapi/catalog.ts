@@ -95,7 +95,7 @@ export class Catalog {
 
     const sets = this.inventory.scalables.ownedBy(id);
     const machines = [source, ...sets].flatMap((owner) => this.inventory.machines.ownedBy(owner.id));
-    const { instances, hold, revision, rollingItself } = membersOf(source, sets, machines);
+    const { instances, leaving, hold, revision, rollingItself } = membersOf(source, sets, machines);
 
     const warnings: string[] = [];
     const prefix = `${this.#config.apiGroup}/autoscaling-options-`;
@@ -118,6 +118,7 @@ export class Catalog {
       revision,
       rollingItself,
       removalHold: hold,
+      ...(leaving.length > 0 && { removalPending: true }),
       warnings,
     };
   }

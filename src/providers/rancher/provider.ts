@@ -124,7 +124,7 @@ export class RancherProvider implements Provider {
     const { error, ...size } = sizeOf(pool);
     if (error) return unreadGroup(size.id, error);
     const { machines = listed, failure } = this.#churns.get(size.id)?.follow(listed, size.target) ?? {};
-    const { instances, hold, revision, rollingItself } = membersOf(pool, machines);
+    const { instances, leaving, hold, revision, rollingItself } = membersOf(pool, machines);
     const warnings: string[] = [];
     const template = templateOf(pool, warnings);
     if (!template && (size.min === 0 || size.target === 0)) {
@@ -139,6 +139,7 @@ export class RancherProvider implements Provider {
       revision,
       rollingItself,
       removalHold: hold,
+      ...(leaving.length > 0 && { removalPending: true }),
       warnings,
     };
   }

@@ -1,5 +1,10 @@
 /** Which nodes must be replaced, and for which cause. It is settled before any method proposes. */
-import type { DueNode, LifecycleCause, ReplacementHold } from "../../../../model/lifecycle.ts";
+import {
+  type DueNode,
+  LIFECYCLE_CAUSES,
+  type LifecycleCause,
+  type ReplacementHold,
+} from "../../../../model/lifecycle.ts";
 import { type PlanContext, retain } from "../../../context.ts";
 import type { NodeGroupState, StateContext } from "../../../state/cluster-state.ts";
 import type { MethodInput } from "../../method.ts";
@@ -27,7 +32,7 @@ export function reviewDueNodes(context: StateContext, causes: readonly Cause[]):
     const hold = policyHoldOf(context, member, cause) ?? stops.get(group);
     const known = dueNodes.get(name);
     const sinceMs = known?.cause === cause ? known.sinceMs : context.nowMs;
-    dueNodes.set(name, { cause, sinceMs, inLine: !hold && !disabledReason(context, member) });
+    dueNodes.set(name, { ...known, cause, sinceMs, inLine: !hold && !disabledReason(context, member) });
     seen.add(name);
     if (hold) holds.set(name, hold);
   }
@@ -42,9 +47,16 @@ export const dueCandidates = ({ candidates, stored }: MethodInput, cause: Lifecy
     return due?.cause === cause && due.inLine ? [{ ...candidate, due }] : [];
   });
 
-/** A drain that has begun outlasts the end of a window, or of a budget. */
-export function abortReasonOf({ stored }: PlanContext, member: ManagedNode): string | undefined {
-  const due = stored.dueNodes.get(nameOf(member));
-  if (!due) return "it no longer needs to be replaced";
-  return due.inLine || stored.removals.has(nameOf(member)) ? undefined : "its replacement is now held back";
-}
+/**
+ * A command ends with its cause, even if the node is due for another: that one may not allow the same force.
+ * A drain that has begun outlasts the end of a window, or of a budget.
+ */
+export const abortReasonFor =
+  (cause: LifecycleCause) =>
+  ({ stored }: PlanContext, member: ManagedNode): string | undefined => {
+    const due = stored.dueNodes.get(nameOf(member));
+    if (!due) return "it no longer needs to be replaced";
+    const isOvertaken = LIFECYCLE_CAUSES.indexOf(due.cause) < LIFECYCLE_CAUSES.indexOf(cause);
+    if (due.cause !== cause && (cause === "repair" || !isOvertaken)) return "it is now due for another cause";
+    return due.inLine || stored.removals.has(nameOf(member)) ? undefined : "its replacement is now held back";
+  };

@@ -8,7 +8,7 @@ import type { Proposal } from "../../ledger.ts";
 import type { Method } from "../../method.ts";
 import { nameOf } from "../../nodes.ts";
 import { type Cause, gracefulDrain, held } from "./cause.ts";
-import { abortReasonOf, dueCandidates } from "./due-nodes.ts";
+import { abortReasonFor, dueCandidates } from "./due-nodes.ts";
 
 /** A spot machine ends within two minutes. Its pods wait for room for half of that, and get the rest to stop. */
 const RECLAIMED = { waitMs: MINUTE_MS, drainMs: 2 * MINUTE_MS };
@@ -52,5 +52,5 @@ export const drainInterrupted: Method = {
     }
   },
 
-  abortReason: abortReasonOf,
+  abortReason: abortReasonFor(interruption.name),
 };

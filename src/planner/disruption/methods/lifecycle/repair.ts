@@ -74,5 +74,5 @@ export const repair: Cause<"repair"> = {
     };
   },
 
-  policyOf: () => ({ forceAfterMs: DRAIN_MS }),
+  policyOf: ({ settings }) => ({ forceAfterMs: settings.drain.deadlineMs ?? DRAIN_MS }),
 };

@@ -1,4 +1,5 @@
 /** The method that replaces the nodes of one cause: one command a node, as many at once as the budgets allow. */
+
 import { SECOND_MS } from "../../../../model/duration.ts";
 import type { BudgetedCause, DueNode, LifecycleCause, ReplacementHold } from "../../../../model/lifecycle.ts";
 import type { NodeReason } from "../../../../model/reasons.ts";
@@ -6,16 +7,29 @@ import { CANDIDATE_TAINT, hasTaint } from "../../../../model/taints.ts";
 import { getOrCreate } from "../../../../scheduling/memo.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
 import type { Proposal } from "../../ledger.ts";
-import type { Method, MethodInput } from "../../method.ts";
+import type { Ending, Method, MethodInput } from "../../method.ts";
+import { backOffNode } from "../../node-backoff.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { type Cause, gracefulDrain, held } from "./cause.ts";
-import { abortReasonOf, dueCandidates } from "./due-nodes.ts";
+import { abortReasonFor, dueCandidates } from "./due-nodes.ts";
 import { findRoom } from "./room.ts";
 
 /** How many of a group's nodes may be found stuck in one pass. The others take their turn in the next. */
 const MOST_REFUSED = 10;
 /** How long a drain that needs no new node waits for the soft taints of the other due nodes. */
 const LONGEST_SETTLING_MS = 30 * SECOND_MS;
+
+/** A first abort mostly means that other pods took the room, and is tried again at once. */
+function recordEnding({ stored, settings, notices, nowMs }: MethodInput, { command, abort }: Ending): void {
+  if (!abort) return;
+  notices.push({ kind: "replacement-dropped", nodes: command.nodes, why: abort.why });
+  // A drain that failed has backed its node off already.
+  for (const name of abort.mayRecur ? command.pending : []) {
+    const due = stored.dueNodes.get(name);
+    if (due?.retried) backOffNode(stored, name, abort.why, settings, nowMs);
+    else if (due) stored.dueNodes.set(name, { ...due, retried: true });
+  }
+}
 
 function proposalFor(
   context: MethodInput,
@@ -54,20 +68,23 @@ function proposalFor(
 
 export const replacing = (cause: Cause<BudgetedCause & LifecycleCause>): Method => ({
   name: cause.name,
+  hasOwnBackoff: true,
 
   *propose(context) {
     const { ledger, nowMs } = context;
-    const { dueNodes, refusals } = context.stored;
-    for (const { command, abort } of context.endings)
-      if (abort) context.notices.push({ kind: "replacement-dropped", nodes: command.nodes, why: abort.why });
+    const { dueNodes, refusals, drainFailures } = context.stored;
+    for (const ending of context.endings) recordEnding(context, ending);
     const inLine = new Set([...dueNodes].flatMap(([name, due]) => (due.inLine ? name : [])));
     const refusedMs = (member: ManagedNode): number => refusals.get(nameOf(member))?.atMs ?? 0;
-    const candidates = dueCandidates(context, cause.name).sort(
-      (a, b) =>
-        Number(b.isEmpty) - Number(a.isEmpty) ||
-        refusedMs(a.member) - refusedMs(b.member) ||
-        a.member.node.createdMs - b.member.node.createdMs,
-    );
+    const isBackedOff = (member: ManagedNode): boolean => nowMs < (drainFailures.get(nameOf(member))?.untilMs ?? 0);
+    const candidates = dueCandidates(context, cause.name)
+      .filter(({ member }) => !isBackedOff(member))
+      .sort(
+        (a, b) =>
+          Number(b.isEmpty) - Number(a.isEmpty) ||
+          refusedMs(a.member) - refusedMs(b.member) ||
+          a.member.node.createdMs - b.member.node.createdMs,
+      );
 
     const turns = new Map<NodeGroupState, { refused: number; wait?: ReplacementHold | undefined }>();
     for (const candidate of candidates) {
@@ -93,5 +110,5 @@ export const replacing = (cause: Cause<BudgetedCause & LifecycleCause>): Method 
     }
   },
 
-  abortReason: abortReasonOf,
+  abortReason: abortReasonFor(cause.name),
 });
