@@ -1,10 +1,8 @@
 // `npm run bench`: see docs/performance.md.
-import { fileURLToPath } from "node:url";
 import { InputError, messageOf } from "../src/model/errors.ts";
 import { parseArguments, USAGE } from "./arguments.ts";
 import { BENCHMARKS } from "./benchmarks.ts";
-
-const BUILT = [process.execPath, fileURLToPath(new URL("../dist/bellows.js", import.meta.url))];
+import { BUILT } from "./built.ts";
 
 /** Resolves to the exit code. A run that fails does not stop the others. */
 async function main(args) {

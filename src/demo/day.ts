@@ -32,7 +32,9 @@ const SHIFTS: readonly Shift[] = [
   { workload: "report", replicas: 4, hour: 2, hours: 1.5, story: "The nightly reports start, and need much memory." },
 ];
 const SPIKE_HOUR = 9.5;
+const INTERRUPTION_HOUR = 12.5;
 const STOCK_OUT_HOUR = 15;
+const ROLL_HOUR = 22.5;
 
 function trafficAt(nowMs: number): number {
   const hour = (nowMs % DAY_MS) / HOUR_MS;
@@ -54,6 +56,8 @@ export class Day {
     this.#repeat(0, RESCALE_EVERY_MS, () => this.#followTraffic());
     this.#daily(SPIKE_HOUR, () => this.spike());
     this.#daily(STOCK_OUT_HOUR, () => this.stockOut());
+    this.#daily(INTERRUPTION_HOUR, () => this.#interrupt());
+    this.#daily(ROLL_HOUR, () => this.#publishImage());
     for (const { workload, replicas, hour, hours, story } of SHIFTS) {
       this.#daily(hour, () => {
         tell(story);
@@ -91,6 +95,19 @@ export class Day {
       group.stockOut = undefined;
       workloads.encoder.scale(0);
     });
+  }
+
+  #interrupt(): void {
+    const group = this.#shop.sim.group(CHEAPEST_GROUP);
+    const [machine] = group.machines;
+    if (machine === undefined) return;
+    this.#tell(`Interruption: the cloud will take ${machine} back in two minutes.`);
+    group.announceInterruption(machine);
+  }
+
+  #publishImage(): void {
+    this.#tell(`Roll: the ${CHEAPEST_GROUP} group gets a new image.`);
+    this.#shop.sim.group(CHEAPEST_GROUP).publishRevision();
   }
 
   #followTraffic(): void {

@@ -1,8 +1,10 @@
 /** `bellows plan`: the next pass, and where the passes after it lead. */
+import type { LifecycleCause, Roll } from "../model/lifecycle.ts";
 import type { Action, Plan, Price } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import { isUnneeded } from "../report/findings.ts";
 import { describeIntent, podsText } from "../report/wording/action.ts";
+import { describeRoll } from "../report/wording/lifecycle.ts";
 import { explainNode, REMOVAL_CAUSES } from "../report/wording/node.ts";
 import { counted, dollars, percent, someOf } from "../report/wording/phrases.ts";
 import type { Addition } from "./additions.ts";
@@ -25,6 +27,8 @@ export interface Outlook {
   readonly actions: readonly (Record<string, unknown> & { readonly text: string })[];
   /** Nodes whose timers run. */
   readonly unneeded: readonly { readonly node: string; readonly pricePerHour: number; readonly cause: string }[];
+  /** Nodes that must be replaced, and whose drain has not begun. */
+  readonly due: readonly { readonly node: string; readonly due: LifecycleCause; readonly cause: string }[];
   readonly groups: readonly {
     readonly id: string;
     readonly min: number;
@@ -32,6 +36,7 @@ export interface Outlook {
     readonly price: Price | undefined;
     readonly now: number;
     readonly settled: number;
+    readonly roll?: Roll | undefined;
   }[];
   readonly bill: {
     readonly now: Total;
@@ -90,19 +95,23 @@ export function outlookOf(
     additions,
     actions: plan.actions.flatMap((action) => describe(action, plan)),
     unneeded: [...plan.nodes]
-      .filter(([, { reason }]) => isUnneeded(reason) && reason.kind !== "removing")
+      .filter(([, { reason }]) => isUnneeded(reason) && reason.kind !== "removing" && !reason.due)
       .map(([node, { pricePerHour, reason }]) => ({
         node,
         pricePerHour,
         cause: explainNode(reason, situation.nowMs).cause,
       })),
-    groups: [...plan.groups, ...created].map(({ group: { id, min, max }, price }) => ({
+    due: [...plan.nodes].flatMap(([node, { reason }]) =>
+      reason.due ? { node, due: reason.due, cause: explainNode(reason, situation.nowMs).cause } : [],
+    ),
+    groups: [...plan.groups, ...created].map(({ group: { id, min, max }, price, roll }) => ({
       id,
       min,
       max,
       price,
       now: sizes.get(id) ?? 0,
       settled: ends.get(id) ?? 0,
+      roll,
     })),
     bill: { ...totalsOf(plan), settled: endOf(forecast), settledWithoutAdditions: baseline && endOf(baseline) },
     evictions: forecast.evictions,
@@ -144,7 +153,7 @@ function showBill(page: Page, { bill, complete, evictions, groups }: Outlook): v
 }
 
 export function showOutlook(page: Page, outlook: Outlook): void {
-  const { additions, actions, unneeded, groups, remaining } = outlook;
+  const { additions, actions, unneeded, due, groups, remaining } = outlook;
   if (additions.length > 0) {
     const rows = additions.map(({ workload, pods, onExistingNodes, replaced }) => ({
       cells: [workload, pods, onExistingNodes, pods - onExistingNodes, replaced],
@@ -158,6 +167,11 @@ export function showOutlook(page: Page, outlook: Outlook): void {
     page,
     unneeded.map(({ node, pricePerHour, cause }) => `${node} (${dollars(pricePerHour)} an hour): ${cause}`),
   );
+  if (due.length > 0) page.heading("Nodes to be replaced");
+  showSome(page, [
+    ...groups.flatMap(({ id, roll }) => (roll ? `Group ${id}: ${describeRoll(roll)}` : [])),
+    ...due.map(({ node, cause }) => `${node}: ${cause}`),
+  ]);
 
   const rows = groups.map(({ id, min, max, price, now, settled }) => ({
     cells: [id, min, max, now, settled, price ? `${dollars(price.perHour)} (${PRICE_WORDS[price.source]})` : "unknown"],

@@ -5,6 +5,7 @@ import type { Plan, PodVerdict } from "../model/plan.ts";
 import type { GroupMiss, GroupObstacle, LimitName, NodeReason, PodReason } from "../model/reasons.ts";
 import { missKindOf, UNHEALTHY_CLUSTER } from "./wording/group.ts";
 import { sentence } from "./wording/phrases.ts";
+import { nodeTopic } from "./wording/topics.ts";
 
 export interface Fault {
   /** The same for as long as the fault lasts, even if its message varies. */
@@ -95,6 +96,8 @@ function topicOf(reason: NodeReason): string | undefined {
     case "reserved":
       // A new node awaits its pending pods for a moment in every scale-up.
       return reason.holder.startsWith("pod ") ? undefined : reason.kind;
+    case "replacement":
+      return nodeTopic(reason).stuck ? reason.hold.why : undefined;
     case "no-room":
     case "at-min":
     case "cluster-min":

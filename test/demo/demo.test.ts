@@ -36,6 +36,8 @@ test("without a terminal the demo runs through a day, gives its reasons and sums
   assert.match(stdout, /== Stock-out.*\n(.*\n){1,5}.*spot failed to deliver.*\n(.*\n){0,3}.*Growing (general|small)/);
   assert.match(stdout, /No node for pod ml\/train-\d: gpu fits but is at its maximum of 2/);
   assert.match(stdout, /Removing general-\d+ of general because it is empty/);
+  assert.match(stdout, /== Interruption.* (spot-\d+) back.*\n(.*\n){0,6}.*Removing \1 .* about to end its machine/);
+  assert.match(stdout, /== Roll.*\n(.*\n){0,15}.*Removing spot-\d+ of spot because its group has a newer template/);
   assert.match(stdout, /Simulated time +24h\n/);
   // The third GPU pod and the oversized one, which the story plants.
   assert.match(stdout, /Pods never placed +2,/);

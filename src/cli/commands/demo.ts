@@ -12,8 +12,8 @@ import { stopSignal } from "../signals.ts";
 
 const HELP = `Usage: bellows demo [flags]
 
-Runs the autoscaler on a simulated cluster through a day with a spike and a stock-out, and prints each
-decision with its reason. It touches no real cluster.
+Runs the autoscaler on a simulated cluster through a day with a spike, a stock-out, a spot interruption
+and a new node image, and prints each decision with its reason. It touches no real cluster.
 
 On a terminal it serves the dashboard on loopback and plays at a pace that one can watch. Otherwise,
 as in \`bellows demo | cat\`, it runs through and exits.
@@ -21,11 +21,12 @@ as in \`bellows demo | cat\`, it runs through and exits.
   --dashboard-address=[host:]port   Serve the page here and play slowly, terminal or not.
 
 Flags that decide scaling work as in the autoscaler: try --consolidate or --max-nodes-total=20.
-The defaults are the same too, except that --scan-interval is 1m.
+The defaults are the same too, except that --scan-interval is 1m, and --replace-outdated-nodes and
+--drain-interrupted-nodes are on.
 `;
 
 // Idle passes are most of a simulated day's work. Changes in the cluster are acted on at once whatever this says.
-const DEFAULTS = ["--scan-interval=1m"];
+const DEFAULTS = ["--scan-interval=1m", "--replace-outdated-nodes", "--drain-interrupted-nodes"];
 const ANY_LOOPBACK_PORT = { host: "127.0.0.1", port: 0 };
 const FOR_REAL_CLUSTERS = new Set(Object.keys({ ...CLOUD, ...KUBERNETES, ...REPORTING, ...LOGGING }));
 const USED_ALL_THE_SAME = new Set<FlagName>(["dashboard-address", "scan-interval", "policy-file"]);

@@ -5,6 +5,7 @@ import { GIB } from "../../model/quantity.ts";
 import { accumulate, amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, type Resources } from "../../model/resources.ts";
 import type { Pass } from "../../ports/observer.ts";
 import { explainMiss } from "../wording/group.ts";
+import { describeRoll } from "../wording/lifecycle.ts";
 import { counted, dollars } from "../wording/phrases.ts";
 import { type Cause, nodeCauses, podCauses } from "./causes.ts";
 import type { Sample } from "./history.ts";
@@ -27,6 +28,7 @@ interface GroupView {
   readonly size?: { readonly min: number; readonly max: number; readonly target: number } | undefined;
   readonly machine?: string;
   readonly trouble?: string | undefined;
+  readonly roll?: string | undefined;
   /** Asked for, and not yet nodes. */
   readonly awaited: number;
   readonly tiles: Tile[];
@@ -78,6 +80,7 @@ function groupView(status: GroupStatus, nowMs: number): GroupView {
     size: error ? undefined : { min, max, target },
     machine: machineText(status),
     trouble: troubleOf(status, nowMs),
+    roll: status.roll && `Replacing outdated nodes: ${describeRoll(status.roll)}`,
     awaited: Math.max(0, status.upcoming - status.counts.starting),
     tiles: [],
   };

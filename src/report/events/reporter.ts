@@ -8,6 +8,7 @@ import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { isTimeout, keptNodesIn, type StuckPods, stuckPodsIn } from "../findings.ts";
 import { StandingFaults } from "../standing-faults.ts";
 import { describeSetback, isFailure, podsBoughtFor, podsText } from "../wording/action.ts";
+import { describeRoll, WHY_DUE } from "../wording/lifecycle.ts";
 import { explainNode, REMOVAL_CAUSES } from "../wording/node.ts";
 import { counted, failureText, sentence, someOf, span } from "../wording/phrases.ts";
 import { explainPod } from "../wording/pod.ts";
@@ -64,6 +65,7 @@ export class EventReporter implements Observer {
     this.#tellOfFaults();
     this.#tellPods(plan, nowMs);
     this.#tellNodes(plan, nowMs);
+    this.#tellOfReplacements(plan, nowMs);
   }
 
   happened(activity: Activity): void {
@@ -176,6 +178,15 @@ export class EventReporter implements Observer {
       const eventReason = reason.kind === "provisioning-request" ? "" : "NotTriggerScaleUp";
       this.#events.send(aboutPod(pod), eventReason, notTriggered(reason, topic, nowMs));
     }
+  }
+
+  #tellOfReplacements({ stored, groups }: Plan, nowMs: number): void {
+    const events = this.#events;
+    const due = events.gate("Node NodeReplacementDue", KEPT_NODE_REPEAT_MS);
+    for (const [node, { cause }] of due.choose(stored.dueNodes, ([node, { cause }]) => `${node} ${cause}`, nowMs))
+      events.send(aboutNode(node), "NodeReplacementDue", `node is due to go because ${WHY_DUE[cause]}`);
+    for (const { group, roll } of groups)
+      if (roll) events.offer(events.configMap(), "RollProgress", `Group ${group.id}: ${describeRoll(roll)}`, group.id);
   }
 
   #tellNodes(plan: Plan, nowMs: number): void {

@@ -1,5 +1,6 @@
 /** The state of the cluster, read from the latest pass when it is scraped. */
 
+import { LIFECYCLE_CAUSES, type Roll } from "../../model/lifecycle.ts";
 import type { GroupStatus } from "../../model/plan.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
@@ -83,7 +84,8 @@ function pendingReasons({ plan }: Pass): Sample[] {
 function keptReasons({ plan }: Pass, weigh: (pricePerHour: number) => number): Sample[] {
   const totals = tally(
     plan.nodes.values(),
-    ({ reason }) => (reason.kind === "held-by-pod" ? reason.block.why : reason.kind),
+    ({ reason }) =>
+      reason.kind === "held-by-pod" ? reason.block.why : reason.kind === "replacement" ? reason.hold.why : reason.kind,
     ({ pricePerHour }) => weigh(pricePerHour),
   );
   return byLabel("reason", totals);
@@ -98,6 +100,21 @@ const scheduledMinimums = ({ plan }: Pass): Sample[] =>
   plan.groups.flatMap(({ group, scheduledMin }): Sample[] =>
     scheduledMin === undefined ? [] : [[scheduledMin, { node_group: group.id }]],
   );
+
+function dueNodes({ plan }: Pass): Sample[] {
+  const counts = tally(plan.stored.dueNodes.values(), ({ cause }) => cause);
+  return LIFECYCLE_CAUSES.map((cause) => [counts[cause] ?? 0, { cause }]);
+}
+
+const perRoll =
+  (read: (roll: Roll) => Sample[]) =>
+  ({ plan }: Pass): Sample[] =>
+    plan.groups.flatMap(({ group, roll }) =>
+      (roll ? read(roll) : []).map(([value, labels]): Sample => [value, { node_group: group.id, ...labels }]),
+    );
+
+const rollStates = ({ outdated, replacing, upToDate }: Roll): Sample[] =>
+  byLabel("state", { waiting: outdated - replacing, replacing, "up-to-date": upToDate });
 
 // biome-ignore format: one metric a line
 export const CLUSTER_GAUGES: readonly PassGauge[] = [
@@ -123,6 +140,9 @@ export const CLUSTER_GAUGES: readonly PassGauge[] = [
   ["bellows_spending_cap_used_dollars_per_hour", "The price of the nodes that count against it.", perCap("usedPerHour")],
   ["bellows_scheduled_min_nodes", "The size that the policy's minimums ask of the group now.", scheduledMinimums],
   ["bellows_pending_pods", "Pods without a node, by what becomes of them or by their nearest miss.", pendingReasons],
+  ["bellows_due_nodes", "Nodes that must be replaced, by cause.", dueNodes],
+  ["bellows_roll_nodes", "The nodes of each group whose outdated nodes are being replaced.", perRoll(rollStates)],
+  ["bellows_roll_stopped", "1 while the group's new nodes have stopped its roll.", perRoll(({ stopped }) => [[Number(stopped !== undefined), {}]])],
   ["bellows_kept_nodes", "Nodes, by why they are still there.", (pass) => keptReasons(pass, () => 1)],
   ["bellows_kept_dollars_per_hour", "The price of those nodes.", (pass) => keptReasons(pass, (price) => price)],
 ];

@@ -63,7 +63,8 @@ function tileBox(select) {
 function groupRow(select) {
   const [name, size, machine] = [html("h3"), html("span", { class: "size" }), html("span", { class: "quiet" })];
   const [trouble, box] = [html("p", { class: "trouble" }), tileBox(select)];
-  const element = html("div", { class: "group" }, html("header", {}, name, size, machine), trouble, box);
+  const roll = html("span", { class: "size" });
+  const element = html("div", { class: "group" }, html("header", {}, name, size, machine, roll), trouble, box);
   const drawTiles = keyedList(box, (node) => node.name ?? node.place, tile);
   function update(group, context) {
     const { id = "In no group", size: bounds, tiles, awaited } = group;
@@ -77,6 +78,7 @@ function groupRow(select) {
     );
     size.classList.toggle("full", Boolean(atMax));
     setText(machine, group.machine);
+    setText(roll, group.roll);
     setText(trouble, group.trouble);
     box.ariaLabel = `Nodes of ${id}`;
     box.hidden = tiles.length + awaited === 0;
