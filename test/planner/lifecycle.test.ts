@@ -31,10 +31,7 @@ function full(size, flags = [], { group, others = [], disruption, web } = {}) {
 }
 
 describe("retire", () => {
-  for (const [where, group] of [
-    ["above its minimum", {}],
-    ["at its minimum", { min: 3 }],
-  ])
+  for (const [where, group] of Object.entries({ "above its minimum": {}, "at its minimum": { min: 3 } }))
     test(`a full node of a group ${where} is replaced before its pod is evicted`, async () => {
       const { sim, seen } = full(3, [], { group });
       retire(sim, "g-1");
@@ -287,20 +284,14 @@ test("events, explanations and the dashboard tell of a roll and of what holds it
 });
 
 describe("budgets and opt-outs", () => {
+  // biome-ignore format: one case a line
   const CASES = [
-    ["a count", [{ nodes: 3 }], 3],
-    ["the least of several", [{ nodes: "50%" }, { group: "^g$", causes: ["retire"], nodes: 2 }], 2],
-    [
-      "10% where no rule names the group or the cause",
-      [
-        { group: "h", nodes: 5 },
-        { causes: ["age"], nodes: 5 },
-      ],
-      1,
-    ],
-    ["none", [{ nodes: "0%" }], 0],
+    { name: "a count", most: 3, budgets: [{ nodes: 3 }] },
+    { name: "the least of several", most: 2, budgets: [{ nodes: "50%" }, { group: "^g$", causes: ["retire"], nodes: 2 }] },
+    { name: "10% where no rule applies", most: 1, budgets: [{ group: "h", nodes: 5 }, { causes: ["age"], nodes: 5 }] },
+    { name: "none", most: 0, budgets: [{ nodes: "0%" }] },
   ];
-  for (const [name, budgets, most] of CASES)
+  for (const { name, budgets, most } of CASES)
     test(`a budget allows ${name}`, async () => {
       const { sim, seen, left } = full(8, [], { disruption: { budgets } });
       for (const node of left()) retire(sim, node);

@@ -47,5 +47,5 @@ const REFUSED = [
   ["repairConditions: [{ type: A, status: True, after: -1m }]", /after must be a duration/],
 ];
 for (const [text, message] of REFUSED)
-  test(`${text} is refused by line`, () =>
+  test(`${String(text)} is refused by line`, () =>
     assert.throws(() => read(text), { message: new RegExp(`^p:3: .*${message.source}`) }));

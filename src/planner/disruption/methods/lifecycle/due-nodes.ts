@@ -7,7 +7,7 @@ import {
 } from "../../../../model/lifecycle.ts";
 import { type PlanContext, retain } from "../../../context.ts";
 import type { NodeGroupState, StateContext } from "../../../state/cluster-state.ts";
-import type { MethodInput } from "../../method.ts";
+import type { Candidate, MethodInput } from "../../method.ts";
 import { policyHoldOf } from "../../node-budgets.ts";
 import { disabledReason, isManaged, type ManagedNode, nameOf } from "../../nodes.ts";
 import type { Cause } from "./cause.ts";
@@ -40,9 +40,11 @@ export function reviewDueNodes(context: StateContext, causes: readonly Cause[]):
   return holds;
 }
 
+export type DueCandidate = Candidate & { readonly due: DueNode };
+
 /** The candidates that are in line for this cause. */
-export const dueCandidates = ({ candidates, stored }: MethodInput, cause: LifecycleCause) =>
-  candidates.flatMap((candidate): { member: ManagedNode; isEmpty: boolean; due: DueNode }[] => {
+export const dueCandidates = ({ candidates, stored }: MethodInput, cause: LifecycleCause): DueCandidate[] =>
+  candidates.flatMap((candidate) => {
     const due = stored.dueNodes.get(nameOf(candidate.member));
     return due?.cause === cause && due.inLine ? [{ ...candidate, due }] : [];
   });

@@ -56,7 +56,10 @@ export const repair: Cause<"repair"> = {
   name: "repair",
 
   review(context) {
-    if (!context.settings.lifecycle.repair) return void context.stored.faultySinceMs.clear();
+    if (!context.settings.lifecycle.repair) {
+      context.stored.faultySinceMs.clear();
+      return undefined;
+    }
     const dueMs = reviewConditions(context);
     const falseAlarmIn = (place: string, members: readonly NodeWithGroup[]): ReplacementHold | undefined => {
       const nodes = members.filter(({ state }) => state !== "deleting").length;

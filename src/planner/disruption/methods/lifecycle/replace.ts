@@ -1,7 +1,7 @@
 /** The method that replaces the nodes of one cause: one command a node, as many at once as the budgets allow. */
 
 import { SECOND_MS } from "../../../../model/duration.ts";
-import type { BudgetedCause, DueNode, LifecycleCause, ReplacementHold } from "../../../../model/lifecycle.ts";
+import type { BudgetedCause, LifecycleCause, ReplacementHold } from "../../../../model/lifecycle.ts";
 import type { NodeReason } from "../../../../model/reasons.ts";
 import { CANDIDATE_TAINT, hasTaint } from "../../../../model/taints.ts";
 import { getOrCreate } from "../../../../scheduling/memo.ts";
@@ -11,7 +11,7 @@ import type { Ending, Method, MethodInput } from "../../method.ts";
 import { backOffNode } from "../../node-backoff.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { type Cause, gracefulDrain, held } from "./cause.ts";
-import { abortReasonFor, dueCandidates } from "./due-nodes.ts";
+import { abortReasonFor, type DueCandidate, dueCandidates } from "./due-nodes.ts";
 import { findRoom } from "./room.ts";
 
 /** How many of a group's nodes may be found stuck in one pass. The others take their turn in the next. */
@@ -34,7 +34,7 @@ function recordEnding({ stored, settings, notices, nowMs }: MethodInput, { comma
 function proposalFor(
   context: MethodInput,
   cause: Cause,
-  { member, due }: { member: ManagedNode; due: DueNode },
+  { member, due }: DueCandidate,
   dueNodes: ReadonlySet<string>,
 ): Proposal | NodeReason {
   const { ledger, members } = context;
