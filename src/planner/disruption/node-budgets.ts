@@ -1,4 +1,5 @@
 /** The policy file's limits on disruption: how many nodes of a group at once, when, and which never. */
+import { isMarkedForDeletion } from "../../model/node.ts";
 import {
   BUDGETED_CAUSES,
   type BudgetedCause,
@@ -12,7 +13,7 @@ import type { TimeWindow } from "../../model/policy.ts";
 import { withinWindows } from "../../model/time-windows.ts";
 import type { PlanContext } from "../context.ts";
 import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
-import { type ManagedNode, managedNodes, nameOf } from "./nodes.ts";
+import { isManaged, type ManagedNode, managedNodes, nameOf } from "./nodes.ts";
 
 const DEFAULT_BUDGET: NodeBudget = { group: "", causes: BUDGETED_CAUSES, nodes: { percent: 10 }, windows: [] };
 
@@ -76,8 +77,13 @@ export class NodeBudgets {
 
   /** The method of each node of the group that is being disrupted, and how many nodes were bought for them. */
   disruptedIn(group: NodeGroupState): { readonly methods: BudgetedCause[]; readonly surge: number } {
-    const { commands, removals } = this.#context.stored;
+    const { commands, removals, dueNodes } = this.#context.stored;
     const byNode = new Map([...this.#granted].filter(([member]) => member.group === group));
+    // The taint of a command that was aborted, or that a leader took with it, may not be lifted yet.
+    for (const member of group.members.filter(isManaged)) {
+      const due = dueNodes.get(nameOf(member));
+      if (due && isMarkedForDeletion(member.node)) byNode.set(member, due.cause);
+    }
     let surge = 0;
     for (const { method, nodes, replacements } of commands.values()) {
       surge += replacements.filter((each) => each.group === group.id).length;
