@@ -63,9 +63,15 @@ function addPool(sim, random, name, size = random.between(2, 6)) {
 /** What holds at every step for a pool whose nodes go for causes that can wait. */
 function watchPool(sim, { name, group, size, services }, budget) {
   const expect = checker(sim);
-  const isDraining = (node) => hasTaint(sim.state.get("nodes", node)?.taints ?? [], DELETION_TAINT);
+  // A drain counts from its first eviction until its node is empty or released.
+  const evicting = new Set();
+  sim.journal.onEntry(({ kind, pod }) => {
+    if (kind === "evict" && group.machines.includes(pod.nodeName)) evicting.add(pod.nodeName);
+  });
   sim.afterEachStep(() => {
-    const draining = group.machines.filter((node) => isDraining(node) && sim.kubelets.workloadOn(node).length > 0);
+    for (const node of evicting)
+      if (!hasTaint(sim.state.get("nodes", node)?.taints ?? [], DELETION_TAINT)) evicting.delete(node);
+    const draining = [...evicting].filter((node) => sim.kubelets.workloadOn(node).length > 0);
     expect(draining.length <= budget, `Budget: ${draining.length} nodes of ${name} were drained at once`);
     const refused = sim.pendingPods.find((pod) => pod.scheduling === "unschedulable" && pod.name.startsWith(name));
     expect(!refused, `Room: ${refused?.name} was evicted before its node was Ready`);

@@ -1,5 +1,5 @@
 /** The policy file's limits on disruption: how many nodes of a group at once, when, and which never. */
-import { isMarkedForDeletion } from "../../model/node.ts";
+
 import {
   BUDGETED_CAUSES,
   type BudgetedCause,
@@ -7,6 +7,7 @@ import {
   type NodeBudget,
   type ReplacementHold,
 } from "../../model/lifecycle.ts";
+import { isMarkedForDeletion } from "../../model/node.ts";
 import { compilePattern } from "../../model/pattern.ts";
 import { belongsToNode } from "../../model/pod.ts";
 import type { TimeWindow } from "../../model/policy.ts";
