@@ -5,7 +5,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
-import { taint, term } from "../support/facts.ts";
+import { spread, taint, term } from "../support/facts.ts";
 import { evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const QUICK = ["--scale-down-unneeded-time=1m"];
@@ -136,4 +136,12 @@ test("a pod is not moved from node to node by drains that are each called off", 
   });
   await sim.run(30 * MINUTE_MS);
   assert.equal(evictions(sim).length, 3);
+});
+
+test("a group whose next zone is never the one that a spread needs is tried once an hour", async () => {
+  const { sim } = simulate([{ name: "g", zones: ["a", "b"], min: 2, max: 3 }]);
+  load(sim, { "g-1": [3] });
+  sim.deploy("web", { cpu: 3, spread: [spread({ app: "web" })], ...on("g-0") }).scale(2);
+  await sim.run(3 * HOUR_MS);
+  assert.ok(growths(sim).length <= 4, growths(sim).join());
 });

@@ -1,5 +1,6 @@
 /** A node that arrives and cannot take the pod that it was bought for must not be followed by a second. */
 
+import { HOUR_MS } from "../../model/duration.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { PlanContext } from "../context.ts";
@@ -10,6 +11,10 @@ import type { Demand } from "./equivalence-groups.ts";
 
 export const mispredictionOf = ({ stored }: NodeGroupState, pod: Pod): Misfit | undefined =>
   stored.mispredictions?.find((known) => known.shape === pod.shape.id)?.misfit;
+
+/** A skew changes as pods come and go, so it is not believed for as long as a fact about the node. */
+const lifeMs = ({ settings }: PlanContext, { rule }: Misfit): number =>
+  Math.min(settings.scaleUp.backoff.resetMs, rule === "spread" ? HOUR_MS : Infinity);
 
 /** No workload takes room on the node, by running there or by a nomination. */
 const isUntouched = ({ cluster }: PlanContext, name: string): boolean =>
@@ -27,7 +32,12 @@ function templateMismatchOf(
   const misfit = host && state === "ready" ? projected.simulation.checkNodeLocal(pod, host) : undefined;
   if (misfit?.rule === "devices" && group && lacksDevices(context, group, node)) return misfit;
   switch (misfit?.rule) {
-    case undefined:
+    case undefined: {
+      // Where the cloud picks the zone, it may keep picking one that a spread forbids.
+      const skew =
+        host && state === "ready" && (group?.variants.length ?? 0) > 1 && projected.simulation.check(pod, host);
+      return skew && skew.rule === "spread" && isUntouched(context, node.key) ? skew : undefined;
+    }
     case "cordoned":
       return undefined;
     case "taint":
@@ -54,10 +64,8 @@ export function noteMispredictions(context: ScaleUpContext, demand: Demand): voi
   for (const group of groups) {
     const { stored } = group;
     const known = (stored.mispredictions ?? []).filter(
-      ({ shape, atMs }) =>
-        waiting.has(shape) &&
-        !isDisproved(context, group, shape) &&
-        context.nowMs < atMs + context.settings.scaleUp.backoff.resetMs,
+      ({ shape, misfit, atMs }) =>
+        waiting.has(shape) && !isDisproved(context, group, shape) && context.nowMs < atMs + lifeMs(context, misfit),
     );
     const boughtFor = new Set(stored.purchase?.shapes);
     // The record of a node that started well ends just when that of a late one begins to count.
