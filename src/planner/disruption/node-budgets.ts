@@ -83,7 +83,7 @@ export class NodeBudgets {
     // The taint of a command that was aborted, or that a leader took with it, may not be lifted yet.
     for (const member of group.members.filter(isManaged)) {
       const due = dueNodes.get(nameOf(member));
-      if (due && isMarkedForDeletion(member.node)) byNode.set(member, due.cause);
+      if (due && member.state !== "deleting" && isMarkedForDeletion(member.node)) byNode.set(member, due.cause);
     }
     let surge = 0;
     for (const { method, nodes, replacements } of commands.values()) {
