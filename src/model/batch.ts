@@ -1,9 +1,7 @@
 /** ProvisioningRequests and CapacityBuffers: room that is asked for before its pods exist. */
-import type { Kind } from "./facts.ts";
 import type { Pod } from "./pod.ts";
 import type { GroupMiss } from "./reasons.ts";
 import type { Resources } from "./resources.ts";
-import type { BatchSettings } from "./settings.ts";
 
 export const BATCH_API_GROUP = "autoscaling.x-k8s.io";
 export const CHECK_CAPACITY_CLASS = `check-capacity.${BATCH_API_GROUP}`;
@@ -153,11 +151,3 @@ export const isShown = ({ conditions }: Conditioned, { type, holds, reason, mess
 
 export const oldestFirst = (a: Conditioned, b: Conditioned): number =>
   a.createdMs - b.createdMs || (a.key < b.key ? -1 : 1);
-
-/** The optional kinds that these settings need watched. */
-export function batchKinds({ provisioningRequests, buffers }: BatchSettings): Kind[] {
-  const kinds: Kind[] = [];
-  if (provisioningRequests.enabled) kinds.push("provisioningrequests");
-  if (buffers.controller || buffers.injection) kinds.push("capacitybuffers");
-  return kinds.length > 0 ? [...kinds, "podtemplates"] : [];
-}

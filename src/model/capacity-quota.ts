@@ -1,9 +1,7 @@
 /** CapacityQuota: a limit on the total capacity of the nodes that a label selector picks. */
 import type { Conditioned } from "./batch.ts";
-import type { Kind } from "./facts.ts";
 import { type Labels, labelOf, type Selector } from "./labels.ts";
 import { amountOf, type Resources } from "./resources.ts";
-import type { Limits } from "./settings.ts";
 
 /** In a quota's limits, the name that counts nodes. */
 export const NODES = "nodes";
@@ -17,8 +15,6 @@ export interface CapacityQuota extends Conditioned {
   readonly invalid?: string | undefined;
   readonly status: { readonly observedGeneration?: number | undefined; readonly used?: Labels | undefined };
 }
-
-export const quotaKinds = ({ capacityQuotas }: Limits): Kind[] => (capacityQuotas ? ["capacityquotas"] : []);
 
 /** A virtual kubelet reports thousands of cores and is not a machine, so no limit counts it. */
 export const isVirtual = ({ labels }: { readonly labels: Labels }): boolean =>

@@ -1,5 +1,4 @@
 /** What Bellows knows of the cluster's kube-scheduler: its release, its feature gates and its profiles. */
-import type { Kind } from "./facts.ts";
 import { DEFAULT_PROFILE, GKE_PACKING_PROFILE, type Profile } from "./profile.ts";
 
 export const NEWEST_KNOWN_MINOR = 37;
@@ -18,9 +17,6 @@ export function profileOf({ profiles }: ControlPlane, schedulerName: string): Pr
   if (profiles) for (const profile of profiles) if (profile.schedulerName === schedulerName) return profile;
   return schedulerName === GKE_PACKING_PROFILE.schedulerName ? GKE_PACKING_PROFILE : DEFAULT_PROFILE;
 }
-
-/** The default spread counts the pods of a Service. That can change what fits only under a profile from a file. */
-export const profileKinds = ({ profiles }: ControlPlane): Kind[] => (profiles ? ["services"] : []);
 
 /** For each gate that a rule asks about: the minor release from which it is on by default. */
 const ON_FROM = {

@@ -8,7 +8,6 @@ import { parse } from "yaml";
 import { createClient } from "../../src/kube/client.ts";
 import { KubeCluster } from "../../src/kube/cluster.ts";
 import { checkRelease } from "../../src/kube/versions.ts";
-import { profileKinds } from "../../src/model/control-plane.ts";
 import { parseSchedulerConfig } from "../../src/policy/scheduler-config.ts";
 import { systemClock as clock } from "../../src/ports/clock.ts";
 import { silentLog as log } from "../../src/ports/log.ts";
@@ -66,7 +65,7 @@ test("Bellows and kube-scheduler agree on filters and scores under each profile"
   });
   const profiles = parseSchedulerConfig(CONFIG, "config");
   const client = await createClient({ kubeconfig, protobuf: true, userAgent: "test" }, { env: {}, clock });
-  const optionalKinds = profileKinds({ profiles });
+  const optionalKinds = ["services"];
   const view = new KubeCluster({ client, namespace: "kube-system", statusName: "status", optionalKinds, log, clock });
   const { state } = view;
   state.controlPlane = { minor: await checkRelease(client, watching.signal), profiles };

@@ -47,6 +47,11 @@ test("a lone replica moves with no downtime", async (t) => {
     });
   const first = await until("both pods to run", () => kubelets.running("once")[0] && kubelets.running("web")[0]);
   await makeReady(first);
+  // Without its revision label, this pod would drop out of its Service.
+  await api.create(deployment({ name: "canary", cpu: 0.1 }));
+  const canary = await until("the canary to run", () => kubelets.running("canary")[0]);
+  const spec = { selector: canary.metadata.labels, ports: [{ port: 80 }] };
+  await api.create({ apiVersion: "v1", kind: "Service", metadata: { name: "canary", namespace: "default" }, spec });
   const nodePath = `/api/v1/nodes/${first.spec.nodeName}`;
   const surged = () =>
     kubelets
@@ -90,7 +95,7 @@ test("a lone replica moves with no downtime", async (t) => {
         .evictions()
         .map(({ app }) => app)
         .sort((a, b) => a.localeCompare(b)),
-      ["once", "web"],
+      ["canary", "once", "web"],
     );
     assert.deepEqual(
       kubelets.pods("web").map((pod) => [pod.metadata.name, isReady(pod)]),

@@ -4,10 +4,8 @@ import { checkRights } from "../../inspect/doctor/rights.ts";
 import { checkScheduler } from "../../inspect/doctor/scheduler.ts";
 import { type Progress, planFor, type Situation } from "../../inspect/situation.ts";
 import { createClient } from "../../kube/client.ts";
-import { batchKinds } from "../../model/batch.ts";
-import { quotaKinds } from "../../model/capacity-quota.ts";
-import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
+import { optionalKindsOf } from "../../model/optional-kinds.ts";
 import { counted } from "../../report/wording/phrases.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import { own } from "../flags/flag.ts";
@@ -43,11 +41,7 @@ async function rightsIn(namespace: string, flags: DoctorFlags): Promise<Finding[
     scales: (serviceAccount !== undefined || inPod) && !flags["dry-run"],
     nominates: flags["nominate-nodes"],
     namespace,
-    optionalKinds: [
-      ...batchKinds(settingsFrom(flags as Flags).batch),
-      ...quotaKinds(settingsFrom(flags as Flags).limits),
-      ...profileKinds(await controlPlaneFrom(flags as Flags)),
-    ],
+    optionalKinds: optionalKindsOf(settingsFrom(flags as Flags), await controlPlaneFrom(flags as Flags)),
     leaseName: flags["leader-elect"] ? flags["leader-elect-resource-name"] : undefined,
     statusName: flags["write-status-configmap"] ? flags["status-config-map-name"] : undefined,
   });

@@ -8,10 +8,8 @@ import { KubeCluster } from "../../kube/cluster.ts";
 import { unlessAborted } from "../../kube/exchange.ts";
 import { certificateFileFault } from "../../kube/transport.ts";
 import { checkRelease, followRelease, recordRelease } from "../../kube/versions.ts";
-import { batchKinds } from "../../model/batch.ts";
-import { quotaKinds } from "../../model/capacity-quota.ts";
-import { profileKinds } from "../../model/control-plane.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
+import { optionalKindsOf } from "../../model/optional-kinds.ts";
 import type { Policy } from "../../model/policy.ts";
 import { watchPolicy } from "../../policy/watch.ts";
 import { systemClock as clock } from "../../ports/clock.ts";
@@ -76,7 +74,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const kube = { ...connectionFrom(flags), readOnly: dryRun };
   const client = await createClient(kube, { clock });
   const statusName = flags["status-config-map-name"];
-  const optionalKinds = [...batchKinds(settings.batch), ...quotaKinds(settings.limits), ...profileKinds(controlPlane)];
+  const optionalKinds = optionalKindsOf(settings, controlPlane);
   const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
   watched.state.controlPlane = controlPlane;
   const cluster: ClusterPort = new GuardedCluster(watched, {
