@@ -43,22 +43,32 @@ export function collectionOf(
   };
 }
 
-/** Watches until the signal aborts, or until a fault that `givesUp` accepts. */
-async function watchUntil(feed: Store, options: FollowOptions, givesUp: (fault: WatchFault) => boolean): Promise<void> {
+/** Watches until the signal aborts, or until a fault that `givesUp` accepts, which it returns. */
+async function watchUntil(
+  feed: Store,
+  options: FollowOptions,
+  givesUp: (fault: WatchFault) => boolean,
+): Promise<WatchFault | undefined> {
   const { client, namespace, clock, signal } = options;
   const own = childOf(signal);
+  let last: WatchFault | undefined;
   const sink: WatchSink = {
     beginList: () => feed.beginList(),
     put: (object) => feed.put(object),
     remove: (object) => feed.remove(object),
     endList: () => feed.endList(),
     live: () => feed.live(),
-    failed: (fault) => (givesUp(fault) ? own.abort() : feed.failed(fault)),
+    failed(fault) {
+      if (!givesUp(fault)) return feed.failed(fault);
+      last = fault;
+      own.abort();
+    },
   };
   const collection = collectionOf(client, feed.kind, namespace, feed.resource.apiVersion);
   feed.reflector = new Reflector(client, collection, sink, { signal: own.signal, clock });
   await feed.reflector.run();
   feed.reflector = undefined;
+  return last;
 }
 
 async function poll(feed: Store, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
@@ -86,18 +96,19 @@ export async function follow(feed: Store, options: FollowOptions): Promise<void>
     await watchUntil(feed, options, ({ status }) => status === 403);
     return poll(feed, only, options);
   }
-  if (!mayBeAbsent && !older) return watchUntil(feed, options, () => false);
+  if (!mayBeAbsent && !older) return void (await watchUntil(feed, options, () => false));
   for (let misses = 1; !signal.aborted; misses++) {
     // Asked first, since a role that does not name an unserved kind would answer 403 and cause a warning.
     const served = await servedResource(client, feed.kind, signal);
     let waitMs = REDISCOVER_MS;
     if (served) {
       feed.resource = served;
-      // An upgrade of the cluster or of a CRD has ended this version, or discovery failed and it was a guess.
-      await watchUntil(feed, options, ({ status }) => status === 404);
-      if (signal.aborted) return;
+      // An upgrade has ended this version, or it was a wrong guess, for which a role may answer 403.
+      const fault = await watchUntil(feed, options, ({ status }) => status === 404 || served.isGuess === true);
+      if (!fault) return;
       if (!feed.problem) misses = 1;
-      feed.failed({ verb: "list", status: 404, message: `${served.apiVersion} does not serve them`, count: misses });
+      const message = fault.status === 404 ? `${served.apiVersion} does not serve them` : fault.message;
+      feed.failed({ ...fault, message, count: misses });
       waitMs = Math.min(FIRST_REDISCOVER_MS * 2 ** (misses - 1), REDISCOVER_MS);
     } else {
       misses = 0;

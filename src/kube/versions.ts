@@ -48,16 +48,17 @@ export async function followRelease(
   }
 }
 
-/** The kind in the newest version that is served, or undefined. When discovery fails, a list must tell. */
+/** The kind in the newest version that is served, or undefined. When discovery fails, the answer is a guess. */
 export async function servedResource(
   client: KubeClient,
   kind: Kind,
   signal: AbortSignal,
-): Promise<Resource<Facts[Kind]> | undefined> {
+): Promise<(Resource<Facts[Kind]> & { readonly isGuess?: boolean }) | undefined> {
   const { apiVersion, older, mayBeAbsent } = RESOURCES[kind];
   for (const version of older || mayBeAbsent ? [apiVersion, ...Object.keys(older ?? {})] : []) {
     const served = await servedResources(client, version, signal).catch(() => undefined);
-    if (!served || served.some(({ name }) => name === kind)) return resourceAt(kind, version);
+    if (!served) return { ...resourceAt(kind, version), isGuess: true };
+    if (served.some(({ name }) => name === kind)) return resourceAt(kind, version);
   }
   return mayBeAbsent ? undefined : RESOURCES[kind];
 }

@@ -87,3 +87,21 @@ test("pod groups are watched only where they are served, and a missing right is 
   assert.deepEqual(await follow({ v1beta1: both, v1alpha3: both }), ["v1beta1/podgroups"]);
   assert.deepEqual(await follow({ v1beta1: both }, 403), ["v1beta1/podgroups", "Not allowed to list podgroups"]);
 });
+
+test("a kind that was guessed at while discovery failed is dropped once discovery says that it is not served", async (t) => {
+  let discoveryWorks = false;
+  const { url } = await serve(t, ({ url: route }, response) => {
+    const [, kind] = /^\/apis\/scheduling.k8s.io\/\w+\/?(\w*)/.exec(route) ?? [];
+    if (kind === "") return answer(response, discoveryWorks ? 404 : 400, {});
+    if (route.includes("watch=1")) return response.flushHeaders();
+    return answer(response, kind ? 403 : 200, { metadata: { resourceVersion: "1" }, items: [] });
+  });
+  const [client, stopping] = [createTokenClient({ server: url }, { env: {} }), new AbortController()];
+  t.after(() => stopping.abort());
+  const options = { namespace: "kube-system", statusName: "s", client, log: silentLog, clock: systemClock };
+  const cluster = new KubeCluster(options);
+  await cluster.start(stopping.signal);
+  assert.ok(cluster.state.unread.has("podgroups"));
+  discoveryWorks = true;
+  await until("no kind to be unread", () => cluster.state.unread.size === 0, 8000);
+});
