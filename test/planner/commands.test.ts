@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { decodeState, encodeState, STATE_KEY } from "../../src/model/stored/format.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { pod, taint } from "../support/facts.ts";
@@ -61,6 +62,19 @@ test("a command that is aborted after its purchase backs its node off, with a wa
   sim.barePod("late", { node: "g-0" });
   await sim.run(2 * MINUTE_MS);
   assert.match(bellows.plan.notices.find(({ reason }) => reason === "DrainFailing").message, /g-0.*default\/late/);
+});
+
+test("a group does not grow while that would cancel a removal that the cloud has yet to act on", () => {
+  const growsAfter = (sinceRemovalMs, removalPending) => {
+    const removed = [{ id: "g-9", atMs: NOW_MS - sinceRemovalMs }];
+    const memory = { ...EMPTY_STORED_STATE, groups: new Map([["g", { removed }]]) };
+    const { actions } = planFor({ groups: [{ name: "g", reading: { removalPending } }], pods: [pod("web")], memory });
+    return actions.some(({ kind }) => kind === "grow");
+  };
+  assert.deepEqual(
+    [growsAfter(SECOND_MS, true), growsAfter(SECOND_MS, false), growsAfter(6 * MINUTE_MS, true)],
+    [false, true, true],
+  );
 });
 
 describe("a machine that its provider holds", () => {

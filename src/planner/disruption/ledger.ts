@@ -8,7 +8,7 @@ import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
 import { capacityLimitsOf, ResourceLimits } from "../state/resource-limits.ts";
 import { usageOf } from "../state/usage.ts";
-import { canWrite } from "../state/writes.ts";
+import { canGrow, canWrite } from "../state/writes.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
 import type { DrainContext } from "./drain-rules.ts";
@@ -208,9 +208,9 @@ export class Ledger {
     if (cause === "interruption" && replacements.length === 0) return undefined;
     if (replacements.some((group) => scaleUpBlockerOf(this.#context, group)))
       return { kind: "group-held", why: "no replacement can be bought at present" };
-    const written = replacements.length > 0 ? replacements : nodes.map(({ group }) => group);
-    if (!written.every(canWrite) || replacements.some(({ reading }) => reading.removalPending))
-      return { kind: "queued", behind: "group-write" };
+    const isWritable =
+      replacements.length > 0 ? replacements.every(canGrow) : nodes.every(({ group }) => canWrite(group));
+    if (!isWritable) return { kind: "queued", behind: "group-write" };
     const yields = !isEmpty && !policy.force;
     if (yields && [...commands.values()].some((command) => command.policy.exclusive && isInProgress(command)))
       return { kind: "queued", behind: "consolidation" };

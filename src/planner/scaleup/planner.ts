@@ -6,7 +6,7 @@ import { FirstFitIndex, freeShareOf } from "../simulation/first-fit.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import { ResourceLimits } from "../state/resource-limits.ts";
 import { enforcedSizeOf, scheduledSizeOf } from "../state/scheduled-minimums.ts";
-import { canWrite, sendWrite } from "../state/writes.ts";
+import { canGrow, sendWrite } from "../state/writes.ts";
 import { assumeAssigned, assumeFirstFit, whilePlacing } from "./assignments.ts";
 import { NodeGroupProvisioner } from "./autoprovisioning/provisioner.ts";
 import { awaitingLargerNode } from "./co-location.ts";
@@ -205,7 +205,7 @@ export class ScaleUpPlanner {
     if (context.expanders.question) context.actions.push(context.expanders.question);
     const grown = new Set<NodeGroupState>();
     for (const [group, count] of this.plannedNodes.counts) {
-      if (count === 0 || !canWrite(group)) continue;
+      if (count === 0 || !canGrow(group)) continue;
       const why =
         this.#reasons.get(group) ?? (group.target < scheduledSizeOf(group) ? "scheduled-minimum" : "min-size");
       sendWrite(context, group, { kind: "grow", group: group.id, from: group.target, to: group.target + count, why });

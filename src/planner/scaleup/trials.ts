@@ -6,7 +6,7 @@ import { groupByConstraints } from "../../scheduling/classes.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { type NodeGroupState, upcomingOf } from "../state/cluster-state.ts";
 import { alternativesOf, trialDueMs } from "../state/prediction/doubts.ts";
-import { canWrite } from "../state/writes.ts";
+import { canGrow } from "../state/writes.ts";
 import type { AssumedPods, ScaleUpContext } from "./context.ts";
 import { type Demand, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
 import { mispredictionOf } from "./mispredictions.ts";
@@ -85,7 +85,7 @@ export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNode
     if (!isOnTrial(group)) {
       const sinceMs = Math.min(...Array.from(stranded.keys(), ({ sample }) => sample.createdMs));
       context.requeueAt(trialDueMs(group, sinceMs));
-      if (context.nowMs < trialDueMs(group, sinceMs) || !canWrite(group) || plannedNodes.roomIn(group) === 0) continue;
+      if (context.nowMs < trialDueMs(group, sinceMs) || !canGrow(group) || plannedNodes.roomIn(group) === 0) continue;
       const [{ waiting }, template] = first;
       const host = projected.open(group, template);
       if (!host) continue;

@@ -14,6 +14,10 @@ const MOST_REVERSALS = 2;
 
 export const canWrite = (group: NodeGroupState): boolean => !group.busy && group.reading.error === undefined;
 
+/** An increase would keep a machine that was just removed, and whose node is drained, instead of making a new one. */
+export const canGrow = (group: NodeGroupState): boolean =>
+  canWrite(group) && !(group.reading.removalPending && group.stored.removed);
+
 /** Whether a write has yet to show in a reading, so that another reading is worth taking soon. */
 export const awaitsReading = (stored: StoredState): boolean =>
   [...stored.groups.values()].some(({ write }) => write?.state === "unknown" || write?.state === "accepted");
