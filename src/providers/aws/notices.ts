@@ -1,5 +1,6 @@
 /** The events that EventBridge sends about instances that AWS is going to end. */
 import * as z from "zod/mini";
+import { $ZodError } from "zod/v4/core";
 import { HOUR_MS, MINUTE_MS } from "../../model/duration.ts";
 import type { Interruption } from "../../model/group.ts";
 import { NOTICE_LEAD_MS } from "../shared/notices.ts";
@@ -79,7 +80,7 @@ export function parseNotices(body: string): Notice[] | { readonly fault: string 
   try {
     return noticesOf(EVENT.parse(JSON.parse(body)));
   } catch (error) {
-    if (!(error instanceof z.core.$ZodError)) return { fault: "it is not JSON" };
+    if (!(error instanceof $ZodError)) return { fault: "it is not JSON" };
     return { fault: `its ${error.issues[0]?.path.join(".") || "body"} is missing or wrong` };
   }
 }
