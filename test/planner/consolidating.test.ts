@@ -64,12 +64,17 @@ describe("moves", () => {
     assert.ok(second.atMs - first.atMs >= 10 * SECOND_MS);
   });
 
-  test("--max-drain-parallelism lets a move's nodes drain together", async () => {
-    const { sim } = threeIntoOne({ flags: ["--max-drain-parallelism=3"], pods: { stopMs: 10 * SECOND_MS } });
-    await sim.run(SETTLED_MS);
-    assert.deepEqual(outcomeOf(sim), REPLACED);
-    // The third pod waits until one of the others is ready again.
-    assert.ok(evictions(sim)[1].atMs - evictions(sim)[0].atMs < SECOND_MS);
+  test("--max-drain-parallelism lets a move's nodes drain together, as far as the node budget does", async () => {
+    const drainsTogether = async (budgets) => {
+      const options = { policy: policyOf({ budgets }) };
+      const { sim } = threeIntoOne({ flags: ["--max-drain-parallelism=3"], options, pods: { stopMs: 10 * SECOND_MS } });
+      await sim.run(SETTLED_MS);
+      assert.deepEqual(outcomeOf(sim), REPLACED);
+      // The third pod waits until one of the others is ready again.
+      return evictions(sim)[1].atMs - evictions(sim)[0].atMs < SECOND_MS;
+    };
+    const three = { group: "", causes: ["consolidation"], nodes: { count: 3 }, windows: [] };
+    assert.deepEqual([await drainsTogether([three]), await drainsTogether([])], [true, false]);
   });
 
   test("a budget is never overdrawn", async () => {
