@@ -89,15 +89,18 @@ describe("metrics", () => {
   /** A stretch in which every metric moves. */
   async function eventful(t, ...flags) {
     const w = await start(t, ...flags);
+    const rolling = { scheduledMin: 1, roll: { outdated: 2, upToDate: 1, replacing: 1 } };
     const gpus = groupStatus(AWKWARD_ID, {
       template: machine({ gpu: 1, labels: { accelerator: "t4" } }),
       backoff: { untilMs: 0, failure: STOCK_OUT },
+      ...(flags.includes("--replace-outdated-nodes") && rolling),
     });
     const overCores = { group: "a", obstacle: { kind: "limit", limit: "cores", max: 8 } };
     const plan = {
       flags: ["--max-nodes-total=7", "--status-taint=mine"],
       taints: [taint("mine")],
       groups: [groupStatus("a"), gpus],
+      spendingCaps: [{ name: "all", perHour: 5, usedPerHour: 1 }],
       nodes: { n1: BUSY, n2: BUDGETED, n3: unneeded(w.clock.now()), n4: { kind: "deferred" } },
       pods: [{ pods: pods(3, "web", { scheduling: "unschedulable" }), reason: noGroup(overCores) }],
     };
@@ -195,7 +198,7 @@ describe("metrics", () => {
   test("pass promtool, which objects only to the suffixes of Cluster Autoscaler's names", async (t) => {
     const promtool = await toolOrSkip(t, "promtool");
     if (!promtool) return;
-    const w = await eventful(t, ...OPTIONAL, "--cloud-provider=aws");
+    const w = await eventful(t, ...OPTIONAL, "--cloud-provider=aws", "--replace-outdated-nodes");
     const input = w.metrics.text();
     assert.equal(input.match(/^# TYPE/gm).length, w.metrics.metrics.length - 1, "all but gce's are present");
     const { stderr } = spawnSync(promtool, ["check", "metrics"], { input, encoding: "utf8" });

@@ -25,12 +25,12 @@ import { plain, using, worldOf } from "./device-world.ts";
 await loadCel();
 
 /** Places pods on node `a` until one does not fit. */
-function fill({ placement, a }, pods) {
+function fill({ simulation, a }, pods) {
   for (const [count, each] of pods.entries()) {
-    const misfit = placement.check(each, a);
-    assert.equal(placement.fits(each, a), !misfit);
+    const misfit = simulation.check(each, a);
+    assert.equal(simulation.fits(each, a), !misfit);
     if (misfit) return { count, why: misfit.detail ?? misfit.rule };
-    placement.place(each, a);
+    simulation.assumePod(each, a);
   }
   return { count: pods.length, why: "" };
 }
@@ -43,11 +43,11 @@ function table(rows) {
     test(behaviour, () => {
       const world = worldOf([...objects, ...TRIES.map((name) => resourceClaim(name, requests))], facts);
       const pods = TRIES.map((name) => using(name, name));
-      const mark = world.placement.mark();
+      const mark = world.simulation.mark();
       const found = fill(world, pods);
       assert.equal(found.count, count);
       assert.match(found.why, why);
-      world.placement.rollback(mark);
+      world.simulation.rollback(mark);
       assert.deepEqual(fill(world, pods), found);
     });
   }
@@ -146,10 +146,10 @@ describe("a pool", () => {
     const attached = { bindsToNode: true, bindingConditions: ["attached"] };
     const fabric = resourceSlice(undefined, [attached], { pool: "0", allNodes: true });
     const claims = ["c", "d"].map((name) => resourceClaim(name, [{}]));
-    const { placement, a, b } = worldOf([fabric, ...on(device()), ...claims]);
-    assert.deepEqual(placement.grantsFor(using("p", "c"), a)[0].allocation.devices, [`${GPU}/a/d0`]);
-    placement.place(using("p", "d"), b);
-    assert.match(placement.check(using("q", "d"), a).detail, /tied to devices on another node/);
+    const { simulation, a, b } = worldOf([fabric, ...on(device()), ...claims]);
+    assert.deepEqual(simulation.grantsFor(using("p", "c"), a)[0].allocation.devices, [`${GPU}/a/d0`]);
+    simulation.assumePod(using("p", "d"), b);
+    assert.match(simulation.check(using("q", "d"), a).detail, /tied to devices on another node/);
   });
 });
 
@@ -214,33 +214,33 @@ describe("an extended resource", () => {
   ]) {
     test(behaviour, () => {
       const world = worldOf(objects, facts);
-      if (count > 0) assert.equal(world.placement.free(world.a, resource), count);
+      if (count > 0) assert.equal(world.simulation.free(world.a, resource), count);
       const pods = TRIES.map((name) => asking(name, resource));
       assert.equal(fill(world, pods).count, count);
     });
   }
 
   test("is named in the reason", () => {
-    const { placement, a } = worldOf(served);
-    const { claim, detail } = placement.check(asking("p", NAME, 3), a);
+    const { simulation, a } = worldOf(served);
+    const { claim, detail } = simulation.check(asking("p", NAME, 3), a);
     assert.equal(`${claim} ${detail}`, `for ${NAME} needs 3 matching devices of class ${GPU} and finds 2 free`);
   });
 
   test("that is allocated for a pod yet to be bound keeps it to that node, and is not needed twice", () => {
     const waiting = asking("p", NAME);
     const objects = [deviceClass(GPU, NAME), ...on(device()), resourceSlice("b", plain(1)), claimOf(waiting, "d0")];
-    const { placement, a, b } = worldOf(objects, { pods: [waiting] });
-    assert.deepEqual([placement.fits(waiting, a), placement.fits(waiting, b)], [true, false]);
+    const { simulation, a, b } = worldOf(objects, { pods: [waiting] });
+    assert.deepEqual([simulation.fits(waiting, a), simulation.fits(waiting, b)], [true, false]);
   });
 
   test("moves with its pod to another node's devices", () => {
     const objects = [...served, resourceSlice("b", plain(1)), claimOf(resident, "d0")];
-    const { placement, a, b } = worldOf(objects, { pods: [resident] });
-    placement.taint(a, taint(DELETION_TAINT));
-    placement.lift(resident, a);
-    assert.ok(placement.fits(resident, b));
-    placement.place(resident, b);
-    assert.equal(placement.free(b, NAME), 0);
+    const { simulation, a, b } = worldOf(objects, { pods: [resident] });
+    simulation.taint(a, taint(DELETION_TAINT));
+    simulation.removePod(resident, a);
+    assert.ok(simulation.fits(resident, b));
+    simulation.assumePod(resident, b);
+    assert.equal(simulation.free(b, NAME), 0);
   });
 });
 
@@ -251,8 +251,8 @@ test("from 1.35, a node scores by the alternative that it meets", () => {
     resourceClaim("c", [[{ count: 2 }, {}]]),
   ];
   const scores = [34, 35].map((minor) => {
-    const { placement, a, b } = worldOf(objects, { controlPlane: { minor } });
-    return scoreHosts(placement, using("p", "c"), [a, b], undefined, ["DynamicResources"]);
+    const { simulation, a, b } = worldOf(objects, { controlPlane: { minor } });
+    return scoreHosts(simulation, using("p", "c"), [a, b], undefined, ["DynamicResources"]);
   });
   assert.deepEqual(scores, [
     [0, 0],

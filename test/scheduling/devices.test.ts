@@ -127,8 +127,8 @@ describe("a claim", () => {
     ["gives up an endless search", plain(31), [{ count: 16 }, { count: 16 }], [], /too many combinations/],
   ]) {
     test(behaviour, () => {
-      const { placement, a } = worldOf([resourceSlice("a", devices), resourceClaim("c", requests, constraints)]);
-      const misfit = placement.check(using("p", "c"), a);
+      const { simulation, a } = worldOf([resourceSlice("a", devices), resourceClaim("c", requests, constraints)]);
+      const misfit = simulation.check(using("p", "c"), a);
       if (refusal) assert.match(misfit.detail, refusal);
       else assert.equal(misfit, undefined);
     });
@@ -149,19 +149,19 @@ describe("a claim", () => {
         count,
         where: `device.attributes["example.com"].numa != ${not}`,
       }));
-      const { placement, a } = worldOf([
+      const { simulation, a } = worldOf([
         resourceSlice("a", inNuma(...domains)),
         resourceClaim("c", asked, same ? match : []),
       ]);
       const singles = requests.flatMap(({ count, not }) => Array.from({ length: count }, () => not));
-      return placement.fits(using("p", "c"), a) === isMet(domains, singles, same);
+      return simulation.fits(using("p", "c"), a) === isMet(domains, singles, same);
     };
     fc.assert(fc.property(...inputs, agrees), { seed: 1, numRuns: 300 });
   });
 
   test("that cannot be read fits nowhere", () => {
-    const { placement, a } = worldOf([resourceClaim("c", [{}])], { unread: ["resourceslices"] });
-    assert.match(placement.check(using("p", "c"), a).detail, /cannot list resourceslices/);
+    const { simulation, a } = worldOf([resourceClaim("c", [{}])], { unread: ["resourceslices"] });
+    assert.match(simulation.check(using("p", "c"), a).detail, /cannot list resourceslices/);
   });
 });
 
@@ -177,38 +177,38 @@ describe("devices", () => {
     );
 
   test("that a placed pod takes are shared by its claim, kept from others, and free after a rollback", () => {
-    const { placement, a, b } = worldOf([...slices, ...claims]);
+    const { simulation, a, b } = worldOf([...slices, ...claims]);
     const fits = () =>
       [
         [using("q", "c"), a],
         [using("q", "c"), b],
         [using("r", "d"), a],
-      ].map((pair) => placement.fits(...pair));
-    const mark = placement.mark();
-    placement.place(using("p", "c"), a);
+      ].map((pair) => simulation.fits(...pair));
+    const mark = simulation.mark();
+    simulation.assumePod(using("p", "c"), a);
     assert.deepEqual(fits(), [true, false, false]);
-    placement.rollback(mark);
+    simulation.rollback(mark);
     assert.deepEqual(fits(), [true, true, true]);
   });
 
   test("of a shared claim move only with the last of its pods", () => {
     const pods = ["p", "q"].map((name) => using(name, "c", { node: "a" }));
-    const { placement, a, b } = worldOf([...slices, heldBy(...pods)], { pods });
-    placement.taint(a, taint(DELETION_TAINT));
-    placement.lift(pods[0], a);
-    assert.match(placement.check(pods[0], b).detail, /tied to devices on another node/);
-    placement.lift(pods[1], a);
-    assert.ok(placement.fits(pods[0], b));
+    const { simulation, a, b } = worldOf([...slices, heldBy(...pods)], { pods });
+    simulation.taint(a, taint(DELETION_TAINT));
+    simulation.removePod(pods[0], a);
+    assert.match(simulation.check(pods[0], b).detail, /tied to devices on another node/);
+    simulation.removePod(pods[1], a);
+    assert.ok(simulation.fits(pods[0], b));
   });
 
   test("are not freed by preemption, but are by the end of their pod", () => {
     const victim = using("p", "c", { node: "a" });
     const objects = [...slices, heldBy(victim), claims[1]];
-    const { placement, a } = worldOf(objects, { pods: [victim] });
-    placement.lift(victim, a);
-    assert.equal(placement.fits(using("q", "d"), a), false);
+    const { simulation, a } = worldOf(objects, { pods: [victim] });
+    simulation.removePod(victim, a);
+    assert.equal(simulation.fits(using("q", "d"), a), false);
     const after = worldOf(objects);
-    assert.ok(after.placement.fits(using("q", "d"), after.a));
+    assert.ok(after.simulation.fits(using("q", "d"), after.a));
   });
 
   test("make pods alike only when their claims are equal and their own", () => {

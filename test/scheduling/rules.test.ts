@@ -30,9 +30,11 @@ function table(title, cases) {
   describe(title, () => {
     for (const [behaviour, facts, spec, want] of cases) {
       test(behaviour, () => {
-        const simulation = new ClusterSimulation(cluster({ nodes: [node("n")], ...facts }));
+        const { nodes = [node("n")] } = facts;
+        const simulation = new ClusterSimulation(cluster({ ...facts, nodes }));
         const newcomer = pod("new", spec);
-        const verdicts = [...simulation.hosts()].map((host) => {
+        const verdicts = nodes.map(({ key }) => {
+          const host = simulation.host(key);
           const misfit = simulation.check(newcomer, host);
           assert.equal(simulation.fits(newcomer, host), !misfit);
           return misfit ? (misfit.why ?? misfit.resource ?? (misfit.theirs ? "theirs" : misfit.rule)) : "ok";
