@@ -65,8 +65,8 @@ export interface DueNode {
   readonly sinceMs: number;
   /** It goes as soon as its turn comes, so pods are steered away from it. */
   readonly inLine: boolean;
-  /** A command for it was aborted, so the next abort backs it off. */
-  readonly retried?: boolean | undefined;
+  /** How many commands for it were aborted. */
+  readonly aborts?: number | undefined;
 }
 
 /** Why a node is not replaced now. */

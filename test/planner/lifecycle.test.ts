@@ -39,6 +39,19 @@ describe("retire", () => {
       assert.deepEqual([nodeNames(sim), evictions(sim).length, seen.refused], [["g-0", "g-2", "g-3"], 1, 0]);
     });
 
+  test("a replacement that other pods take is bought again at once, and after a back-off from the third on", async () => {
+    const { sim, bellows } = full(1);
+    retire(sim, "g-0");
+    const backedOff = [];
+    for (const replacement of ["g-1", "g-2", "g-3"]) {
+      await sim.runUntil(() => sim.state.get("nodes", replacement), HOUR_MS);
+      sim.deploy(`on-${replacement}`, { cpu: 3, ...on(replacement) });
+      await sim.run(30 * SECOND_MS);
+      backedOff.push(bellows.plan.stored.drainFailures.has("g-0"));
+    }
+    assert.deepEqual([backedOff, evictions(sim)], [[false, false, true], []]);
+  });
+
   test("a node whose pods fit elsewhere is just removed", async () => {
     const { sim } = full(3, ["--scale-down-utilization-threshold=0.1"], { web: { cpu: 1 } });
     retire(sim, "g-1");

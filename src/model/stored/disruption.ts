@@ -57,7 +57,7 @@ export const DISRUPTION_STATE = {
   unneededSinceMs: number,
   consolidatableSinceMs: number,
   faultySinceMs: number,
-  dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, inLine: z.boolean(), retried: maybeFlag }),
+  dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, inLine: z.boolean(), aborts: maybeNumber }),
   removals: removal,
   drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
   claimedReplacements: number,

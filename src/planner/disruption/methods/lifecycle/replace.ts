@@ -18,16 +18,19 @@ import { findRoom } from "./room.ts";
 const MOST_REFUSED = 10;
 /** How long a drain that needs no new node waits for the soft taints of the other due nodes. */
 const LONGEST_SETTLING_MS = 30 * SECOND_MS;
+/** An abort mostly means that the pods of another drain took the room, so this many are tried again at once. */
+const PROMPT_RETRIES = 2;
 
-/** A first abort mostly means that other pods took the room, and is tried again at once. */
 function recordEnding({ stored, settings, notices, nowMs }: MethodInput, { command, abort }: Ending): void {
   if (!abort) return;
   notices.push({ kind: "replacement-dropped", nodes: command.nodes, why: abort.why });
   // A drain that failed has backed its node off already.
   for (const name of abort.mayRecur ? command.pending : []) {
     const due = stored.dueNodes.get(name);
-    if (due?.retried) backOffNode(stored, name, abort.why, settings, nowMs);
-    else if (due) stored.dueNodes.set(name, { ...due, retried: true });
+    if (!due) continue;
+    const aborts = (due.aborts ?? 0) + 1;
+    stored.dueNodes.set(name, { ...due, aborts });
+    if (aborts > PROMPT_RETRIES) backOffNode(stored, name, abort.why, settings, nowMs);
   }
 }
 
