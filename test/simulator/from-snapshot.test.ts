@@ -5,7 +5,7 @@ import { SnapshotSimulation } from "../../src/simulator/from-snapshot.ts";
 import { cluster, node, pod } from "../support/facts.ts";
 
 test("in a large cluster each pod is scored on the next share of the nodes", () => {
-  const nodes = Array.from({ length: 200 }, (_, i) => node(`n${i}`, { cpu: { 10: 32, 150: 64 }[i] ?? 2 }));
+  const nodes = Array.from({ length: 200 }, (_, i) => node(`n${100 + i}`, { cpu: { 10: 32, 150: 64 }[i] ?? 2 }));
   const pods = ["first", "second"].map((name) => pod(name, { cpu: 1 }));
   const original = cluster({ nodes, pods });
   const simulation = new SnapshotSimulation(original, 0);
@@ -14,8 +14,8 @@ test("in a large cluster each pod is scored on the next share of the nodes", () 
   assert.deepEqual(
     placed.map(({ nodeName, ready }) => [nodeName, ready]),
     [
-      ["n10", true],
-      ["n150", true],
+      ["n110", true],
+      ["n250", true],
     ],
   );
   assert.equal(original.unboundPods.size, 2);
