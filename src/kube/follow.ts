@@ -96,7 +96,10 @@ export async function follow(feed: Store, options: FollowOptions): Promise<void>
     await watchUntil(feed, options, ({ status }) => status === 403);
     return poll(feed, only, options);
   }
-  if (!mayBeAbsent && !older) return void (await watchUntil(feed, options, () => false));
+  if (!mayBeAbsent && !older) {
+    await watchUntil(feed, options, () => false);
+    return;
+  }
   for (let misses = 1; !signal.aborted; misses++) {
     // Asked first, since a role that does not name an unserved kind would answer 403 and cause a warning.
     const served = await servedResource(client, feed.kind, signal);
