@@ -52,6 +52,15 @@ describe("retire", () => {
     assert.deepEqual([backedOff, evictions(sim)], [[false, false, true], []]);
   });
 
+  test("a drain whose room is taken between the taint and the first eviction is undone", async () => {
+    const { sim, bellows, seen } = full(1);
+    retire(sim, "g-0");
+    await sim.runUntil(() => bellows.plan?.stored.removals.has("g-0"), HOUR_MS);
+    sim.deploy("rush", { cpu: 3, ...on("g-1") });
+    await sim.run(10 * MINUTE_MS);
+    assert.deepEqual([nodeNames(sim), evictions(sim).length, seen.refused], [["g-1", "g-2"], 1, 0]);
+  });
+
   test("a node whose pods fit elsewhere is just removed", async () => {
     const { sim } = full(3, ["--scale-down-utilization-threshold=0.1"], { web: { cpu: 1 } });
     retire(sim, "g-1");

@@ -110,8 +110,10 @@ export function continueDrain(
 
   const moved = new Map([[node.key, drain.moved]]);
   const result = ledger.simulation.commit({ moved, destinations, softTainted: ledger.softTainted });
-  // Once pods are evicted, stopping would waste that. A command with a tainting phase checked the room just before.
-  const mayStop = phase === "tainting" && !policy.exclusive && !policy.withoutRoom && replacements.length === 0;
+  // Once pods are evicted, stopping would waste that. So would stopping a command that bought its room, unless its
+  // node must be replaced in any case.
+  const isCheapToStop = isLifecycleCause(cause) || (!policy.exclusive && replacements.length === 0);
+  const mayStop = phase === "tainting" && !policy.withoutRoom && isCheapToStop;
   if (result.kind === "no-room" && mayStop) return "its pods no longer fit elsewhere";
   ledger.budgets.spend(drain.evicted);
   ledger.minimums.recordRemoval([member]);
