@@ -173,16 +173,21 @@ function watchRepeats(sim, expect) {
   };
   // A write goes out even if its record fails, and a successor then cannot know of it.
   const unrecorded = new Set();
-  let recordFailedMs = -Infinity;
+  let [recordFailedMs, startedMs] = [-Infinity, -Infinity];
   sim.journal.onEntry(({ kind, what, group, outcome, atMs }) => {
     if (kind === "fault" && what.endsWith("in writeStatus")) recordFailedMs = atMs;
-    if (kind === "process" && what === "started") for (const id of unrecorded) unobservedSinceMs.delete(id);
+    if (kind === "process" && what === "started") {
+      startedMs = atMs;
+      for (const id of unrecorded) unobservedSinceMs.delete(id);
+    }
     if (kind !== "grow" && kind !== "trim" && kind !== "remove") return;
     expect(!unobservedSinceMs.has(group), `Invariant 4: ${group} was written twice with no true reading between`);
     if (outcome.kind !== "accepted") return;
-    unobservedSinceMs.set(group, atMs);
-    if (atMs <= recordFailedMs + LONGEST_FLIGHT_MS) unrecorded.add(group);
+    // The record may be held up for one flight and the write for another, so it can land under the successor.
+    if (atMs <= recordFailedMs + 2 * LONGEST_FLIGHT_MS) unrecorded.add(group);
     else unrecorded.delete(group);
+    const mayBePredecessors = recordFailedMs < startedMs && atMs <= startedMs + LONGEST_FLIGHT_MS;
+    if (!(unrecorded.has(group) && mayBePredecessors)) unobservedSinceMs.set(group, atMs);
   });
 }
 
