@@ -121,8 +121,9 @@ export class Kubelets {
     for (const pod of this.#podsOn(name)) this.#world.patch("pods", pod.key, { ready: false });
   }
 
+  /** A twin has no kubelet of its own, so it never recovers. */
   recover(name: string): void {
-    if (!this.#forgetFailure(name)) return;
+    if (name.endsWith("-twin") || !this.#forgetFailure(name)) return;
     this.editNode(name, { removeTaints: [UNREACHABLE_TAINT] }, { ready: true });
     for (const pod of this.#podsOn(name)) {
       if (pod.deletionMs === undefined) this.#start(pod);

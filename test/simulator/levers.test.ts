@@ -38,6 +38,7 @@ test("a passing taint keeps pods off for its time", async () => {
 test("a twin is dead, shares its machine's provider id, and goes with the machine", async () => {
   const sim = withGroup();
   sim.kubelets.twin("g-0");
+  sim.kubelets.recover("g-0-twin");
   const [node, twin] = sim.nodes;
   assert.deepEqual([twin.providerId, twin.ready, twin.createdMs > node.createdMs], [node.providerId, false, true]);
   sim.group("g").remove(["g-0"]);
