@@ -374,3 +374,25 @@ describe("the terminal", () => {
     for (const line of text.replace(/\p{Cc}\[\d+m/gu, "").split("\n")) assert.ok(line.length <= 90, line);
   });
 });
+
+test("plan tells a running Bellows's roll, and what each outdated node waits for", async () => {
+  const { sim, look } = observed([{ name: "g", size: 3, bootMs: 10 * MINUTE_MS }], ["--replace-outdated-nodes"]);
+  sim.deploy("web", { cpu: 3, ...on("g-0", "g-1", "g-2") });
+  sim.group("g").publishRevision();
+  await sim.run(3 * MINUTE_MS);
+  const answer = await outlook(await look());
+  assert.deepEqual(
+    [answer.groups[0].roll.outdated, answer.groups[0].roll.replacing, answer.due.map(({ due }) => due)],
+    [3, 1, ["outdated", "outdated", "outdated"]],
+  );
+  assert.match(textOf(showOutlook, answer), /Nodes to be replaced\n\s+Group g: .*\n\s+g-0: /);
+});
+
+test("explain knows of an interruption that only the running Bellows's provider was told of", async () => {
+  const { sim, look } = observed([{ name: "g", size: 1 }]);
+  sim.deploy("web", { cpu: 3, ...on("g-0") });
+  await sim.run(MINUTE_MS);
+  sim.group("g").announceInterruption("g-0");
+  await sim.run(1.5 * MINUTE_MS);
+  assert.equal(planFor(await look()).nodes.get("g-0").reason.due, "interruption");
+});

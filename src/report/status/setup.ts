@@ -37,7 +37,7 @@ export interface Setup {
 }
 
 /** Machines that simply run a node are most of a group, and are told by a short digest of the node's name. */
-type PackedGroup = Group & { readonly nodeTags: readonly string[] };
+type PackedGroup = Group & { readonly nodeTags: readonly string[]; readonly outdatedTags?: readonly string[] };
 
 const tagOf = (nodeName: string): string => digest(nodeName).slice(-TAG_LENGTH);
 
@@ -52,13 +52,17 @@ function packGroups({ snapshot: { cluster, groups }, plan }: Pass): PackedGroup[
     plan.nodes.get(name)?.state !== "deleting" && !plan.stored.removals.has(name);
 
   return groups.map((group) => {
-    const [nodeTags, instances]: [string[], Instance[]] = [[], []];
+    const [nodeTags, outdatedTags, instances]: [string[], string[], Instance[]] = [[], [], []];
     for (const instance of group.instances) {
       const name = nodeOf(instance);
-      if (name !== undefined && isPlain(name)) nodeTags.push(tagOf(name));
-      else instances.push(instance);
+      if (name === undefined || !isPlain(name) || instance.interruption || instance.removalHold) {
+        instances.push(instance);
+        continue;
+      }
+      nodeTags.push(tagOf(name));
+      if (instance.outdated) outdatedTags.push(tagOf(name));
     }
-    return { ...group, instances, nodeTags: nodeTags.sort() };
+    return { ...group, instances, nodeTags: nodeTags.sort(), outdatedTags: outdatedTags.sort() };
   });
 }
 
@@ -105,8 +109,12 @@ export function decodeSetup(text: string, cluster: Cluster): Setup {
     const setup = JSON.parse(content) as Omit<Setup, "groups"> & { groups: PackedGroup[] };
 
     const names = new Map(Array.from(cluster.all("nodes").keys(), (name) => [tagOf(name), name]));
-    const groups = setup.groups.map(({ nodeTags, ...group }): Group => {
-      const running = nodeTags.flatMap((tag) => names.get(tag) ?? []).map(instanceOf);
+    const groups = setup.groups.map(({ nodeTags, outdatedTags, ...group }): Group => {
+      const outdated = new Set(outdatedTags);
+      const running = nodeTags.flatMap((tag) => {
+        const name = names.get(tag);
+        return name === undefined ? [] : { ...instanceOf(name), ...(outdated.has(tag) && { outdated: true }) };
+      });
       return { ...group, instances: [...running, ...group.instances] };
     });
     return { ...setup, groups };
