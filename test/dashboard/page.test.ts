@@ -56,6 +56,12 @@ test("the page in Chromium", async (t) => {
     await sees(".fault", "does not answer");
   });
 
+  await t.test("shows a roll's progress beside its group", async (t) => {
+    const roll = { outdated: 2, replacing: 1, upToDate: 1 };
+    await open(t, pass(NOON_MS, { nodes: busyNodes(3), groups: [groupStatus("a", { roll })] }));
+    await sees("#groups header", /Replacing outdated nodes: .*2/);
+  });
+
   await t.test("shows hostile names and messages as text", async (t) => {
     const hostile = pass(NOON_MS, {
       nodes: { [MARKUP]: { kind: "group-held", why: MARKUP }, constructor: BUSY },
