@@ -2,7 +2,7 @@ import type { Condition, Conditioned, ConditionedKind } from "../model/batch.ts"
 import { SECOND_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
-import type { Pod } from "../model/pod.ts";
+import { type Pod, SURGED_LABEL } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { ClusterEvent, StatusDocument, WatchedCluster, WriteOutcome } from "../ports/cluster.ts";
 import type { Budgets } from "./budgets.ts";
@@ -95,9 +95,15 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
     });
   }
 
-  /** The simulator has no Deployments, so no plan asks for this. */
-  async setSurged({ name }: Pod): Promise<WriteOutcome> {
-    return { kind: "failed", message: `pod ${name} belongs to no Deployment` };
+  setSurged({ key }: Pod, surged: boolean, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    return this.#write("setSurged", signal, () => {
+      const current = world.state.get("pods", key);
+      if (!current) return GONE;
+      const { [SURGED_LABEL]: _, ...labels } = current.labels;
+      world.patch("pods", key, { labels: surged ? { ...labels, [SURGED_LABEL]: "true" } : labels });
+      return DONE;
+    });
   }
 
   nominate({ key, nominatedNodeName: seen }: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {

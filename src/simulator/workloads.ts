@@ -1,6 +1,6 @@
 import { internShape } from "../model/intern.ts";
 import { type Labels, selectorOf } from "../model/labels.ts";
-import type { Pod } from "../model/pod.ts";
+import { isSurged, type Pod } from "../model/pod.ts";
 import { pod as buildPod, shape as buildShape, type PodSpec, type ShapeSpec, type Size } from "./builders.ts";
 import type { Kubelets, PodTimes } from "./kubelets.ts";
 import type { World } from "./world.ts";
@@ -13,6 +13,8 @@ export interface WorkloadSpec extends PodSpec, PodTimes {
   readonly replicas?: number;
   /** A StatefulSet waits for a pod to be gone before it makes its namesake. A Job does not replace finished pods. */
   readonly kind?: keyof typeof FACT_KINDS;
+  /** It is a Deployment's ReplicaSet, and starts another pod beside one that is surged. */
+  readonly maySurge?: boolean;
   /** The API group of a controller that is not Kubernetes' own. No watched kind then shows it. */
   readonly apiGroup?: string;
   /** `nodeName` in its template: each pod is born on this node, with no scheduler asked. */
@@ -53,7 +55,10 @@ export class Workload {
     const reconcileSoon = world.clock.gathered(CONTROLLER_DELAY_MS, () => this.#reconcile());
     world.onChange((change) => {
       if (change.kind !== "pods" || change.before?.traits !== this.#template.traits) return;
-      if (!change.after || change.after.deletionMs !== undefined) reconcileSoon();
+      const { before, after } = change;
+      const isGivenBack = after && isSurged(before) && !isSurged(after);
+      if (isGivenBack && !this.#keys.includes(after.key)) this.#keys.push(after.key);
+      if (!after || after.deletionMs !== undefined || isSurged(before) !== isSurged(after)) reconcileSoon();
     });
     this.scale(spec.replicas ?? 1);
   }
@@ -62,11 +67,11 @@ export class Workload {
     return this.#replicas;
   }
 
-  /** Those that are not being deleted. */
+  /** Those that are neither being deleted nor surged. */
   get pods(): Pod[] {
     return this.#keys
       .flatMap((key) => this.#world.state.get("pods", key) ?? [])
-      .filter((pod) => pod.deletionMs === undefined);
+      .filter((pod) => pod.deletionMs === undefined && !isSurged(pod));
   }
 
   get ready(): number {
@@ -100,7 +105,7 @@ export class Workload {
   }
 
   #publish(): void {
-    const { kind = "ReplicaSet", apiGroup, pinnedTo, claims } = this.#spec;
+    const { kind = "ReplicaSet", apiGroup, pinnedTo, claims, maySurge } = this.#spec;
     if (apiGroup !== undefined) return;
     const template = {
       shape: this.#spec.shape ?? buildShape(this.#spec),
@@ -112,6 +117,7 @@ export class Workload {
       key: `${this.namespace}/${this.name}`,
       replicas: this.#replicas,
       selector: selectorOf(this.labels),
+      ...(maySurge && { maySurge }),
       template: this.#replicas > 0 ? template : undefined,
     });
   }
@@ -125,7 +131,7 @@ export class Workload {
     let missing = this.#replicas - pods.length;
     for (let ordinal = 0; missing > 0 && ordinal < this.#replicas; ordinal++) {
       const holder = this.#world.state.get("pods", this.#keys[ordinal] ?? "");
-      if (holder && (stateful || holder.deletionMs === undefined)) continue;
+      if (holder && !isSurged(holder) && (stateful || holder.deletionMs === undefined)) continue;
       this.#create(ordinal, stateful ? ordinal : this.#made);
       missing--;
     }

@@ -21,6 +21,11 @@ test(`due nodes are replaced within the rules, under the faults and kills of ${S
   assert.ok(total.evictions <= 1.05 * total.pods, `${total.evictions} evictions of ${total.pods} pods`);
 });
 
-test("the run fails when a cause is left undone", async () => {
-  await assert.rejects(runLifecycle(1, { flags: ["--repair-nodes=false"] }), /Progress: faulty-0/);
-});
+for (const [flag, failure] of Object.entries({
+  "--repair-nodes=false": /Progress: faulty-0/,
+  "--load-balancer-drain-delay=0s": /Balancer:/,
+  "--volume-detach-timeout=0s": /Volume:/,
+  "--drain-deadline=40s": /Hold:|ran marked-0/,
+  "--surge-lone-replicas=false": /Service: lone|Progress: guarded-2/,
+}))
+  test(`the run fails with ${flag}`, () => assert.rejects(runLifecycle(1, { flags: [flag] }), failure));

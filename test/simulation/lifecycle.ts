@@ -7,11 +7,21 @@ import { parsePolicy } from "../../src/policy/parse.ts";
 import { taint, toleration } from "../support/facts.ts";
 import { evictions, on, simulate } from "../support/simulated.ts";
 import { checker, watchInvariants } from "./invariants.ts";
+import {
+  BALANCER_DELAY_MS,
+  leftOverMarks,
+  watchHold,
+  watchLoadBalancers,
+  watchLoneReplica,
+  watchVolumes,
+} from "./safeguards.ts";
 
 const FLAGS = [
   "--replace-outdated-nodes",
   "--repair-nodes",
   "--drain-interrupted-nodes",
+  "--surge-lone-replicas",
+  `--load-balancer-drain-delay=${BALANCER_DELAY_MS}ms`,
   "--scan-interval=30s",
   "--scale-down-utilization-threshold=0",
   "--scale-down-unneeded-time=3m",
@@ -60,6 +70,25 @@ function addPool(sim, random, name, size = random.between(2, 6)) {
   return { name, group, size, services, old: group.machines };
 }
 
+/** A retired pool with a pod on each node that may not simply be evicted. Returns its nodes. */
+function addGuardedPool(sim, random) {
+  const name = "guarded";
+  const group = sim.cloud.add({ name, size: 3, max: 9, labels: { pool: name }, taints: [taint(name)] });
+  const [marked, busy, alone] = group.machines;
+  const place = { nodeSelector: { pool: name }, tolerations: [toleration(name)], cpu: 3 };
+  const [markedMs, busyMs] = [0, 1].map(() => random.between(MINUTE_MS, STORM_MS));
+  const nowMs = sim.clock.now();
+  sim.deploy("marked", { ...place, ...on(marked), doNotDisrupt: nowMs + markedMs });
+  watchHold(sim, marked, nowMs + markedMs, "do-not-disrupt");
+  const job = sim.deploy("job", { ...place, ...on(busy), kind: "Job" });
+  sim.clock.after(busyMs, () => job.scale(0));
+  watchHold(sim, busy, nowMs + busyMs, "a running Job");
+  const budget = random.pick([undefined, { minAvailable: 1 }]);
+  const startMs = random.between(1, 90) * SECOND_MS;
+  watchLoneReplica(sim, sim.deploy("lone", { ...place, ...on(alone), maySurge: true, budget, startMs }), group);
+  return group.machines;
+}
+
 /** What holds at every step for a pool whose nodes go for causes that can wait. */
 function watchPool(sim, { name, group, size, services }, budget) {
   const expect = checker(sim);
@@ -102,7 +131,10 @@ export async function runLifecycle(seed, { flags = [], onStart } = {}) {
 
   const during = (work) => sim.clock.after(random.between(30 * SECOND_MS, STORM_MS / 2), work);
   const retiring = retired.old.filter(() => random.chance(0.6));
-  for (const node of retiring)
+  const guarded = addGuardedPool(sim, random);
+  watchLoadBalancers(sim, [...rolled.old, ...retiring, ...guarded]);
+  watchVolumes(sim, random, retiring);
+  for (const node of [...retiring, ...guarded])
     during(() => sim.kubelets.editNode(node, { annotations: { [RETIRE_ANNOTATION]: "true" } }));
   for (const { group } of [rolled, broken, kept]) during(() => group.publishRevision());
   during(() => sim.world.patch("nodes", faulty.old[0], { conditions: { KernelDeadlock: "True" } }));
@@ -114,11 +146,14 @@ export async function runLifecycle(seed, { flags = [], onStart } = {}) {
   await sim.run(STORM_MS);
   calm();
 
-  const due = [...rolled.old, ...retiring, faulty.old[0], spot.old[0]];
+  const due = [...rolled.old, ...retiring, ...guarded, faulty.old[0], spot.old[0]];
   const left = () => due.filter((node) => sim.state.get("nodes", node));
   const isSettled = ({ group, size, services }) =>
     group.target === size && services.every(({ ready, replicas }) => ready === replicas);
-  const unsettled = () => [rolled, retired, faulty, spot].filter((pool) => !isSettled(pool)).map(({ name }) => name);
+  const unsettled = () => [
+    ...[rolled, retired, faulty, spot].filter((pool) => !isSettled(pool)).map(({ name }) => name),
+    ...leftOverMarks(sim),
+  ];
   await sim.clock.run(1.5 * HOUR_MS, () => left().length + unsettled().length === 0);
   const reasons = left().map((node) => `${node}: ${JSON.stringify(bellows.nodeReason(node))}`);
   assert.deepEqual([...reasons, ...unsettled()], [], `Progress: ${[...reasons, ...unsettled()].join(", ")}`);
