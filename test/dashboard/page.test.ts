@@ -59,7 +59,7 @@ test("the page in Chromium", async (t) => {
   await t.test("shows a roll's progress beside its group", async (t) => {
     const roll = { outdated: 2, replacing: 1, upToDate: 1 };
     await open(t, pass(NOON_MS, { nodes: busyNodes(3), groups: [groupStatus("a", { roll })] }));
-    await sees("#groups header", /Replacing outdated nodes: .*2/);
+    await sees("#groups header", "Replacing outdated nodes: 1 of 3 nodes up to date, 1 being replaced");
   });
 
   await t.test("shows hostile names and messages as text", async (t) => {
