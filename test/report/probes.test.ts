@@ -199,8 +199,11 @@ describe("metrics", () => {
     const promtool = await toolOrSkip(t, "promtool");
     if (!promtool) return;
     const w = await eventful(t, ...OPTIONAL, "--cloud-provider=aws", "--replace-outdated-nodes");
+    // The stall becomes a standing fault.
+    w.clock.advance(60 * SECOND_MS);
     const input = w.metrics.text();
-    assert.equal(input.match(/^# TYPE/gm).length, w.metrics.metrics.length - 1, "all but gce's are present");
+    const absent = w.metrics.metrics.map(({ name }) => name).filter((name) => !input.includes(`# TYPE ${name} `));
+    assert.deepEqual(absent, ["cluster_autoscaler_gce_request_count"]);
     const { stderr } = spawnSync(promtool, ["check", "metrics"], { input, encoding: "utf8" });
     const inherited = /^cluster_autoscaler_\w+_count .*should (not )?have "_(count|total)" suffix$/;
     assert.match(stderr, /cluster_autoscaler_nodes_count/);
