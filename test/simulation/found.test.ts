@@ -145,3 +145,11 @@ test("a group whose next zone is never the one that a spread needs is tried once
   await sim.run(3 * HOUR_MS);
   assert.ok(growths(sim).length <= 4, growths(sim).join());
 });
+
+test("a trial node is kept until it shows whether a learned taint passes", async () => {
+  const booting = taint("cni/not-ready");
+  const { sim } = simulate([{ name: "g", min: 2, real: { taints: [booting] } }], QUICK);
+  sim.group("g").redefine({ real: { passingTaint: { taint: booting, ms: 12 * MINUTE_MS } } });
+  const web = sim.deploy("web");
+  await sim.runUntil(() => web.ready === 1, 20 * MINUTE_MS);
+});

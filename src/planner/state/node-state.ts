@@ -42,6 +42,14 @@ function differsFromExpected(context: PlanContext, node: Node, expected: NodeTem
 const expectedOf = (group: NodeGroupState | undefined): NodeTemplate | undefined =>
   group?.stored.learned?.template ?? group?.reading.template;
 
+/** A trial node tests the learned taints, so it is still starting while it bears one: else it could go before that passes. */
+function expectedAtStart(group: NodeGroupState, node: Node): NodeTemplate | undefined {
+  const expected = expectedOf(group);
+  const sinceTrialMs = node.createdMs - (group.stored.trials?.lastMs ?? Infinity);
+  const isTrial = sinceTrialMs >= 0 && sinceTrialMs < group.options.provisionMs;
+  return expected && isTrial ? { ...expected, taints: group.reading.template?.taints ?? [] } : expected;
+}
+
 /** A GPU may be offered whole, in slices, shared, or as the devices of a driver. */
 function lacksLabelledGpu({ snapshot: { cloud }, cluster }: PlanContext, node: Node): boolean {
   if (cloud.gpuLabel === undefined || labelOf(node.labels, cloud.gpuLabel) === undefined) return false;
@@ -70,7 +78,7 @@ export function judgeNode(context: PlanContext, member: NodeWithGroup): void {
   // A node that worked and then broke is no longer on its way, however young.
   if (startup?.state === "started") return;
 
-  const expected = expectedOf(group);
+  const expected = group && expectedAtStart(group, node);
   const starting =
     member.state !== "ready" ||
     (expected !== undefined && differsFromExpected(context, node, expected)) ||
