@@ -153,3 +153,12 @@ test("a trial node is kept until it shows whether a learned taint passes", async
   const web = sim.deploy("web");
   await sim.runUntil(() => web.ready === 1, 20 * MINUTE_MS);
 });
+
+test("a nomination holds no node whose taint keeps the pod off", async () => {
+  const { sim } = simulate([{ name: "g", size: 1, max: 1, taints: [taint("dedicated")] }], QUICK);
+  const web = sim.deploy("web");
+  // Not every scheduler clears a nomination when it refuses the pod.
+  sim.afterEachStep(() => sim.world.patch("pods", web.pods[0].key, { nominatedNodeName: "g-0" }));
+  await sim.run(5 * MINUTE_MS);
+  assert.deepEqual(sim.targets, { g: 0 });
+});
