@@ -380,7 +380,7 @@ test("plan tells a running Bellows's roll, and what each outdated node waits for
   sim.deploy("web", { cpu: 3, ...on("g-0", "g-1", "g-2") });
   sim.group("g").publishRevision();
   await sim.run(3 * MINUTE_MS);
-  const answer = await outlook(await look());
+  const answer = outlook(await look());
   assert.deepEqual(
     [answer.groups[0].roll.outdated, answer.groups[0].roll.replacing, answer.due.map(({ due }) => due)],
     [3, 1, ["outdated", "outdated", "outdated"]],
