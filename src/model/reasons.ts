@@ -90,6 +90,8 @@ export type DrainBlock =
   | { readonly why: "evicted-repeatedly"; readonly workload: string; readonly untilMs: number }
   | { readonly why: "local-storage"; readonly volume: string }
   | { readonly why: "budget"; readonly budget: string }
+  /** What the budget allows goes to the removal of another node first. */
+  | { readonly why: "budget-in-use"; readonly budget: string }
   /** The Eviction API refuses a pod that several budgets select. */
   | { readonly why: "several-budgets"; readonly budgets: readonly string[] }
   | { readonly why: "budgets-unread" };

@@ -1,5 +1,6 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { type Labels, selects } from "../../model/labels.ts";
+import { isMarkedForDeletion } from "../../model/node.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Budget } from "../../model/workloads.ts";
@@ -26,6 +27,8 @@ export class Budgets {
   readonly #spent = new Map<Budget, number>();
   readonly #matches = new Map<string, Map<Labels, Budget[]>>();
   #index: PodSelectorIndex<Budget> | undefined;
+  /** The budgets of the pods on nodes that are being drained. */
+  #draining: ReadonlySet<Budget> | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -55,7 +58,7 @@ export class Budgets {
     const healthy = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
     if (!pod.ready && (budget.alwaysAllowsUnready || healthy)) return { kind: "free" };
     const allows = budget.current && budget.disruptionsAllowed > (this.#spent.get(budget) ?? 0);
-    return allows ? { kind: "spends", budget } : { kind: "refused", block: { why: "budget", budget: budget.key } };
+    return allows ? { kind: "spends", budget } : { kind: "refused", block: this.#blockBy(budget, 1) };
   }
 
   /**
@@ -73,7 +76,8 @@ export class Budgets {
       tally.all++;
       if (!pod.traits.owner) tally.bare++;
       const left = budget.disruptionsAllowed - (this.#spent.get(budget) ?? 0);
-      if (left < Math.min(tally.all, tally.bare + 1)) return { pod, block: { why: "budget", budget: budget.key } };
+      const needed = Math.min(tally.all, tally.bare + 1);
+      if (left < needed) return { pod, block: this.#blockBy(budget, needed) };
     }
     return undefined;
   }
@@ -83,5 +87,16 @@ export class Budgets {
       const cost = this.costOf(pod);
       if (cost.kind === "spends") this.#spent.set(cost.budget, (this.#spent.get(cost.budget) ?? 0) + 1);
     }
+  }
+
+  #blockBy(budget: Budget, needed: number): DrainBlock {
+    const cluster = this.#cluster;
+    this.#draining ??= new Set(
+      [...cluster.all("nodes").values()]
+        .filter(isMarkedForDeletion)
+        .flatMap(({ key }) => [...cluster.loadOf(key).pods].flatMap((pod) => this.selecting(pod))),
+    );
+    const isInUse = budget.current && (budget.disruptionsAllowed >= needed || this.#draining.has(budget));
+    return { why: isInUse ? "budget-in-use" : "budget", budget: budget.key };
   }
 }

@@ -74,6 +74,10 @@ export function explainBlock(pod: string, block: DrainBlock, nowMs: number): Exp
         cause: `pod ${pod} is protected by PodDisruptionBudget ${block.budget}, which allows no more disruptions`,
         cure: "add healthy replicas, or loosen the budget",
       };
+    case "budget-in-use":
+      return {
+        cause: `pod ${pod} waits its turn, since what PodDisruptionBudget ${block.budget} allows goes to another node first`,
+      };
     case "several-budgets":
       return {
         cause: `pod ${pod} is selected by PodDisruptionBudgets ${someOf(block.budgets)}, and Kubernetes evicts no pod that has more than one`,

@@ -66,6 +66,7 @@ const PASSING_NODE: Titles = {
   spread: "kept for the spread of its pods",
   "running-job": "runs a Job",
   "do-not-disrupt-yet": "pod not to be disrupted yet",
+  "budget-in-use": "waiting its turn under a disruption budget",
   "node-budget": "waiting for a node budget",
   "outside-window": "waiting for a time window",
   "in-line": "in line to be replaced",
