@@ -37,13 +37,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
 
   const projected = new ProjectedCluster(context);
   const scaledUp = scaleUp(context, projected);
-  const reasons = disrupt(context, projected, {
-    priorityOf: scaledUp.priorityOf,
-    podsAwaitNodes: scaledUp.podsAwaitNodes,
-    isBuying: context.actions.some(({ kind }) => kind === "grow"),
-    unserved: scaledUp.unserved,
-    awaitingRoom: scaledUp.awaitingRoom,
-  });
+  const reasons = scaledUp.isPartial ? new Map<string, NodeReason>() : disrupt(context, projected, scaledUp);
   for (const group of context.groups) group.stored.targetWithoutNodes = targetWithoutNodesOf(group) || undefined;
 
   requeueAtDeadlines(context);

@@ -2,13 +2,14 @@
 
 import type { NodeReason } from "../../model/reasons.ts";
 import { retain } from "../context.ts";
+import type { ScaleUpResult } from "../scaleup/scale-up.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import { candidatesOf } from "./candidates.ts";
 import { CommandRunner } from "./commands.ts";
 import { explainNodes, warnOfStuckNodes } from "./explain.ts";
 import { Ledger } from "./ledger.ts";
-import type { Method, ScaleUpFacts } from "./method.ts";
+import type { Method } from "./method.ts";
 import { consolidation } from "./methods/consolidation/consolidation.ts";
 import { age } from "./methods/lifecycle/age.ts";
 import { held } from "./methods/lifecycle/cause.ts";
@@ -44,7 +45,7 @@ const METHODS: readonly Method[] = [
 export function disrupt(
   state: StateContext,
   projected: ProjectedCluster,
-  scaleUp: ScaleUpFacts,
+  scaleUp: ScaleUpResult,
 ): Map<string, NodeReason> {
   const holds = reviewDueNodes(state, [interruption, ...REPLACING]);
   const ledger = new Ledger(state, projected, scaleUp.unserved);

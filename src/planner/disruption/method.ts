@@ -1,29 +1,16 @@
 import type { Command } from "../../model/command.ts";
-import type { Pod } from "../../model/pod.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import type { PlanContext } from "../context.ts";
+import type { ScaleUpResult } from "../scaleup/scale-up.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import type { Ledger, Proposal } from "./ledger.ts";
 import type { ManagedNode } from "./nodes.ts";
 
-/** What scale-up found in this pass. */
-export interface ScaleUpFacts {
-  readonly priorityOf: (groupId: string) => number;
-  /** Some pod needs a node that is not there yet. */
-  readonly podsAwaitNodes: boolean;
-  /** This pass buys nodes, which a long search would delay. */
-  readonly isBuying: boolean;
-  /** Pending pods for which no node can be bought. */
-  readonly unserved: readonly Pod[];
-  /** The interrupted nodes that have a pod whose room is not Ready yet. */
-  readonly awaitingRoom: ReadonlySet<string>;
-}
-
 export interface DisruptionContext extends StateContext {
   readonly projected: ProjectedCluster;
   readonly ledger: Ledger;
-  readonly scaleUp: ScaleUpFacts;
+  readonly scaleUp: ScaleUpResult;
 }
 
 /** A managed node that nothing keeps but, perhaps, its pods or a minimum. */

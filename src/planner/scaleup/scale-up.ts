@@ -7,6 +7,7 @@ import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import { noteReclaimedNodes } from "../state/interruptions.ts";
+import { buysForMost, mostUrgentOf } from "./bursts.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
 import { contestedGroupsOf } from "./demand/contested-groups.ts";
 import { type Gang, gangsOf } from "./demand/gangs.ts";
@@ -45,6 +46,10 @@ export interface ScaleUpResult {
   readonly lowerBoundPerHour: number;
   /** Some pod still needs a node that is not there yet. */
   readonly podsAwaitNodes: boolean;
+  /** This pass buys nodes, which a long search would delay. */
+  readonly isBuying: boolean;
+  /** Only the most urgent pods were planned for, so the projected cluster shows room as free that is not. */
+  readonly isPartial: boolean;
   /** Pending pods for which no node can be bought. */
   readonly unserved: readonly Pod[];
   /** The interrupted nodes that have a pod whose room is not Ready yet. */
@@ -107,23 +112,33 @@ function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdi
   return unmet.filter(isWaiting);
 }
 
-/** Serves each gang after the other pods of its priority and before those of a lower. Returns the unmet others. */
+/** Serves each gang after the other pods of its priority and before those of a lower. `unmet` are of those others. */
 function serveByPriority(
   planner: ScaleUpPlanner,
   singles: PodEquivalenceGroup[],
   gangs: readonly Gang[],
   verdicts: PodVerdicts,
 ) {
+  const urgent = mostUrgentOf(singles, gangs);
+  const unmet = urgent.size > 0 ? servePods(planner, [...urgent], verdicts) : [];
+  let rest = singles.filter((alike) => !urgent.has(alike));
+  if (buysForMost(planner, [...urgent])) {
+    const deferred = [...rest, ...gangs.flatMap(({ demand }) => demand)];
+    // Those that have nodes on their way keep them.
+    planner.assume(deferred);
+    for (const pod of deferred.flatMap(({ waiting }) => waiting)) verdicts.add(pod, { kind: "deferred" });
+    planner.context.requeueAt(planner.context.nowMs + 1);
+    return { unmet, isPartial: true };
+  }
+
   const gangPlanner = new GangPlanner(planner, verdicts, gangs);
-  const unmet: PodEquivalenceGroup[] = [];
-  let rest = singles;
   for (const gang of gangs) {
     const ahead = rest.filter(({ shape }) => shape.priority >= gang.priority);
     rest = rest.filter(({ shape }) => shape.priority < gang.priority);
     if (ahead.length > 0) unmet.push(...servePods(planner, ahead, verdicts));
     gangPlanner.serve(gang);
   }
-  return [...unmet, ...servePods(planner, rest, verdicts)];
+  return { unmet: [...unmet, ...servePods(planner, rest, verdicts)], isPartial: false };
 }
 
 /** Leaves out the gangs that still await a node: the scheduler is right not to bind their pods that fit already. */
@@ -156,24 +171,24 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   const nominations = new Nominations(context, pending);
   const planner = new ScaleUpPlanner(context, demand, nominations);
 
-  const unmet = serveByPriority(planner, singles, gangs, verdicts);
+  const { unmet, isPartial } = serveByPriority(planner, singles, gangs, verdicts);
   const misses = missesOf(context, planner.plannedNodes, samplesOf(unmet));
   const assumedPending = new Map(planner.assumed);
-  const awaitingRoom = interrupted.serve(planner);
-  requests.provide(planner);
+  const awaitingRoom = isPartial ? new Set<string>() : interrupted.serve(planner);
+  if (!isPartial) requests.provide(planner);
   const atLimit = misses
     .map((each) => each.filter(({ obstacle }) => obstacle.kind === "limit"))
     .find((each) => each[0]);
   if (atLimit) {
     spare.yieldTo(atLimit);
-  } else {
+  } else if (!isPartial) {
     proactive.provide(planner);
     spare.keep(planner, contestedGroupsOf(context, planner.plannedNodes, misses));
   }
   warnOfLimits(context, planner.plannedNodes);
 
   const bought = planner.emitScaleUps();
-  planner.provisioner.deleteIdleGroups();
+  if (!isPartial) planner.provisioner.deleteIdleGroups();
   noteMismatches(context, withoutHeldBack(assumedPending, gangs), bought);
   for (const [group, shapes] of shapesBoughtFor(bought, assumedPending)) notePurchase(context, group, shapes);
   rememberAssignments(context, planner.assumed, nominations.names);
@@ -193,9 +208,11 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   return {
     pods: [...verdicts.list(), ...requests.podVerdicts],
     nominations: nominations.of(assumedPending),
-    batch: { requests: requests.verdicts, buffers: spare.bufferVerdicts(bought, planner.assumed) },
+    batch: { requests: requests.verdicts, buffers: isPartial ? [] : spare.bufferVerdicts(bought, planner.assumed) },
     lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
     awaitingRoom,
+    isPartial,
+    isBuying: context.actions.some(({ kind }) => kind === "grow"),
     priorityOf: context.priorityOf,
     podsAwaitNodes: [...assumedPending.values()].some(({ planned }) => planned),
     unserved: unmet.flatMap(({ waiting }, i) => (isFinal(i) ? waiting : [])),
