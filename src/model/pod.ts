@@ -146,6 +146,34 @@ export interface Pod {
   readonly triedRevision?: number | undefined;
 }
 
+/** What sets one pod that Bellows predicts apart from another. */
+export type VirtualPodSpec = Pick<Pod, "shape"> &
+  Partial<Pick<Pod, "traits" | "labels" | "volumes" | "devices" | "createdMs">>;
+
+const NO_LABELS: Labels = {};
+const PLAIN_TRAITS: PodTraits = { mirror: false, daemon: false, localVolumes: [], graceSeconds: 0, scaleUpDelayMs: 0 };
+
+/** An unbound pod that exists only in a plan. */
+export function virtualPod(key: string, name: string, spec: VirtualPodSpec): Pod {
+  const { shape, traits = PLAIN_TRAITS, labels = NO_LABELS, volumes = [], devices = [], createdMs = 0 } = spec;
+  return {
+    key,
+    name,
+    shape,
+    traits,
+    labels,
+    volumes,
+    devices,
+    createdMs,
+    deletionMs: undefined,
+    nodeName: undefined,
+    nominatedNodeName: undefined,
+    phase: "pending",
+    ready: false,
+    scheduling: "untried",
+  };
+}
+
 /** `namespace/name`, as people know a pod. */
 export const podPath = (pod: Pod): string => `${pod.shape.namespace}/${pod.name}`;
 

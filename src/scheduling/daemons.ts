@@ -1,6 +1,6 @@
 import type { Cluster } from "../model/cluster.ts";
 import type { Node } from "../model/node.ts";
-import type { Pod } from "../model/pod.ts";
+import { type Pod, virtualPod } from "../model/pod.ts";
 import type { DaemonSet } from "../model/workloads.ts";
 import { selectsNode } from "./node-affinity.ts";
 import { barringTaint } from "./taints.ts";
@@ -15,27 +15,7 @@ export function daemonPodsFor(cluster: Cluster, node: Node): Pod[] {
 
 function podOf({ key, shape, labels }: DaemonSet, node: Node): Pod {
   const name = key.slice(key.indexOf("/") + 1);
-  return {
-    key: `${key}@${node.key}`,
-    name: `${name}-${node.key}`,
-    shape,
-    traits: {
-      owner: { kind: "DaemonSet", name },
-      mirror: false,
-      daemon: true,
-      localVolumes: [],
-      graceSeconds: 30,
-      scaleUpDelayMs: 0,
-    },
-    labels,
-    volumes: [],
-    devices: [],
-    createdMs: node.createdMs,
-    deletionMs: undefined,
-    nodeName: undefined,
-    nominatedNodeName: undefined,
-    phase: "pending",
-    ready: false,
-    scheduling: "untried",
-  };
+  const owner = { kind: "DaemonSet", name };
+  const traits = { owner, mirror: false, daemon: true, localVolumes: [], graceSeconds: 30, scaleUpDelayMs: 0 };
+  return virtualPod(`${key}@${node.key}`, `${name}-${node.key}`, { shape, traits, labels, createdMs: node.createdMs });
 }

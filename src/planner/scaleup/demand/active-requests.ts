@@ -125,10 +125,9 @@ function activeRequestOf(
   const setback = !progress.booked && !progress.purchase && progress.setback && afterSetback(context, progress.setback);
   if (setback) context.requeueAt(setback.retryMs);
   const resting = setback && context.nowMs < setback.retryMs ? setback : undefined;
-  const pods = templates.flatMap(({ shape, labels, volumes, devices }, i) => {
+  const pods = templates.flatMap((template, i) => {
     const count = Math.min((request.podSets[i]?.count ?? 0) - (arrived[i] ?? 0), resting ? 1 : MOST_VIRTUAL_PODS);
-    const made = virtualPods(`request-${request.uid}-${i}`, shape, count, labels);
-    return made.map((pod) => ({ ...pod, volumes, devices }));
+    return virtualPods(`request-${request.uid}-${i}`, count, template);
   });
   // Sorting pods into classes reads every pending pod, which a long queue of resting requests cannot afford.
   const demand = resting

@@ -10,27 +10,23 @@ import {
 import type { PlanContext } from "../../context.ts";
 import { type SpareDemand, virtualPods } from "./headroom.ts";
 
-/** A buffer with the room that it asks for, or with the reason why it asks for none. */
-export type BufferDemand = { readonly buffer: CapacityBuffer } & (
-  | { readonly spare: SpareDemand; readonly idle?: undefined }
-  | { readonly spare?: undefined; readonly idle: BufferState }
-);
+/** The room that a buffer asks for. `idle` is why it asks for none. */
+export interface BufferDemand extends SpareDemand {
+  readonly buffer: CapacityBuffer;
+  readonly idle?: BufferState;
+}
 
 function demandOf({ cluster }: PlanContext, buffer: CapacityBuffer): BufferDemand {
   const { template: name, replicas = 0 } = buffer.status;
+  const none = { buffer, holder: `CapacityBuffer ${buffer.key}`, pods: [] };
   if (name === undefined || !trueCondition(buffer, "ReadyForProvisioning"))
-    return { buffer, idle: { kind: "not-ready" } };
-  if (replicas === 0) return { buffer, idle: { kind: "empty" } };
+    return { ...none, idle: { kind: "not-ready" } };
+  if (replicas === 0) return { ...none, idle: { kind: "empty" } };
   const template = cluster.get("podtemplates", `${buffer.namespace}/${name}`);
-  if (!template) return { buffer, idle: { kind: "no-template", template: name } };
-
+  if (!template) return { ...none, idle: { kind: "no-template", template: name } };
   // The template's volumes are left out: they are those of a pod that exists, and the next will have its own.
-  const { shape, labels, devices } = template;
-  const pods = virtualPods(`buffer-${buffer.uid}`, shape, Math.min(replicas, MOST_VIRTUAL_PODS), labels);
-  return {
-    buffer,
-    spare: { holder: `CapacityBuffer ${buffer.key}`, pods: pods.map((pod) => ({ ...pod, devices })) },
-  };
+  const spec = { ...template, volumes: [] };
+  return { ...none, pods: virtualPods(`buffer-${buffer.uid}`, Math.min(replicas, MOST_VIRTUAL_PODS), spec) };
 }
 
 export function bufferDemands(context: PlanContext): BufferDemand[] {

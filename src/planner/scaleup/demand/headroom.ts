@@ -1,6 +1,6 @@
 import { internShape } from "../../../model/intern.ts";
 import { selectorOf, selects } from "../../../model/labels.ts";
-import type { Pod, PodShape } from "../../../model/pod.ts";
+import { type Pod, type VirtualPodSpec, virtualPod } from "../../../model/pod.ts";
 import type { Headroom } from "../../../model/policy.ts";
 import { accumulate, amountOf, CPU } from "../../../model/resources.ts";
 import { withinWindows } from "../../../model/time-windows.ts";
@@ -15,25 +15,8 @@ export interface SpareDemand {
   readonly pods: readonly Pod[];
 }
 
-export function virtualPods(name: string, shape: PodShape, count: number, labels: Pod["labels"] = {}): Pod[] {
-  const traits = { mirror: false, daemon: false, localVolumes: [], graceSeconds: 0, scaleUpDelayMs: 0 };
-  return Array.from({ length: count }, (_, i) => ({
-    key: `${name}#${i + 1}`,
-    name: `${name}-${i + 1}`,
-    shape,
-    traits,
-    labels,
-    volumes: [],
-    devices: [],
-    createdMs: 0,
-    deletionMs: undefined,
-    nodeName: undefined,
-    nominatedNodeName: undefined,
-    phase: "pending",
-    ready: false,
-    scheduling: "untried",
-  }));
-}
+export const virtualPods = (name: string, count: number, spec: VirtualPodSpec): Pod[] =>
+  Array.from({ length: count }, (_, i) => virtualPod(`${name}#${i + 1}`, `${name}-${i + 1}`, spec));
 
 /** Nodes that hold no workload are left out, so that those bought for headroom do not call for more. */
 function basisOf(context: StateContext, { nodeSelector }: Headroom): HeadroomBasis {
@@ -59,6 +42,6 @@ export function headroomDemands(context: StateContext): SpareDemand[] {
     const { name, slot, nodeSelector, tolerations } = rule;
     const shape = internShape({ namespace: "", requests: slot, scoringRequests: slot, nodeSelector, tolerations });
     const slots = headroomSlots(rule, basisOf(context, rule));
-    return [{ holder: `headroom ${name}`, pods: virtualPods(`headroom-${name}`, shape, slots) }];
+    return [{ holder: `headroom ${name}`, pods: virtualPods(`headroom-${name}`, slots, { shape }) }];
   });
 }

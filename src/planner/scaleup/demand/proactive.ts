@@ -54,7 +54,7 @@ function copiesOf({ key, controller, newest }: ControllerPods, count: number): P
   const { shape, labels, traits, createdMs } = newest;
   const volumes = newest.volumes.filter(({ claim }) => controller.template?.claims?.includes(claim));
   const devices = newest.devices.map((use) => (use.template === undefined ? use : { template: use.template }));
-  return virtualPods(key, shape, count, labels).map((pod) => ({ ...pod, traits, createdMs, volumes, devices }));
+  return virtualPods(key, count, { shape, labels, traits, createdMs, volumes, devices });
 }
 
 /** A gang gets its nodes only as a whole, and a pod whose template names a node needs no other. */

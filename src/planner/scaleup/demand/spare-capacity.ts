@@ -2,7 +2,6 @@
 
 import type { BatchVerdicts, Shortage } from "../../../model/batch.ts";
 import type { NodeInfo } from "../../../scheduling/cluster-simulation.ts";
-import type { PlanContext } from "../../context.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "../context.ts";
 import { countWaiting, type Demand, equivalenceGroupsOf, type PodEquivalenceGroup } from "../equivalence-groups.ts";
 import type { ScaleUpPlanner } from "../planner.ts";
@@ -11,15 +10,13 @@ import type { ContestedGroups } from "./contested-groups.ts";
 import { headroomDemands, type SpareDemand } from "./headroom.ts";
 
 export class SpareCapacity {
-  readonly #context: PlanContext;
   readonly #buffers: readonly BufferDemand[];
   readonly #demand: ReadonlyMap<SpareDemand, Demand>;
   readonly #shortages = new Map<SpareDemand, Shortage>();
 
   constructor(context: ScaleUpContext) {
-    this.#context = context;
     this.#buffers = bufferDemands(context);
-    const all = [...headroomDemands(context), ...this.#buffers.flatMap(({ spare }) => spare ?? [])];
+    const all = [...headroomDemands(context), ...this.#buffers.filter(({ idle }) => !idle)];
     this.#demand = new Map(all.map((spare) => [spare, equivalenceGroupsOf(context.cluster, spare.pods)]));
   }
 
@@ -29,7 +26,7 @@ export class SpareCapacity {
 
   /** Room that could be kept in a contested group is given up, as in `yieldTo`. */
   keep(planner: ScaleUpPlanner, contested: ContestedGroups): void {
-    const { projected } = planner.context;
+    const { projected, warn } = planner.context;
     for (const [spare, demand] of this.#demand) {
       const { holder, pods } = spare;
       const fitsSlot = (host: NodeInfo): boolean =>
@@ -46,7 +43,7 @@ export class SpareCapacity {
       if (unmet.length === 0) continue;
       this.#shortages.set(spare, planner.shortageOf(pods.length, unmet));
       const short = countWaiting(unmet);
-      this.#context.warn("HeadroomShort", `No group can take ${short} of the ${pods.length} slots of ${holder}`);
+      warn("HeadroomShort", `No group can take ${short} of the ${pods.length} slots of ${holder}`);
     }
   }
 
@@ -60,14 +57,13 @@ export class SpareCapacity {
   }
 
   bufferVerdicts(bought: BoughtNodes, assumed: AssumedPods): BatchVerdicts["buffers"] {
-    return this.#buffers.map(({ buffer, spare, idle }) => {
-      if (!spare) return { buffer, state: idle };
-      const groups = spare.pods.flatMap((pod) => assumed.get(pod) ?? []).flatMap((host) => bought.get(host)?.id ?? []);
+    return this.#buffers.map((spare) => {
+      const { buffer, pods, idle } = spare;
+      const buying = new Set(
+        pods.flatMap((pod) => assumed.get(pod) ?? []).flatMap((host) => bought.get(host)?.id ?? []),
+      );
       const shortage = this.#shortages.get(spare);
-      return {
-        buffer,
-        state: { kind: "held", slots: spare.pods.length, buying: [...new Set(groups)], shortage },
-      };
+      return { buffer, state: idle ?? { kind: "held", slots: pods.length, buying: [...buying], shortage } };
     });
   }
 }
