@@ -1,7 +1,7 @@
 import type { ControlPlane } from "./control-plane.ts";
 import type { Facts, Kind } from "./facts.ts";
 import { labelOf, type Selector, selects } from "./labels.ts";
-import { belongsToNode, type Pod, type PodShape } from "./pod.ts";
+import { belongsToNode, hasAffinity, type Pod, type PodShape } from "./pod.ts";
 import { accumulate, type Resources } from "./resources.ts";
 
 /** The pods on one node that hold resources: all but the finished. */
@@ -51,7 +51,8 @@ export class Cluster {
   readonly #sorted = new Map<Kind, Facts[Kind][]>();
   readonly #loads = new Map<string, MutableLoad>();
   readonly #unbound = new Set<Pod>();
-  readonly #repelling = new Map<PodShape, Set<Pod>>();
+  readonly #withAntiAffinity = new Map<PodShape, Set<Pod>>();
+  readonly #withAffinity = new Map<PodShape, Set<Pod>>();
   readonly #byLabel = new Map<string, Map<string, Set<Pod>>>();
   readonly #byClaim = new Map<string, Set<Pod>>();
   #revision: number;
@@ -104,7 +105,12 @@ export class Cluster {
 
   /** Bound pods with required anti-affinity, which bars others too. */
   get podsWithAntiAffinity(): ReadonlyMap<PodShape, ReadonlySet<Pod>> {
-    return this.#repelling;
+    return this.#withAntiAffinity;
+  }
+
+  /** Bound pods whose affinity, required or preferred, changes the scores of others. */
+  get podsWithAffinity(): ReadonlyMap<PodShape, ReadonlySet<Pod>> {
+    return this.#withAffinity;
   }
 
   /** Bound pods that use the claim `namespace/name`. */
@@ -176,7 +182,8 @@ export class Cluster {
       return;
     }
     this.#charge(pod.nodeName, pod, present);
-    if (pod.shape.antiAffinity.length > 0) file(this.#repelling, pod.shape, pod, present);
+    if (pod.shape.antiAffinity.length > 0) file(this.#withAntiAffinity, pod.shape, pod, present);
+    if (hasAffinity(pod.shape)) file(this.#withAffinity, pod.shape, pod, present);
     for (const { claim } of pod.volumes) file(this.#byClaim, `${pod.shape.namespace}/${claim}`, pod, present);
     for (const [key, index] of this.#byLabel) {
       const value = labelOf(pod.labels, key);

@@ -180,6 +180,8 @@ export const podPath = (pod: Pod): string => `${pod.shape.namespace}/${pod.name}
 /** Daemon and static pods live and die with their node, so they never need another. */
 export const belongsToNode = (pod: Pod): boolean => pod.traits.daemon || pod.traits.mirror;
 
+export const hasAffinity = (shape: PodShape): boolean => shape.preferredAffinity.length + shape.affinity.length > 0;
+
 /** By this label a Deployment's ReplicaSets tell their pods apart. */
 export const REVISION_LABEL = "pod-template-hash";
 /** Marks a pod that was taken from its ReplicaSet, so that its replacement starts while it still runs. */

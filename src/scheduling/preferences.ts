@@ -1,10 +1,9 @@
 import type { Cluster } from "../model/cluster.ts";
 import { HOSTNAME_LABEL, labelOf } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
-import type { Pod, PodAffinityTerm, PodShape, Weighted } from "../model/pod.ts";
+import { hasAffinity, type Pod, type PodAffinityTerm, type PodShape, type Weighted } from "../model/pod.ts";
 import type { Profile } from "../model/profile.ts";
 import type { EffectiveShapes } from "./effective-shapes.ts";
-import { getOrCreate } from "./memo.ts";
 import type { Sign } from "./node-info.ts";
 import { countMatches, HeldTerms } from "./pod-terms.ts";
 import { countSpread } from "./spread.ts";
@@ -13,17 +12,6 @@ import type { TopologyCounts } from "./topology-counts.ts";
 const preferredTerms = (shape: PodShape): readonly Weighted<PodAffinityTerm>[] => shape.preferredAffinity;
 const requiredTerms = (shape: PodShape): Weighted<PodAffinityTerm>[] =>
   shape.affinity.map((term) => ({ term, weight: 1 }));
-const hasAffinity = (shape: PodShape): boolean => shape.preferredAffinity.length + shape.affinity.length > 0;
-
-function podsWithAffinity(cluster: Cluster): Map<PodShape, Pod[]> {
-  const byShape = new Map<PodShape, Pod[]>();
-  for (const name of cluster.all("nodes").keys()) {
-    for (const pod of cluster.loadOf(name).pods) {
-      if (hasAffinity(pod.shape)) getOrCreate(byShape, pod.shape, () => []).push(pod);
-    }
-  }
-  return byShape;
-}
 
 /** The scores that depend on where other pods are. Each gives one value for each node, before any scaling. */
 export class Preferences {
@@ -37,8 +25,7 @@ export class Preferences {
     this.#cluster = cluster;
     this.#topologyCounts = topologyCounts;
     this.#shapes = shapes;
-    let found: Map<PodShape, Pod[]> | undefined;
-    const holders = (): Map<PodShape, Pod[]> => (found ??= podsWithAffinity(cluster));
+    const holders = () => cluster.podsWithAffinity;
     this.#preferred = new HeldTerms(cluster, preferredTerms, holders);
     this.#required = new HeldTerms(cluster, requiredTerms, holders);
   }
