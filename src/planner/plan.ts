@@ -78,7 +78,7 @@ function nodeVerdicts(context: ClusterState, reasons: ReadonlyMap<string, NodeRe
 function statusOf(context: PlanContext, group: NodeGroupState): GroupStatus {
   const { reading, template, price, healthy } = group;
   const counts = countNodes(group.members, [group]);
-  const learned = learnedFactsOf(context, group);
+  const learned = learnedFactsOf(group);
   return {
     group: reading,
     template,

@@ -9,7 +9,7 @@ import { presumedClaims } from "../../scheduling/devices/presumed-claims.ts";
 import { Selectors } from "../../scheduling/devices/selectors.ts";
 import type { PlanContext } from "../context.ts";
 
-export interface PoolUse {
+interface PoolUse {
   readonly resource: string;
   readonly utilization: number;
 }
@@ -23,8 +23,8 @@ export function deviceUseOf(
   node: Node,
   options: GroupOptions,
 ): PoolUse | undefined {
-  const groups = localPools(cluster, node.key);
-  if (groups.length === 0) return undefined;
+  const pools = localPools(cluster, node.key);
+  if (pools.length === 0) return undefined;
   const presumed = presumedClaims(cluster, node, () => new NodeDevices(cluster, new Selectors(), node));
   const holdersOf = (id: string): ResourceClaim[] => [...claimsOn(cluster, id), ...(presumed.get(id) ?? [])];
   const isOnlyFor = ({ users }: ResourceClaim, holds: (pod: Pod) => boolean): boolean =>
@@ -42,13 +42,13 @@ export function deviceUseOf(
   const ignored = new Ledger((id): Allocation[] => allocationsOf(holdersOf(id).filter(isIgnored)));
 
   let busiest: PoolUse | undefined;
-  for (const group of groups) {
-    const devices = group.slices.flatMap((slice) => slice.devices);
+  for (const pool of pools) {
+    const devices = pool.slices.flatMap((slice) => slice.devices);
     const plain = devices.filter(({ consumesCounters }) => !consumesCounters);
     const sets = [...new Set(devices.flatMap(({ consumesCounters = {} }) => Object.keys(consumesCounters)))];
     const totalIn = (ledger: Ledger): number =>
       plain.reduce((total, device) => total + ledger.deviceUtilization(device), 0) +
-      sets.reduce((total, set) => total + ledger.counterUtilization(group, set), 0);
+      sets.reduce((total, set) => total + ledger.counterUtilization(pool, set), 0);
     const offered = plain.length + sets.length - totalIn(ignored);
     const utilization = Math.min(1, totalIn(used) / offered);
     if (offered > 0 && utilization > (busiest?.utilization ?? -1)) {

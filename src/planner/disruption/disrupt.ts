@@ -6,7 +6,7 @@ import type { ScaleUpResult } from "../scaleup/scale-up.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import { candidatesOf } from "./candidates.ts";
-import { CommandRunner } from "./commands.ts";
+import { advanceCommands } from "./commands.ts";
 import { explainNodes, warnOfStuckNodes } from "./explain.ts";
 import { Ledger } from "./ledger.ts";
 import type { Method } from "./method.ts";
@@ -50,8 +50,7 @@ export function disrupt(
   const holds = reviewDueNodes(state, [interruption, ...REPLACING]);
   const ledger = new Ledger(state, projected, scaleUp.unserved);
   const context = { ...state, projected, ledger, scaleUp };
-  const runner = new CommandRunner(context, METHODS);
-  runner.run();
+  const ended = advanceCommands(context, METHODS);
   const inCommands = new Set([...context.stored.commands.values()].flatMap(({ nodes }) => nodes));
   const orphans = new Set(releaseOrphans(context, (name) => ledger.isClaimed(name)));
   ledger.claim(orphans);
@@ -63,7 +62,7 @@ export function disrupt(
     const candidates = all.filter(
       ({ member }) => !ledger.isClaimed(nameOf(member)) && !policyHoldOf(context, member, method.name),
     );
-    const endings = runner.endings.filter(({ command }) => command.method === method.name);
+    const endings = ended.filter(({ command }) => command.method === method.name);
     for (const wish of method.propose({ ...context, candidates, endings })) {
       if (wish.kind === "remove") queue.submit(method, wish);
       else if (wish.kind === "wait") queue.noteWait(wish.nodes, wish.reason);

@@ -27,6 +27,7 @@ export const surges = ({ cluster, settings, policy }: DrainContext, pod: Pod): b
 
 function budgetedOf(context: DrainContext, evicted: readonly Pod[]): readonly Pod[] {
   if (context.policy?.forceAfterMs !== undefined) return [];
+  if (!context.policy?.keepsServing) return evicted;
   const gainsDisruption = (pod: Pod): boolean => {
     const [budget, another] = context.budgets.selecting(pod);
     return budget !== undefined && !another && budget.currentHealthy >= budget.desiredHealthy;
@@ -35,7 +36,7 @@ function budgetedOf(context: DrainContext, evicted: readonly Pod[]): readonly Po
 }
 
 /** What keeps a drain of these pods from starting, though it would not end one that is under way. */
-function startBlock(context: DrainContext, { evicted, budgeted }: DrainPlan): HeldByPod | undefined {
+function startBlock(context: DrainContext, evicted: readonly Pod[], budgeted: readonly Pod[]): HeldByPod | undefined {
   const { cluster, budgets, backedOff, policy } = context;
   if (policy?.forceAfterMs !== undefined) return undefined;
   for (const pod of backedOff?.size ? evicted : []) {
@@ -65,10 +66,11 @@ export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = fa
       verdict.kind === "leaving" &&
       pod.traits.owner?.kind === "StatefulSet" &&
       cluster.get("nodes", pod.nodeName ?? "")?.ready;
-    if (verdict.kind === "move" || followsLater) moved.push(recreatedPod(cluster, pod));
+    if (verdict.kind === "move" || followsLater) moved.push(pod);
   }
-  const plan: DrainPlan = { kind: "drainable", evicted, moved, budgeted: budgetedOf(context, evicted) };
-  return (begun ? undefined : startBlock(context, plan)) ?? plan;
+  const budgeted = budgetedOf(context, evicted);
+  const block = begun ? undefined : startBlock(context, evicted, budgeted);
+  return block ?? { kind: "drainable", evicted, budgeted, moved: moved.map((pod) => recreatedPod(cluster, pod)) };
 }
 
 const objectionOf = ({ pod, block }: HeldByPod): string => `pod ${pod} now holds it (${block.why})`;

@@ -4,8 +4,9 @@ import { belongsToNode, isSurged, type Owner, type Pod } from "../../model/pod.t
 import { podGroupOf, staysTogether } from "../../model/pod-group.ts";
 import type { DrainBlock } from "../../model/reasons.ts";
 import type { Settings } from "../../model/settings.ts";
-import { DELETION_TAINT, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
-import { ownerResourceOf } from "../../model/workloads.ts";
+import { type Taint, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
+import { type Controller, ownerResourceOf, type WorkloadTemplate } from "../../model/workloads.ts";
+import { DRAINING } from "../simulation/projected-cluster.ts";
 import { controllerOf } from "../simulation/recreated-pod.ts";
 import { isOverdue } from "../state/usage.ts";
 import type { Budgets } from "./budgets.ts";
@@ -30,15 +31,20 @@ export interface DrainContext {
   readonly backedOff?: ReadonlyMap<string, number>;
 }
 
+const CORDONED: Taint = { ...DRAINING, key: UNSCHEDULABLE_TAINT };
+
 /** As in Cluster Autoscaler, the StatefulSets of other API groups, such as OpenKruise's, count as known. */
 const isKnownController = (owner: Owner): boolean =>
   owner.kind === "StatefulSet" || ownerResourceOf(owner) !== undefined;
 
-function controllerBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock | undefined {
+function controllerBlock(
+  { cluster, settings }: DrainContext,
+  pod: Pod,
+  controller?: Controller,
+): DrainBlock | undefined {
   const { owner } = pod.traits;
   const kind = ownerResourceOf(owner);
   if (!owner || !kind || !settings.drain.skipCustomControllers || cluster.unread.has(kind)) return undefined;
-  const controller = controllerOf(cluster, pod);
   if (!controller) return { why: "controller-gone", controller: `${owner.kind} ${owner.name}` };
   const { replicas } = controller;
   const min = settings.drain.minReplicas;
@@ -65,16 +71,16 @@ function cautionBlock({ budgets, settings: { drain }, nowMs }: DrainContext, pod
 }
 
 /** Its replacement would come back to the node that is being drained, which is the emptiest. */
-function returnBlock({ cluster, settings }: DrainContext, pod: Pod): DrainBlock | undefined {
+function returnBlock({ settings }: DrainContext, pod: Pod, template?: WorkloadTemplate): DrainBlock | undefined {
   const { owner } = pod.traits;
   if (!owner) return undefined;
-  const template = controllerOf(cluster, pod)?.template;
   if (template?.nodeName !== undefined && template.nodeName === pod.nodeName)
     return { why: "pinned-to-node", controller: `${owner.kind} ${owner.name}` };
-  const keys = settings.drain.cordon ? [DELETION_TAINT, UNSCHEDULABLE_TAINT] : [DELETION_TAINT];
-  const tolerations = [...pod.shape.tolerations, ...(template?.shape.tolerations ?? [])];
-  const returns = keys.every((key) => tolerates(tolerations, { key, value: "", effect: "NoSchedule" }));
-  return returns ? { why: "tolerates-drain" } : undefined;
+  const isTolerated = (taint: Taint): boolean =>
+    tolerates(pod.shape.tolerations, taint) || tolerates(template?.shape.tolerations ?? [], taint);
+  return isTolerated(DRAINING) && (!settings.drain.cordon || isTolerated(CORDONED))
+    ? { why: "tolerates-drain" }
+    : undefined;
 }
 
 function doNotDisruptBlock({ nowMs }: DrainContext, { traits: { doNotDisrupt } }: Pod): DrainBlock | undefined {
@@ -99,10 +105,11 @@ export function blockOf(context: DrainContext, pod: Pod): DrainBlock | undefined
   if (group && staysTogether(group)) return { why: "pod-group", name: group.name };
   if (isExpendable(context, pod)) return undefined;
   const consents = pod.traits.safeToEvict === "true";
+  const controller = controllerOf(context.cluster, pod);
   return (
-    controllerBlock(context, pod) ??
+    controllerBlock(context, pod, controller) ??
     (consents ? undefined : (cautionBlock(context, pod) ?? jobBlock(context, pod))) ??
-    returnBlock(context, pod)
+    returnBlock(context, pod, controller?.template)
   );
 }
 

@@ -14,7 +14,7 @@ import type { StateContext } from "../state/cluster-state.ts";
 import { canWrite, sendWrite } from "../state/writes.ts";
 import { type DrainPlan, largestFirst } from "./drain-plan.ts";
 import type { DisruptionContext } from "./method.ts";
-import { disabledReason, type ManagedNode, nameOf } from "./nodes.ts";
+import { type ManagedNode, nameOf } from "./nodes.ts";
 
 /** A failure is remembered beyond its back-off, so that the next one backs off for longer. */
 const FAILURE_MEMORY_MS = HOUR_MS;
@@ -29,42 +29,19 @@ export function forgetEndedDrains(context: StateContext): void {
 export function startDrain(context: PlanContext, command: Command, member: ManagedNode, { evicted }: DrainPlan): void {
   const [node, group, empty] = [nameOf(member), member.group.id, evicted.length === 0];
   const isUnready = member.state === "unready";
-  const cause =
-    isUnready && !isLifecycleCause(command.cause)
-      ? "unready"
-      : empty && command.cause === "underutilized"
-        ? "empty"
-        : command.cause;
+  const { policy } = command;
+  let { cause } = command;
+  if (isUnready && !isLifecycleCause(cause)) cause = "unready";
+  else if (empty && cause === "underutilized") cause = "empty";
   context.stored.removals.set(node, { group, cause, startedMs: context.nowMs, empty, phase: "tainting" });
   member.group.stored.shrankMs = context.nowMs;
-  const force = isUnready || command.policy.force === true;
-  context.actions.push({
-    kind: "drain",
-    node,
-    group,
-    cause,
-    force,
-    policy: command.policy,
-    pods: largestFirst(evicted),
-  });
-}
-
-/** Why a node of a command should stay, whether or not its drain has started. */
-export function keepReason(context: DisruptionContext, member: ManagedNode): string | undefined {
-  const { ledger } = context;
-  if (disabledReason(context, member)) return "scale-down was switched off for it";
-  const inUse = ledger.inUseReason(member);
-  return (
-    inUse && (inUse.kind === "reserved" ? `${inUse.holder} is about to start on it` : "another node uses its machine")
-  );
+  const force = isUnready || policy.force === true;
+  context.actions.push({ kind: "drain", node, group, cause, force, policy, pods: largestFirst(evicted) });
 }
 
 /** The first of the pods that would fit the node once its drain is undone. */
-function firstToFit(
-  { projected: { simulation } }: DisruptionContext,
-  member: ManagedNode,
-  pods: Iterable<Pod>,
-): Pod | undefined {
+function firstToFit({ projected }: DisruptionContext, member: ManagedNode, pods: Iterable<Pod>): Pod | undefined {
+  const { simulation } = projected;
   const host = simulation.host(nameOf(member));
   if (!host || member.state !== "ready") return undefined;
   const cordonStays = labelOf(member.node.annotations, CORDONED_BEFORE_ANNOTATION) !== undefined;
@@ -122,21 +99,14 @@ export function continueDrain(
 
 /** One write a group. */
 export function deleteInstances(context: StateContext, drained: readonly ManagedNode[]): void {
-  const { groups } = context;
-  for (const group of drained.length > 0 ? groups : []) {
+  for (const group of context.groups) {
     // An interrupted node is drained even at the minimum, and its machine is then left to the cloud.
     const members = drained
       .filter((member) => member.group === group)
       .slice(0, Math.max(0, group.target - group.reading.min));
     if (members.length === 0 || !canWrite(group)) continue;
     const [instances, nodes] = [members.map(({ instance }) => instance?.id ?? ""), members.map(nameOf)];
-    sendWrite(context, group, {
-      kind: "remove",
-      group: group.id,
-      from: group.target,
-      why: "drained",
-      instances,
-      nodes,
-    });
+    const from = group.target;
+    sendWrite(context, group, { kind: "remove", group: group.id, from, why: "drained", instances, nodes });
   }
 }

@@ -80,13 +80,12 @@ export function explainNodes(
 }
 
 export function warnOfStuckNodes(context: StateContext): void {
-  const { groups } = context;
   for (const [node, { message, untilMs, count = 1 }] of context.stored.drainFailures) {
     const times = count > 1 ? ` ${count} times in a row` : "";
     if (context.nowMs < untilMs)
       context.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
   }
-  for (const { id, members } of groups) {
+  for (const { id, members } of context.groups) {
     const names = members.filter(({ state }) => state === "unready").map(nameOf);
     if (names.length === 0) continue;
     const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";

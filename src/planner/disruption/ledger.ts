@@ -106,7 +106,7 @@ export class Ledger {
 
   /** What needs a node though it does not run on it. It stops a command under way too. */
   inUseReason({ node, state, twins }: ManagedNode): NodeReason | undefined {
-    const twin = twins?.find(({ key, ready }) => ready || usageOf(this.#context, key).workloadCount > 0);
+    const twin = twins.find(({ key, ready }) => ready || usageOf(this.#context, key).workloadCount > 0);
     if (twin) return { kind: "shared-machine", node: twin.key };
     const pod = state === "ready" ? this.#incomingByNode.get(node.key) : undefined;
     return pod && { kind: "reserved", holder: `pod ${podPath(pod)}` };

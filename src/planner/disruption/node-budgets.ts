@@ -40,8 +40,8 @@ const limitOf = ({ nodes }: NodeBudget, size: number): number =>
 
 /** What in the policy file keeps this node from going for the method, however few others are going. */
 export function policyHoldOf(context: PlanContext, member: ManagedNode, method: string): ReplacementHold | undefined {
-  if (!isBudgetedCause(method)) return undefined;
-  const { optOuts = [], windows } = context.settings.policy.disruption;
+  const { optOuts = [], budgets = [], windows } = context.settings.policy.disruption;
+  if (optOuts.length + budgets.length + windows.length === 0 || !isBudgetedCause(method)) return undefined;
   const runsPodOf = (namespace: string): boolean =>
     [...context.cluster.loadOf(nameOf(member)).pods].some(
       (pod) => pod.shape.namespace === namespace && !belongsToNode(pod) && pod.phase !== "finished",

@@ -53,9 +53,9 @@ export class ReplacementSpending {
   #fitsWaitingPod(group: NodeGroupState): boolean {
     const projected = this.#projected;
     return getOrCreate(this.#isWanted, group, () =>
-      group.variants.some((variant) =>
-        projected.probe(group, (host) => this.#waiting.some((pod) => projected.simulation.fits(pod, host)), variant),
-      ),
+      projected
+        .probeZones(group, (host) => this.#waiting.some((pod) => projected.simulation.fits(pod, host)))
+        .includes(true),
     );
   }
 }

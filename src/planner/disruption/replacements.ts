@@ -4,7 +4,7 @@ import type { Command, Replacement } from "../../model/command.ts";
 import { daemonPodsFor } from "../../scheduling/daemons.ts";
 import { type PlanContext, retain } from "../context.ts";
 import type { ClusterState, NodeGroupState, StateContext } from "../state/cluster-state.ts";
-import { sendWrite } from "../state/writes.ts";
+import { sendScaleUp } from "../state/writes.ts";
 import type { Abort } from "./method.ts";
 import { type ManagedNode, managedNodes } from "./nodes.ts";
 
@@ -18,21 +18,12 @@ export const orderFrom = ({ id, members }: NodeGroupState): Replacement => ({
 
 /** The purchase starts no cooldown: a run of commands would otherwise keep empty nodes from going for hours. */
 export function launchReplacements(context: StateContext, started: readonly Command[]): void {
-  const { groups } = context;
-  for (const group of groups) {
+  for (const group of context.groups) {
     const causes = started.flatMap(({ cause, replacements }) =>
       replacements.filter((each) => each.group === group.id).map(() => cause),
     );
-    if (causes.length === 0) continue;
     const why = causes.includes("consolidated") ? "consolidation" : "replacement";
-    sendWrite(context, group, {
-      kind: "grow",
-      group: group.id,
-      from: group.target,
-      to: group.target + causes.length,
-      why,
-    });
-    group.expected += causes.length;
+    if (causes.length > 0) sendScaleUp(context, group, causes.length, why);
   }
 }
 

@@ -64,7 +64,8 @@ export class DrainSimulation {
   readonly #hosts: Set<NodeInfo>;
   /** Where headroom and its like is kept. The scheduler knows nothing of it, and sees that room as free. */
   readonly #spare = new Map<Pod, NodeInfo>();
-  readonly #softTainted: ReadonlySet<string>;
+  /** The scenario in which no node is drained. */
+  readonly #idle: DrainScenario;
   #firstFit: FirstFitIndex | undefined;
   #withExpendables: NodeInfo[] | undefined;
   #effort = 0;
@@ -80,7 +81,7 @@ export class DrainSimulation {
     const { unboundPods } = context.cluster;
     this.#context = context;
     this.#projected = projected;
-    this.#softTainted = softTainted;
+    this.#idle = { moved: new Map(), softTainted };
     for (const [pod, name] of incoming) {
       const host = simulation.host(name);
       if (host && !reservedFor.has(pod)) simulation.assumePod(pod, host);
@@ -96,7 +97,7 @@ export class DrainSimulation {
       context.nowMs < pod.createdMs + UNTRIED.youngerThanMs &&
       !(belongsToNode(pod) || reservedFor.has(pod) || incoming.has(pod));
     const untried = [...unboundPods].filter(isAboutToBePlaced).slice(0, UNTRIED.most);
-    const tiers = untried.length > 0 ? this.#tiersOf({ moved: new Map(), softTainted }, []) : [];
+    const tiers = untried.length > 0 ? this.#tiersOf(this.#idle, []) : [];
     const random = new Random(0, "untried");
     for (const pod of untried) tiers.some((hosts) => this.#schedule(pod, hosts, random));
   }
@@ -136,11 +137,8 @@ export class DrainSimulation {
     const { simulation } = this.#projected;
     const host = simulation.host(from);
     if (!host) return { kind: "fits", relocations: [] };
-    const scenario = { moved: new Map([[from, moved]]), softTainted: this.#softTainted };
-    const firstFit = (this.#firstFit ??= new FirstFitIndex(
-      simulation,
-      this.#fullestFirst({ ...scenario, moved: new Map() }),
-    ));
+    const scenario = { ...this.#idle, moved: new Map([[from, moved]]) };
+    const firstFit = (this.#firstFit ??= new FirstFitIndex(simulation, this.#fullestFirst(this.#idle)));
     const mark = simulation.mark();
     simulation.taint(host, DRAINING);
     const [homes, spare, latest] = [new Map<Pod, NodeInfo>(), new Map<Pod, NodeInfo>(), new Map<PodShape, NodeInfo>()];
@@ -184,24 +182,15 @@ export class DrainSimulation {
     const relocations: Relocation[] = [];
 
     for (const host of leaving) {
-      for (const pod of this.#evict(
-        host,
-        scenario.moved.get(host.name) ?? [],
-        order === 0 ? undefined : random,
-        lifted,
-      )) {
+      const moved = scenario.moved.get(host.name) ?? [];
+      for (const pod of this.#evict(host, moved, order === 0 ? undefined : random, lifted)) {
         if (relocations.length === 0) this.#liftSpare(this.#spare.keys(), lifted);
         const [preferred = [], others = []] = (tiers ??= this.#tiersOf(scenario, [...bought.keys()]));
         const first = this.#schedule(pod, preferred, random);
         const home = first ?? this.#schedule(pod, others, random) ?? this.#preempt(pod, scenario);
         if (!home) return this.#noRoomFor(pod, host.name, scenario);
-        relocations.push({
-          pod,
-          from: host.name,
-          to: bought.get(home) ?? home.name,
-          labels: home.node.labels,
-          isLastResort: !first,
-        });
+        const to = bought.get(home) ?? home.name;
+        relocations.push({ pod, from: host.name, to, labels: home.node.labels, isLastResort: !first });
       }
     }
     const displaced = [...lifted].filter(([pod, host]) => !this.#placeIfFits(pod, host, scenario));
@@ -232,10 +221,7 @@ export class DrainSimulation {
   #evict(host: NodeInfo, moved: readonly Pod[], shuffle: Random | undefined, lifted: Map<Pod, NodeInfo>): Pod[] {
     const { simulation } = this.#projected;
     const residents = [...simulation.podsOn(host)].filter((pod) => !belongsToNode(pod));
-    this.#liftSpare(
-      residents.filter((pod) => this.#spare.has(pod)),
-      lifted,
-    );
+    this.#liftSpare(residents, lifted);
     for (const pod of residents) simulation.removePod(pod, host);
     this.#effort += EFFORT.perPod * residents.length;
     const ranked = largestFirst(moved).map((pod, rank) => ({ pod, rank: shuffle?.next() ?? rank }));

@@ -27,10 +27,10 @@ export function utilizationOf(context: PlanContext, node: Node, options: GroupOp
   if (gpu) return { resource: gpu, utilization: shareOf(gpu), threshold: options.gpuUtilizationThreshold };
   const devices = deviceUseOf(context, node, options);
   if (devices) return { ...devices, threshold: options.gpuUtilizationThreshold };
-  const [cpu, stored] = [shareOf(CPU), shareOf(MEMORY)];
+  const [cpu, memory] = [shareOf(CPU), shareOf(MEMORY)];
   return {
-    resource: cpu >= stored ? CPU : MEMORY,
-    utilization: Math.max(cpu, stored),
+    resource: cpu >= memory ? CPU : MEMORY,
+    utilization: Math.max(cpu, memory),
     threshold: options.utilizationThreshold,
   };
 }

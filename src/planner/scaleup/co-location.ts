@@ -83,9 +83,7 @@ export function awaitingLargerNode(context: ScaleUpContext, plannedNodes: Planne
   return setsOf(projected.cluster, demand.filter(isWaiting)).flatMap((set) => {
     const countOn = (host: NodeInfo): number => countShare(projected, set, host);
     const countIn = (group: NodeGroupState): number =>
-      plannedNodes.roomIn(group) > 0
-        ? Math.max(0, ...group.variants.map((template) => projected.probe(group, countOn, template) ?? 0))
-        : 0;
+      plannedNodes.roomIn(group) > 0 ? Math.max(0, ...projected.probeZones(group, countOn)) : 0;
     const most = Math.max(0, ...growable.map(countIn));
     const sinceMs = Math.min(...set.members.map(({ sample }) => sample.createdMs));
     const isWorthWaiting = (group: NodeGroupState): boolean =>

@@ -1,6 +1,6 @@
 import { internShape } from "../../model/intern.ts";
 import type { Pod, PodShape } from "../../model/pod.ts";
-import { accumulate, amountOf, PODS } from "../../model/resources.ts";
+import { accumulate, PODS } from "../../model/resources.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { lowerBoundPerHour } from "../binpacking/optimize.ts";
 import { resourceBound } from "../binpacking/rates.ts";
@@ -17,15 +17,10 @@ export function boundOfPurchase(context: ScaleUpContext, bought: BoughtNodes, as
   if (pods.length === 0) return 0;
   if (new Set(pods.map(({ shape }) => shape)).size > MOST_SHAPES) return boundByResources(context, pods);
 
-  const matrix = new FitMatrix(
-    context.projected,
-    context.growable,
-    equivalenceGroupsOf(context.cluster, withoutCrossNodeConstraints(pods)),
-  );
-  return lowerBoundPerHour(
-    matrix.items(),
-    matrix.options.map((option) => kindOf(option, Infinity)),
-  );
+  const demand = equivalenceGroupsOf(context.cluster, withoutCrossNodeConstraints(pods));
+  const matrix = new FitMatrix(context.projected, context.growable, demand);
+  const kinds = matrix.options.map((option) => kindOf(option, Infinity));
+  return lowerBoundPerHour(matrix.items(), kinds);
 }
 
 /** The pods without the rules that depend on where the others went, since another packing would put those elsewhere. */
@@ -47,8 +42,5 @@ function boundByResources({ projected, growable }: ScaleUpContext, pods: readonl
       ? [{ capacity, perHour: group.price.perHour, maxPodsPerNode: [], available: Infinity }]
       : [];
   });
-  return resourceBound(
-    resources.map((name) => amountOf(requested, name)),
-    kinds,
-  );
+  return resourceBound(Object.values(requested), kinds);
 }

@@ -6,6 +6,7 @@ import type { Pod } from "../../model/pod.ts";
 import type { PlanContext } from "../context.ts";
 import type { NodeGroupState, NodeWithGroup } from "../state/cluster-state.ts";
 import { lacksDevices } from "../state/prediction/devices.ts";
+import { runsShape } from "../state/usage.ts";
 import type { ScaleUpContext } from "./context.ts";
 import type { Demand } from "./equivalence-groups.ts";
 
@@ -22,40 +23,24 @@ const isUntouched = ({ cluster }: PlanContext, name: string): boolean =>
   ![...cluster.unboundPods].some(({ nominatedNodeName }) => nominatedNodeName === name);
 
 /** What keeps the pod off a new node for good, as opposed to what came after its start. */
-function templateMismatchOf(
-  context: ScaleUpContext,
-  pod: Pod,
-  { node, state, group }: NodeWithGroup,
-): Misfit | undefined {
-  const { projected } = context;
-  const host = projected.simulation.host(node.key);
-  const misfit = host && state === "ready" ? projected.simulation.checkNodeLocal(pod, host) : undefined;
-  if (misfit?.rule === "devices" && group && lacksDevices(context, group, node)) return misfit;
-  switch (misfit?.rule) {
-    case undefined: {
-      // Where the cloud picks the zone, it may keep picking one that a spread forbids.
-      const skew =
-        host && state === "ready" && (group?.variants.length ?? 0) > 1 && projected.simulation.check(pod, host);
-      return skew && skew.rule === "spread" && isUntouched(context, node.key) ? skew : undefined;
-    }
-    case "cordoned":
-      return undefined;
-    case "taint":
-      return context.stored.startups.get(node.key)?.state === "late" && !context.stored.removals.has(node.key)
-        ? misfit
-        : undefined;
-    case "node-selector":
-      return misfit;
-    default:
-      return isUntouched(context, node.key) ? misfit : undefined;
-  }
+function templateMismatchOf(context: ScaleUpContext, pod: Pod, member: NodeWithGroup): Misfit | undefined {
+  const { simulation } = context.projected;
+  const { node, state, group } = member;
+  const host = simulation.host(node.key);
+  if (!host || !group || state !== "ready") return undefined;
+  const local = simulation.checkNodeLocal(pod, host);
+  // Where the cloud picks the zone, it may keep picking one that a spread forbids.
+  const misfit = local ?? (group.variants.length > 1 ? simulation.check(pod, host) : undefined);
+  if (!misfit || misfit.rule === "cordoned" || (!local && misfit.rule !== "spread")) return undefined;
+  if (misfit.rule === "node-selector" || (misfit.rule === "devices" && lacksDevices(context, group, node)))
+    return misfit;
+  const isLate = context.stored.startups.get(node.key)?.state === "late" && !context.stored.removals.has(node.key);
+  return (misfit.rule === "taint" ? isLate : isUntouched(context, node.key)) ? misfit : undefined;
 }
 
 /** While the watch of pods lags, a new node can seem empty and yet full. Its pods then show that it was as predicted. */
-function isDisproved({ cluster, stored }: PlanContext, { members }: NodeGroupState, shape: string): boolean {
-  const runsOne = (name: string): boolean => [...cluster.loadOf(name).pods].some((pod) => pod.shape.id === shape);
-  return members.some(({ node }) => stored.startups.has(node.key) && runsOne(node.key));
-}
+const isDisproved = (context: PlanContext, { members }: NodeGroupState, shape: string): boolean =>
+  members.some(({ node }) => context.stored.startups.has(node.key) && runsShape(context, node.key, [shape]));
 
 /** Compares the nodes of each open purchase with the pods that still wait. Call it before any of them is placed. */
 export function noteMispredictions(context: ScaleUpContext, demand: Demand): void {
@@ -68,7 +53,7 @@ export function noteMispredictions(context: ScaleUpContext, demand: Demand): voi
         waiting.has(shape) && !isDisproved(context, group, shape) && context.nowMs < atMs + lifeMs(context, misfit),
     );
     const boughtFor = new Set(stored.purchase?.shapes);
-    // The record of a node that started well ends just when that of a late one begins to count.
+    // A late node counts from the end of its start-up time. One that started well has no record by then.
     const isOfPurchase = ({ node }: NodeWithGroup): boolean =>
       (context.stored.startups.get(node.key)?.sinceMs ?? node.createdMs) > (stored.purchase?.firstMs ?? Infinity);
     const arrived = boughtFor.size > 0 ? group.members.filter(isOfPurchase) : [];
@@ -80,12 +65,9 @@ export function noteMispredictions(context: ScaleUpContext, demand: Demand): voi
       if (!boughtFor.has(shape) || known.some((entry) => entry.shape === shape)) continue;
       let misfit: Misfit | undefined;
       const allFail = arrived.every((member) => (misfit = templateMismatchOf(context, sample, member)));
-      const wasPredicted =
-        allFail &&
-        group.variants.some((variant) =>
-          projected.probe(group, (host) => !projected.simulation.checkNodeLocal(sample, host), variant),
-        );
-      if (misfit && wasPredicted) known.push({ shape, misfit, atMs: context.nowMs });
+      if (!misfit || !allFail) continue;
+      const predicted = projected.probeZones(group, (host) => !projected.simulation.checkNodeLocal(sample, host));
+      if (predicted.includes(true)) known.push({ shape, misfit, atMs: context.nowMs });
     }
     stored.mispredictions = known.length > 0 ? known : undefined;
   }

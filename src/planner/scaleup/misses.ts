@@ -3,7 +3,7 @@
 import { labelOf } from "../../model/labels.ts";
 import type { Misfit } from "../../model/misfit.ts";
 import type { Pod } from "../../model/pod.ts";
-import { type FactSource, factBehind } from "../../model/prediction.ts";
+import { factBehind } from "../../model/prediction.ts";
 import type { GroupMiss, GroupObstacle } from "../../model/reasons.ts";
 import { amountOf } from "../../model/resources.ts";
 import { groupByConstraints } from "../../scheduling/classes.ts";
@@ -15,7 +15,10 @@ import type { ScaleUpContext } from "./context.ts";
 import { mispredictionOf } from "./mispredictions.ts";
 import { type PlannedNodes, scaleUpBlockerOf } from "./planned-nodes.ts";
 
-/** Past this many misses in a pass, a pod keeps only its nearest few, and is tried only on the groups nearest to the first pod with its constraints. */
+/**
+ * Past this many misses in a pass, each pod keeps only its nearest few. Of pods with the same constraints, only the first
+ * is then tried on every group, and the others on the groups that came nearest to taking that one.
+ */
 const MOST_MISSES = 100_000;
 const FEWEST_KEPT = 3;
 
@@ -46,10 +49,7 @@ function rankOf(obstacle: GroupObstacle): number {
 }
 
 /** Where the fact that keeps the pod off came from, if the group's definition would have let it on. */
-function sourceOf(
-  { stored: { learned }, reading: { template } }: NodeGroupState,
-  misfit: Misfit,
-): FactSource | undefined {
+function sourceOf({ stored: { learned }, reading: { template } }: NodeGroupState, misfit: Misfit) {
   if (misfit.rule === "resource" && misfit.needed > amountOf(template?.allocatable ?? {}, misfit.resource))
     return undefined;
   const fact = factBehind(misfit);
@@ -70,19 +70,18 @@ function obstaclesOf(
   const bound = blocker ?? plannedNodes.boundOf(group) ?? { kind: "not-chosen" };
   const obstacleTo = (pod: Pod, host: NodeInfo): GroupObstacle => {
     const misfit = projected.simulation.check(pod, host);
-    const undeclared =
-      misfit?.rule === "resource" && !group.stored.learned && !(misfit.resource in host.node.allocatable);
-    const source = misfit && sourceOf(group, misfit);
-    if (misfit)
-      return { kind: "misfit", misfit, hint: undeclared ? resourceHint : undefined, ...(source && { source }) };
+    if (misfit) {
+      const isUndeclared =
+        misfit.rule === "resource" && !group.stored.learned && !(misfit.resource in host.node.allocatable);
+      const source = sourceOf(group, misfit);
+      return { kind: "misfit", misfit, hint: isUndeclared ? resourceHint : undefined, ...(source && { source }) };
+    }
     const mistake = mispredictionOf(group, pod);
     return mistake ? { kind: "mispredicted", misfit: mistake } : bound;
   };
-  const byZone = group.variants.map((variant) =>
-    projected.probe(group, (host) => pods.map((pod) => obstacleTo(pod, host)), variant),
-  );
+  const byZone = projected.probeZones(group, (host) => pods.map((pod) => obstacleTo(pod, host)));
   const nearestOf = (i: number): GroupObstacle | undefined =>
-    byZone.flatMap((obstacles) => obstacles?.[i] ?? []).sort((a, b) => rankOf(a) - rankOf(b))[0];
+    byZone.flatMap((obstacles) => obstacles[i] ?? []).sort((a, b) => rankOf(a) - rankOf(b))[0];
   return pods.map((_, i) => nearestOf(i) ?? blocker ?? { kind: "no-template", hint: resourceHint });
 }
 

@@ -1,12 +1,11 @@
 import type { Shortage } from "../../model/batch.ts";
-import type { GroupWrite } from "../../model/plan.ts";
 import type { Pod } from "../../model/pod.ts";
 import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { FirstFitIndex, freeShareOf } from "../simulation/first-fit.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import { ResourceLimits } from "../state/resource-limits.ts";
 import { enforcedSizeOf, scheduledSizeOf } from "../state/scheduled-minimums.ts";
-import { canGrow, sendWrite } from "../state/writes.ts";
+import { canGrow, type ScaleUpReason, sendScaleUp } from "../state/writes.ts";
 import { assumeAssigned, assumeFirstFit, whilePlacing } from "./assignments.ts";
 import { NodeGroupProvisioner } from "./autoprovisioning/provisioner.ts";
 import { awaitingLargerNode } from "./co-location.ts";
@@ -21,8 +20,6 @@ import { PlannedNodes } from "./planned-nodes.ts";
 import { buyTrialNodes, type Trials } from "./trials.ts";
 import { assignmentsOf, type Recalled, recallAssignments } from "./upcoming-assignments.ts";
 import { buyZeroOrMax } from "./zero-or-max.ts";
-
-export type ScaleUpReason = Extract<GroupWrite, { kind: "grow" }>["why"];
 
 const MOST_MISSES_TOLD = 5;
 
@@ -208,8 +205,7 @@ export class ScaleUpPlanner {
       if (count === 0 || !canGrow(group)) continue;
       const why =
         this.#reasons.get(group) ?? (group.target < scheduledSizeOf(group) ? "scheduled-minimum" : "min-size");
-      sendWrite(context, group, { kind: "grow", group: group.id, from: group.target, to: group.target + count, why });
-      group.expected += count;
+      sendScaleUp(context, group, count, why);
       group.stored.requestedMs = context.nowMs;
       grown.add(group);
     }

@@ -1,6 +1,6 @@
 /** Pods that fit a node by Bellows's rules while their scheduler, through an extender say, keeps refusing it. */
 
-import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { MINUTE_MS } from "../../model/duration.ts";
 import { type Pod, type PodShape, podPath } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import type { SchedulerMismatch } from "../../model/stored-state.ts";
@@ -9,12 +9,13 @@ import { getOrCreate } from "../../scheduling/memo.ts";
 import type { PlanContext } from "../context.ts";
 import { LONGEST_RETEST_MS, retestMs } from "../state/backoff.ts";
 import { type StateContext, upcomingOf } from "../state/cluster-state.ts";
+import { runsShape } from "../state/usage.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
+import { SCHEDULING_MS } from "./unused-nodes.ts";
 
 const PATIENCE_MS = 2 * MINUTE_MS;
 /** A controller replaces a pending pod within this time, and the mismatch then goes on. */
 const REPLACEMENT_MS = MINUTE_MS;
-const SCHEDULING_MS = 30 * SECOND_MS;
 const FIRST_RETEST_MS = 30 * MINUTE_MS;
 
 const mismatchOf = ({ stored }: PlanContext, { shape }: Pod): SchedulerMismatch | undefined =>
@@ -47,10 +48,9 @@ export function refusalOf(context: PlanContext, pod: Pod): PodReason | undefined
   return disagreementOver(context, pod, node);
 }
 
-/** Ends the mismatchs that the scheduler has settled by binding such a pod, and follows the rest from pod to pod. */
+/** Ends the mismatches that the scheduler has settled by binding such a pod, and follows the rest from pod to pod. */
 export function reviewMismatches(context: StateContext): void {
-  const { groups } = context;
-  const { cluster, stored, nowMs } = context;
+  const { groups, cluster, stored, nowMs } = context;
   if (stored.schedulerMismatches.size === 0) return;
   const oldest = new Map<string, Pod>();
   for (const pod of cluster.unboundPods) {
@@ -65,12 +65,13 @@ export function reviewMismatches(context: StateContext): void {
   for (const [shape, mismatch] of stored.schedulerMismatches) {
     const { trial, goneMs = nowMs } = mismatch;
     const oldestPod = cluster.get("pods", mismatch.oldestPodUid);
-    const isTakenBy = ([node, { sinceMs }]: (typeof startups)[number]): boolean =>
-      sinceMs > (trial?.atMs ?? Infinity) && [...cluster.loadOf(node).pods].some((pod) => pod.shape.id === shape);
+    const usesNewNode = startups.some(
+      ([node, { sinceMs }]) => sinceMs > (trial?.atMs ?? Infinity) && runsShape(context, node, [shape]),
+    );
     const next = oldestPod?.deletionMs === undefined && oldestPod ? oldestPod : oldest.get(shape);
     const isOver =
       !next && context.nowMs >= goneMs + (trial ? context.settings.scaleUp.backoff.resetMs : REPLACEMENT_MS);
-    if (oldestPod?.nodeName !== undefined || startups.some(isTakenBy) || isOver) {
+    if (oldestPod?.nodeName !== undefined || usesNewNode || isOver) {
       stored.schedulerMismatches.delete(shape);
       continue;
     }
@@ -95,9 +96,37 @@ export function reviewMismatches(context: StateContext): void {
 const waitsForOthers = (shape: PodShape): boolean =>
   shape.affinity.length > 0 || shape.spread.some(({ required }) => required);
 
+/** What follows `known`, given the nodes on which the unschedulable pods of its shape are assumed. */
+function nextMismatch(
+  context: ScaleUpContext,
+  known: SchedulerMismatch | undefined,
+  pods: readonly [Pod, NodeInfo][],
+  bought: BoughtNodes,
+): SchedulerMismatch | undefined {
+  const { projected, members, stored, nowMs } = context;
+  const [pod, host] = pods.find(([, { planned }]) => !planned) ?? [];
+  if (known) {
+    const { trial } = known;
+    const tried = (failed: boolean) => ({ ...known, trial: { atMs: nowMs, count: (trial?.count ?? 0) + 1, failed } });
+    if (pods.some(([each, node]) => bought.has(node) && (trial?.failed || needsTrial(context, each))))
+      return tried(false);
+    // The wait is over, and the scheduler still refuses room that exists. That is as good as another trial.
+    if (trial?.failed && pod && nowMs >= retestAtMs(trial) && !needsTrial(context, pod)) return tried(true);
+    if (trial || pods.some(([each]) => needsTrial(context, each))) return known;
+  }
+  // A scheduler of gangs binds no pod until all have room.
+  if (!pod || !host || pods.some(([, { planned }]) => planned)) return undefined;
+  if (projected.upcoming.size > 0 && waitsForOthers(projected.simulation.shapes.of(pod))) return undefined;
+  // A node that was bought for such pods and stands unused is the trial already.
+  const unused = members.get(host.name)?.group?.stored.unused;
+  const isTrial = unused?.shapes.includes(pod.shape.id) && stored.startups.has(host.name);
+  const trial = unused && isTrial ? { atMs: unused.lastMs, count: 1, failed: false } : undefined;
+  return known ?? { oldestPodUid: pod.key, sinceMs: nowMs, node: host.name, trial };
+}
+
 /** Starts a mismatch for each shape that is assumed on existing nodes, and records the nodes that are bought to test one. */
 export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bought: BoughtNodes): void {
-  const { projected, members, nowMs } = context;
+  const { projected, nowMs } = context;
   const mismatches = context.stored.schedulerMismatches;
   const byShape = new Map<string, [Pod, NodeInfo][]>();
   for (const [pod, host] of assumed) {
@@ -110,41 +139,14 @@ export function noteMismatches(context: ScaleUpContext, assumed: AssumedPods, bo
     const stillFits =
       byShape.has(shape) || (lacksTrial && projected.existing.some((host) => projected.simulation.fits(oldest, host)));
     if (!stillFits) mismatches.delete(shape);
-    // Where no group can sell a node for the trial, the pods would hold the nodes that they seem to fit for ever.
+    // Where no group can supply a node for the trial, the pods would hold the nodes that they seem to fit for ever.
     else if (lacksTrial && nowMs >= mismatch.sinceMs + FIRST_RETEST_MS)
       mismatches.set(shape, { ...mismatch, trial: { atMs: nowMs, count: 1, failed: true } });
   }
   for (const [shape, pods] of byShape) {
-    const known = mismatches.get(shape);
-    const [pod, host] = pods.find(([, { planned }]) => !planned) ?? [];
-    const isTrial = pods.some(
-      ([each, host]) => bought.has(host) && (known?.trial?.failed || needsTrial(context, each)),
-    );
-    if (known && isTrial) {
-      mismatches.set(shape, {
-        ...known,
-        trial: { atMs: nowMs, count: (known.trial?.count ?? 0) + 1, failed: false },
-      });
-    } else if (known?.trial?.failed && pod && nowMs >= retestAtMs(known.trial) && !needsTrial(context, pod)) {
-      // The wait is over, and the scheduler still refuses room that exists. That is as good as another trial.
-      mismatches.set(shape, { ...known, trial: { atMs: nowMs, count: known.trial.count + 1, failed: true } });
-    } else if (known?.trial || (known && pods.some(([each]) => needsTrial(context, each)))) {
-      continue;
-    } else if (
-      !pod ||
-      !host ||
-      pods.some(([, host]) => host.planned) ||
-      (projected.upcoming.size > 0 && waitsForOthers(projected.simulation.shapes.of(pod)))
-    ) {
-      // A scheduler of gangs binds no pod until all have room.
-      mismatches.delete(shape);
-    } else if (!known) {
-      // A node that was bought for such pods and stands unused is the trial already.
-      const unused = members.get(host.name)?.group?.stored.unused;
-      const isNew = unused?.shapes.includes(shape) && context.stored.startups.has(host.name);
-      const trial = unused && isNew ? { atMs: unused.lastMs, count: 1, failed: false } : undefined;
-      mismatches.set(shape, { oldestPodUid: pod.key, sinceMs: nowMs, node: host.name, trial });
-      context.requeueAt(nowMs + PATIENCE_MS);
-    }
+    const mismatch = nextMismatch(context, mismatches.get(shape), pods, bought);
+    if (mismatch && !mismatches.has(shape)) context.requeueAt(nowMs + PATIENCE_MS);
+    if (mismatch) mismatches.set(shape, mismatch);
+    else mismatches.delete(shape);
   }
 }

@@ -1,11 +1,14 @@
 /** A learned fact must not strand pods for good, so one node is bought to see whether it still holds. */
 
+import { HOUR_MS, MINUTE_MS } from "../../model/duration.ts";
 import type { NodeTemplate } from "../../model/group.ts";
 import type { Pod } from "../../model/pod.ts";
+import { taintFact } from "../../model/prediction.ts";
 import { groupByConstraints } from "../../scheduling/classes.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
+import { retestMs } from "../state/backoff.ts";
 import { type NodeGroupState, upcomingOf } from "../state/cluster-state.ts";
-import { alternativesOf, trialDueMs } from "../state/prediction/doubts.ts";
+import { alternativesOf } from "../state/prediction/doubts.ts";
 import { canGrow } from "../state/writes.ts";
 import type { AssumedPods, ScaleUpContext } from "./context.ts";
 import { type Demand, type PodEquivalenceGroup, samplesOf } from "./equivalence-groups.ts";
@@ -14,23 +17,25 @@ import type { PlannedNodes } from "./planned-nodes.ts";
 
 /** Of each kind of stranded pod, this many sizes are tried on each group. */
 const MOST_SIZES = 8;
+/** How long a pod waits on a fact that several old nodes agree on. */
+const PATIENCE_MS = 2 * MINUTE_MS;
+const FIRST_RETEST_MS = HOUR_MS;
 
 /** The equivalence groups that no predicted node of the group takes and an alternative would, each with such a template. */
-function strandedByBelief(
-  context: ScaleUpContext,
-  group: NodeGroupState,
-  demand: Demand,
-): Map<PodEquivalenceGroup, NodeTemplate> {
+function strandedByBelief(context: ScaleUpContext, group: NodeGroupState, demand: Demand) {
   const { projected } = context;
-  const fitting = (template: NodeTemplate, among: Demand): PodEquivalenceGroup[] =>
-    projected.probe(group, (host) => among.filter(({ sample }) => projected.simulation.fits(sample, host)), template) ??
-    [];
+  const fitting = (template: NodeTemplate): Demand =>
+    projected.probe(
+      group,
+      (host) => [...rest].filter(({ sample }) => projected.simulation.fits(sample, host)),
+      template,
+    ) ?? [];
   const rest = new Set(demand.filter(({ sample }) => !mispredictionOf(group, sample)));
-  for (const variant of group.variants) for (const alike of fitting(variant, [...rest])) rest.delete(alike);
+  for (const variant of group.variants) for (const alike of fitting(variant)) rest.delete(alike);
 
   const stranded = new Map<PodEquivalenceGroup, NodeTemplate>();
   for (const alternative of rest.size > 0 ? alternativesOf(context, group) : []) {
-    for (const alike of fitting(alternative, [...rest])) {
+    for (const alike of fitting(alternative)) {
       stranded.set(alike, alternative);
       rest.delete(alike);
     }
@@ -46,12 +51,29 @@ function representativesOf(context: ScaleUpContext, demand: Demand): PodEquivale
   return [...byConstraints.values()].flatMap((largestFirst) => largestFirst.slice(-MOST_SIZES));
 }
 
-/** A trial whose node never came has confirmed nothing, so it must not double the wait for later ones. */
-function completedTrials({ stored: { trials, backoff, learned } }: NodeGroupState): number {
+/** The group was backed off after its latest trial. If no node came, nothing was tested, and the back-off paces the next. */
+const hasTrialFailed = ({ stored: { trials, backoff } }: NodeGroupState): boolean =>
+  (backoff?.failedMs ?? -Infinity) >= (trials?.lastMs ?? Infinity);
+
+/** Each doubles the wait for the next. */
+function completedTrials(group: NodeGroupState): number {
+  const { trials, learned } = group.stored;
   if (!trials) return 0;
-  const hasFailed = (backoff?.failedMs ?? -Infinity) >= trials.lastMs;
   const hasCome = (learned?.evidence?.newestMs ?? -Infinity) >= trials.lastMs;
-  return hasFailed && !hasCome ? trials.count - 1 : trials.count;
+  return hasTrialFailed(group) && !hasCome ? trials.count - 1 : trials.count;
+}
+
+/** When a node may next be bought to test the group's learned facts, for pods that wait since `waitingSinceMs`. */
+function trialDueMs(group: NodeGroupState, waitingSinceMs: number): number {
+  const { trials, learned: { evidence } = {} } = group.stored;
+  const gapMs = retestMs(FIRST_RETEST_MS, trials?.count ?? 0);
+  const afterTrialMs = trials && !hasTrialFailed(group) ? trials.lastMs + gapMs : -Infinity;
+  const restsOnOneNode =
+    group.samples.length < 2 &&
+    group.template?.taints.some((taint) => evidence?.sources[taintFact(taint)] === "old-nodes");
+  if (!evidence || restsOnOneNode) return afterTrialMs;
+  const afterBirthMs = (evidence.bornMs ?? -Infinity) + gapMs;
+  return Math.max(afterTrialMs, afterBirthMs, Math.max(waitingSinceMs, evidence.sinceMs) + PATIENCE_MS);
 }
 
 export interface Trials {
@@ -66,19 +88,17 @@ export function buyTrialNodes(context: ScaleUpContext, plannedNodes: PlannedNode
   const { projected, priorityOf } = context;
   const trials = { assumed: new Map() as AssumedPods, awaiting: new Map<PodEquivalenceGroup, NodeGroupState>() };
   if (unmet.length === 0 || context.expanders.question) return trials;
-  const isTesting = (group: NodeGroupState): boolean =>
+  const isGrowing = (group: NodeGroupState): boolean =>
     upcomingOf(group) > 0 || plannedNodes.sizeOf(group) > group.target;
   const groups = context.growable
-    .filter(
-      (group) =>
-        (group.stored.learned ?? group.reading.instanceTypes) && (isTesting(group) || plannedNodes.roomIn(group) > 0),
-    )
+    .filter(({ stored, reading }) => stored.learned ?? reading.instanceTypes)
+    .filter((group) => isGrowing(group) || plannedNodes.roomIn(group) > 0)
     .sort((a, b) => priorityOf(b.id) - priorityOf(a.id) || (a.price?.perHour ?? 0) - (b.price?.perHour ?? 0));
   const isOnTrial = (group: NodeGroupState): boolean =>
-    isTesting(group) && context.nowMs < (group.stored.trials?.lastMs ?? -Infinity) + group.options.provisionMs;
+    isGrowing(group) && context.nowMs < (group.stored.trials?.lastMs ?? -Infinity) + group.options.provisionMs;
 
   let open = representativesOf(context, unmet);
-  for (const group of [...groups.filter(isOnTrial), ...groups.filter((each) => !isTesting(each))]) {
+  for (const group of [...groups.filter(isOnTrial), ...groups.filter((each) => !isGrowing(each))]) {
     const stranded = strandedByBelief(context, group, open);
     const [first] = stranded;
     if (!first) continue;

@@ -3,13 +3,14 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { PlanContext } from "../context.ts";
 import { activeBackoff, failScaleUp } from "../state/backoff.ts";
 import { type NodeGroupState, upcomingOf } from "../state/cluster-state.ts";
+import { runsShape } from "../state/usage.ts";
 
 const MOST_PURCHASES = 3;
 /** The scheduler retries a pod within ten seconds of a new node. */
-const SCHEDULING_MS = 30 * SECOND_MS;
+export const SCHEDULING_MS = 30 * SECOND_MS;
 const MOST_SHAPES = 100;
 
-export const UNUSED_NODES_CODE = "nodesUnused";
+const UNUSED_NODES_CODE = "nodesUnused";
 
 /** Records a purchase for pending pods. Those made before the last one's nodes came count as one. */
 export function notePurchase({ nowMs }: PlanContext, { stored }: NodeGroupState, shapes: Iterable<string>): void {
@@ -36,10 +37,8 @@ export function reviewUse(context: PlanContext, group: NodeGroupState): void {
     const startup = context.stored.startups.get(node.key);
     return startup && startup.sinceMs > unused.firstMs ? { ...startup, name: node.key } : [];
   });
-  const shapes = new Set(unused.shapes);
-  const isUsed = ({ name }: { name: string }): boolean =>
-    [...context.cluster.loadOf(name).pods].some(({ shape }) => shapes.has(shape.id));
-  if (startups.some(isUsed) || context.nowMs > unused.lastMs + context.settings.scaleUp.backoff.resetMs) {
+  const isUsed = startups.some(({ name }) => runsShape(context, name, unused.shapes));
+  if (isUsed || context.nowMs > unused.lastMs + context.settings.scaleUp.backoff.resetMs) {
     stored.unused = undefined;
     return;
   }
@@ -48,14 +47,10 @@ export function reviewUse(context: PlanContext, group: NodeGroupState): void {
   stored.unused = { ...unused, landedMs };
 
   const message = `${unused.purchases} times in a row, no pod for which nodes were bought went on to use them`;
-  if (awaitsUse(group)) context.requeueAt((landedMs ?? 0) + SCHEDULING_MS);
-  if (awaitsUse(group) && context.nowMs >= (landedMs ?? 0) + SCHEDULING_MS) {
-    failScaleUp(context, group, Math.max(1, upcomingOf(group)), {
-      kind: "other",
-      code: UNUSED_NODES_CODE,
-      message,
-    });
-  }
+  const dueMs = awaitsUse(group) ? (landedMs ?? 0) + SCHEDULING_MS : Infinity;
+  context.requeueAt(dueMs);
+  if (context.nowMs >= dueMs)
+    failScaleUp(context, group, Math.max(1, upcomingOf(group)), { kind: "other", code: UNUSED_NODES_CODE, message });
   if (activeBackoff(context, group)?.failure.code !== UNUSED_NODES_CODE) return;
   const cure = "Read the FailedScheduling events of those pods, and compare the group's nodes with `bellows doctor`.";
   context.warn("NodesUnused", `Group ${group.id} is backed off: ${message}. ${cure}`, group.id);

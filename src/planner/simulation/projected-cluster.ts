@@ -9,11 +9,10 @@ import { FutureNodes } from "./future-nodes.ts";
 
 export const DRAINING: Taint = { key: DELETION_TAINT, value: "", effect: "NoSchedule" };
 
-/** The cluster as it will be once what is under way has happened. Growing and shrinking both try their moves on it. */
+/** The cluster as it will be once what is under way has happened. Scale-up and disruption both try their decisions on it. */
 export class ProjectedCluster {
   readonly cluster: Cluster;
   readonly simulation: ClusterSimulation;
-  readonly futures: FutureNodes;
   /** Ready nodes that are staying. */
   readonly existing: NodeInfo[] = [];
   /** Nodes that are on their way, those bought in this pass included. */
@@ -22,11 +21,12 @@ export class ProjectedCluster {
   readonly names = new Map<NodeInfo, string>();
   /** For pods that are placed here and not in the cluster: what their room is kept for. */
   readonly reservedFor = new Map<Pod, string>();
+  readonly #futures: FutureNodes;
 
   constructor(context: StateContext) {
     this.cluster = context.cluster;
     this.simulation = new ClusterSimulation(context.cluster);
-    this.futures = new FutureNodes(context.cluster);
+    this.#futures = new FutureNodes(context.cluster);
     for (const { node, state, group } of context.members.values()) {
       const host = this.simulation.host(node.key);
       if (!host) continue;
@@ -46,7 +46,7 @@ export class ProjectedCluster {
 
   /** Adds a node of the group to the simulation, if its next node can be predicted. */
   open(group: NodeGroupState, template = group.template): NodeInfo | undefined {
-    return template && this.simulation.add(this.futures.next(group, template));
+    return template && this.simulation.add(this.#futures.next(group, template));
   }
 
   /** Runs `inspect` on an empty node of the group, and leaves no trace. */
@@ -60,6 +60,11 @@ export class ProjectedCluster {
     const result = host && inspect(host);
     this.simulation.rollback(mark);
     return result;
+  }
+
+  /** `probe` for each zone in which the cloud may put the node. */
+  probeZones<Result>(group: NodeGroupState, inspect: (host: NodeInfo) => Result): Result[] {
+    return group.variants.map((variant) => this.probe(group, inspect, variant) as Result);
   }
 
   #expect(group: NodeGroupState, name: string | undefined, template: NodeTemplate | undefined): NodeInfo | undefined {

@@ -100,10 +100,8 @@ export function recreatedPod(cluster: Cluster, pod: Pod): Pod {
   const template = controllerOf(cluster, pod)?.template;
   if (!template) return pod;
   const isUpToDate = template.revision !== undefined && Object.values(pod.labels).includes(template.revision);
-  if (!shapes.has(template)) shapes.set(template, new Map());
-  const shape = getOrCreate(shapes.get(template) as Map<string, PodShape>, `${pod.shape.id} ${isUpToDate}`, () =>
-    harderShape(pod.shape, template, isUpToDate),
-  );
+  const known = getOrCreate(shapes, template, () => new Map());
+  const shape = getOrCreate(known, `${pod.shape.id} ${isUpToDate}`, () => harderShape(pod.shape, template, isUpToDate));
   const added = (template.claims ?? []).filter((claim) => !pod.volumes.some((use) => use.claim === claim));
   const relabelled = Object.entries(template.labels).some(([key, value]) => pod.labels[key] !== value);
   if (shape === pod.shape && added.length === 0 && !relabelled) return pod;

@@ -23,6 +23,8 @@ export interface NodeGroupState {
   /** How many of the machines that have no node yet, listed or not, are still expected. */
   expected: number;
   longUnregistered: number;
+  /** Its definition, without passing taints and with the labels that every node gets. */
+  readonly declared: NodeTemplate | undefined;
   /** The prediction of its next node. */
   template: NodeTemplate | undefined;
   /** The same for each zone that the cloud may choose, the likeliest first. */
@@ -39,7 +41,7 @@ export interface NodeWithGroup {
   readonly group: NodeGroupState | undefined;
   readonly instance: Instance | undefined;
   /** Other Nodes that have the same machine. */
-  readonly twins?: readonly Node[] | undefined;
+  readonly twins: readonly Node[];
   state: NodeState;
   /** It lacks nothing but a GPU or a device. */
   lacksResource: boolean;

@@ -3,6 +3,7 @@
 import { awaitsNodeOf } from "../../model/command.ts";
 import { formatDuration } from "../../model/duration.ts";
 import type { Instance, LaunchFailure } from "../../model/group.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
 import type { PlanContext } from "../context.ts";
 import { activeBackoff, failScaleUp } from "./backoff.ts";
 import { machinesOf, type NodeGroupState } from "./cluster-state.ts";
@@ -17,24 +18,15 @@ export interface FailedLaunches {
 
 export const instanceKey = (group: NodeGroupState, instance: Instance): string => `${group.id}/${instance.id}`;
 
-/** Whether the group as a whole has made no progress for too long. It catches machines that keep being replaced. */
-function hasStalled(context: PlanContext, group: NodeGroupState, count: number): boolean {
-  const { stored } = group;
-  if (count === 0) {
-    stored.missing = undefined;
-    return false;
-  }
-  if (stored.missing?.count !== count) stored.missing = { count, sinceMs: context.nowMs };
-  context.requeueAt(stored.missing.sinceMs + group.options.provisionMs);
-  return context.nowMs >= stored.missing.sinceMs + group.options.provisionMs;
-}
-
-function isOverdue(context: PlanContext, group: NodeGroupState, instance: Instance): boolean {
-  const key = instanceKey(group, instance);
-  const sinceMs = context.stored.unregisteredSinceMs.get(key) ?? context.nowMs;
-  context.stored.unregisteredSinceMs.set(key, sinceMs);
-  context.requeueAt(sinceMs + group.options.provisionMs);
-  return context.nowMs >= sinceMs + group.options.provisionMs;
+/** Starts a timer for each machine without a node, and one for the group, which catches machines that keep being replaced. */
+function startTimers({ stored, nowMs, requeueAt }: PlanContext, group: NodeGroupState, missing: number): void {
+  if (group.stored.missing?.count !== missing)
+    group.stored.missing = missing > 0 ? { count: missing, sinceMs: nowMs } : undefined;
+  const timers = group.unregistered
+    .filter(({ failure }) => !failure)
+    .map((instance) => getOrCreate(stored.unregisteredSinceMs, instanceKey(group, instance), () => nowMs));
+  for (const sinceMs of [...timers, group.stored.missing?.sinceMs ?? Infinity])
+    requeueAt(sinceMs + group.options.provisionMs);
 }
 
 /** Sets how many nodes the group still expects, and backs it off when some will not come. */
@@ -43,13 +35,15 @@ export function reviewLaunches(context: PlanContext, group: NodeGroupState): Fai
   const machines = machinesOf(group);
   const shortfall = Math.max(0, group.target - machines);
   const missing = Math.max(0, group.target - (machines - unregistered.length));
-  const stalled = hasStalled(context, group, missing);
+  startTimers(context, group, missing);
+  const hasRunOut = (sinceMs = Infinity): boolean => context.nowMs >= sinceMs + group.options.provisionMs;
+  const stalled = hasRunOut(group.stored.missing?.sinceMs);
+  const isOverdue = (instance: Instance): boolean =>
+    hasRunOut(context.stored.unregisteredSinceMs.get(instanceKey(group, instance))) ||
+    (stalled && instance.state === "creating");
 
   const failed = unregistered.filter(({ failure }) => failure);
-  const overdue = unregistered.filter(
-    (instance) =>
-      !instance.failure && (isOverdue(context, group, instance) || (stalled && instance.state === "creating")),
-  );
+  const overdue = unregistered.filter((instance) => !instance.failure && isOverdue(instance));
   // While an increase has yet to show, the failure that the reading tells of is an earlier one.
   const shortfallFailure = group.target === reading.target ? reading.shortfallFailure : undefined;
   const unfilled = shortfallFailure || stalled ? shortfall : 0;
@@ -57,7 +51,7 @@ export function reviewLaunches(context: PlanContext, group: NodeGroupState): Fai
   group.expected = Math.max(0, missing - lost);
   group.longUnregistered = overdue.length;
 
-  // A loss that cannot be dropped, at the group's minimum say, must not close the group for ever.
+  // A failed machine that has to stay, as at the minimum, backs the group off once and not again and again.
   const awaited = awaitsNodeOf(context.stored.commands, group.id);
   const isNews =
     group.stored.requestedMs !== undefined || group.stored.purchase !== undefined || !group.stored.backoff || awaited;
@@ -66,17 +60,17 @@ export function reviewLaunches(context: PlanContext, group: NodeGroupState): Fai
     const timeout: LaunchFailure = { kind: "other", code: "timeout", message };
     failScaleUp(context, group, lost, failed[0]?.failure ?? (unfilled > 0 ? shortfallFailure : undefined) ?? timeout);
   }
-  return { failed, overdue: overdue.filter((instance) => !mayBeRunningPods(context, group, instance)), unfilled };
+  const busy = overdue.filter((instance) => mayBeRunningPods(context, instance));
+  for (const { id, likelyNodeName } of busy) {
+    const message = `Machine ${id} of ${group.id} has no node by its provider id, and is kept because node ${likelyNodeName}, which runs pods, has none`;
+    context.warn("NodeLacksProviderId", `${message}. Check the cloud controller manager.`);
+  }
+  return { failed, overdue: overdue.filter((instance) => !busy.includes(instance)), unfilled };
 }
 
 /** A node gets its provider id from a cloud controller. While that is down, a busy machine looks unregistered. */
-function mayBeRunningPods(context: PlanContext, group: NodeGroupState, { id, likelyNodeName = "" }: Instance): boolean {
-  const node = context.cluster.get("nodes", likelyNodeName);
-  if (node?.providerId !== "" || context.cluster.loadOf(node.key).workloadCount === 0) return false;
-  const message = `Machine ${id} of ${group.id} has no node by its provider id, and is kept because node ${node.key}, which runs pods, has none`;
-  context.warn("NodeLacksProviderId", `${message}. Check the cloud controller manager.`);
-  return true;
-}
+const mayBeRunningPods = ({ cluster }: PlanContext, { likelyNodeName: name = "" }: Instance): boolean =>
+  cluster.get("nodes", name)?.providerId === "" && cluster.loadOf(name).workloadCount > 0;
 
 /** Gives back what will never be a node, but not below the minimum unless the user forces it. */
 export function removeFailedLaunches(

@@ -1,5 +1,4 @@
-import type { Labels } from "../../model/labels.ts";
-import { labelOf } from "../../model/labels.ts";
+import { type Labels, labelOf } from "../../model/labels.ts";
 import type { Snapshot } from "../../model/plan.ts";
 import type { LimitObstacle } from "../../model/reasons.ts";
 import { gpuCountOf, gpuResourceOf, type Resources } from "../../model/resources.ts";

@@ -3,7 +3,8 @@ import type { Node } from "../../model/node.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { type PlanContext, storedGroupOf } from "../context.ts";
-import type { NodeGroupState, NodeWithGroup } from "./cluster-state.ts";
+import type { ClusterState, NodeGroupState, NodeWithGroup } from "./cluster-state.ts";
+import { declaredTemplate } from "./prediction/definition.ts";
 import { scheduledMinimumOf } from "./scheduled-minimums.ts";
 import { reconcilePendingWrite } from "./writes.ts";
 
@@ -21,6 +22,7 @@ function groupOf(context: PlanContext, reading: Group): NodeGroupState {
     unregistered: [],
     expected: 0,
     longUnregistered: 0,
+    declared: reading.template && declaredTemplate(context, reading.template),
     template: undefined,
     variants: [],
     samples: [],
@@ -32,10 +34,7 @@ function groupOf(context: PlanContext, reading: Group): NodeGroupState {
 }
 
 /** Joins machines to nodes. Each node is `deleting` or, until it is judged, `ready`. */
-export function joinNodesToGroups(context: PlanContext): {
-  groups: NodeGroupState[];
-  members: Map<string, NodeWithGroup>;
-} {
+export function joinNodesToGroups(context: PlanContext): Pick<ClusterState, "groups" | "members"> {
   const nodes = context.cluster.all("nodes");
   const byProviderId = new Map<string, Node[]>();
   for (const node of context.cluster.sorted("nodes"))
@@ -46,39 +45,27 @@ export function joinNodesToGroups(context: PlanContext): {
     nodes.get(nodeName ?? "") ??
     nodesWith(providerId).sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs)[0];
 
-  const members = new Map<string, NodeWithGroup>();
-  const admit = (node: Node, going: boolean, group?: NodeGroupState, instance?: Instance): NodeWithGroup => {
-    const sharing = nodesWith(node.providerId || instance?.providerId);
-    const twins = sharing.some((other) => other !== node) ? sharing.filter((other) => other !== node) : undefined;
-    const member: NodeWithGroup = {
-      node,
-      group,
-      instance,
-      twins,
-      state: going ? "deleting" : "ready",
-      lacksResource: false,
-    };
-    members.set(node.key, member);
-    return member;
-  };
-
   const groups = context.snapshot.groups
     .toSorted((a, b) => (a.id < b.id ? -1 : 1))
     .map((reading) => groupOf(context, reading));
+  const machines = new Map<Node, { group: NodeGroupState; instance: Instance; going: boolean }>();
   for (const group of groups) {
     const removed = new Set(group.stored.removed?.map(({ id }) => id));
     for (const instance of group.reading.instances) {
       const going = instance.state === "deleting" || removed.has(instance.id);
       const node = nodeOf(instance);
-      if (node && !members.has(node.key)) admit(node, going || node.deleting, group, instance);
+      if (node && !machines.has(node)) machines.set(node, { group, instance, going });
       else if (!node && !going) group.unregistered.push(instance);
     }
   }
-  const sorted = new Map<string, NodeWithGroup>();
+  const members = new Map<string, NodeWithGroup>();
   for (const node of context.cluster.sorted("nodes")) {
-    const member = members.get(node.key) ?? admit(node, node.deleting || hasTaint(node.taints, DELETION_TAINT));
-    sorted.set(node.key, member);
-    member.group?.members.push(member);
+    const { group, instance, going = hasTaint(node.taints, DELETION_TAINT) } = machines.get(node) ?? {};
+    const twins = nodesWith(node.providerId || instance?.providerId).filter((other) => other !== node);
+    const state = going || node.deleting ? "deleting" : "ready";
+    const member: NodeWithGroup = { node, group, instance, twins, state, lacksResource: false };
+    members.set(node.key, member);
+    group?.members.push(member);
   }
-  return { groups, members: sorted };
+  return { groups, members };
 }

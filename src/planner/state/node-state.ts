@@ -24,7 +24,7 @@ const unexpectedTaints = (context: PlanContext, node: Node, expected: NodeTempla
       !cameAfterPods(context.cluster, node, taint),
   );
 
-/** Whether a Ready node still lacks a device or a CSI driver, or bears a taint, that its group's other nodes lead one not to expect. */
+/** Whether a Ready node still lacks a device or a CSI driver that is expected of it, or has a taint that is not. */
 function differsFromExpected(context: PlanContext, node: Node, expected: NodeTemplate): boolean {
   const lacks = ([name, amount]: [string, number]): boolean =>
     isExtended(name) &&
@@ -84,7 +84,7 @@ export function judgeNode(context: PlanContext, member: NodeWithGroup): void {
     (expected !== undefined && differsFromExpected(context, node, expected)) ||
     (group !== undefined && lacksDevices(context, group, node));
   context.requeueAt(deadlineMs);
-  if (starting && context.nowMs < deadlineMs) member.state = "starting";
+  if (starting) member.state = "starting";
   if (!group || (starting && startup)) return;
   context.stored.startups.set(node.key, { state: starting ? "starting" : "started", sinceMs: context.nowMs });
   if (!starting && group.stored.requestedMs !== undefined) {
@@ -95,15 +95,8 @@ export function judgeNode(context: PlanContext, member: NodeWithGroup): void {
 
 function endStartup(context: PlanContext, { node, state }: NodeWithGroup, group: NodeGroupState): void {
   const kept = unexpectedTaints(context, node, expectedOf(group)).map(taintFact);
-  context.stored.startups.set(node.key, {
-    state: "late",
-    sinceMs: context.nowMs,
-    ...(kept.length > 0 && { keptTaints: kept }),
-  });
-  if (state === "ready") return;
-  failScaleUp(context, group, 1, {
-    kind: "other",
-    code: "timeout",
-    message: `node ${node.key} joined but never became ready`,
-  });
+  const late = { state: "late", sinceMs: context.nowMs } as const;
+  context.stored.startups.set(node.key, kept.length > 0 ? { ...late, keptTaints: kept } : late);
+  const message = `node ${node.key} joined but never became ready`;
+  if (state !== "ready") failScaleUp(context, group, 1, { kind: "other", code: "timeout", message });
 }

@@ -28,7 +28,10 @@ const spotFactorOf = (group: Group | undefined, labels: Labels): number =>
   group?.spot || hasSpotLabel(labels) ? 1 - SPOT_DISCOUNT : 1;
 
 /** The first that exists: the user's override, the provider's price, the estimate. */
-export function priceOf({ id, reading, template }: NodeGroupState, rules: readonly PriceRule[]): Price | undefined {
+export function priceOf(
+  { id, reading, template }: Pick<NodeGroupState, "id" | "reading" | "template">,
+  rules: readonly PriceRule[],
+): Price | undefined {
   const rule = rules.find((candidate) => compilePattern(candidate.group)(id));
   const estimate =
     template && estimateOf(template) * (rule?.discount === undefined ? spotFactorOf(reading, template.labels) : 1);

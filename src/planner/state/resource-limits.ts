@@ -32,7 +32,7 @@ export const capacityLimitsOf = (context: PlanContext): Limit[] => [
 
 const allLimitsOf = (context: StateContext): Limit[] => [...capacityLimitsOf(context), ...spendingLimitsOf(context)];
 
-export interface Usage {
+interface Usage {
   readonly limit: Limit;
   used: number;
 }

@@ -33,29 +33,20 @@ interface KeptUsage extends Usage {
 const kept = new WeakMap<NodeLoad, KeptUsage>();
 
 function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
-  const usage = {
-    workload: {},
-    workloadCount: 0,
-    terminatingCount: 0,
-    daemons: {},
-    mirrors: {},
-    revision,
-    cutoff,
-    fromMs: -Infinity,
-    untilMs: Infinity,
-  };
+  const [workload, daemons, mirrors] = [{}, {}, {}];
+  let [workloadCount, terminatingCount, fromMs, untilMs] = [0, 0, -Infinity, Infinity];
   for (const pod of pods) {
     const { traits, shape } = pod;
     const overdueMs = overdueAtMs(pod);
-    if (nowMs > overdueMs) usage.fromMs = Math.max(usage.fromMs, overdueMs);
-    else usage.untilMs = Math.min(usage.untilMs, overdueMs);
+    if (nowMs > overdueMs) fromMs = Math.max(fromMs, overdueMs);
+    else untilMs = Math.min(untilMs, overdueMs);
     if (nowMs > overdueMs || shape.priority < cutoff) continue;
-    accumulate(traits.daemon ? usage.daemons : traits.mirror ? usage.mirrors : usage.workload, shape.requests);
+    accumulate(traits.daemon ? daemons : traits.mirror ? mirrors : workload, shape.requests);
     if (traits.daemon || traits.mirror) continue;
-    usage.workloadCount++;
-    if (pod.deletionMs !== undefined) usage.terminatingCount++;
+    workloadCount++;
+    if (pod.deletionMs !== undefined) terminatingCount++;
   }
-  return usage;
+  return { workload, workloadCount, terminatingCount, daemons, mirrors, revision, cutoff, fromMs, untilMs };
 }
 
 export function usageOf({ cluster, settings, nowMs }: PlanContext, nodeName: string): Usage {
@@ -68,3 +59,6 @@ export function usageOf({ cluster, settings, nowMs }: PlanContext, nodeName: str
   kept.set(load, usage);
   return usage;
 }
+
+export const runsShape = ({ cluster }: PlanContext, nodeName: string, shapeIds: readonly string[]): boolean =>
+  [...cluster.loadOf(nodeName).pods].some(({ shape }) => shapeIds.includes(shape.id));

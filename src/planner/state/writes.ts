@@ -1,5 +1,4 @@
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
-import type { LaunchFailure } from "../../model/group.ts";
 import type { GroupWrite } from "../../model/plan.ts";
 import type { PendingWrite, StoredGroupState, StoredState } from "../../model/stored-state.ts";
 import type { Mutable, PlanContext } from "../context.ts";
@@ -11,6 +10,8 @@ const SETTLE_MS = 30 * SECOND_MS;
 /** A machine that still runs this long after its removal was accepted is taken to have stayed. */
 const REMOVAL_TRUST_MS = 5 * MINUTE_MS;
 const MOST_REVERSALS = 2;
+
+export type ScaleUpReason = Extract<GroupWrite, { kind: "grow" }>["why"];
 
 export const canWrite = (group: NodeGroupState): boolean => !group.busy && group.reading.error === undefined;
 
@@ -32,6 +33,11 @@ export function sendWrite(context: PlanContext, group: NodeGroupState, write: Gr
   context.actions.push(write);
 }
 
+export function sendScaleUp(context: PlanContext, group: NodeGroupState, nodes: number, why: ScaleUpReason): void {
+  sendWrite(context, group, { kind: "grow", group: group.id, from: group.target, to: group.target + nodes, why });
+  group.expected += nodes;
+}
+
 export function rememberRemoved(stored: Mutable<StoredGroupState>, instances: readonly string[], atMs: number): void {
   const others = (stored.removed ?? []).filter(({ id }) => !instances.includes(id));
   if (instances.length > 0) stored.removed = [...others, ...instances.map((id) => ({ id, atMs }))];
@@ -50,52 +56,39 @@ export function reconcilePendingWrite(context: PlanContext, group: NodeGroupStat
   // A reading from the future was taken before the clock was set back, and may be older than the write.
   const isLaterReading = readAtMs >= write.atMs + SETTLE_MS && readAtMs <= context.nowMs;
   const isEvidence = write.state !== "sent" && reading.error === undefined;
+  const isShort = write.kind === "grow" && reading.target < write.to;
+  // Some clouds lower the target again when an increase fails. After an earlier failure, a stale reading looks the same.
+  const failure = isShort ? reading.shortfallFailure : undefined;
+  const isFirstFailure = write.state !== "unknown" && !stored.backoff && readAtMs >= write.atMs;
   if (isEvidence && reading.target === write.to) {
     if (write.state === "unknown") rememberRemoved(stored, write.instances, context.nowMs);
     const old = context.nowMs > write.atMs + Math.max(SETTLE_MS, group.options.provisionMs);
     stored.write = old ? undefined : { ...write, instances: [], state: "seen" };
-  } else if (isEvidence && hasFallenBack(group, write, readAtMs, isLaterReading)) {
+  } else if (isEvidence && failure && (isLaterReading || isFirstFailure)) {
     stored.write = undefined;
-    failScaleUp(context, group, write.to - reading.target, reading.shortfallFailure as LaunchFailure);
+    failScaleUp(context, group, write.to - reading.target, failure);
   } else if (isEvidence && isLaterReading) {
     stored.write = undefined;
-    if (write.kind === "grow" && reading.target < write.to) handleLostScaleUp(context, group, write);
+    if (isShort) handleLostScaleUp(context, group, write);
   } else {
     group.busy = true;
     group.target = write.kind === "grow" ? Math.max(reading.target, write.to) : Math.min(reading.target, write.to);
   }
 }
 
-/**
- * Whether the cloud has failed an increase and lowered the target again by itself. After an earlier failure, a
- * reading that is merely stale would look the same, so a later one is awaited.
- */
-function hasFallenBack(
-  { reading, stored }: NodeGroupState,
-  write: PendingWrite,
-  readAtMs: number,
-  isLater: boolean,
-): boolean {
-  if (write.kind !== "grow" || !reading.shortfallFailure || reading.target >= write.to) return false;
-  return isLater || (write.state !== "unknown" && !stored.backoff && readAtMs >= write.atMs);
-}
-
 function handleLostScaleUp(context: PlanContext, group: NodeGroupState, write: PendingWrite): void {
   const { stored } = group;
   const nodes = write.to - group.reading.target;
+  stored.requestedMs = undefined;
   if (write.state === "unknown") {
-    stored.requestedMs = undefined;
     if (write.inherited) return;
     const message = "the call to grow it got no answer and had no effect";
     failScaleUp(context, group, nodes, { kind: "other", code: "apiCallError", message });
     return;
   }
-  const recent =
-    stored.revertedScaleUps &&
-    context.nowMs < stored.revertedScaleUps.lastMs + context.settings.scaleUp.backoff.resetMs;
-  const count = recent ? (stored.revertedScaleUps?.count ?? 0) + 1 : 1;
+  const last = stored.revertedScaleUps;
+  const count = last && context.nowMs < last.lastMs + context.settings.scaleUp.backoff.resetMs ? last.count + 1 : 1;
   stored.revertedScaleUps = { count, lastMs: context.nowMs };
-  stored.requestedMs = undefined;
   if (count < MOST_REVERSALS) return;
   const message = `something else sets its size: ${count} increases were taken back, the last from ${write.to} to ${group.reading.target}`;
   failScaleUp(context, group, nodes, { kind: "other", code: "sizeReverted", message });

@@ -13,10 +13,9 @@ export const zeroOrMax: Method = {
   name: "zero-or-max",
 
   *propose(context) {
-    const { candidates } = context;
     for (const group of context.groups.filter(({ options }) => options.zeroOrMax)) {
       const nodes = nodesOf(group);
-      const unneeded = candidates.filter(({ member, isUnderused }) => member.group === group && isUnderused);
+      const unneeded = context.candidates.filter(({ member, isUnderused }) => member.group === group && isUnderused);
       const names = unneeded.map(({ member }) => nameOf(member));
       const staying = nodes.map(nameOf).find((name) => !names.includes(name));
       if (staying !== undefined) yield { kind: "hold", nodes: names, reason: heldWith(staying) };

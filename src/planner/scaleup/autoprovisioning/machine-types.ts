@@ -5,11 +5,11 @@ import { INSTANCE_TYPE_LABEL, labelOf } from "../../../model/labels.ts";
 import { getOrCreate } from "../../../scheduling/memo.ts";
 import { greedyPacking } from "../../binpacking/greedy.ts";
 import type { PlanContext } from "../../context.ts";
-import type { ProjectedCluster } from "../../simulation/projected-cluster.ts";
 import type { NodeGroupState } from "../../state/cluster-state.ts";
-import { withUsualLabels } from "../../state/prediction/usual-labels.ts";
+import { declaredTemplate } from "../../state/prediction/definition.ts";
 import { priceOf } from "../../state/price.ts";
-import { includesTaint, lastingTaints } from "../../state/taints.ts";
+import { includesTaint } from "../../state/taints.ts";
+import type { ScaleUpContext } from "../context.ts";
 import type { Demand } from "../equivalence-groups.ts";
 import { FitMatrix, kindOf, type NodeGroupOption } from "../fit-matrix.ts";
 import type { PlannedNodes } from "../planned-nodes.ts";
@@ -32,9 +32,10 @@ export function candidateGroupOf(
   model: NodeGroupState,
   { name, template, pricePerHour }: MachineType,
 ): NodeGroupState {
-  const declared = lastingTaints(template.taints, context.settings.health);
+  const declared = declaredTemplate(context, template);
   // What the model's nodes turned out to be tainted with, its copy's will be too.
-  const learned = model.template?.taints.filter((taint) => !includesTaint(declared, taint)) ?? [];
+  const learned = model.template?.taints.filter((taint) => !includesTaint(declared.taints, taint)) ?? [];
+  const predicted = { ...declared, taints: [...declared.taints, ...learned] };
   const group: NodeGroupState = {
     ...model,
     id: name,
@@ -45,13 +46,10 @@ export function candidateGroupOf(
     target: 0,
     members: [],
     samples: [],
-    template: {
-      ...template,
-      taints: [...declared, ...learned],
-      labels: withUsualLabels(context.cluster, template.labels),
-    },
+    declared,
+    template: predicted,
+    variants: [predicted],
   };
-  group.variants = group.template ? [group.template] : [];
   // Price rules name groups, and this one has no name yet.
   group.price = priceOf(group, []);
   return group;
@@ -88,7 +86,7 @@ function quote(matrix: FitMatrix, plannedNodes: PlannedNodes, groupOptions: read
  * already, it must also make the purchase clearly cheaper by itself.
  */
 export function chooseMachineType(
-  projected: ProjectedCluster,
+  { projected }: ScaleUpContext,
   plannedNodes: PlannedNodes,
   demand: Demand,
   candidateGroups: readonly NodeGroupState[],
@@ -105,8 +103,5 @@ export function chooseMachineType(
     const [before, after] = [quote(matrix, plannedNodes, real), quote(matrix, plannedNodes, [...real, best.option])];
     if (after.pods < before.pods || after.perHour > before.perHour * (1 - LEAST_SAVING)) return undefined;
   }
-  return {
-    machineType: best.option.group.id,
-    demand: matrix.demand.filter((_, item) => best.items.has(item)),
-  };
+  return { machineType: best.option.group.id, demand: matrix.demand.filter((_, item) => best.items.has(item)) };
 }

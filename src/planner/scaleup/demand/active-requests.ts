@@ -32,7 +32,7 @@ export interface ActiveRequest {
   readonly pods: readonly Pod[];
   readonly demand: Demand;
   /** Set while it waits to be tried again. */
-  readonly resting: RequestState | undefined;
+  readonly backoff: RequestState | undefined;
 }
 
 function isOurs({ settings }: PlanContext, { className, processorInstance }: ProvisioningRequest): boolean {
@@ -124,16 +124,16 @@ function activeRequestOf(
   if (progress.booked) progress.arrived = arrived;
   const setback = !progress.booked && !progress.purchase && progress.setback && afterSetback(context, progress.setback);
   if (setback) context.requeueAt(setback.retryMs);
-  const resting = setback && context.nowMs < setback.retryMs ? setback : undefined;
+  const backoff = setback && context.nowMs < setback.retryMs ? setback : undefined;
   const pods = templates.flatMap((template, i) => {
-    const count = Math.min((request.podSets[i]?.count ?? 0) - (arrived[i] ?? 0), resting ? 1 : MOST_VIRTUAL_PODS);
+    const count = Math.min((request.podSets[i]?.count ?? 0) - (arrived[i] ?? 0), backoff ? 1 : MOST_VIRTUAL_PODS);
     return virtualPods(`request-${request.uid}-${i}`, count, template);
   });
-  // Sorting pods into classes reads every pending pod, which a long queue of resting requests cannot afford.
-  const demand = resting
+  // Sorting pods into classes reads every pending pod, which a long queue of backed-off requests cannot afford.
+  const demand = backoff
     ? pods.map((sample) => ({ sample, shape: sample.shape, waiting: [sample], needsNewNode: false }))
     : equivalenceGroupsOf(context.cluster, pods);
-  return { request, progress, pods, demand, resting };
+  return { request, progress, pods, demand, backoff };
 }
 
 const turnOf = ({ progress }: ActiveRequest): number => (progress.booked ? 0 : progress.purchase ? 1 : 2);

@@ -58,11 +58,11 @@ function stepAt(ladder: Ladder, count: number): number {
 
 /** The resource in which a workload is measured against the slot: the one that the slot is mostly made of. */
 function leadingResource(slot: Resources): string {
-  const [cpu, stored] = [amountOf(slot, CPU), amountOf(slot, MEMORY)];
+  const [cpu, memory] = [amountOf(slot, CPU), amountOf(slot, MEMORY)];
   const device = gpuResourceOf(slot) ?? Object.keys(slot).find((name) => name.includes("/"));
   if (device) return device;
-  if (cpu + stored === 0) return Object.keys(slot)[0] ?? CPU;
-  return stored > cpu * BYTES_PER_MILLICORE ? MEMORY : CPU;
+  if (cpu + memory === 0) return Object.keys(slot)[0] ?? CPU;
+  return memory > cpu * BYTES_PER_MILLICORE ? MEMORY : CPU;
 }
 
 /** Rounds up, but not for the error of a binary fraction: 21 / 0.7 is 30. */

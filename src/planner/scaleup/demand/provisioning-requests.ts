@@ -58,12 +58,12 @@ export class Requests {
   provide(planner: ScaleUpPlanner): void {
     let tries = 0;
     for (const active of this.#activeRequests) {
-      const { request, progress, resting } = active;
+      const { request, progress, backoff } = active;
       if (progress.booked) {
         this.#settle(request, this.#keepBooking(planner, active));
-      } else if (resting) {
+      } else if (backoff) {
         if (request.className === ATOMIC_CLASS) planner.provisioner.noteUnmet(active.demand);
-        this.#settle(request, resting);
+        this.#settle(request, backoff);
       } else if (progress.purchase || tries++ < MOST_NEW_PER_PASS) {
         this.#settle(request, this.#try(planner, active));
       } else {

@@ -23,11 +23,7 @@ function digestsOf({ labels, capacity, allocatable, taints, attachLimits = {}, d
 }
 
 /** The definition, without passing taints and with the labels that every node gets. */
-export function declaredTemplate(
-  { cluster, settings }: PlanContext,
-  { reading: { template } }: NodeGroupState,
-): NodeTemplate | undefined {
-  if (!template) return undefined;
+export function declaredTemplate({ cluster, settings }: PlanContext, template: NodeTemplate): NodeTemplate {
   const taints = lastingTaints(template.taints, settings.health);
   return { ...template, taints, labels: withUsualLabels(cluster, template.labels) };
 }
@@ -64,16 +60,14 @@ export function carryOver(learned: LearnedTemplate, declared: NodeTemplate, keep
 }
 
 /** On a change of definition, gives up what was learned of the parts that it covers. */
-export function noteDefinition(context: PlanContext, group: NodeGroupState): void {
-  const { reading, stored } = group;
-  if (!reading.template) return;
-  const { whole, size } = getOrCreate(digests, reading.template, () => digestsOf(reading.template as NodeTemplate));
+export function noteDefinition(context: PlanContext, { reading, declared, stored }: NodeGroupState): void {
+  if (!reading.template || !declared) return;
+  const { whole, size } = getOrCreate(digests, reading.template, digestsOf);
   const before = stored.definition;
   if (before?.digest === whole && before.size === size) return;
   const changed = before !== undefined && before.digest !== whole;
   stored.definition = { digest: whole, size, changedMs: changed ? context.nowMs : (before?.changedMs ?? 0) };
-  const declared = changed && declaredTemplate(context, group);
-  if (!declared) return;
+  if (!changed) return;
   stored.learned = stored.learned && carryOver(stored.learned, declared, before.size === size);
   stored.mispredictions = undefined;
   stored.trials = undefined;

@@ -37,17 +37,13 @@ function completed(first: Kinds, second: Kinds = []): Kinds {
  * Each driver's devices, from the newest of the samples that shows any. A driver takes its slices away when it
  * restarts, so what was known stays, until a new node goes through its whole start without it.
  */
-export function learnDevices(
-  { cluster, stored }: PlanContext,
-  group: NodeGroupState,
-  samples: readonly Node[],
-): Kinds | undefined {
-  const late = samples.findIndex(({ key }) => stored.startups.get(key)?.state === "late");
+export function learnDevices(context: PlanContext, group: NodeGroupState, samples: readonly Node[]): Kinds | undefined {
+  const late = samples.findIndex(({ key }) => context.stored.startups.get(key)?.state === "late");
   let kinds: Kinds = [];
   for (const { key } of late < 0 ? samples : samples.slice(0, late + 1)) {
     const known = driversIn(kinds);
-    const news = [...publishedBy(cluster, key)].filter(([driver]) => !known.has(driver));
-    kinds = [...kinds, ...news.flatMap(([, groups]) => describeDevices(groups))];
+    const news = [...publishedBy(context.cluster, key)].filter(([driver]) => !known.has(driver));
+    kinds = [...kinds, ...news.flatMap(([, pools]) => describeDevices(pools))];
   }
   if (late < 0) kinds = completed(kinds, group.stored.learned?.template.devices);
   return kinds.length > 0 ? kinds : undefined;
@@ -76,13 +72,9 @@ export const devicesServe = (cluster: Cluster, node: Node, resource: string): bo
  * A cloud declares a machine's GPUs as a resource, whatever offers them. Where the devices serve that resource and no
  * node has a plugin for it, it is dropped, or each GPU would count twice.
  */
-export function withDevices(
-  context: PlanContext,
-  group: NodeGroupState,
-  template: NodeTemplate | undefined,
-): NodeTemplate | undefined {
+export function withDevices(context: PlanContext, group: NodeGroupState, template: NodeTemplate): NodeTemplate {
   const devices = expectedOf(context, group);
-  if (!template || devices.length === 0) return template;
+  if (devices.length === 0) return template;
   const isServed = (resource: string): boolean =>
     someServe(context.cluster, resource, () => devices.flatMap(eachDeclared)) &&
     !group.members.some(({ node }) => amountOf(node.allocatable, resource) > 0);

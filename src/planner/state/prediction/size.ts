@@ -13,6 +13,7 @@ import {
   sumResources,
 } from "../../../model/resources.ts";
 import { ownerResourceOf } from "../../../model/workloads.ts";
+import type { NodeGroupState } from "../cluster-state.ts";
 import type { Samples } from "./samples.ts";
 
 /** The firmware and the kernel keep less than this share of a machine, so a larger gap means another machine. */
@@ -20,10 +21,7 @@ const SAME_MACHINE_SHARE = 0.1;
 /** Overhead is read from the pods of the newest few nodes. */
 export const OVERHEAD_SAMPLES = 3;
 
-export type Size = Pick<
-  NodeTemplate,
-  "capacity" | "allocatable" | "staticRequests" | "daemonRequests" | "attachLimits"
->;
+type Size = Pick<NodeTemplate, "capacity" | "allocatable" | "staticRequests" | "daemonRequests" | "attachLimits">;
 
 export const isLargerMachine = (a: Resources, b: Resources, name: string): boolean =>
   amountOf(a, name) * (1 - SAME_MACHINE_SHARE) > amountOf(b, name);
@@ -67,26 +65,21 @@ function overheadOf(cluster: Cluster, nodes: readonly Node[], counts: (pod: Pod)
   return leastOf(nodes.slice(0, OVERHEAD_SAMPLES).map(requestsOn));
 }
 
-/** `mixed` says that the cloud chooses the instance type, so the declared one may come whatever has come so far. */
-export function learnSize(
-  cluster: Cluster,
-  { all }: Samples,
-  declared: NodeTemplate | undefined,
-  mixed: boolean,
-): Size {
+export function learnSize(cluster: Cluster, { declared, reading }: NodeGroupState, { all }: Samples): Size {
   const isSmallerThan = (node: Node): boolean =>
     [CPU, MEMORY].some((name) => declared && isLargerMachine(node.capacity, declared.capacity, name));
-  const machines = mixed && declared && all.every(isSmallerThan) ? [...all, declared] : all;
+  // Where the cloud chooses the instance type, the declared one may come whatever has come so far.
+  const isMixed = (reading.instanceTypes?.length ?? 0) > 1;
+  const machines = isMixed && declared && all.every(isSmallerThan) ? [...all, declared] : all;
   const daemonRequests = overheadOf(cluster, all, (pod) => isForeignDaemon(cluster, pod));
+  const offeredOf = (field: "capacity" | "allocatable"): Resources =>
+    offered(
+      machines.map((machine) => machine[field]),
+      declared?.[field],
+    );
   return {
-    capacity: offered(
-      machines.map(({ capacity }) => capacity),
-      declared?.capacity,
-    ),
-    allocatable: offered(
-      machines.map(({ allocatable }) => allocatable),
-      declared?.allocatable,
-    ),
+    capacity: offeredOf("capacity"),
+    allocatable: offeredOf("allocatable"),
     staticRequests: overheadOf(cluster, all, ({ traits }) => traits.mirror),
     daemonRequests: Object.keys(daemonRequests).length > 0 ? daemonRequests : undefined,
     attachLimits: {

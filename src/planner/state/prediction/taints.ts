@@ -1,7 +1,6 @@
 /** Which taints the next node will have. People and termination handlers taint running nodes, which teaches nothing. */
 
 import { MINUTE_MS } from "../../../model/duration.ts";
-import type { NodeTemplate } from "../../../model/group.ts";
 import type { Node } from "../../../model/node.ts";
 import { taintFact } from "../../../model/prediction.ts";
 import type { Taint } from "../../../model/taints.ts";
@@ -13,12 +12,7 @@ import type { Samples } from "./samples.ts";
 /** Nodes that join this close together were made alike. */
 const ONE_LAUNCH_MS = MINUTE_MS;
 
-export function learnTaints(
-  context: PlanContext,
-  { stored }: NodeGroupState,
-  samples: Samples,
-  declared: NodeTemplate | undefined,
-): Taint[] {
+export function learnTaints(context: PlanContext, { stored, declared }: NodeGroupState, samples: Samples): Taint[] {
   const { all, born, fresh, previous } = samples;
   const isGroups = (taint: Taint): boolean => {
     const bears = (node: Node): boolean => includesTaint(node.taints, taint);

@@ -1,7 +1,6 @@
 /** A group's next node is predicted from its definition and corrected by its real nodes. */
 import type { NodeTemplate } from "../../../model/group.ts";
 import { labelOf } from "../../../model/labels.ts";
-import type { Node } from "../../../model/node.ts";
 import {
   type FactSource,
   type LearnedFact,
@@ -15,7 +14,7 @@ import type { PlanContext } from "../../context.ts";
 import type { NodeGroupState } from "../cluster-state.ts";
 import { includesTaint, lastingTaints } from "../taints.ts";
 import { learnCapabilities } from "./capabilities.ts";
-import { carryOver, declaredTemplate } from "./definition.ts";
+import { carryOver } from "./definition.ts";
 import { learnDevices, withDevices } from "./devices.ts";
 import { learnLabels } from "./labels.ts";
 import { isOfDefinition, type Samples, samplesOf, workingNodesOf } from "./samples.ts";
@@ -24,13 +23,9 @@ import { learnTaints } from "./taints.ts";
 import { learnZones, variantsOf } from "./zones.ts";
 
 /** The ids of the facts in which a template departs from the definition. */
-function departuresOf(
-  { reading }: NodeGroupState,
-  template: NodeTemplate,
-  declared: NodeTemplate | undefined,
-): string[] {
+function departuresOf(group: NodeGroupState, template: NodeTemplate, declared = group.declared): string[] {
   const { labels = {}, taints = [], allocatable = {} } = declared ?? {};
-  const keys = Object.keys({ ...template.labels, ...reading.template?.labels });
+  const keys = Object.keys({ ...template.labels, ...group.reading.template?.labels });
   const isResized = Object.entries(template.allocatable).some(
     ([name, amount]) => !declared || (name in allocatable && amount !== allocatable[name]),
   );
@@ -41,18 +36,13 @@ function departuresOf(
   ];
 }
 
-function learn(
-  context: PlanContext,
-  group: NodeGroupState,
-  samples: Samples,
-  declared: NodeTemplate | undefined,
-): LearnedTemplate {
+function learn(context: PlanContext, group: NodeGroupState, samples: Samples): LearnedTemplate {
   const { all, born, previous } = samples;
   const devices = learnDevices(context, group, all);
   const template = {
     ...learnLabels(samples),
-    taints: learnTaints(context, group, samples, declared),
-    ...learnSize(context.cluster, samples, declared, (group.reading.instanceTypes?.length ?? 0) > 1),
+    taints: learnTaints(context, group, samples),
+    ...learnSize(context.cluster, group, samples),
     ...learnCapabilities(context.cluster, samples),
     ...(devices && { devices }),
   };
@@ -66,7 +56,7 @@ function learn(
   return {
     template,
     evidence: {
-      sources: Object.fromEntries(departuresOf(group, template, declared).map((fact) => [fact, sourceOf(fact)])),
+      sources: Object.fromEntries(departuresOf(group, template).map((fact) => [fact, sourceOf(fact)])),
       sinceMs,
       nodes: Math.max(all.length, previous?.evidence.nodes ?? 0),
       newestMs: Math.max(all[0].createdMs, previous?.evidence.newestMs ?? 0),
@@ -75,25 +65,18 @@ function learn(
   };
 }
 
-function relearn(
-  context: PlanContext,
-  group: NodeGroupState,
-  declared: NodeTemplate | undefined,
-): LearnedTemplate | undefined {
+function relearn(context: PlanContext, group: NodeGroupState): LearnedTemplate | undefined {
+  const { declared } = group;
   const { learned } = group.stored;
   const working = workingNodesOf(group);
   const current = working.filter((node) => isOfDefinition(context, group, node));
   const samples = samplesOf(context, current, learned);
   group.samples = samples?.all ?? [];
-  if (samples) return { ...learn(context, group, samples, declared), zones: learnZones(current, learned) };
+  if (samples) return { ...learn(context, group, samples), zones: learnZones(current, learned) };
 
   const outdated = learned?.evidence ? undefined : samplesOf(context, working);
-  if (outdated && declared) {
-    return {
-      ...carryOver(learn(context, group, outdated, declared), declared, false),
-      zones: learnZones(working, learned),
-    };
-  }
+  if (outdated && declared)
+    return { ...carryOver(learn(context, group, outdated), declared, false), zones: learnZones(working, learned) };
   if (!learned || group.members.length > 0) return learned;
   const orphanedMs = learned.orphanedMs ?? context.nowMs;
   return context.nowMs < orphanedMs + context.settings.scaleUp.templateLifeMs ? { ...learned, orphanedMs } : undefined;
@@ -101,15 +84,14 @@ function relearn(
 
 /** With nothing else to go by, even a cordoned or broken node shows the size of the next. */
 function fromAnyNode(context: PlanContext, group: NodeGroupState): NodeTemplate | undefined {
-  const nodes: Node[] = group.members.map(({ node }) => node).filter((node) => amountOf(node.allocatable, CPU) > 0);
+  const nodes = group.members.map(({ node }) => node).filter((node) => amountOf(node.allocatable, CPU) > 0);
   const samples = samplesOf(context, nodes);
-  return samples && learn(context, group, samples, undefined).template;
+  return samples && learn(context, group, samples).template;
 }
 
 /** Sets the group's template and its variants, and remembers what its nodes show. */
 export function predictTemplate(context: PlanContext, group: NodeGroupState): void {
-  const declared = declaredTemplate(context, group);
-  const learned = relearn(context, group, declared);
+  const learned = relearn(context, group);
   group.stored.learned = learned;
   if (learned) group.stored.forgottenTaints = undefined;
   // A taint that was learned may have been named in --status-taint since.
@@ -117,20 +99,16 @@ export function predictTemplate(context: PlanContext, group: NodeGroupState): vo
     ...learned.template,
     taints: lastingTaints(learned.template.taints, context.settings.health),
   };
-  const template = withDevices(context, group, lasting ?? declared ?? fromAnyNode(context, group));
-  group.variants = template ? variantsOf(group, template) : [];
+  const template = lasting ?? group.declared ?? fromAnyNode(context, group);
+  group.variants = template ? variantsOf(group, withDevices(context, group, template)) : [];
   group.template = group.variants[0];
 }
 
 /** Each fact about the group's next node that its definition does not give. */
-export function learnedFactsOf(context: PlanContext, group: NodeGroupState): LearnedFact[] {
+export function learnedFactsOf(group: NodeGroupState): LearnedFact[] {
+  const { declared, reading } = group;
   const { learned } = group.stored;
   if (learned?.evidence) return Object.entries(learned.evidence.sources).map(([id, source]) => ({ id, source }));
-  if (learned)
-    return departuresOf(group, learned.template, declaredTemplate(context, group)).map((id) => ({
-      id,
-      source: "old-nodes",
-    }));
-  const declared = declaredTemplate(context, group);
-  return declared ? departuresOf(group, declared, group.reading.template).map((id) => ({ id, source: "assumed" })) : [];
+  if (learned) return departuresOf(group, learned.template).map((id) => ({ id, source: "old-nodes" }));
+  return declared ? departuresOf(group, declared, reading.template).map((id) => ({ id, source: "assumed" })) : [];
 }

@@ -44,7 +44,7 @@ export type DueCandidate = Candidate & { readonly due: DueNode };
 
 /** The candidates that are in line for this cause. */
 export const dueCandidates = ({ candidates, stored }: MethodInput, cause: LifecycleCause): DueCandidate[] =>
-  candidates.flatMap((candidate) => {
+  (stored.dueNodes.size > 0 ? candidates : []).flatMap((candidate) => {
     const due = stored.dueNodes.get(nameOf(candidate.member));
     return due?.cause === cause && due.inLine ? [{ ...candidate, due }] : [];
   });

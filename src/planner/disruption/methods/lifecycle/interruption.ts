@@ -4,7 +4,6 @@
  */
 import { MINUTE_MS } from "../../../../model/duration.ts";
 import { interruptionOf } from "../../../state/interruptions.ts";
-import type { Proposal } from "../../ledger.ts";
 import type { Method } from "../../method.ts";
 import { nameOf } from "../../nodes.ts";
 import { type Cause, gracefulDrain, held } from "./cause.ts";
@@ -47,7 +46,7 @@ export const drainInterrupted: Method = {
           ignoresCooldown: true,
           replacements: hasTimeToKeepMinimum ? [member.group] : [],
           policy: { ...drain, withoutRoom: true },
-        } satisfies Proposal;
+        };
       }
     }
   },

@@ -51,10 +51,10 @@ export function findRoom(
     }
     return { replacements, destinations: [...destinations] };
   };
-  const roomIn = (seller: NodeGroupState): Room | undefined => {
+  const roomIn = (source: NodeGroupState): Room | undefined => {
     let room: Room | undefined;
-    for (let count = 1; !room && count <= Math.min(MOST_REPLACEMENTS, ledger.surgeRoomIn(seller)); count++)
-      room = roomWith(Array.from({ length: count }, () => seller));
+    for (let count = 1; !room && count <= Math.min(MOST_REPLACEMENTS, ledger.surgeRoomIn(source)); count++)
+      room = roomWith(Array.from({ length: count }, () => source));
     return room;
   };
 
