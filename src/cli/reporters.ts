@@ -12,9 +12,10 @@ import { Health } from "../report/health.ts";
 import { probeRoutes, type Routes } from "../report/http.ts";
 import { MetricsReporter } from "../report/metrics/reporter.ts";
 import { allOf } from "../report/observers.ts";
-import { SetupEncoder } from "../report/status/setup.ts";
-import { StatusWriter } from "../report/status/writer.ts";
+import { SETUP_KEY, SetupEncoder } from "../report/status/setup.ts";
+import { type OwnKeys, StatusWriter } from "../report/status/writer.ts";
 import type { Flags } from "./flags/parse.ts";
+import type { History } from "./history.ts";
 import { plannerFlagsOf } from "./planner-flags.ts";
 import { VERSION } from "./version.ts";
 
@@ -25,6 +26,7 @@ export interface ReporterContext {
   /** What keeps this process from its work, for the health check. */
   readonly problem: () => string | undefined;
   readonly missingRight?: () => string | undefined;
+  readonly history?: History;
 }
 
 export interface Reporters {
@@ -51,13 +53,16 @@ async function snapshotsFor(flags: Flags, clock: Clock): Promise<SnapshotRoute |
 
 export async function createReporters(
   flags: Flags,
-  { cluster, clock, log, problem, missingRight }: ReporterContext,
+  { cluster, clock, log, problem, missingRight, history }: ReporterContext,
 ): Promise<Reporters> {
   const board = await boardFor(flags, clock);
-  const decisions = board?.tap(log) ?? log;
+  const shown = board?.tap(log) ?? log;
+  const decisions = history?.recorder.tap(shown) ?? shown;
   const dryRun = flags["dry-run"] ? new DryRunReport(decisions) : undefined;
   const setup = new SetupEncoder(plannerFlagsOf(flags));
-  const status = flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log, setup) : undefined;
+  const ownKeys: OwnKeys = (pass) => ({ [SETUP_KEY]: setup.encode(pass), ...history?.statusKeys() });
+  const status =
+    flags["write-status-configmap"] && !dryRun ? new StatusWriter(cluster, clock, log, ownKeys) : undefined;
   const batch = dryRun ? undefined : new BatchStatusWriter({ cluster, clock, log });
   const events = new EventReporter({
     cluster,
@@ -86,6 +91,7 @@ export async function createReporters(
   const snapshots = await snapshotsFor(flags, clock);
   const observers = [
     health,
+    history?.recorder,
     new DecisionLog(decisions, clock),
     metrics,
     dryRun ?? events,
@@ -100,7 +106,12 @@ export async function createReporters(
       log,
     ),
     metrics,
-    routes: new Map([...probeRoutes(health, metrics), ...profiling, ...(snapshots?.routes ?? [])]),
+    routes: new Map([
+      ...probeRoutes(health, metrics),
+      ...profiling,
+      ...(snapshots?.routes ?? []),
+      ...(history?.routes ?? []),
+    ]),
     async serveDashboard(signal) {
       const address = flags["dashboard-address"];
       if (!board || !address) return;
@@ -111,7 +122,7 @@ export async function createReporters(
       health.lead();
       batch?.lead(signal);
       if (dryRun) signal.addEventListener("abort", () => log.info(dryRun.summary), { once: true });
-      await status?.run(signal);
+      await Promise.all([status?.run(signal), history?.lead(signal)]);
     },
   };
 }

@@ -129,6 +129,7 @@ export class Controller {
     for (;;) {
       // Each reading of the cloud brings a pass, so this limit is reached only while one hangs.
       await this.#debouncer.untilNextPass(2 * scanIntervalMs, signal);
+      if (this.#options.beforePass) await this.#options.beforePass(signal);
       if (awaitsCel(cluster.state)) await loadCel();
       const startedMs = clock.now();
       const problem = cluster.problem();

@@ -20,6 +20,8 @@ export interface ControllerOptions {
   readonly storesState: boolean;
   /** What warnings call that ConfigMap. */
   readonly statusName?: string | undefined;
+  /** Awaited before each pass. A replay of a large cluster lets passes run only so often. */
+  readonly beforePass?: ((signal: AbortSignal) => Promise<void>) | undefined;
   /** Plans are reported and not carried out. */
   readonly dryRun?: boolean | undefined;
 }

@@ -144,6 +144,8 @@ export interface Pod {
   readonly scheduling: "unschedulable" | "gated" | "untried" | "other";
   /** The resourceVersion of an unschedulable pod. It hints at the order of the scheduler's queue, and at nothing else. */
   readonly triedRevision?: number | undefined;
+  /** The reason of its DisruptionTarget condition, which says what is ending it. Only the history reads it. */
+  readonly disruption?: string | undefined;
 }
 
 /** What sets one pod that Bellows predicts apart from another. */

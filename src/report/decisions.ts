@@ -1,17 +1,20 @@
 import { HOUR_MS } from "../model/duration.ts";
-import type { Action } from "../model/plan.ts";
+import type { Action, Plan } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
 import type { Activity, Observer, Pass } from "../ports/observer.ts";
-import { keptNodesIn, stuckPodsIn } from "./findings.ts";
+import { isUnneeded, keptNodesIn, stuckPodsIn } from "./findings.ts";
+import { movesBegun } from "./moves.ts";
 import { Recent } from "./recent.ts";
 import { describeStall, StallTracker } from "./stall.ts";
 import { STALL_REASON, StandingFaults } from "./standing-faults.ts";
 import { describeSetback, describeWrite, isFailure, podsText } from "./wording/action.ts";
+import { describeMove } from "./wording/move.ts";
 import { explainNode, REMOVAL_CAUSES } from "./wording/node.ts";
 import { counted, failureText, sentence, span } from "./wording/phrases.ts";
 import { explainPod } from "./wording/pod.ts";
+import { nodeTopic } from "./wording/topics.ts";
 
 const VERBS = { grow: "grow", trim: "lower the size of", remove: "delete machines of" };
 // Every ordinary scale-up and scale-down passes through these.
@@ -24,6 +27,7 @@ export class DecisionLog implements Observer {
   readonly #standing = new Recent(HOUR_MS);
   readonly #stalls = new StallTracker();
   readonly #faults: StandingFaults;
+  #plan: Plan | undefined;
 
   constructor(log: Log, clock: Clock) {
     this.#log = log;
@@ -46,6 +50,14 @@ export class DecisionLog implements Observer {
         { group, code: failure.code },
       );
     }
+    for (const move of movesBegun(this.#plan, pass.plan, pass.nowMs)) {
+      const fields = { action: "move", cause: move.cause, nodes: move.nodes.join(",") };
+      this.#log.info(`${describeMove(move)}.`, {
+        ...fields,
+        savingPerHour: Number((move.oldPerHour - move.newPerHour).toFixed(4)),
+      });
+    }
+    this.#plan = pass.plan;
     for (const action of pass.plan.actions) this.#logAction(action, pass);
     this.#logFindings(pass);
   }
@@ -71,7 +83,7 @@ export class DecisionLog implements Observer {
       case "drain-started": {
         const { node, group, cause, pods } = activity;
         const evicting = pods.length > 0 ? `; evicting ${podsText(pods)}` : "";
-        const fields = { action: "drain", node, group, cause };
+        const fields = { action: "drain", node, group, cause, pods: pods.length };
         return log.info(`Removing ${node} of ${group} because ${REMOVAL_CAUSES[cause]}${evicting}.`, fields);
       }
       case "evicted":
@@ -117,8 +129,12 @@ export class DecisionLog implements Observer {
       case "mark-candidate": {
         const { node, sinceMs } = action;
         const reason = plan.nodes.get(node)?.reason;
-        if (sinceMs === undefined || !reason || !this.#isNew(`candidate ${node}`)) return;
-        return log.info(`Marking ${node}: ${explainNode(reason, nowMs).cause}.`, { ...fields, node });
+        if (sinceMs === undefined || !reason) return;
+        // Consolidation marks many nodes that it may never move. A move has its own line.
+        const level = isUnneeded(reason) ? "info" : "debug";
+        if (!this.#isNew(`candidate ${level} ${node}`)) return;
+        const cause = nodeTopic(reason).id;
+        return log[level](`Marking ${node}: ${explainNode(reason, nowMs).cause}.`, { ...fields, node, cause });
       }
       case "ask-expander":
         return log.debug(`Asking the expander about ${counted(action.options.length, "group")}.`, fields);

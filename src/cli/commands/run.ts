@@ -26,6 +26,7 @@ import { controlPlaneFrom } from "../control-plane.ts";
 import { type Flags, noticesAbout } from "../flags/parse.ts";
 import { readFlag } from "../flags/syntax.ts";
 import { oneOf } from "../flags/types.ts";
+import { createHistory } from "../history.ts";
 import { asLeader } from "../leadership.ts";
 import { Liveness } from "../liveness/liveness.ts";
 import { createLogger } from "../log/logger.ts";
@@ -77,10 +78,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   const optionalKinds = optionalKindsOf(settings, controlPlane);
   const watched = new KubeCluster({ client, namespace: flags.namespace, statusName, optionalKinds, log, clock });
   watched.state.controlPlane = controlPlane;
-  const cluster: ClusterPort = new GuardedCluster(watched, {
-    clock,
-    observer: { happened: (activity) => reporters.observer.happened(activity) },
-  });
+  const troubles: Pick<Observer, "happened"> = { happened: (activity) => reporters.observer.happened(activity) };
+  const cluster: ClusterPort = new GuardedCluster(watched, { clock, observer: troubles });
 
   let leaseRefusal: string | undefined;
   const reporters = await createReporters(flags, {
@@ -89,6 +88,7 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
     log,
     problem: () => cluster.problem(),
     missingRight: () => leaseRefusal ?? watched.missingRight(),
+    history: await createHistory(flags, { cluster, clock, log, observer: troubles }),
   });
   const liveness = new Liveness({ client, log, userAgent: kube.userAgent, maxSilenceMs: flags["max-inactivity"] });
   await liveness.serve(flags.address, reporters.routes, stop);

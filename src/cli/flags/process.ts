@@ -1,12 +1,14 @@
 /** The flags that run the process. */
 
+import { MIB } from "../../model/quantity.ts";
 import { inert, ops, own, tuning } from "./flag.ts";
 import { fileVerbosity, listenAddress, privateAddress, severity, sourceLine } from "./formats.ts";
-import { bool, bytes, count, duration, float, int, listOf, oneOf, positiveDuration, string } from "./types.ts";
+import { bool, bytes, count, duration, float, int, listOf, oneOf, positiveDuration, string, where } from "./types.ts";
 
 export const PROTOBUF = "application/vnd.kubernetes.protobuf";
 
 const contentType = { ...oneOf(PROTOBUF, "application/json"), name: "string" };
+const historySize = where(bytes, (size) => size >= MIB, "is less than 1Mi");
 
 // biome-ignore format: one flag a line
 export const KUBERNETES = {
@@ -31,6 +33,8 @@ export const KUBERNETES = {
 export const REPORTING = {
   "address": ops(listenAddress, ":8085", "Where /metrics and /health-check are served."),
   "dashboard-address": own(privateAddress, "", "Where the dashboard is served. It shows pod names, so it is off unless given, and a port alone means loopback."),
+  "history-dir": own(string, "", "A directory in which to record the cluster and the decisions, for explain, replay, advise and cost."),
+  "history-max-size": own(historySize, "1Gi", "The most room that the history takes. The oldest part is dropped first."),
   "max-inactivity": ops(duration, "10m", "The health check fails when the loop has been silent for this long."),
   "max-failing-time": ops(duration, "15m", "The health check fails when no pass has succeeded for this long."),
   "max-startup-time": ops(duration, "20m", "The time allowed for the first pass. It is never less than those two."),

@@ -124,6 +124,11 @@ function phaseOf({ status }: ApiPod): Pod["phase"] {
   return !status?.phase || status.phase === "Pending" ? "pending" : "running";
 }
 
+function disruptionOf({ status }: ApiPod): string | undefined {
+  const condition = conditionOf(status?.conditions, "DisruptionTarget");
+  return condition?.status === "True" && condition.reason ? shareText(condition.reason) : undefined;
+}
+
 export function projectPod(pod: ApiPod): Pod {
   const { metadata, spec, status } = pod;
   if (!Array.isArray(spec?.containers)) throw new Error("spec.containers is missing");
@@ -148,6 +153,7 @@ export function projectPod(pod: ApiPod): Pod {
     ready: holds(status?.conditions, "Ready"),
     scheduling,
     triedRevision: (scheduling === "unschedulable" && Number(metadata?.resourceVersion)) || undefined,
+    disruption: disruptionOf(pod),
   };
 }
 

@@ -5,7 +5,7 @@ import type { Log } from "../../ports/log.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { describeStall, StallTracker } from "../stall.ts";
 import { StatusRenderer } from "./document.ts";
-import { ALIVE_ANNOTATION, SETUP_KEY, type SetupEncoder } from "./setup.ts";
+import { ALIVE_ANNOTATION } from "./setup.ts";
 import { summarize } from "./summary.ts";
 
 const SHORTEST_GAP_MS = SECOND_MS;
@@ -13,11 +13,14 @@ const RETRY_MS = 10 * SECOND_MS;
 // Short of a minute, so that a slow write still lands within one.
 const LONGEST_GAP_MS = 50 * SECOND_MS;
 
-function withSetup(document: StatusDocument, setup: string | undefined, nowMs: number): StatusDocument {
-  if (setup === undefined) return document;
+/** Gives Bellows's own keys of the ConfigMap. One that is left out stays as it is. */
+export type OwnKeys = (pass: Pass) => StatusDocument["data"];
+
+function withOwnKeys(document: StatusDocument, own: StatusDocument["data"] | undefined, nowMs: number): StatusDocument {
+  if (own === undefined) return document;
   return {
     annotations: { ...document.annotations, [ALIVE_ANNOTATION]: new Date(nowMs).toISOString() },
-    data: { ...document.data, [SETUP_KEY]: setup },
+    data: { ...document.data, ...own },
   };
 }
 
@@ -26,7 +29,7 @@ export class StatusWriter implements Observer {
   readonly #cluster: Pick<ClusterPort, "writeStatus" | "problem">;
   readonly #clock: Clock;
   readonly #log: Log;
-  readonly #setup: SetupEncoder | undefined;
+  readonly #ownKeys: OwnKeys | undefined;
   readonly #renderer = new StatusRenderer();
   readonly #stalls = new StallTracker();
   #pass: Pass | undefined;
@@ -34,11 +37,11 @@ export class StatusWriter implements Observer {
   #written = { content: "", atMs: -Infinity };
   #failing = false;
 
-  constructor(cluster: Pick<ClusterPort, "writeStatus" | "problem">, clock: Clock, log: Log, setup?: SetupEncoder) {
+  constructor(cluster: Pick<ClusterPort, "writeStatus" | "problem">, clock: Clock, log: Log, ownKeys?: OwnKeys) {
     this.#cluster = cluster;
     this.#clock = clock;
     this.#log = log;
-    this.#setup = setup;
+    this.#ownKeys = ownKeys;
   }
 
   passed(pass: Pass): void {
@@ -72,13 +75,13 @@ export class StatusWriter implements Observer {
     const summary = this.#pass && summarize(this.#pass.plan);
     const stall = this.#stalls.current;
     const message = stall ? describeStall(stall) : summary ? undefined : this.#cluster.problem();
-    const setup = this.#pass && this.#setup?.encode(this.#pass);
-    const content = JSON.stringify([summary, message, setup]);
+    const own = this.#pass && this.#ownKeys?.(this.#pass);
+    const content = JSON.stringify([summary, message, own]);
     const fresh = Math.abs(nowMs - this.#written.atMs) < LONGEST_GAP_MS;
     if (content === this.#written.content && fresh && !this.#failing) return;
 
     const document = this.#renderer.render({ summary, message, probedMs: this.#pass?.nowMs ?? nowMs }, nowMs);
-    const outcome = await this.#cluster.writeStatus(withSetup(document, setup, nowMs), signal);
+    const outcome = await this.#cluster.writeStatus(withOwnKeys(document, own, nowMs), signal);
     if (outcome.kind === "failed" && !this.#failing && !signal.aborted) {
       this.#log.warn(`The status ConfigMap cannot be written: ${outcome.message}`);
     }

@@ -25,7 +25,7 @@ const PRICE_SOURCES: Record<Price["source"], string> = {
 export const priceText = ({ perHour, source }: Price, nodes = 1): string =>
   `${dollars(perHour * nodes)} an hour (${PRICE_SOURCES[source]})`;
 
-const PURPOSES: Record<Grow["why"], string> = {
+export const PURPOSES: Record<Grow["why"], string> = {
   pods: "for pods that need room",
   "min-size": "to reach its minimum",
   "scheduled-minimum": "to reach its scheduled minimum",

@@ -1,0 +1,40 @@
+import { openHistory } from "../reader.ts";
+import type { HistoryRecord } from "../records.ts";
+import { concernsNode, nodeStory } from "./node.ts";
+import { concernsPod, podStory } from "./pod.ts";
+import type { Story, Subject } from "./story.ts";
+
+export const concerns = ({ kind, name }: Subject, record: HistoryRecord): boolean =>
+  kind === "node" ? concernsNode(name, record) : concernsPod(name, record);
+
+/** Undefined when the records do not show the subject. */
+export function tellStory(subject: Subject, records: readonly HistoryRecord[], nowMs: number): Story | undefined {
+  const own = records.filter((record) => concerns(subject, record));
+  return (subject.kind === "node" ? nodeStory : podStory)(subject.name, own, nowMs);
+}
+
+export interface Excerpt {
+  readonly records: readonly HistoryRecord[];
+  readonly fromMs: number;
+  readonly toMs: number;
+  readonly notes: readonly string[];
+}
+
+/** The records of a directory that concern one node or pod. */
+export async function readExcerpt(
+  directory: string,
+  subject: Subject,
+  onProgress?: (share: number) => void,
+): Promise<Excerpt> {
+  const podName = subject.name.split("/").at(-1);
+  const reader = await openHistory(
+    directory,
+    subject.kind === "node" ? { kinds: ["verdicts"] } : { kinds: ["pods", "waits"], podName },
+  );
+  const records: HistoryRecord[] = [];
+  for await (const record of reader) {
+    if (concerns(subject, record)) records.push(record);
+    if (record.kind === "sample") onProgress?.(reader.progress);
+  }
+  return { records, fromMs: reader.startMs, toMs: reader.atMs, notes: reader.notes };
+}
