@@ -31,7 +31,7 @@ export type Misfit =
   | {
       readonly rule: "volume";
       readonly claim: string;
-      readonly why: "missing" | "unbound" | "in-use" | "elsewhere" | "no-provisioner" | "no-capacity";
+      readonly why: "missing" | "unread" | "unbound" | "in-use" | "elsewhere" | "no-provisioner" | "no-capacity";
     }
   | { readonly rule: "attach-limit"; readonly driver: string; readonly limit: number }
   | { readonly rule: "disk-conflict"; readonly disk: string }
@@ -41,4 +41,6 @@ export type Misfit =
       readonly claim: string;
       readonly detail: string;
       readonly barren?: boolean | undefined;
+      /** A kind of object that the answer depends on could not be listed. */
+      readonly unread?: boolean | undefined;
     };

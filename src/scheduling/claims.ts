@@ -10,7 +10,7 @@ export type ClaimNeed = { readonly name: string } & (
   | { readonly kind: "bound"; readonly claim: Claim; readonly volume: Volume }
   /** WaitForFirstConsumer: it is bound once the pod has a node. */
   | { readonly kind: "waiting"; readonly claim: Claim; readonly storageClass: StorageClass }
-  | { readonly kind: "blocked"; readonly why: "missing" | "unbound" }
+  | { readonly kind: "blocked"; readonly why: "missing" | "unread" | "unbound" }
 );
 
 export const claimKeyOf = (pod: Pod, use: VolumeUse): string => `${pod.shape.namespace}/${use.claim}`;
@@ -25,14 +25,15 @@ function needOf(cluster: Cluster, pod: Pod, use: VolumeUse): ClaimNeed | undefin
   const moving = pod.nodeName !== undefined;
   const missing: ClaimNeed = { kind: "blocked", name, why: "missing" };
   // When storage objects cannot be listed, a pending pod is assumed to fit, and a running pod is not moved.
-  const unknown = moving ? missing : undefined;
+  const unknown = moving ? ({ ...missing, why: "unread" } as const) : undefined;
 
   const claim = cluster.get("persistentvolumeclaims", claimKeyOf(pod, use));
   if (!claim) return cluster.unread.has("persistentvolumeclaims") ? unknown : missing;
   const storageClass = cluster.get("storageclasses", claim.className);
   if (use.ephemeral && moving) {
     const fresh = { ...claim, volumeName: undefined, selectedNode: undefined, bound: false };
-    return storageClass ? { kind: "waiting", name, claim: fresh, storageClass } : missing;
+    if (storageClass) return { kind: "waiting", name, claim: fresh, storageClass };
+    return cluster.unread.has("storageclasses") ? unknown : missing;
   }
   if (claim.unusable || (use.ephemeral && claim.ownerUid !== pod.key)) return missing;
   if (claim.bound) {

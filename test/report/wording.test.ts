@@ -39,7 +39,7 @@ const PODS = [
   [misfit("pod-anti-affinity", { topologyKey: "zone", theirs: true }), /its zone with a pod that repels this one/],
   [misfit("spread", { topologyKey: "zone", why: "skew" }), /over zone too uneven.*maxSkew/],
   [misfit("spread", { topologyKey: "zone", why: "no-label" }), /no label zone/],
-  ...["missing", "unbound", "in-use", "elsewhere", "no-provisioner", "no-capacity"].map((why) => [misfit("volume", { claim: "data", why }), /claim data.*To change that/]),
+  ...["missing", "unread", "unbound", "in-use", "elsewhere", "no-provisioner", "no-capacity"].map((why) => [misfit("volume", { claim: "data", why }), /claim data.*To change that/]),
   [misfit("attach-limit", { driver: "ebs", limit: 25 }), /25 volumes of ebs/],
   [misfit("disk-conflict", { disk: "vol-1" }), /disk vol-1/],
   [misfit("devices", { claim: "gpu", detail: "finds no device" }), /claim gpu finds no device/],

@@ -278,7 +278,7 @@ table("volumes", [
   ["ReadWriteOnce is not checked", { ...bound(), ...beside(data) }, data, "ok"],
   ["ReadWriteOncePod is", { ...bound({}, { accessModes: ["ReadWriteOncePod"] }), ...beside(data) }, data, "in-use"],
   ["a waiting pod fits when claims cannot be read", { unread: ["persistentvolumeclaims"] }, data, "ok"],
-  ["a running pod then stays where it is", { unread: ["persistentvolumeclaims"] }, { ...data, node: "x" }, "missing"],
+  ["a running pod then stays where it is", { unread: ["persistentvolumeclaims"] }, { ...data, node: "x" }, "unread"],
 ]);
 
 const slots = (limit, more = {}) => ({

@@ -81,9 +81,9 @@ export const misfit: Schema<Misfit> = z.discriminatedUnion("rule", [
   z.object({
     rule: z.literal("volume"),
     claim: text,
-    why: z.enum(["missing", "unbound", "in-use", "elsewhere", "no-provisioner", "no-capacity"]),
+    why: z.enum(["missing", "unread", "unbound", "in-use", "elsewhere", "no-provisioner", "no-capacity"]),
   }),
   z.object({ rule: z.literal("attach-limit"), driver: text, limit: number }),
   z.object({ rule: z.literal("disk-conflict"), disk: text }),
-  z.object({ rule: z.literal("devices"), claim: text, detail: text, barren: maybeFlag }),
+  z.object({ rule: z.literal("devices"), claim: text, detail: text, barren: maybeFlag, unread: maybeFlag }),
 ]);

@@ -62,7 +62,7 @@ export function explainConsumer(request: string, state: RequestState | undefined
   const lead = `it waits for the room of ProvisioningRequest ${request}`;
   if (!state) {
     return {
-      cause: `${lead}, which does not exist`,
+      cause: `${lead}, which does not exist or cannot be read`,
       cure: "create the request, or remove the pod's consume-provisioning-request annotation",
     };
   }

@@ -28,6 +28,11 @@ function explainVolume({ claim, why }: MisfitOf<"volume">, { name }: Place): Exp
   switch (why) {
     case "missing":
       return { cause: `claim ${claim} is missing or being deleted`, cure: "create the PersistentVolumeClaim" };
+    case "unread":
+      return {
+        cause: `it is not known where claim ${claim} can be mounted, as claims, volumes or storage classes were not read`,
+        cure: "allow list and watch on persistentvolumeclaims, persistentvolumes and storageclasses, or add pvc,pv,sc to the dump",
+      };
     case "unbound":
       return { cause: `claim ${claim} is not bound to a volume`, cure: "check its storage class and provisioner" };
     case "in-use":
@@ -59,6 +64,10 @@ function explainSpread({ topologyKey, why, profile }: MisfitOf<"spread">, { name
         cure: `give the nodes the label ${topologyKey}`,
       };
 }
+
+/** Nothing is known against the place: Bellows lacks the objects by which to judge it. */
+export const isUnread = (misfit: Misfit | undefined): boolean =>
+  misfit?.rule === "volume" ? misfit.why === "unread" : misfit?.rule === "devices" && misfit.unread === true;
 
 export function explainMisfit(misfit: Misfit, place: Place): Explanation {
   const { name } = place;
@@ -126,7 +135,9 @@ export function explainMisfit(misfit: Misfit, place: Place): Explanation {
     case "devices":
       return {
         cause: `on ${name}, claim ${misfit.claim} ${misfit.detail}`,
-        cure: "check the claim, or add a group with such devices; declare those of a group at zero in the policy file",
+        cure: misfit.unread
+          ? "allow list and watch on them, or add them to the dump"
+          : "check the claim, or add a group with such devices; declare those of a group at zero in the policy file",
       };
   }
 }

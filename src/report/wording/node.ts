@@ -5,7 +5,7 @@ import { explainHold } from "./consolidation.ts";
 import { DRAIN_WAIT_CAUSES, explainBlock } from "./drain.ts";
 import { UNHEALTHY_CLUSTER } from "./group.ts";
 import { explainReplacementHold, WHY_DUE } from "./lifecycle.ts";
-import { explainMisfit } from "./misfit.ts";
+import { explainMisfit, isUnread } from "./misfit.ts";
 import { type Explanation, LIMIT_FLAGS, limitText, percent, span } from "./phrases.ts";
 
 /** Completes "because ...". */
@@ -52,6 +52,7 @@ function explainNoRoom({ pod, nearest }: Extract<NodeReason, { kind: "no-room" }
   const cause = `pod ${pod} fits on no other node`;
   if (!nearest) return { cause, cure: "make room for it elsewhere" };
   const miss = explainMisfit(nearest.misfit, { name: nearest.node, kind: "node" });
+  if (isUnread(nearest.misfit)) return { cause: `pod ${pod} is not moved: ${miss.cause}`, cure: miss.cure };
   return { cause: `${cause}; at best, ${miss.cause}`, cure: miss.cure };
 }
 

@@ -2,6 +2,7 @@
 import { isLifecycleCause, type LifecycleCause } from "../../model/lifecycle.ts";
 import type { NodeReason, PodReason } from "../../model/reasons.ts";
 import { missKindOf } from "./group.ts";
+import { isUnread } from "./misfit.ts";
 
 export interface Topic {
   /** Stable, for scripts. */
@@ -90,6 +91,7 @@ const STUCK_NODE: Titles = {
   "local-storage": "pod with local storage",
   budget: "disruption budget",
   "no-room": "pods fit nowhere else",
+  unread: "pod whose claims were not read",
   "at-min": "group at its minimum",
   "cluster-min": "cluster at its minimum",
   "disabled-annotation": "scale-down disabled on the node",
@@ -129,6 +131,7 @@ function plainNodeTopic(reason: NodeReason): Topic {
   if (reason.kind === "replacement") return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   if (reason.unready && reason.kind === "utilized") return { id: "unready", title: "unready, with pods", stuck: true };
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
+  if (reason.kind === "no-room" && isUnread(reason.nearest?.misfit)) return topicOf("unread", PASSING_NODE, STUCK_NODE);
   const settled = reason.kind === "consolidation" && reason.hold.why in PASSING_NODE;
   if (settled) return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   return topicOf(reason.kind === "disabled" ? `disabled-${reason.by}` : reason.kind, PASSING_NODE, STUCK_NODE);

@@ -27,7 +27,12 @@ export interface Grant {
 
 type Unmet = Exclude<DeviceNeed, { kind: "blocked" }>;
 
-const misfitOf = (claim: string, detail: string): Misfit => ({ rule: "devices", claim, detail });
+const misfitOf = (claim: string, detail: string, unread?: true): Misfit => ({
+  rule: "devices",
+  claim,
+  detail,
+  ...(unread && { unread }),
+});
 
 const MOST_ALTERNATIVES = 8;
 
@@ -89,7 +94,7 @@ export class Devices implements ClaimRule {
     const unmet: Unmet[] = [];
     const stated = getOrCreate(this.#needs, pod, () => deviceNeeds(this.#cluster, pod));
     for (const need of [...stated, ...extendedNeeds(this.#cluster, pod, host.node, host.planned)]) {
-      if (need.kind === "blocked") return misfitOf(need.name, need.detail);
+      if (need.kind === "blocked") return misfitOf(need.name, need.detail, need.unread);
       const allocation = need.kind === "claim" ? this.#allocationOf(need.claim, pod) : undefined;
       if (!allocation) unmet.push(need);
       else if (reaches(host.node, allocation.nodeSelector))

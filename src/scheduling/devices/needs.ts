@@ -13,18 +13,23 @@ export type DeviceNeed = { readonly name: string } & (
   | { readonly kind: "claim"; readonly claim: ResourceClaim }
   /** The pod's alone and yet to be allocated, so only what it asks for matters. */
   | { readonly kind: "fresh"; readonly claim: ResourceClaim }
-  | { readonly kind: "blocked"; readonly detail: string }
+  | { readonly kind: "blocked"; readonly detail: string; readonly unread?: true }
 );
 
 const KINDS = ["resourceclaims", "resourceslices", "deviceclasses"] as const;
 
-const cannotList = (kind: string): string => `cannot be evaluated, since Bellows cannot list ${kind}`;
+const cannotList = (name: string, kind: string): DeviceNeed => ({
+  kind: "blocked",
+  name,
+  detail: `cannot be evaluated, since Bellows cannot list ${kind}`,
+  unread: true,
+});
 
 function needOf(cluster: Cluster, pod: Pod, use: DeviceUse): DeviceNeed {
   const name = use.template ?? use.claim ?? "";
   const blocked = (detail: string): DeviceNeed => ({ kind: "blocked", name, detail });
   const unread = KINDS.find((kind) => cluster.unread.has(kind));
-  if (unread) return blocked(cannotList(unread));
+  if (unread) return cannotList(name, unread);
   if (use.claim === undefined) return blocked("has yet to be made from its template");
   const claim = cluster.get("resourceclaims", `${pod.shape.namespace}/${use.claim}`);
   if (!claim) return blocked("does not exist");
@@ -54,7 +59,7 @@ export function extendedNeeds(cluster: Cluster, pod: Pod, node: Node, planned: b
   if (claims.length === 0) return [];
   const name = `for ${claims.map(([resource]) => resource).join(" and ")}`;
   const unread = planned ? undefined : unreadFor(cluster, node);
-  if (unread) return [{ kind: "blocked", name, detail: cannotList(unread) }];
+  if (unread) return [cannotList(name, unread)];
   // A pod that waits for its binding has its devices already.
   const made = pod.nodeName === undefined ? extendedClaimsOf(cluster, pod) : [];
   if (made.length > 0) return made.map((claim) => ({ kind: "claim", name, claim }));
