@@ -2,9 +2,9 @@
 import type { Group } from "../../model/group.ts";
 import { labelOf, ZONE_LABEL } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
-import { someOf } from "../../report/wording/phrases.ts";
+import { counted, someOf } from "../../report/wording/phrases.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
-import { ASSUMED_MAX, groupOf, inferGroups, poolNameOf } from "./inferred.ts";
+import { ASSUMED_MAX, groupOf, inferGroups, isWorker, poolNameOf } from "./inferred.ts";
 
 interface Listed {
   readonly id: string;
@@ -68,21 +68,59 @@ function groupFor(node: Node, groups: readonly Searchable[]): Searchable | undef
   return candidates.length === 1 ? candidates[0] : undefined;
 }
 
-/** Undefined when the text lists no groups, or none whose nodes can be found. */
+/**
+ * Where no name tells, a group takes the nodes that are as many as it has: all that are left if it is the last group,
+ * else those of a pool or machine type. A number that two groups or two sets of nodes share decides nothing.
+ */
+function matchedByCount(lost: readonly Listed[], left: readonly Node[]): Map<Listed, Node[]> {
+  const byName = new Map(left.map((node) => [node.key, node]));
+  const pools = inferGroups(left).map(({ instances }) => instances.flatMap(({ id }) => byName.get(id) ?? []));
+  const sets = lost.length === 1 && pools.length > 1 ? [[...left], ...pools] : pools;
+  const matches = new Map<Listed, Node[]>();
+  for (const group of lost) {
+    const [set, another] = sets.filter(({ length }) => length === group.registered);
+    const isAlone = lost.every((other) => other === group || other.registered !== group.registered);
+    if (set && !another && isAlone) matches.set(group, set);
+  }
+  return matches;
+}
+
+function lostNote(lost: readonly Listed[]): string {
+  const min = lost.reduce((sum, group) => sum + group.min, 0);
+  const minimums = min > 0 ? ` The ${counted(min, "node")} that their minimums keep may show as a saving.` : "";
+  return `The nodes of ${someOf(lost.map(({ id }) => id))} could not be told by name or number, so the remaining nodes are grouped by their labels, with 0 to ${ASSUMED_MAX} nodes a group.${minimums}`;
+}
+
+/** `groups` is undefined when the text lists none, or none whose nodes can be found. */
 export async function groupsFromStatus(
   text: string,
   nodes: readonly Node[],
-): Promise<{ groups: Group[]; notes: string[] } | undefined> {
+): Promise<{ groups: Group[] | undefined; notes: string[] }> {
   const all = (await parseStatus(text)).map((group): Searchable => {
     const stem = words(group.id.slice(group.id.lastIndexOf("/") + 1).replace(/-grp$/, ""));
     return { ...group, whole: words(group.id), stem };
   });
+  if (all.length === 0)
+    return { groups: undefined, notes: ["The status ConfigMap lists no groups that can be read, and is not used."] };
   const longestFirst = all.filter(({ registered }) => registered > 0).sort((a, b) => b.stem.length - a.stem.length);
-  const members = new Map<Searchable | undefined, Node[]>();
+  const members = new Map<Listed | undefined, Node[]>();
   for (const node of nodes) getOrCreate(members, groupFor(node, longestFirst), () => []).push(node);
 
-  const lost = longestFirst.filter((group) => !members.has(group));
-  if (lost.length === all.length) return undefined;
+  const notes: string[] = [];
+  const unnamed = members.get(undefined)?.filter(isWorker) ?? [];
+  const guessed = matchedByCount(
+    longestFirst.filter((group) => !members.has(group)),
+    // A pool's label that is in no group's name speaks against every group.
+    unnamed.filter((node) => poolNameOf(node) === undefined),
+  );
+  for (const [group, own] of guessed) members.set(group, own);
+  if (guessed.size > 0)
+    notes.push(`The nodes of ${someOf([...guessed.keys()].map(({ id }) => id))} were told only by their number.`);
+  const miscounted = all.filter((group) => (members.get(group)?.length ?? group.registered) !== group.registered);
+  if (miscounted.length > 0)
+    notes.push(`For ${someOf(miscounted.map(({ id }) => id))}, the status counts other nodes than were found by name.`);
+
+  const lost: Listed[] = longestFirst.filter((group) => !members.has(group));
   const groups = all
     .filter((group) => !lost.includes(group))
     .map((group) => {
@@ -90,9 +128,10 @@ export async function groupsFromStatus(
       const own = members.get(group) ?? [];
       return groupOf(id, own, { min, max, target: own.length + Math.max(0, target - registered) });
     });
-  if (lost.length === 0) return { groups, notes: [] };
+  if (lost.length === 0) return { groups, notes };
 
-  const inferred = inferGroups(members.get(undefined) ?? []).filter(({ id }) => !all.some((group) => group.id === id));
-  const note = `The nodes of ${someOf(lost.map(({ id }) => id))} could not be told by name, so the remaining nodes are grouped by their labels, with 0 to ${ASSUMED_MAX} nodes a group.`;
-  return { groups: [...groups, ...inferred], notes: [note] };
+  const taken = new Set([...guessed.values()].flat());
+  const left = unnamed.filter((node) => !taken.has(node));
+  const inferred = inferGroups(left).filter(({ id }) => !groups.some((group) => group.id === id));
+  return { groups: groups.length > 0 ? [...groups, ...inferred] : undefined, notes: [...notes, lostNote(lost)] };
 }

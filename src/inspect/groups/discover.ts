@@ -61,7 +61,7 @@ export async function discoverGroups(
   const text = labelOf(status?.data ?? {}, "status");
   const listed = text === undefined ? undefined : await groupsFromStatus(text, nodes);
   const reading = { cloud: NO_CLOUD, groups: listed?.groups ?? inferGroups(nodes) };
-  return { reading, source: listed ? "cluster-autoscaler" : "labels", notes: listed?.notes ?? [] };
+  return { reading, source: listed?.groups ? "cluster-autoscaler" : "labels", notes: listed?.notes ?? [] };
 }
 
 /** Applies `--nodes=MIN:MAX:GROUP` to groups that are known already. */

@@ -2,6 +2,7 @@
 import type { Group } from "../../model/group.ts";
 import { INSTANCE_TYPE_LABEL, labelOf, ZONE_LABEL } from "../../model/labels.ts";
 import type { Node } from "../../model/node.ts";
+import { hasSpotLabel } from "../../model/price.ts";
 import { GIB } from "../../model/quantity.ts";
 import { amountOf, CPU, MEMORY } from "../../model/resources.ts";
 import { instanceOf } from "../../report/status/setup.ts";
@@ -35,7 +36,7 @@ export const poolNameOf = ({ labels, annotations }: Node): string | undefined =>
   );
 
 /** Neither a control plane node nor one that stands for a serverless platform. */
-const isWorker = ({ labels }: Node): boolean =>
+export const isWorker = ({ labels }: Node): boolean =>
   !("node-role.kubernetes.io/control-plane" in labels || "node-role.kubernetes.io/master" in labels) &&
   labels["eks.amazonaws.com/compute-type"] !== "fargate" &&
   labels.type !== "virtual-kubelet";
@@ -46,13 +47,15 @@ const machineOf = ({ labels, capacity }: Node): string =>
 
 const zoneOf = ({ labels }: Node): string | undefined => labelOf(labels, ZONE_LABEL);
 
+const purchaseOf = ({ labels }: Node): string => (hasSpotLabel(labels) ? "spot" : "on-demand");
+
 export function groupOf(id: string, nodes: readonly Node[], sizes: Partial<Group> = {}): Group {
   const instances = nodes.map(({ key }) => instanceOf(key));
   const max = Math.max(ASSUMED_MAX, nodes.length);
   return { id, min: 0, max, target: nodes.length, instances, options: {}, warnings: [], ...sizes };
 }
 
-/** A group has one kind of node, so a pool of several machine types or zones becomes several: `pool/type/zone`. */
+/** A group has one kind of node, so a pool whose nodes differ becomes several: `pool/type/zone/spot`. */
 export function inferGroups(nodes: Iterable<Node>): Group[] {
   const pools = new Map<string, Node[]>();
   for (const node of nodes)
@@ -60,7 +63,7 @@ export function inferGroups(nodes: Iterable<Node>): Group[] {
 
   const groups = new Map<string, Node[]>();
   for (const [pool, members] of pools) {
-    const varying = [machineOf, zoneOf].filter((trait) => new Set(members.map(trait)).size > 1);
+    const varying = [machineOf, zoneOf, purchaseOf].filter((trait) => new Set(members.map(trait)).size > 1);
     for (const node of members) {
       const id = [pool, ...varying.flatMap((trait) => trait(node) ?? [])].join("/");
       getOrCreate(groups, id, () => []).push(node);

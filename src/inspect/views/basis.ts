@@ -5,7 +5,7 @@ import type { Page } from "./page.ts";
 const GROUP_SOURCES: Record<Origin["groups"], string> = {
   bellows: "as the running Bellows published them",
   provider: "read from the cloud provider",
-  "cluster-autoscaler": "from Cluster Autoscaler's status ConfigMap, with their nodes found by name",
+  "cluster-autoscaler": "from Cluster Autoscaler's status ConfigMap",
   labels: `inferred from node labels, with 0 to ${ASSUMED_MAX} nodes each; --nodes=MIN:MAX:GROUP sets the real bounds`,
 };
 
