@@ -100,7 +100,10 @@ class Forecaster {
     this.simulation.deleteNodes(gone.map(({ node }) => node.key));
     for (const group of groups) {
       const staying = group.members.filter(({ node }) => this.simulation.world.state.get("nodes", node.key));
-      const instances = staying.map(({ node }) => instanceOf(node.key));
+      const instances = staying.map(({ node, instance }) => ({
+        ...instanceOf(node.key),
+        outdated: instance?.outdated,
+      }));
       const reading = { instances, target: instances.length, shortfallFailure: undefined, removalHold: undefined };
       this.#groups.set(group.id, { ...group.reading, ...reading });
       this.#launch(group, group.expected + group.members.filter(({ state }) => state === "starting").length);
