@@ -1,4 +1,5 @@
 import { InputError } from "../model/errors.ts";
+import { COMMANDS, withCommandFirst } from "./command-table.ts";
 import { helpText } from "./flags/help.ts";
 import { nearest } from "./flags/nearest.ts";
 import { parseFlags } from "./flags/parse.ts";
@@ -6,42 +7,23 @@ import { TOPICS } from "./flags/table.ts";
 import { keepHeapSmall } from "./heap.ts";
 import { VERSION } from "./version.ts";
 
-interface Command {
-  readonly summary: string;
-  /** Loaded on use, so that no command pays for another's libraries. `run` resolves to the exit code. */
-  readonly load: () => Promise<{ run(args: string[]): Promise<number> }>;
-}
+/** kubectl runs a plugin, and asks it for completions, by these names. */
+const [PLUGIN, PLUGIN_COMPLETION] = ["kubectl-bellows", "kubectl_complete-bellows"];
 
-const COMMANDS = new Map<string, Command>([
-  ["explain", { summary: "Say why a pod waits or a node stays", load: () => import("./commands/explain.ts") }],
-  [
-    "plan",
-    { summary: "Show what would be bought and removed, and the bill", load: () => import("./commands/plan.ts") },
-  ],
-  [
-    "snapshot",
-    { summary: "Save the cluster to a file that reproduces the plan", load: () => import("./commands/snapshot.ts") },
-  ],
-  ["doctor", { summary: "Check rights, cloud access and node templates", load: () => import("./commands/doctor.ts") }],
-  ["demo", { summary: "Watch Bellows scale a simulated cluster for a day", load: () => import("./commands/demo.ts") }],
-  [
-    "manifest",
-    { summary: "Render a deployment from another tool's configuration", load: () => import("./commands/manifest.ts") },
-  ],
-]);
+const commandList = (): string =>
+  Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(12)}${summary}\n`).join("");
 
-function usage(): string {
-  const commands = Array.from(COMMANDS, ([name, { summary }]) => `  ${name.padEnd(10)}${summary}\n`);
-  return `Bellows ${VERSION}, a Kubernetes node autoscaler that takes Cluster Autoscaler's flags.
+const usage = (): string => `Bellows ${VERSION}, a Kubernetes node autoscaler that takes Cluster Autoscaler's flags.
 
 Usage:
   bellows [flags]            Run the autoscaler
   bellows COMMAND [--help]   Run a command
 
 Commands:
-${commands.join("")}
+${commandList()}
 ${helpText(TOPICS)}`;
-}
+
+const pluginUsage = (): string => `Usage: kubectl bellows COMMAND [--help]\n\nCommands:\n${commandList()}`;
 
 /** A change of V8's flags voids Node's cache of its own compiled modules, so the heap is set after they have loaded. */
 async function loaded<Module>(loading: Promise<Module>): Promise<Module> {
@@ -50,9 +32,13 @@ async function loaded<Module>(loading: Promise<Module>): Promise<Module> {
   return module;
 }
 
-async function dispatch(args: string[]): Promise<number> {
-  const [first = "-", ...rest] = args;
-  if (first === "help") return dispatch([...rest, "--help"]);
+async function dispatch(args: string[], isPlugin: boolean): Promise<number> {
+  const [first = "-", ...rest] = withCommandFirst(args);
+  if (first === "__complete") {
+    process.stdout.write(await (await import("./completion/complete.ts")).complete(rest));
+    return 0;
+  }
+  if (first === "help") return dispatch([...rest, "--help"], isPlugin);
   const command = COMMANDS.get(first);
   if (command) return (await loaded(command.load())).run(rest);
   // Stray words are ignored elsewhere, but a mistyped command must not start scaling a cluster.
@@ -62,15 +48,20 @@ async function dispatch(args: string[]): Promise<number> {
     );
   }
   const flags = parseFlags(args);
-  if (!flags.help && !flags.version) return (await loaded(import("./commands/run.ts"))).runAutoscaler(flags);
-  process.stdout.write(flags.help ? usage() : `bellows ${VERSION}\n`);
+  if (flags.version && !flags.help) process.stdout.write(`bellows ${VERSION}\n`);
+  else if (isPlugin) process.stdout.write(pluginUsage());
+  else if (flags.help) process.stdout.write(usage());
+  else return (await loaded(import("./commands/run.ts"))).runAutoscaler(flags);
   return 0;
 }
 
-/** Resolves to the exit code: 2 for a fault in what the user wrote. */
-export async function main(args: string[]): Promise<number> {
+/**
+ * Resolves to the exit code: 2 for a fault in what the user wrote. `program` is the name that it was called by.
+ * As a plugin of kubectl, it never runs the autoscaler.
+ */
+export async function main(args: string[], program = "bellows"): Promise<number> {
   try {
-    return await dispatch(args);
+    return await dispatch(program === PLUGIN_COMPLETION ? ["__complete", ...args] : args, program === PLUGIN);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     process.stderr.write(`bellows: ${error.message}\n`);

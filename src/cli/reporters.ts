@@ -76,6 +76,7 @@ export async function createReporters(
     version: VERSION,
     provider: flags["cloud-provider"],
     perGroup: flags["emit-per-nodegroup-metrics"],
+    costBy: flags["cost-metric-by"],
     removalLatency: flags["node-removal-latency-tracking-enabled"],
     skippedEvaluations: flags["max-node-skip-eval-time-tracker-enabled"],
   });

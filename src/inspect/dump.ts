@@ -1,5 +1,5 @@
 /** Reads `--from`: a snapshot, or what `kubectl get` printed. */
-import type { ApiNode } from "../kube/project/api.ts";
+import type { ApiNode, ApiPod } from "../kube/project/api.ts";
 import { KINDS, projectObject } from "../kube/project/resources.ts";
 import type { ApiConfigMap } from "../kube/writes.ts";
 import { Cluster } from "../model/cluster.ts";
@@ -9,6 +9,7 @@ import type { Kind } from "../model/facts.ts";
 import type { StatusDocument } from "../ports/cluster.ts";
 import { LAST_UPDATED_ANNOTATION } from "../report/status/document.ts";
 import { someOf } from "../report/wording/phrases.ts";
+import { type AdmissionObject, isAdmissionKind, trimmed } from "./admission.ts";
 import { faultNotes } from "./faults.ts";
 import { type FileObject, readObjects } from "./files/objects.ts";
 import type { Progress, Sighting } from "./situation.ts";
@@ -29,7 +30,11 @@ class DumpReader {
   readonly #cluster = new Cluster();
   readonly #faults: string[] = [];
   readonly #statusName: string;
+  readonly #admission: AdmissionObject[] = [];
+  /** The priority that pods have under the name of each class, for a dump that lacks the classes themselves. */
+  readonly #priorities = new Map<string, number>();
   #status: StatusDocument | undefined;
+  #statusNamespace: string | undefined;
   /** A dump bears no date, so the latest time in it stands for the present. */
   #latestMs = 0;
 
@@ -41,8 +46,12 @@ class DumpReader {
     const { kind, metadata, data = {}, status } = object as ApiConfigMap & ApiNode;
     if (kind === "ConfigMap" && metadata?.name === this.#statusName) {
       this.#status = { annotations: metadata.annotations ?? {}, data };
+      this.#statusNamespace = metadata.namespace;
       this.#noteTime(metadata.annotations?.[LAST_UPDATED_ANNOTATION]?.replace(/ UTC$/, ""));
     }
+    if (isAdmissionKind(kind)) this.#admission.push(trimmed(object));
+    const { priorityClassName, priority } = (kind === "Pod" && (object as ApiPod).spec) || {};
+    if (priorityClassName && priority !== undefined) this.#priorities.set(priorityClassName, priority);
     const projection = projectObject(object);
     if (!projection) return;
     if (projection.fault) this.#faults.push(projection.fault);
@@ -67,7 +76,20 @@ class DumpReader {
     }
     for (const kind of absent) if (!NONE_IF_ABSENT.has(kind)) cluster.unread.add(kind);
     const notes = [...faultNotes(this.#faults), ...gapsIn(cluster, podLists)];
-    return { cluster, status: this.#status, nowMs: this.#latestMs, notes };
+    const classes = Array.from(this.#priorities, ([name, value]) => ({
+      kind: "PriorityClass",
+      metadata: { name },
+      value,
+    }));
+    const [status, statusNamespace] = [this.#status, this.#statusNamespace];
+    return {
+      cluster,
+      status,
+      statusNamespace,
+      admission: [...classes, ...this.#admission],
+      nowMs: this.#latestMs,
+      notes,
+    };
   }
 
   #noteTime(text: unknown): void {

@@ -1,5 +1,4 @@
-import { InputError } from "../model/errors.ts";
-import type { NodeState, Plan } from "../model/plan.ts";
+import type { NodeState, NodeVerdict, Plan } from "../model/plan.ts";
 import { belongsToNode } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
 import { planContext } from "../planner/context.ts";
@@ -9,10 +8,11 @@ import { planDrain } from "../planner/disruption/drain-plan.ts";
 import { buildClusterState } from "../planner/state/build.ts";
 import { isUnneeded } from "../report/findings.ts";
 import { explainNode } from "../report/wording/node.ts";
-import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
+import { counted, dollars, type Explanation } from "../report/wording/phrases.ts";
 import { remedyFor } from "../report/wording/remedy.ts";
 import { nodeTopic } from "../report/wording/topics.ts";
 import type { Situation } from "./situation.ts";
+import { findSubject } from "./subject.ts";
 import { capitalized, type Page } from "./views/page.ts";
 
 const MOST_HOLDS_SHOWN = 10;
@@ -64,12 +64,8 @@ function laterReasons(situation: Situation, plan: Plan, name: string, first: Nod
 }
 
 export function answerNode(situation: Situation, plan: Plan, name: string): NodeAnswer {
-  const verdict = plan.nodes.get(name);
-  if (!verdict) {
-    const alike = [...plan.nodes.keys()].filter((other) => other.includes(name));
-    throw new InputError(`there is no node ${name}${alike.length > 0 ? `; there are ${someOf(alike)}` : ""}`);
-  }
-  const { group, state, pricePerHour, reason } = verdict;
+  findSubject(situation.snapshot.cluster, { kind: "Node", name });
+  const { group, state, pricePerHour, reason } = plan.nodes.get(name) as NodeVerdict;
   const pods = [...situation.snapshot.cluster.loadOf(name).pods].filter((pod) => !belongsToNode(pod)).length;
   const also = laterReasons(situation, plan, name, reason).map((later) => holdOf(name, later, situation.nowMs));
   return { node: name, group, state, pricePerHour, pods, ...holdOf(name, reason, situation.nowMs), also };

@@ -1,5 +1,4 @@
 import { profileOf } from "../model/control-plane.ts";
-import { InputError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import { type Pod, podPath } from "../model/pod.ts";
 import { podGroupOf } from "../model/pod-group.ts";
@@ -9,12 +8,13 @@ import type { PodReason } from "../model/reasons.ts";
 import type { Resources } from "../model/resources.ts";
 import { explainConsumer } from "../report/wording/batch.ts";
 import { explainMiss, missKindOf } from "../report/wording/group.ts";
-import { counted, type Explanation, someOf, span } from "../report/wording/phrases.ts";
+import { counted, type Explanation, span } from "../report/wording/phrases.ts";
 import { explainPod } from "../report/wording/pod.ts";
 import { describeScoring } from "../report/wording/scheduler.ts";
 import { podTopic } from "../report/wording/topics.ts";
 import { getOrCreate } from "../scheduling/memo.ts";
 import type { Situation } from "./situation.ts";
+import { findSubject, referencesIn } from "./subject.ts";
 import { capitalized, type Page } from "./views/page.ts";
 
 const MOST_SHOWN_ALIKE = 3;
@@ -34,17 +34,12 @@ export interface PodAnswer extends Explanation {
   readonly groups: readonly (Explanation & { readonly group: string; readonly topic: string })[];
 }
 
-/** `path` is `namespace/name`, or a name that only one namespace has. */
+/** `path` is `namespace/name`, or a name that only one namespace has. Of two pods of one name, the newer is meant. */
 function findPod({ snapshot: { cluster } }: Situation, path: string): Pod {
-  const all = [...cluster.all("pods").values()];
-  const [found, ...others] = all.filter((pod) => (path.includes("/") ? podPath(pod) : pod.name) === path);
-  if (found && others.every((other) => podPath(other) === podPath(found))) return found;
-  if (found) throw new InputError(`pod ${path} is ambiguous: there are ${someOf([found, ...others].map(podPath))}`);
-  const name = path.slice(path.indexOf("/") + 1);
-  const alike = [...new Set([...cluster.unboundPods, ...all])].filter((pod) => pod.name.startsWith(name)).map(podPath);
-  throw new InputError(
-    `there is no pod ${path}, or it has finished${alike.length > 0 ? `; there are ${someOf(alike)}` : ""}`,
-  );
+  const found = findSubject(cluster, referencesIn([`pod/${path}`])[0] ?? {});
+  return [...cluster.all("pods").values()]
+    .filter(({ name, shape }) => name === found.name && shape.namespace === found.namespace)
+    .reduce((newest, pod) => (pod.createdMs > newest.createdMs ? pod : newest));
 }
 
 function withoutVerdict({ nodeName, phase, deletionMs }: Pod): Explanation & { topic: string } {

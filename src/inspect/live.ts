@@ -10,6 +10,7 @@ import { InputError, messageOf } from "../model/errors.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Clock } from "../ports/clock.ts";
 import { counted, someOf } from "../report/wording/phrases.ts";
+import { ADMISSION_PATHS, type AdmissionObject, trimmed } from "./admission.ts";
 import { faultNotes } from "./faults.ts";
 import type { Progress, Sighting } from "./situation.ts";
 
@@ -22,6 +23,8 @@ export interface LiveOptions {
   readonly namespace: string;
   /** Whether the status ConfigMap is also looked for in other namespaces. */
   readonly searches: boolean;
+  /** Whether what `--add` needs is read too. */
+  readonly readsAdmission: boolean;
 }
 
 export type LiveSighting = Sighting & { /** Where the autoscaler runs. */ readonly namespace: string };
@@ -44,6 +47,18 @@ async function findStatus(options: LiveOptions, notes: string[]): Promise<ApiCon
     );
   }
   return undefined;
+}
+
+async function readAdmission({ client, signal }: LiveOptions, notes: string[]): Promise<AdmissionObject[]> {
+  const [objects, refused]: [AdmissionObject[], string[]] = [[], []];
+  for (const [kind, path] of Object.entries(ADMISSION_PATHS)) {
+    await list(client, { path }, (object) => objects.push(trimmed({ ...object, kind })), signal).catch((error) => {
+      if (!(error instanceof KubeError)) throw error;
+      if (error.status !== 404) refused.push(path.slice(path.lastIndexOf("/") + 1));
+    });
+  }
+  if (refused.length > 0) notes.push(`You cannot list ${refused.join(", ")}, so --add leaves them out of account.`);
+  return objects;
 }
 
 async function readAll(options: LiveOptions): Promise<LiveSighting> {
@@ -77,10 +92,13 @@ async function readAll(options: LiveOptions): Promise<LiveSighting> {
     notes.push(`You cannot list ${refused.sort().join(", ")}, so the answer may differ from the autoscaler's.`);
   }
 
+  const admission = options.readsAdmission ? await readAdmission(options, notes) : undefined;
+
   // A large cluster takes a while to list, and the timers should be no older than the pods.
   const latest = first && ((await findStatus({ ...options, namespace, searches: false }, [])) ?? first);
   const status = latest && { annotations: latest.metadata?.annotations ?? {}, data: latest.data ?? {} };
-  return { cluster, status, namespace, nowMs: clock.now(), notes: [...notes, ...faultNotes(faults)] };
+  notes.push(...faultNotes(faults));
+  return { cluster, status, statusNamespace: status && namespace, admission, namespace, nowMs: clock.now(), notes };
 }
 
 export function readLive(options: LiveOptions): Promise<LiveSighting> {

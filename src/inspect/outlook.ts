@@ -1,4 +1,5 @@
 /** `bellows plan`: the next pass, and where the passes after it lead. */
+import { HOURS_PER_MONTH } from "../model/duration.ts";
 import type { LifecycleCause, Roll } from "../model/lifecycle.ts";
 import type { Action, Plan, Price } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
@@ -6,14 +7,13 @@ import { isUnneeded } from "../report/findings.ts";
 import { describeIntent, podsText } from "../report/wording/action.ts";
 import { describeRoll } from "../report/wording/lifecycle.ts";
 import { explainNode, REMOVAL_CAUSES } from "../report/wording/node.ts";
-import { counted, dollars, percent, someOf } from "../report/wording/phrases.ts";
+import { counted, dollars, ESTIMATES, percent, someOf } from "../report/wording/phrases.ts";
 import type { Addition } from "./additions.ts";
 import { type Forecast, settle } from "./forecast.ts";
 import { type Overview, overviewOf, stuckIn, stuckText } from "./overview.ts";
 import { type Progress, planFor, type Situation } from "./situation.ts";
 import type { Page } from "./views/page.ts";
 
-const HOURS_PER_MONTH = 730;
 const MOST_ROWS = 20;
 const PRICE_WORDS: Record<Price["source"], string> = { override: "policy", provider: "cloud", estimate: "estimate" };
 
@@ -148,7 +148,7 @@ function showBill(page: Page, { bill, complete, evictions, groups }: Outlook): v
   if (evictions > 0) page.line(`Getting there takes ${counted(evictions, "eviction")}.`);
   if (!complete) page.line("Looking ahead reached its limit before the cluster had settled.", "yellow");
   if (groups.some(({ price }) => price?.source === "estimate")) {
-    page.line("Estimates go by cores, memory and GPUs at on-demand rates; --policy-file takes your own prices.");
+    page.line(ESTIMATES);
   }
 }
 

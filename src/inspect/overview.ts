@@ -93,9 +93,7 @@ export function stuckText({ pods, nodes }: Overview): string {
   return `${podsPart}, and ${nodesPart}.`;
 }
 
-export function showOverview(page: Page, overview: Overview): void {
-  const { pods, nodes, batch, warnings } = overview;
-  page.heading(stuckText(overview));
+export function showCauses(page: Page, { pods, nodes, batch, warnings }: Overview): void {
   if (pods.length > 0)
     page.heading("Waiting pods").table(["CAUSE", ">PODS", ">ROOM AN HOUR", "NAMES"], pods.map(rowOf));
   if (nodes.length > 0) page.heading("Nodes").table(["CAUSE", ">NODES", ">AN HOUR", "NAMES"], nodes.map(rowOf));
@@ -105,4 +103,8 @@ export function showOverview(page: Page, overview: Overview): void {
   page.blank();
   for (const warning of warnings) page.item("Warning: ", warning, "yellow");
   page.blank().line("For one of them: bellows explain pod/NAMESPACE/NAME, or bellows explain node/NAME.", "dim");
+}
+
+export function showOverview(page: Page, overview: Overview): void {
+  showCauses(page.heading(stuckText(overview)), overview);
 }

@@ -6,11 +6,15 @@ import type { StoredState } from "../model/stored-state.ts";
 import { plan } from "../planner/plan.ts";
 import type { StatusDocument } from "../ports/cluster.ts";
 import type { PlannerFlags } from "../report/status/setup.ts";
+import type { AdmissionObject } from "./admission.ts";
 
 /** What was read from an API server or from kubectl's output. */
 export interface Sighting {
   readonly cluster: Cluster;
   readonly status: StatusDocument | undefined;
+  /** The namespace in which the status was found. */
+  readonly statusNamespace?: string | undefined;
+  readonly admission?: readonly AdmissionObject[] | undefined;
   readonly nowMs: number;
   readonly notes: readonly string[];
 }
@@ -33,6 +37,8 @@ export interface Situation {
   /** What `settings` was made of. */
   readonly flags: PlannerFlags;
   readonly origin: Origin;
+  /** What `--add` needs beyond the planner's facts, as far as it was read. */
+  readonly admission?: readonly AdmissionObject[] | undefined;
 }
 
 export const planFor = ({ snapshot, stored, settings, nowMs }: Situation): Plan =>

@@ -17,7 +17,7 @@ import type { Situation } from "./situation.ts";
 export const SNAPSHOT_KIND = "BellowsSnapshot";
 const VERSION = 1;
 
-interface Header extends Pick<Situation, "flags" | "origin" | "nowMs"> {
+interface Header extends Pick<Situation, "flags" | "origin" | "nowMs" | "admission"> {
   readonly kind: typeof SNAPSHOT_KIND;
   readonly version: number;
   /** The release that wrote it. */
@@ -73,7 +73,7 @@ export function* snapshotLines(situation: Situation, release: string): Generator
 }
 
 function* contentLines(situation: Situation, release: string): Generator<string> {
-  const { snapshot, flags, origin, nowMs, settings, stored } = situation;
+  const { snapshot, flags, origin, nowMs, settings, stored, admission } = situation;
   const { cluster, groups, ...reading } = snapshot;
   const header: Header = {
     kind: SNAPSHOT_KIND,
@@ -88,6 +88,7 @@ function* contentLines(situation: Situation, release: string): Generator<string>
     updates: updatesOf(cluster),
     reading,
     memory: stateToEntries(stored),
+    ...(admission?.length && { admission }),
   };
   const line = (record: object): string => `${toJson(record)}\n`;
   yield line(header);
@@ -165,7 +166,7 @@ export class SnapshotReader {
   /** Undefined when the end mark has not come. */
   get situation(): SavedSituation | undefined {
     if (!this.#ended) return undefined;
-    const { flags, nowMs, policy, unread, reading, memory } = this.#header;
+    const { flags, nowMs, policy, unread, reading, memory, admission } = this.#header;
     const edited = this.#edited
       ? ["The snapshot was changed after it was written, so the plan may not be the original."]
       : [];
@@ -174,7 +175,7 @@ export class SnapshotReader {
     const origin = { ...this.#header.origin, notes: [...this.#header.origin.notes, ...edited, ...dropped] };
     for (const kind of unread) this.#cluster.unread.add(kind);
     const snapshot = { ...reading, cluster: this.#cluster, groups: this.#groups };
-    return { snapshot, stored: read.stored, flags, origin, nowMs, policy };
+    return { snapshot, stored: read.stored, flags, origin, nowMs, policy, admission };
   }
 
   #put(kind: Kind, fact: Record<string, unknown>, uses: Record<string, unknown>): void {

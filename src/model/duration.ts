@@ -1,6 +1,8 @@
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60 * SECOND_MS;
 export const HOUR_MS = 60 * MINUTE_MS;
+/** As clouds bill. */
+export const HOURS_PER_MONTH = 730;
 
 const UNITS_MS: Record<string, number> = {
   ns: 1e-6,

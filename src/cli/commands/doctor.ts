@@ -1,7 +1,9 @@
 import { type Finding, showFindings } from "../../inspect/doctor/finding.ts";
 import { checkGroups } from "../../inspect/doctor/groups.ts";
+import { checkPolicy } from "../../inspect/doctor/policy.ts";
 import { checkRights } from "../../inspect/doctor/rights.ts";
 import { checkScheduler } from "../../inspect/doctor/scheduler.ts";
+import { checkSettings } from "../../inspect/doctor/settings.ts";
 import { type Progress, planFor, type Situation } from "../../inspect/situation.ts";
 import { createClient } from "../../kube/client.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
@@ -11,17 +13,19 @@ import { controlPlaneFrom } from "../control-plane.ts";
 import { own } from "../flags/flag.ts";
 import type { Flags } from "../flags/parse.ts";
 import { string, where } from "../flags/types.ts";
-import { connectionOf, ProviderError, readCluster, readSource, situationOf } from "../inspection/load.ts";
+import { checkFlags, refusal } from "../inspection/check-flags.ts";
+import { connectionOf, ProviderError, readCluster, readSource, situationOf, withProvider } from "../inspection/load.ts";
 import { OUTPUT_OPTION, parseCommand, type SourceFlags } from "../inspection/options.ts";
 import { print, withProgress } from "../inspection/terminal.ts";
 import { settingsFrom } from "../settings.ts";
 
 const account = where(string, (text) => /^([^/]+\/[^/]+)?$/.test(text), "is not NAMESPACE/NAME");
 
-const COMMAND = {
+export const COMMAND = {
   usage: "bellows doctor [--service-account NAMESPACE/NAME] [options]",
   about:
-    "Checks rights, access to the cloud, each group's template against its nodes, and the scheduler's scoring. It exits 1 on a problem.",
+    "Checks the flags, rights, access to the cloud, each group's template against its nodes, the policy file and the\n" +
+    "scheduler's scoring. It exits 1 on a problem.",
   options: {
     "service-account": own(account, "", "Check the rights of the autoscaler's account, and not your own."),
     ...OUTPUT_OPTION,
@@ -66,11 +70,17 @@ function providerFinding({ snapshot: { cloud, groups }, origin }: Situation): Fi
   return { area, level: "problem", message: `${reader} can read no group from ${cloud.name}`, fix };
 }
 
+async function autoprovisioningFindings(flags: DoctorFlags, { snapshot, origin }: Situation): Promise<Finding[]> {
+  if (!flags["node-autoprovisioning-enabled"] || origin.groups !== "provider") return [];
+  if (await withProvider(flags, snapshot.cluster, [], async ({ factory }) => factory !== undefined)) return [];
+  return [refusal(`--node-autoprovisioning-enabled: the ${snapshot.cloud.name} provider cannot create groups`)];
+}
+
 async function examine(
   flags: DoctorFlags,
   progress: Progress,
 ): Promise<{ findings: Finding[]; situation?: Situation }> {
-  const findings: Finding[] = [];
+  const findings = await checkFlags(flags as Flags);
   const fromFile = flags.from.length > 0;
   // An account that cannot even list pods is what this command is for, so its rights are told first.
   const live = fromFile
@@ -82,11 +92,15 @@ async function examine(
   }
   try {
     const situation = await situationOf(flags, live ?? (await readSource(flags, progress)));
+    const plan = planFor(situation);
     return {
       findings: [
         ...findings,
+        ...(await autoprovisioningFindings(flags, situation)),
         providerFinding(situation),
-        ...checkGroups(situation, planFor(situation)),
+        ...checkGroups(situation, plan),
+        ...checkPolicy(situation, plan),
+        ...checkSettings(situation, plan),
         ...checkScheduler(situation.snapshot.cluster),
       ],
       situation,

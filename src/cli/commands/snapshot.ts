@@ -5,12 +5,12 @@ import { snapshotLines } from "../../inspect/snapshot-file.ts";
 import { printable } from "../../inspect/views/page.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { counted } from "../../report/wording/phrases.ts";
-import { loadSituation } from "../inspection/load.ts";
+import { readSource, situationOf } from "../inspection/load.ts";
 import { parseCommand } from "../inspection/options.ts";
 import { withProgress } from "../inspection/terminal.ts";
 import { VERSION } from "../version.ts";
 
-const COMMAND = {
+export const COMMAND = {
   usage: "bellows snapshot [FILE] [options]",
   about:
     "Saves all that a plan depends on to a new FILE, or to standard output, for plan and explain to read with --from.\n" +
@@ -39,7 +39,7 @@ export async function run(args: string[]): Promise<number> {
   if (!flags) return 0;
   const [path = "-"] = flags.words;
   if (flags.words.length === 0 && process.stdout.isTTY) throw new InputError(`name a file: ${COMMAND.usage}`);
-  const situation = await withProgress((progress) => loadSituation(flags, progress));
+  const situation = await withProgress(async (progress) => situationOf(flags, await readSource(flags, progress, true)));
   await save(snapshotLines(situation, VERSION), path);
 
   const { cluster, groups } = situation.snapshot;

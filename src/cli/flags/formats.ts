@@ -2,6 +2,7 @@
 
 import { isIP } from "node:net";
 import type { DrainBand, Expander, Range } from "../../model/settings.ts";
+import { payerNamed } from "../../report/cost/bill.ts";
 import { bool, count, type FlagType, int, listOf, oneOf, refuse, where } from "./types.ts";
 
 /** A value of several parts, each caught by one group of `syntax`. */
@@ -98,3 +99,10 @@ export const sourceLine = where(
   (text) => /^([^:]+:\d+|:0|)$/.test(text),
   "is not of the form file:line",
 );
+
+/** What the bill is divided by. */
+export const payer: FlagType<string> = {
+  name: "namespace|workload|pod|label:KEY",
+  read: (text) =>
+    text === "" || payerNamed(text) ? text : refuse(text, "is not namespace, workload, pod or label:KEY"),
+};

@@ -15,7 +15,8 @@ function isDefault(flags: Flags, name: FlagName): boolean {
   return isDeepStrictEqual(flags[name], type.read(fallback));
 }
 
-function* conflictsIn(flags: Flags): Generator<string> {
+/** Flags with which the autoscaler refuses to start. */
+export function* conflictsIn(flags: Flags): Generator<string> {
   if (flags["drain-priority-config"].length > 0 && !isDefault(flags, "max-graceful-termination-sec")) {
     yield "--drain-priority-config replaces --max-graceful-termination-sec; give only one of them";
   }

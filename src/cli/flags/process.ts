@@ -2,7 +2,7 @@
 
 import { MIB } from "../../model/quantity.ts";
 import { inert, ops, own, tuning } from "./flag.ts";
-import { fileVerbosity, listenAddress, privateAddress, severity, sourceLine } from "./formats.ts";
+import { fileVerbosity, listenAddress, payer, privateAddress, severity, sourceLine } from "./formats.ts";
 import { bool, bytes, count, duration, float, int, listOf, oneOf, positiveDuration, string, where } from "./types.ts";
 
 export const PROTOBUF = "application/vnd.kubernetes.protobuf";
@@ -42,6 +42,7 @@ export const REPORTING = {
   "status-config-map-name": ops(string, "cluster-autoscaler-status", "The name of the status ConfigMap."),
   "record-duplicated-events": ops(bool, "false", "Repeat an event on an object without the usual five minutes in between."),
   "emit-per-nodegroup-metrics": ops(bool, "false", "Publish each group's size, bounds, health and back-off."),
+  "cost-metric-by": own(payer, "", "Publish the price of the nodes divided in this way, as `bellows cost` does, for the 100 dearest names."),
   "node-removal-latency-tracking-enabled": ops(bool, "false", "Publish how long nodes wait between being due for removal and going."),
   "max-node-skip-eval-time-tracker-enabled": tuning(bool, "false", "Publish the longest time that a node has waited to be considered for removal."),
   "profiling": ops(bool, "false", "Serve V8 profiles at /debug/pprof/profile and /debug/pprof/heap."),

@@ -5,21 +5,25 @@ import { discoverGroups, type GroupReading, publishedIn, withBounds } from "../.
 import { type LiveSighting, readLive } from "../../inspect/live.ts";
 import type { Progress, Sighting, Situation } from "../../inspect/situation.ts";
 import type { SavedSituation } from "../../inspect/snapshot-file.ts";
+import type { Scope } from "../../inspect/subject.ts";
 import { defaultKubeconfig } from "../../kube/auth/server.ts";
 import { createClient } from "../../kube/client.ts";
 import type { KubeConnection } from "../../kube/connection.ts";
+import type { Cluster } from "../../model/cluster.ts";
 import { MINUTE_MS } from "../../model/duration.ts";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { EMPTY_POLICY } from "../../model/policy.ts";
 import { readPolicy } from "../../policy/watch.ts";
 import { systemClock as clock } from "../../ports/clock.ts";
 import { silentLog } from "../../ports/log.ts";
+import type { Provider } from "../../ports/provider.ts";
 import { loadProvider } from "../../providers/registry.ts";
 import { schedulerNotes } from "../../report/wording/scheduler.ts";
 import { awaitsCel, loadCel } from "../../scheduling/devices/selectors.ts";
 import { connectionFrom, providerFlagsFrom } from "../connection.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import type { Flags } from "../flags/parse.ts";
+import { FLAGS } from "../flags/table.ts";
 import { overlay, plannerFlagsOf } from "../planner-flags.ts";
 import { settingsFrom } from "../settings.ts";
 import type { SourceFlags } from "./options.ts";
@@ -40,7 +44,11 @@ export function connectionOf(flags: SourceFlags): KubeConnection {
   throw new InputError(`there is no kubeconfig at ${kubeconfig}. Give --kubeconfig, or read a file with --from`);
 }
 
-export async function readCluster(flags: SourceFlags, progress: Progress): Promise<LiveSighting> {
+export async function readCluster(
+  flags: SourceFlags,
+  progress: Progress,
+  readsAdmission = false,
+): Promise<LiveSighting> {
   return readLive({
     client: await createClient({ ...connectionOf(flags), readOnly: true }, { clock }),
     clock,
@@ -48,16 +56,27 @@ export async function readCluster(flags: SourceFlags, progress: Progress): Promi
     progress,
     statusName: flags["status-config-map-name"],
     namespace: flags.namespace,
-    searches: !flags.given.has("namespace"),
+    searches: !flags.given.has("namespace") || flags.scope !== undefined,
+    readsAdmission,
   });
 }
 
-export const readSource = (flags: SourceFlags, progress: Progress): Promise<Sighting | SavedSituation> =>
+export const readSource = (
+  flags: SourceFlags,
+  progress: Progress,
+  readsAdmission = false,
+): Promise<Sighting | SavedSituation> =>
   flags.from.length > 0
     ? readFiles(flags.from, flags["status-config-map-name"], progress)
-    : readCluster(flags, progress);
+    : readCluster(flags, progress, readsAdmission);
 
-async function readCloud(flags: SourceFlags, { cluster }: Sighting, notes: string[]): Promise<GroupReading> {
+/** Opens the provider for reading only. What it warns of is added to `notes`. */
+export async function withProvider<Result>(
+  flags: SourceFlags,
+  cluster: Cluster,
+  notes: string[],
+  use: (provider: Provider) => Promise<Result>,
+): Promise<Result> {
   const note = (message: string): void => void notes.push(message);
   const kube = flags.from.length > 0 ? connectionFrom(flags as Flags) : connectionOf(flags);
   try {
@@ -71,12 +90,17 @@ async function readCloud(flags: SourceFlags, { cluster }: Sighting, notes: strin
       log: { ...silentLog, warn: note, error: note },
       recordCall: () => {},
     });
-    const groups = await provider.observe(AbortSignal.timeout(LONGEST_CLOUD_READ_MS)).finally(() => provider.close?.());
-    return { cloud: provider.traits, groups };
+    return await use(provider).finally(() => provider.close?.());
   } catch (error) {
     throw new ProviderError(`the ${flags["cloud-provider"]} provider cannot be read: ${messageOf(error)}`);
   }
 }
+
+const readCloud = (flags: SourceFlags, { cluster }: Sighting, notes: string[]): Promise<GroupReading> =>
+  withProvider(flags, cluster, notes, async (provider) => ({
+    cloud: provider.traits,
+    groups: await provider.observe(AbortSignal.timeout(LONGEST_CLOUD_READ_MS)),
+  }));
 
 async function interpret(flags: SourceFlags, sighting: Sighting): Promise<SavedSituation> {
   const { cluster, nowMs } = sighting;
@@ -92,6 +116,7 @@ async function interpret(flags: SourceFlags, sighting: Sighting): Promise<SavedS
     stored,
     nowMs,
     flags: setup?.flags ?? { values: {}, given: [] },
+    admission: sighting.admission,
     policy: setup?.policy ?? EMPTY_POLICY,
     origin: { groups: found.source, running: setup !== undefined, notes: [...notes, ...found.notes] },
   };
@@ -127,8 +152,25 @@ export async function situationOf(typed: SourceFlags, source: Sighting | SavedSi
     settings: settingsFrom({ ...flags, expander }, policy),
     nowMs: saved.nowMs,
     flags: plannerFlagsOf(flags),
+    admission: saved.admission,
     origin: { ...saved.origin, notes: [...new Set(notes)] },
   };
+}
+
+/** The contexts of the kubeconfig in use. There are none with a file, or with a pod's own account. */
+export async function contextsOf(flags: SourceFlags): Promise<{ names: string[]; namespace?: string | undefined }> {
+  const { kubeconfig, context } = flags.from.length > 0 ? ({} as KubeConnection) : connectionOf(flags);
+  return kubeconfig ? (await import("../../kube/auth/kubeconfig.ts")).readContexts(kubeconfig, context) : { names: [] };
+}
+
+/** `--namespace` is also the autoscaler's flag, so where the autoscaler runs it says no more than that. */
+export async function scopeOf(flags: SourceFlags, source: Sighting | SavedSituation): Promise<Scope> {
+  const { namespace, isShort, isAll } = flags.scope ?? {};
+  if (isAll) return {};
+  const home = ("statusNamespace" in source && source.statusNamespace) || FLAGS.namespace.fallback;
+  return namespace && (isShort || namespace !== home)
+    ? { only: namespace }
+    : { preferred: (await contextsOf(flags)).namespace };
 }
 
 export const loadSituation = async (flags: SourceFlags, progress: Progress): Promise<Situation> =>

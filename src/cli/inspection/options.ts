@@ -1,26 +1,48 @@
-/** The command line that explain, plan, snapshot and doctor share. */
+/** The command line that the commands which read a cluster share. */
 import { InputError } from "../../model/errors.ts";
 import { type FlagTable, own } from "../flags/flag.ts";
 import { helpText } from "../flags/help.ts";
 import { type Parsed, parseArguments } from "../flags/syntax.ts";
 import { FLAGS } from "../flags/table.ts";
-import { oneOf, repeated, string } from "../flags/types.ts";
+import { bool, oneOf, repeated, string } from "../flags/types.ts";
 
 // biome-ignore format: one flag a line
 const SOURCE_OPTIONS = {
   "from": own(repeated(string), "", "Read this file (- for standard input) and not the cluster: a snapshot, or the JSON or YAML of kubectl get."),
   "kubeconfig": own(string, "", "Path of a kubeconfig. Unless given, the one that kubectl would use."),
   "context": own(string, "", "The kubeconfig's context. Unless given, its current one."),
-  "namespace": own(string, FLAGS.namespace.fallback, "The autoscaler's namespace. Unless given, it is also looked for elsewhere."),
+  "namespace": own(string, FLAGS.namespace.fallback, "The autoscaler's namespace. Unless given, it is also looked for elsewhere. Also -n."),
 };
+
+/** For a command that can be about one namespace. `about` says what that does. */
+export const namespaceOptions = (about: string) => ({
+  namespace: own(string, "", `${about} Also -n. Written out, it is not applied if the autoscaler runs there.`),
+  "all-namespaces": own(bool, "false", "Disregard -n and the context's namespace. Also -A."),
+});
 
 export const OUTPUT_OPTION = { output: own(oneOf("text", "json"), "text", "Tables, or JSON for scripts. Also -o.") };
 
-export type SourceFlags = Parsed<typeof FLAGS & typeof SOURCE_OPTIONS>;
+export type SourceFlags = Parsed<typeof FLAGS & typeof SOURCE_OPTIONS> & {
+  /** Only for a command with `namespaceOptions`. `-n` is kubectl's, and `--namespace` may be the autoscaler's. */
+  readonly scope?: { readonly namespace: string; readonly isShort: boolean; readonly isAll: boolean };
+};
 
-/** As kubectl takes it: `-o json`, `-o=json` and `-ojson`. */
-const withLongOutput = (argument: string): string =>
-  argument === "-o" ? "--output" : argument.replace(/^-o=?(?=.)/, "--output=");
+export const SHORT_FLAGS: Readonly<Record<string, string>> = { o: "output", n: "namespace", A: "all-namespaces" };
+
+/** As kubectl takes them: `-o json`, `-o=json` and `-ojson`. A long flag that lacks a dash is left to be refused. */
+export function withLongFlag(argument: string): string {
+  const [, letter = "", value] = /^-([onA])(?:=?(.+))?$/s.exec(argument) ?? [];
+  const long = SHORT_FLAGS[letter];
+  if (!long || Object.hasOwn(FLAGS, argument.slice(1).replace(/=.*/s, ""))) return argument;
+  return value === undefined ? `--${long}` : `--${long}=${value}`;
+}
+
+/** A command's own options come first, and win. */
+export const optionsOf = ({ options }: Pick<CommandSpec<FlagTable>, "options">): FlagTable => ({
+  ...options,
+  ...SOURCE_OPTIONS,
+  ...options,
+});
 
 export interface CommandSpec<Options extends FlagTable> {
   readonly usage: string;
@@ -34,15 +56,18 @@ export function parseCommand<Options extends FlagTable>(
   { usage, about, options, mostWords = 0 }: CommandSpec<Options>,
   args: readonly string[],
 ): (SourceFlags & Parsed<Options>) | undefined {
-  const table = { ...FLAGS, ...SOURCE_OPTIONS, ...options };
-  const flags = parseArguments(table, args.map(withLongOutput)) as SourceFlags & Parsed<Options>;
+  const flags = parseArguments({ ...FLAGS, ...optionsOf({ options }) }, args.map(withLongFlag)) as SourceFlags &
+    Parsed<Options>;
   if (flags.help) {
-    const topics = [{ title: "Options", flags: { ...options, ...SOURCE_OPTIONS } }];
+    const topics = [{ title: "Options", flags: optionsOf({ options }) }];
     const others = "Flags of the autoscaler (bellows --help) override its settings. --cloud-provider reads the cloud.";
     process.stdout.write(`Usage: ${usage}\n\n${about}\n\n${helpText(topics)}\n${others}\n`);
     return undefined;
   }
   const stray = flags.words[mostWords];
   if (stray !== undefined) throw new InputError(`"${stray}" belongs to no flag. Usage: ${usage}`);
-  return flags;
+  if (!("all-namespaces" in flags)) return flags;
+  const isShort = args.some((argument) => /^-n/.test(argument));
+  const scope = { namespace: flags.namespace, isShort, isAll: flags["all-namespaces"] === true };
+  return { ...flags, namespace: (!isShort && flags.namespace) || FLAGS.namespace.fallback, scope };
 }

@@ -2,7 +2,7 @@ import { counted } from "../../report/wording/phrases.ts";
 import type { Page, Style } from "../views/page.ts";
 
 export interface Finding {
-  readonly area: "Rights" | "Provider" | "Groups" | "Scheduler";
+  readonly area: "Settings" | "Rights" | "Provider" | "Groups" | "Policy" | "Cluster" | "Scheduler";
   /** A `problem` stops scaling or makes it wrong; a `warning` may. */
   readonly level: "ok" | "skipped" | "warning" | "problem";
   readonly message: string;

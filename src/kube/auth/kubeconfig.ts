@@ -170,16 +170,31 @@ function impersonation(user: Section): Endpoint["headers"] {
   };
 }
 
-/** `paths` is one file, or a list as in KUBECONFIG, whose missing files are passed over. `address` replaces its server. */
+/** `paths` is one file, or a list as in KUBECONFIG, whose missing files are passed over. */
+async function open(paths: string, context: string | undefined) {
+  const listed = existsSync(paths) ? [paths] : paths.split(delimiter).filter((path) => existsSync(path));
+  const files = await Promise.all((listed.length > 0 ? listed : [paths]).map(parseFile));
+  return { files, chosen: context || files.map((file) => file.text("current-context")).find(Boolean) };
+}
+
+/** The names of all contexts, and the namespace of the chosen one. */
+export async function readContexts(
+  paths: string,
+  context: string | undefined,
+): Promise<{ names: string[]; namespace: string | undefined }> {
+  const { files, chosen } = await open(paths, context);
+  const names = files.flatMap((file) => file.sections("contexts")).flatMap((entry) => entry.text("name") ?? []);
+  return { names, namespace: chosen && lookUp(files, "context", chosen).text("namespace") };
+}
+
+/** `address` replaces the server that the kubeconfig gives. */
 export async function readKubeconfig(
   paths: string,
   context: string | undefined,
   env: Environment,
   address?: URL,
 ): Promise<Endpoint> {
-  const listed = existsSync(paths) ? [paths] : paths.split(delimiter).filter((path) => existsSync(path));
-  const files = await Promise.all((listed.length > 0 ? listed : [paths]).map(parseFile));
-  const chosen = context || files.map((file) => file.text("current-context")).find(Boolean);
+  const { files, chosen } = await open(paths, context);
   if (!chosen) throw new InputError(`kubeconfig ${paths} sets no current-context`);
 
   const pair = lookUp(files, "context", chosen);

@@ -1,5 +1,5 @@
 import type { AuthClient } from "google-auth-library";
-import { MINUTE_MS } from "../../model/duration.ts";
+import { HOURS_PER_MONTH, MINUTE_MS } from "../../model/duration.ts";
 import { GIB } from "../../model/quantity.ts";
 import type { ProviderContext } from "../context.ts";
 import { BackgroundPrices } from "../shared/background.ts";
@@ -29,7 +29,6 @@ const COMPUTE_ENGINE_SKUS = "/v1/services/6F81-5844-456A/skus";
 const FIELDS =
   "nextPageToken,skus(description,category/usageType,serviceRegions,pricingInfo/pricingExpression/tieredRates)";
 const PAGE_SIZE = 2000;
-const HOURS_PER_MONTH = 730;
 const PURCHASES: Record<string, string> = { OnDemand: "regular", Preemptible: "spot" };
 
 /** The part of a core that a shared-core E2 type is billed for, by the word in its name. */

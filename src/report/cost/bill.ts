@@ -2,7 +2,7 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { labelOf } from "../../model/labels.ts";
 import type { NodeVerdict } from "../../model/plan.ts";
-import type { Pod } from "../../model/pod.ts";
+import { type Pod, podPath } from "../../model/pod.ts";
 import { topWorkloadOf } from "../../model/pod-workload.ts";
 import { claimedGpusIn } from "./claimed-gpus.ts";
 import { sharesOf } from "./shares.ts";
@@ -26,6 +26,18 @@ export const byLabel =
   (key: string): PayerOf =>
   ({ labels, shape }, cluster) =>
     labelOf(labels, key) || labelOf(cluster.get("namespaces", shape.namespace)?.labels ?? {}, key) || UNLABELLED;
+
+const PAYERS = new Map([
+  ["namespace", byNamespace],
+  ["workload", byWorkload],
+  ["pod", podPath],
+]);
+
+/** Takes `namespace`, `workload`, `pod` or `label:KEY`. */
+export function payerNamed(name: string): PayerOf | undefined {
+  const key = /^label:([\w./-]+)$/.exec(name)?.[1];
+  return key === undefined ? PAYERS.get(name) : byLabel(key);
+}
 
 export interface Charge {
   readonly name: string;

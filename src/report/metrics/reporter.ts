@@ -2,6 +2,7 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Activity, Observer, Pass } from "../../ports/observer.ts";
 import { type Call, CloudCalls } from "./calls.ts";
+import { costGauges } from "./cost.ts";
 import { ActionCounters } from "./counters.ts";
 import { FaultGauge } from "./faults.ts";
 import { CLUSTER_GAUGES, GROUP_GAUGES, type PassGauge } from "./gauges.ts";
@@ -16,6 +17,8 @@ export interface MetricsOptions {
   readonly perGroup: boolean;
   readonly removalLatency: boolean;
   readonly skippedEvaluations: boolean;
+  /** What the bill is divided by, as `bellows cost --by` takes it. Without one there is no such metric. */
+  readonly costBy?: string | undefined;
 }
 
 function cpuSeconds(): Sample[] {
@@ -36,7 +39,7 @@ export class MetricsReporter implements Observer {
   readonly #calls: CloudCalls;
   #pass: Pass | undefined;
 
-  constructor({ clock, version, provider, perGroup, removalLatency, skippedEvaluations }: MetricsOptions) {
+  constructor({ clock, version, provider, perGroup, removalLatency, skippedEvaluations, costBy }: MetricsOptions) {
     this.#calls = new CloudCalls(provider);
     this.#parts = [
       new ActionCounters(),
@@ -46,7 +49,9 @@ export class MetricsReporter implements Observer {
       ...(skippedEvaluations ? [new SkippedEvaluations()] : []),
     ];
     this.metrics = [
-      ...[...CLUSTER_GAUGES, ...(perGroup ? GROUP_GAUGES : [])].map((definition) => this.#ofLatestPass(definition)),
+      ...[...CLUSTER_GAUGES, ...(perGroup ? GROUP_GAUGES : []), ...costGauges(costBy)].map((definition) =>
+        this.#ofLatestPass(definition),
+      ),
       ...this.#parts.flatMap((part) => part.metrics),
       ...this.#calls.metrics,
       gauge("bellows_build_info", "Always 1.", () => [[1, { version, provider }]]),

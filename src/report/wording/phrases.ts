@@ -34,6 +34,9 @@ export const percent = (share: number): string => `${Number((share * 100).toFixe
 export const dollars = (amount: number): string =>
   `$${amount < 1 ? amount.toFixed(3).replace(/0$/, "") : amount.toFixed(2)}`;
 
+export const ESTIMATES =
+  "Estimates go by cores, memory and GPUs at on-demand rates, halved for spot; --policy-file takes your own prices.";
+
 export const failureText = ({ code, message }: LaunchFailure): string =>
   message.includes(code) ? message : `${code}: ${message}`;
 
