@@ -22,6 +22,16 @@ consolidate:
 dryRun: false
 # Where the dashboard listens, such as 127.0.0.1:8086. Empty turns it off.
 dashboardAddress: ""
+# Record the cluster and the decisions in /var/lib/bellows/history, for explain, replay, advise and cost.
+history:
+  enabled: false
+  # Null leaves it at the flag's default, 1Gi.
+  maxSize: null
+  # The size of a PersistentVolumeClaim to create, such as 2Gi. Empty creates none.
+  claimSize: ""
+  storageClassName: ""
+  # Or any source of a volume, such as {persistentVolumeClaim: {claimName: mine}}. With neither, an emptyDir.
+  volume: {}
 # With cloudProvider externalgrpc, its --cloud-config file as a map: address, grpc_timeout, cert, key and cacert.
 externalGrpc: {}
 # Further containers of the pod, such as a gRPC provider. They can mount extraVolumes.

@@ -113,6 +113,10 @@
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- with include "bellows.history" . | fromYaml -}}
+  {{- include "bellows.flag" (list "history-dir" .path) -}}
+  {{- with $.Values.history.maxSize }}{{ include "bellows.flag" (list "history-max-size" .) }}{{ end -}}
+{{- end -}}
 {{- if .Values.dryRun }}{{ include "bellows.flag" (list "dry-run" nil) }}{{ end -}}
 {{- with .Values.dashboardAddress }}{{ include "bellows.flag" (list "dashboard-address" .) }}{{ end -}}
 {{- end -}}

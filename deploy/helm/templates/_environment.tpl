@@ -54,6 +54,7 @@
 {{/* A YAML map of the pod's `volumes` and the container's `mounts`. */}}
 {{- define "bellows.storage" -}}
 {{- $fullname := include "bellows.fullname" . -}}
+{{- $history := include "bellows.history" . | fromYaml -}}
 {{- $secrets := deepCopy (.Values.extraVolumeSecrets | default dict) -}}
 {{- with .Values.clusterAPIKubeconfigSecret -}}
   {{- $_ := set $secrets "cluster-api-kubeconfig" (dict "name" . "mountPath" (dir $.Values.clusterAPIWorkloadKubeconfigPath)) -}}
@@ -78,6 +79,7 @@ volumes:
     configMap:
       name: {{ $fullname }}-scheduler
   {{- end }}
+  {{- with $history }}{{ list .volume | toYaml | nindent 2 }}{{ end }}
   {{- with .Values.extraVolumes }}{{ toYaml . | nindent 2 }}{{ end }}
 mounts:
   {{- range $volume, $secret := $secrets }}
@@ -100,6 +102,10 @@ mounts:
   - name: bellows-scheduler
     mountPath: /etc/bellows-scheduler
     readOnly: true
+  {{- end }}
+  {{- with $history }}
+  - name: {{ .volume.name }}
+    mountPath: {{ .path }}
   {{- end }}
   {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 2 }}{{ end }}
 {{- end -}}

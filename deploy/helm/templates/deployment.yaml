@@ -1,6 +1,7 @@
 {{- $values := .Values -}}
 {{- $selector := merge (dict) ($values.podLabels | default dict) (include "bellows.selector" . | fromYaml) -}}
 {{- $storage := include "bellows.storage" . | fromYaml -}}
+{{- $history := include "bellows.history" . | fromYaml -}}
 {{- $annotations := deepCopy ($values.podAnnotations | default dict) -}}
 {{- /* These settings are read only at start, so a change must replace the pod. */ -}}
 {{- with $values.externalGrpc }}{{ $_ := set $annotations "checksum/external-grpc" (toYaml . | sha256sum) }}{{ end -}}
@@ -15,7 +16,7 @@ metadata:
 spec:
   replicas: {{ $values.replicaCount }}
   revisionHistoryLimit: {{ $values.revisionHistoryLimit }}
-  {{- with $values.updateStrategy }}
+  {{- with $values.updateStrategy | default $history.strategy }}
   strategy: {{- toYaml . | nindent 4 }}
   {{- end }}
   selector:
@@ -29,6 +30,8 @@ spec:
     spec:
       serviceAccountName: {{ include "bellows.serviceAccountName" . | quote }}
       {{- $passed := pick $values "affinity" "dnsConfig" "dnsPolicy" "hostNetwork" "initContainers" "nodeSelector" "priorityClassName" "securityContext" "tolerations" "topologySpreadConstraints" }}
+      {{- $security := deepCopy ($values.securityContext | default dict) }}
+      {{- if and $history.fsGroup (not (hasKey $security "fsGroup")) }}{{ $_ := set $passed "securityContext" (set $security "fsGroup" $history.fsGroup) }}{{ end }}
       {{- include "bellows.given" (set $passed "volumes" $storage.volumes) | trim | nindent 6 }}
       {{- with $values.image.pullSecrets }}
       imagePullSecrets:
