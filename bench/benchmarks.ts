@@ -1,3 +1,4 @@
+import { history } from "./suites/history.ts";
 import * as large from "./suites/large.ts";
 import { roll } from "./suites/roll.ts";
 import * as small from "./suites/small.ts";
@@ -19,6 +20,7 @@ export const BENCHMARKS = new Map(
     constrained: benchmark(large.constrained, "nodes", [500, 5000], "Every pod has anti-affinity and spread"),
     groups: benchmark(large.groups, "groups", [50, 500], "A burst over many groups that all differ"),
     churn: benchmark(large.churn, "seconds", [60], "Memory under 500 pod changes a second"),
+    history: benchmark(history, "seconds", [60], "The CPU and the disk that --history-dir takes at 1,000 busy nodes"),
     relist: benchmark(large.relist, "pods", [15_000, 150_000], "The watch of pods expires"),
     drain: benchmark(large.drain, "nodes", [500, 5000], "Scale-down of half-empty nodes with budgets"),
     consolidate: benchmark(large.consolidate, "nodes", [500, 5000], "The same with --consolidate"),
