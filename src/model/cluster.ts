@@ -21,6 +21,7 @@ interface MutableLoad {
   scoringRequested: Record<string, number>;
   workloadCount: number;
   revision: number;
+  sorted: readonly Pod[] | undefined;
 }
 
 const NO_LOAD: NodeLoad = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
@@ -96,6 +97,12 @@ export class Cluster {
 
   loadOf(nodeName: string): NodeLoad {
     return this.#loads.get(nodeName) ?? NO_LOAD;
+  }
+
+  /** The pods of a node's load, by key. */
+  sortedPodsOn(nodeName: string): readonly Pod[] {
+    const load = this.#loads.get(nodeName);
+    return load ? (load.sorted ??= [...load.pods].sort(byKey)) : [];
   }
 
   /** Pods that have no node and have not finished. */
@@ -194,7 +201,7 @@ export class Cluster {
   #charge(nodeName: string, pod: Pod, present: boolean): void {
     let load = this.#loads.get(nodeName);
     if (!load) {
-      load = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0 };
+      load = { pods: new Set(), requested: {}, scoringRequested: {}, workloadCount: 0, revision: 0, sorted: undefined };
       this.#loads.set(nodeName, load);
     }
     const sign = present ? 1 : -1;
@@ -204,6 +211,7 @@ export class Cluster {
     accumulate(load.scoringRequested, pod.shape.scoringRequests, sign);
     if (!belongsToNode(pod)) load.workloadCount += sign;
     load.revision = this.#revision;
+    load.sorted = undefined;
     if (load.pods.size === 0) this.#loads.delete(nodeName);
   }
 }

@@ -11,8 +11,11 @@ const GPU_RESOURCES = [NVIDIA_GPU, "amd.com/gpu", "gpu.intel.com/xe", "habana.ai
 
 export const amountOf = (resources: Resources, name: string): number => resources[name] ?? 0;
 
-export const gpuResourceOf = (resources: Resources): string | undefined =>
-  GPU_RESOURCES.find((name) => amountOf(resources, name) > 0);
+export function gpuResourceOf(resources: Resources): string | undefined {
+  // Most have no extended resource, and looking up a name that is absent is slow.
+  for (const name in resources) if (isExtended(name)) return GPU_RESOURCES.find((gpu) => amountOf(resources, gpu) > 0);
+  return undefined;
+}
 
 export function gpuCountOf(resources: Resources): number {
   const name = gpuResourceOf(resources);

@@ -12,7 +12,7 @@ function inRemovalOrder(context: DisruptionContext, candidates: readonly Candida
       Number(!node.unschedulable),
       unneededSinceMs.get(node.key) ?? Infinity,
       refusals.get(node.key)?.atMs ?? 0,
-      candidate.utilization,
+      utilizationOf(context, candidate.member).utilization,
       -(group.price?.perHour ?? 0),
     ];
     return { candidate, rank };
@@ -31,13 +31,8 @@ export function candidatesOf(context: DisruptionContext): Candidate[] {
   for (const member of context.members.values()) {
     if (!isManaged(member) || member.state === "deleting") continue;
     if (unremovableReason(context, member) ?? ledger.inUseReason(member)) continue;
-    const use = utilizationOf(context, member.node, member.group.options);
-    const candidate = {
-      member,
-      utilization: use.utilization,
-      isUnderused: isUnderused(context, member, use),
-      isEmpty: usageOf(context, nameOf(member)).workloadCount === 0,
-    };
+    const isEmpty = usageOf(context, nameOf(member)).workloadCount === 0;
+    const candidate = { member, isEmpty, isUnderused: isUnderused(context, member) };
     (candidate.isUnderused ? underused : others).push(candidate);
   }
   return [...inRemovalOrder(context, underused), ...others];

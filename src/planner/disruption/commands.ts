@@ -18,7 +18,7 @@ import type { PlanContext } from "../context.ts";
 import { canWrite } from "../state/writes.ts";
 import type { DrainPlan } from "./drain-plan.ts";
 import { continueDrain, deleteInstances, startDrain } from "./drains.ts";
-import { type Drains, evictedPodsOf, movedPodsOf, type Proposal } from "./ledger.ts";
+import { type Drains, evictsNone, movedPodsOf, type Proposal } from "./ledger.ts";
 import type { Abort, DisruptionContext, Ending, Method } from "./method.ts";
 import { backOffNode } from "./node-backoff.ts";
 import { disabledReason, isDeletionSent, type ManagedNode, managedNodes, nameOf, removalHoldOf } from "./nodes.ts";
@@ -200,10 +200,7 @@ function advancePending(context: CommandContext, before: Command, pending: reado
     else if (command.phase !== "launching") return { why: `pod ${drain.pod} now holds its node`, mayRecur: true };
   }
   const scenario = { moved: movedPodsOf(drains), destinations: command.destinations, softTainted: ledger.softTainted };
-  if (
-    command.phase !== "launching" &&
-    ledger.mayStartDrain(command.cause, evictedPodsOf(drains).length === 0, pending[0])
-  ) {
+  if (command.phase !== "launching" && ledger.mayStartDrain(command.cause, evictsNone(drains), pending[0])) {
     const why = ledger.minimums.brokenBy(pending)
       ? "a minimum now needs its nodes"
       : lackOfRoom(context, command, scenario);

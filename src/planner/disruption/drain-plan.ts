@@ -53,20 +53,20 @@ function startBlock(context: DrainContext, evicted: readonly Pod[], budgeted: re
   return last && heldBy(last, { why: "last-ready", workload: workloadOf(last) });
 }
 
-/** Applies the drain rules to a node's pods, and unless the drain has `begun`, budgets and back-offs too. */
+/** Applies the drain rules to a node's pods in turn, and unless the drain has `begun`, budgets and back-offs too. */
 export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = false): DrainPlan | HeldByPod {
   const { cluster } = context;
   const [evicted, moved]: [Pod[], Pod[]] = [[], []];
-  for (const pod of [...pods].sort(byKey)) {
+  for (const pod of pods) {
     const verdict = drainVerdict(context, pod);
-    if (verdict.kind === "block") return heldBy(pod, verdict.block);
-    if (verdict.kind === "move" || verdict.kind === "drop") evicted.push(pod);
+    if (typeof verdict === "object") return heldBy(pod, verdict);
+    if (verdict === "move" || verdict === "drop") evicted.push(pod);
     // A StatefulSet makes the replacement only once the old pod is gone. On a dead node, that takes the node's removal.
     const followsLater =
-      verdict.kind === "leaving" &&
+      verdict === "leaving" &&
       pod.traits.owner?.kind === "StatefulSet" &&
       cluster.get("nodes", pod.nodeName ?? "")?.ready;
-    if (verdict.kind === "move" || followsLater) moved.push(pod);
+    if (verdict === "move" || followsLater) moved.push(pod);
   }
   const budgeted = budgetedOf(context, evicted);
   const block = begun ? undefined : startBlock(context, evicted, budgeted);
@@ -83,7 +83,7 @@ export function objectionToDrain(
 ): string | undefined {
   if (context.policy?.forceAfterMs !== undefined) return undefined;
   // A drain that finds a workload down to one ready pod waits for another.
-  const drain = planDrain(context, present, true);
+  const drain = planDrain(context, present.toSorted(byKey), true);
   if (drain.kind === "held-by-pod") return objectionOf(drain);
   const obstacle = context.budgets.obstacleTo(drain.budgeted);
   if (obstacle) return objectionOf(heldBy(obstacle.pod, obstacle.block));
@@ -94,6 +94,7 @@ export function objectionToDrain(
 
 /** Large pods are evicted first, while there is most room for them. */
 export const largestFirst = (pods: readonly Pod[]): Pod[] =>
-  pods.toSorted(
-    (a, b) => estimatePerHour(b.shape.requests) - estimatePerHour(a.shape.requests) || (a.key < b.key ? -1 : 1),
-  );
+  pods
+    .map((pod) => ({ pod, size: estimatePerHour(pod.shape.requests) }))
+    .sort((a, b) => b.size - a.size || byKey(a.pod, b.pod))
+    .map(({ pod }) => pod);

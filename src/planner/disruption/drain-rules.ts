@@ -13,13 +13,13 @@ import type { Budgets } from "./budgets.ts";
 
 export type DrainVerdict =
   /** It is evicted, and needs room elsewhere. */
-  | { readonly kind: "move" }
+  | "move"
   /** It is evicted, and nothing is kept for it. */
-  | { readonly kind: "drop" }
+  | "drop"
   /** It is terminating, and the drain waits for it. */
-  | { readonly kind: "leaving" }
-  | { readonly kind: "ignore" }
-  | { readonly kind: "block"; readonly block: DrainBlock };
+  | "leaving"
+  | "ignore"
+  | DrainBlock;
 
 export interface DrainContext {
   readonly cluster: Cluster;
@@ -70,17 +70,18 @@ function cautionBlock({ budgets, settings: { drain }, nowMs }: DrainContext, pod
     : undefined;
 }
 
+const mayTolerate = ({ shape }: Pod, template: WorkloadTemplate | undefined, taint: Taint): boolean =>
+  tolerates(shape.tolerations, taint) || (template !== undefined && tolerates(template.shape.tolerations, taint));
+
 /** Its replacement would come back to the node that is being drained, which is the emptiest. */
 function returnBlock({ settings }: DrainContext, pod: Pod, template?: WorkloadTemplate): DrainBlock | undefined {
   const { owner } = pod.traits;
   if (!owner) return undefined;
   if (template?.nodeName !== undefined && template.nodeName === pod.nodeName)
     return { why: "pinned-to-node", controller: `${owner.kind} ${owner.name}` };
-  const isTolerated = (taint: Taint): boolean =>
-    tolerates(pod.shape.tolerations, taint) || tolerates(template?.shape.tolerations ?? [], taint);
-  return isTolerated(DRAINING) && (!settings.drain.cordon || isTolerated(CORDONED))
-    ? { why: "tolerates-drain" }
-    : undefined;
+  const returns =
+    mayTolerate(pod, template, DRAINING) && (!settings.drain.cordon || mayTolerate(pod, template, CORDONED));
+  return returns ? { why: "tolerates-drain" } : undefined;
 }
 
 function doNotDisruptBlock({ nowMs }: DrainContext, { traits: { doNotDisrupt } }: Pod): DrainBlock | undefined {
@@ -115,11 +116,11 @@ export function blockOf(context: DrainContext, pod: Pod): DrainBlock | undefined
 
 /** What a drain does with one pod, budgets aside. */
 export function drainVerdict(context: DrainContext, pod: Pod): DrainVerdict {
-  if (pod.phase === "finished" || isOverdue(pod, context.nowMs)) return { kind: "ignore" };
-  if (pod.deletionMs !== undefined) return { kind: belongsToNode(pod) ? "ignore" : "leaving" };
+  if (pod.phase === "finished" || isOverdue(pod, context.nowMs)) return "ignore";
+  if (pod.deletionMs !== undefined) return belongsToNode(pod) ? "ignore" : "leaving";
   const block = context.policy?.forceAfterMs === undefined ? blockOf(context, pod) : undefined;
-  if (block) return { kind: "block", block };
-  if (belongsToNode(pod)) return { kind: "ignore" };
+  if (block) return block;
+  if (belongsToNode(pod)) return "ignore";
   // A surged pod's replacement exists already, and has room of its own.
-  return { kind: isExpendable(context, pod) || isSurged(pod) ? "drop" : "move" };
+  return isExpendable(context, pod) || isSurged(pod) ? "drop" : "move";
 }

@@ -37,7 +37,7 @@ function* reasonsOfCommand({ stored }: PlanContext, command: Command): Generator
 /** Why a node stays that is in no command. `note` is what became of a proposal for it in this pass. */
 function reasonToStay(context: DisruptionContext, member: ManagedNode, note?: NodeReason): NodeReason {
   const { ledger } = context;
-  const { node, group } = member;
+  const { node } = member;
   if (isMarkedForDeletion(node)) return { kind: "deferred" };
   const unremovable = unremovableReason(context, member);
   const isDue = context.stored.dueNodes.has(node.key);
@@ -46,8 +46,7 @@ function reasonToStay(context: DisruptionContext, member: ManagedNode, note?: No
   if (note) return note;
   if (isDue) return ledger.inUseReason(member) ?? { kind: "deferred" };
   // A busy node would stay without its group's passing troubles, so they are not its reason.
-  const use = utilizationOf(context, node, group.options);
-  if (!isUnderused(context, member, use)) return { kind: "utilized", ...use };
+  if (!isUnderused(context, member)) return { kind: "utilized", ...utilizationOf(context, member) };
   const earlier = context.stored.refusals.get(node.key)?.reason;
   return ledger.inUseReason(member) ?? unremovable ?? earlier ?? { kind: "deferred" };
 }

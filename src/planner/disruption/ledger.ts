@@ -11,7 +11,6 @@ import { usageOf } from "../state/usage.ts";
 import { canGrow, canWrite } from "../state/writes.ts";
 import { Budgets } from "./budgets.ts";
 import { type DrainPlan, type HeldByPod, planDrain } from "./drain-plan.ts";
-import type { DrainContext } from "./drain-rules.ts";
 import { incomingPods } from "./incoming-pods.ts";
 import { MinimumSizes } from "./minimums.ts";
 import { NodeBudgets } from "./node-budgets.ts";
@@ -52,7 +51,8 @@ export type Grant =
 export const movedPodsOf = (drains: Drains): DrainScenario["moved"] =>
   new Map([...drains].map(([member, { moved }]) => [nameOf(member), moved]));
 
-export const evictedPodsOf = (drains: Drains): Pod[] => [...drains.values()].flatMap(({ evicted }) => evicted);
+export const evictsNone = (drains: Drains): boolean =>
+  [...drains.values()].every(({ evicted }) => evicted.length === 0);
 
 /** All that removals compete for in one pass: nodes, room, budgets, minimums, maximums and parallelism. */
 export class Ledger {
@@ -64,7 +64,7 @@ export class Ledger {
   readonly softTainted: ReadonlySet<string>;
   readonly #context: StateContext;
   readonly #projected: ProjectedCluster;
-  readonly #rules: DrainContext;
+  readonly #backedOff: ReadonlyMap<string, number>;
   readonly #claimed = new Set<string>();
   readonly #incoming: ReadonlyMap<Pod, string>;
   readonly #incomingByNode: ReadonlyMap<string, Pod>;
@@ -73,14 +73,13 @@ export class Ledger {
   #simulation: DrainSimulation | undefined;
 
   constructor(context: StateContext, projected: ProjectedCluster, unserved: readonly Pod[]) {
-    const { cluster, settings, nowMs } = context;
     this.#context = context;
     this.#projected = projected;
     this.minimums = new MinimumSizes(context);
-    this.budgets = new Budgets(cluster);
+    this.budgets = new Budgets(context.cluster);
     this.nodeBudgets = new NodeBudgets(context);
     this.softTainted = new Set(softTaintedNodes(context).keys());
-    this.#rules = { cluster, settings, nowMs, budgets: this.budgets, backedOff: reviewEvictions(context) };
+    this.#backedOff = reviewEvictions(context);
     this.#incoming = incomingPods(context);
     this.#incomingByNode = new Map([...this.#incoming].map(([pod, node]) => [node, pod]));
     this.#surge = new PlannedNodes(ResourceLimits.committed(context, capacityLimitsOf(context)));
@@ -101,7 +100,9 @@ export class Ledger {
   }
 
   planDrain(member: ManagedNode, begun = false, policy?: DrainPolicy): DrainPlan | HeldByPod {
-    return planDrain({ ...this.#rules, policy }, this.#context.cluster.loadOf(nameOf(member)).pods, begun);
+    const { cluster, settings, nowMs } = this.#context;
+    const rules = { cluster, settings, nowMs, policy, budgets: this.budgets, backedOff: this.#backedOff };
+    return planDrain(rules, cluster.sortedPodsOn(nameOf(member)), begun);
   }
 
   /** What needs a node though it does not run on it. It stops a command under way too. */
@@ -148,7 +149,6 @@ export class Ledger {
       if (drain.kind !== "drainable") return refuse(drain, nameOf(member));
       drains.set(member, drain);
     }
-    const evicted = evictedPodsOf(drains);
     const obstacle =
       nodes.length > 1 ? this.budgets.obstacleTo([...drains.values()].flatMap(({ budgeted }) => budgeted)) : undefined;
     if (obstacle)
@@ -157,12 +157,12 @@ export class Ledger {
     const softTainted = ownTimers?.softTainted ?? this.softTainted;
     const moved = movedPodsOf(drains);
     const result = byFirstFit
-      ? this.simulation.commitByFirstFit(names[0] ?? "", [...moved.values()].flat())
+      ? this.simulation.commitByFirstFit(names[0] ?? "", moved.get(names[0] ?? "") ?? [])
       : this.simulation.commit({ moved, replacements, destinations, softTainted });
     if (result.kind === "no-room" && !policy?.withoutRoom) return refuse(result.reason, result.from);
     this.claim([...names, ...destinations]);
     this.minimums.recordRemoval(nodes, replacements);
-    this.budgets.spend(evicted);
+    for (const { evicted } of drains.values()) this.budgets.spend(evicted);
     for (const group of replacements) this.#surge.add(group, undefined);
     this.spending.record(replacements);
     return { kind: "granted", drains };

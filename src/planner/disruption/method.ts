@@ -16,7 +16,6 @@ export interface DisruptionContext extends StateContext {
 /** A managed node that nothing keeps but, perhaps, its pods or a minimum. */
 export interface Candidate {
   readonly member: ManagedNode;
-  readonly utilization: number;
   /** It is at or under its utilization threshold. */
   readonly isUnderused: boolean;
   /** It runs no pod but daemon, static and expendable ones. */

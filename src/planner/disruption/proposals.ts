@@ -4,7 +4,7 @@ import type { NodeReason } from "../../model/reasons.ts";
 import { startCommand } from "./commands.ts";
 import { delayOf } from "./delays.ts";
 import { reasonOfCause } from "./explain.ts";
-import { evictedPodsOf, type Proposal } from "./ledger.ts";
+import { evictsNone, type Proposal } from "./ledger.ts";
 import type { DisruptionContext, Method } from "./method.ts";
 import { heldWith, nameOf } from "./nodes.ts";
 import { softTaintedSinceMs } from "./taints.ts";
@@ -83,7 +83,7 @@ export class ProposalQueue {
       context.stored.unneededSinceMs.set(name, timers[i] ?? sinceMs);
       this.timed.add(name);
     });
-    const delay = earlyDelay ?? delayOf(this.#context, proposal, sinceMs, evictedPodsOf(grant.drains).length === 0);
+    const delay = earlyDelay ?? delayOf(this.#context, proposal, sinceMs, evictsNone(grant.drains));
     if (!delay) return void this.started.push(startCommand(context, method, proposal, grant.drains));
     this.note(names, delay);
     this.note(destinations, reasonOfCause(proposal.cause, { why: "receiving", from: names }));

@@ -140,20 +140,22 @@ export class DrainSimulation {
     const scenario = { ...this.#idle, moved: new Map([[from, moved]]) };
     const firstFit = (this.#firstFit ??= new FirstFitIndex(simulation, this.#fullestFirst(this.#idle)));
     const mark = simulation.mark();
+    const [homes, spare, latest] = [[] as NodeInfo[], new Map<Pod, NodeInfo>(), new Map<PodShape, NodeInfo>()];
+    const evicted = this.#evict(host, moved, undefined, spare);
     simulation.taint(host, DRAINING);
-    const [homes, spare, latest] = [new Map<Pod, NodeInfo>(), new Map<Pod, NodeInfo>(), new Map<PodShape, NodeInfo>()];
-    for (const pod of [...this.#evict(host, moved, undefined, spare), ...spare.keys()]) {
+    for (const pod of [...evicted, ...spare.keys()]) {
       const home = firstFit.assume(pod, latest.get(pod.shape)) ?? this.#preempt(pod, scenario);
       if (!home) {
         const result = this.#noRoomFor(pod, from, scenario);
         simulation.rollback(mark);
-        for (const each of homes.values()) firstFit.refresh(each);
+        for (const each of homes) firstFit.refresh(each);
         return result;
       }
-      homes.set(pod, home);
+      homes.push(home);
+      if (spare.has(pod)) spare.set(pod, home);
       latest.set(pod.shape, home);
     }
-    for (const [pod, home] of homes) if (spare.has(pod)) this.#spare.set(pod, home);
+    for (const [pod, home] of spare) this.#spare.set(pod, home);
     this.excludeAsDestinations([from]);
     return { kind: "fits", relocations: [] };
   }

@@ -1,19 +1,12 @@
-import type { GroupOptions } from "../../model/group.ts";
-import type { Node } from "../../model/node.ts";
 import { amountOf, CPU, gpuResourceOf, MEMORY } from "../../model/resources.ts";
 import type { PlanContext } from "../context.ts";
-import type { NodeWithGroup } from "../state/cluster-state.ts";
+import type { Utilization } from "../state/cluster-state.ts";
 import { usageOf } from "../state/usage.ts";
 import { deviceUseOf } from "./device-use.ts";
-
-export interface Utilization {
-  readonly resource: string;
-  readonly utilization: number;
-  readonly threshold: number;
-}
+import type { ManagedNode } from "./nodes.ts";
 
 /** The larger of the CPU and memory shares; on a node with GPUs or other devices, their share alone. */
-export function utilizationOf(context: PlanContext, node: Node, options: GroupOptions): Utilization {
+function measure(context: PlanContext, { node, group: { options } }: ManagedNode): Utilization {
   const { workload, daemons, mirrors } = usageOf(context, node.key);
   const shareOf = (resource: string): number => {
     const [daemon, mirror] = [amountOf(daemons, resource), amountOf(mirrors, resource)];
@@ -35,14 +28,15 @@ export function utilizationOf(context: PlanContext, node: Node, options: GroupOp
   };
 }
 
-export function isUnderused(
-  context: PlanContext,
-  { node, state }: NodeWithGroup,
-  { utilization, threshold }: Utilization,
-): boolean {
-  const { workloadCount, terminatingCount } = usageOf(context, node.key);
+export const utilizationOf = (context: PlanContext, member: ManagedNode): Utilization =>
+  (member.utilization ??= measure(context, member));
+
+export function isUnderused(context: PlanContext, member: ManagedNode): boolean {
+  const { utilization, threshold } = utilizationOf(context, member);
+  if (member.state !== "unready" && threshold > 0) return utilization <= threshold;
+  const { workloadCount, terminatingCount } = usageOf(context, member.node.key);
   // On a dead node, daemons and terminating pods keep their requests for ever.
-  if (state === "unready" && workloadCount === terminatingCount) return true;
+  if (member.state === "unready" && workloadCount === terminatingCount) return true;
   // A threshold of 0 lets only empty nodes go, so it keeps one whose pods request nothing.
   return utilization <= threshold && (threshold > 0 || workloadCount === 0);
 }

@@ -5,7 +5,7 @@
 import type { Cluster } from "../../model/cluster.ts";
 import { internShape } from "../../model/intern.ts";
 import type { NodeSelectorTerm, Selector } from "../../model/labels.ts";
-import type { Pod, PodShape } from "../../model/pod.ts";
+import type { Owner, Pod, PodShape } from "../../model/pod.ts";
 import { amountOf, type Resources } from "../../model/resources.ts";
 import { type Toleration, toleratesValue } from "../../model/taints.ts";
 import { type Controller, ownerResourceOf, type WorkloadTemplate } from "../../model/workloads.ts";
@@ -14,9 +14,19 @@ import { getOrCreate } from "../../scheduling/memo.ts";
 /** The API server gives these to every pod. */
 const DEFAULT_TOLERATIONS = /^node\.kubernetes\.io\/(not-ready|unreachable|memory-pressure)$/;
 
-export function controllerOf(cluster: Cluster, { shape, traits: { owner } }: Pod): Controller | undefined {
+// A pass asks for every pod, and a key that is built anew must be hashed anew.
+const controllerKeys = new WeakMap<Owner, { readonly namespace: string; readonly key: string }>();
+
+export function controllerOf(
+  cluster: Cluster,
+  { shape: { namespace }, traits: { owner } }: Pod,
+): Controller | undefined {
   const kind = ownerResourceOf(owner);
-  return owner && kind && kind !== "daemonsets" ? cluster.get(kind, `${shape.namespace}/${owner.name}`) : undefined;
+  if (!owner || !kind || kind === "daemonsets") return undefined;
+  let known = controllerKeys.get(owner);
+  if (known?.namespace !== namespace)
+    controllerKeys.set(owner, (known = { namespace, key: `${namespace}/${owner.name}` }));
+  return cluster.get(kind, known.key);
 }
 
 const larger = (a: Resources, b: Resources): Resources =>

@@ -35,6 +35,12 @@ export interface NodeGroupState {
   healthy: boolean;
 }
 
+export interface Utilization {
+  readonly resource: string;
+  readonly utilization: number;
+  readonly threshold: number;
+}
+
 /** A node, with its group if it has one. */
 export interface NodeWithGroup {
   readonly node: Node;
@@ -45,6 +51,8 @@ export interface NodeWithGroup {
   state: NodeState;
   /** It lacks nothing but a GPU or a device. */
   lacksResource: boolean;
+  /** Set on first use, by `utilizationOf`. */
+  utilization: Utilization | undefined;
 }
 
 export interface ClusterState {

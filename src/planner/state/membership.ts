@@ -41,9 +41,8 @@ export function joinNodesToGroups(context: PlanContext): Pick<ClusterState, "gro
     if (node.providerId) getOrCreate(byProviderId, node.providerId.toLowerCase(), () => []).push(node);
   const nodesWith = (providerId = ""): Node[] => byProviderId.get(providerId.toLowerCase()) ?? [];
   // A machine that registered again under a new name leaves its old Node behind, and a restored backup may add one.
-  const nodeOf = ({ nodeName, providerId }: Instance): Node | undefined =>
-    nodes.get(nodeName ?? "") ??
-    nodesWith(providerId).sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs)[0];
+  for (const twins of byProviderId.values())
+    if (twins.length > 1) twins.sort((a, b) => Number(b.ready) - Number(a.ready) || b.createdMs - a.createdMs);
 
   const groups = context.snapshot.groups
     .toSorted((a, b) => (a.id < b.id ? -1 : 1))
@@ -53,7 +52,7 @@ export function joinNodesToGroups(context: PlanContext): Pick<ClusterState, "gro
     const removed = new Set(group.stored.removed?.map(({ id }) => id));
     for (const instance of group.reading.instances) {
       const going = instance.state === "deleting" || removed.has(instance.id);
-      const node = nodeOf(instance);
+      const node = nodes.get(instance.nodeName ?? "") ?? nodesWith(instance.providerId)[0];
       if (node && !machines.has(node)) machines.set(node, { group, instance, going });
       else if (!node && !going) group.unregistered.push(instance);
     }
@@ -63,7 +62,7 @@ export function joinNodesToGroups(context: PlanContext): Pick<ClusterState, "gro
     const { group, instance, going = hasTaint(node.taints, DELETION_TAINT) } = machines.get(node) ?? {};
     const twins = nodesWith(node.providerId || instance?.providerId).filter((other) => other !== node);
     const state = going || node.deleting ? "deleting" : "ready";
-    const member: NodeWithGroup = { node, group, instance, twins, state, lacksResource: false };
+    const member: NodeWithGroup = { node, group, instance, twins, state, lacksResource: false, utilization: undefined };
     members.set(node.key, member);
     group?.members.push(member);
   }

@@ -46,9 +46,9 @@ function ownThresholdHold(context: DisruptionContext, member: ManagedNode): Node
   const cpuDiffers = own.utilizationThreshold !== general.utilizationThreshold;
   const gpuDiffers = own.gpuUtilizationThreshold !== general.gpuUtilizationThreshold;
   if (!cpuDiffers && !gpuDiffers) return undefined;
-  const use = utilizationOf(context, member.node, own);
+  const use = utilizationOf(context, member);
   const isOwn = use.resource === CPU || use.resource === MEMORY ? cpuDiffers : gpuDiffers;
-  return isOwn && !isUnderused(context, member, use)
+  return isOwn && !isUnderused(context, member)
     ? { kind: "consolidation", hold: { why: "own-threshold", threshold: use.threshold } }
     : undefined;
 }
