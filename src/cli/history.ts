@@ -4,7 +4,6 @@ import { RecentRecords } from "../history/recent-records.ts";
 import { Recorder } from "../history/recorder.ts";
 import { STORY_PATH, storyRoute } from "../history/story/route.ts";
 import { SECOND_MS } from "../model/duration.ts";
-import { messageOf } from "../model/errors.ts";
 import { type Labels, labelOf } from "../model/labels.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
@@ -81,11 +80,9 @@ export async function createHistory(flags: Flags, { cluster, clock, log, observe
         continue;
       }
       const text = labelOf(status, DECISIONS_KEY);
-      try {
-        if (text !== undefined) recent.inherit(decodeDecisions(text));
-      } catch (error) {
-        log.warn(`Starting without the decisions of the last leader: ${messageOf(error)}`);
-      }
+      const { records, fault } = text === undefined ? { records: [] } : decodeDecisions(text);
+      if (fault) log.warn(`Starting without the decisions of the last leader: ${fault}`);
+      if (records.length > 0) recent.inherit(records);
       saved = { revision: 0, keys: {} };
     }
   }

@@ -25,6 +25,8 @@ export class Archive {
   readonly #clock: Clock;
   readonly #directory: string | undefined;
   readonly #readings = new Map<string, { readonly atMs: number; readonly result: Promise<unknown> }>();
+  /** Those that `samples` came across in the directory. */
+  readonly #goneNodes = new Set<string>();
   #turn: Promise<unknown> = Promise.resolve();
   #waiting = 0;
 
@@ -47,7 +49,7 @@ export class Archive {
   /** The nodes and pods whose name holds the text, present or lately gone, the exact ones first. */
   names(text: string, limit: number): Subject[] {
     const { state } = this.#recent;
-    const nodes = new Set(state?.all("nodes").keys());
+    const nodes = new Set([...(state?.all("nodes").keys() ?? []), ...this.#goneNodes]);
     const pods = new Set<string>();
     for (const pod of state?.all("pods").values() ?? []) if (podPath(pod).includes(text)) pods.add(podPath(pod));
     for (const record of this.#recent.where(() => true)) {
@@ -91,6 +93,7 @@ export class Archive {
       async (directory) => {
         const peaks = new Map<number, Sample>();
         for await (const record of await eventsIn(directory, { fromMs })) {
+          if (record.kind === "gone") this.#goneNodes.add(record.node);
           if (record.kind !== "sample") continue;
           const minute = Math.floor(record.atMs / MINUTE_MS);
           const { atMs, nodes, pending, perHour } = peaks.get(minute) ?? record;

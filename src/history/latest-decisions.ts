@@ -1,6 +1,6 @@
 /** The latest decisions as a key of the status ConfigMap, where they outlive a process that has no directory. */
 import { gunzipSync, gzipSync } from "node:zlib";
-import { InputError, messageOf } from "../model/errors.ts";
+import { messageOf } from "../model/errors.ts";
 import { isRecord } from "../model/json.ts";
 import { MIB } from "../model/quantity.ts";
 import type { HistoryRecord } from "./records.ts";
@@ -41,14 +41,17 @@ export function encodeDecisions(records: readonly HistoryRecord[]): string {
   }
 }
 
-export function decodeDecisions(text: string): HistoryRecord[] {
+/** A key that cannot be read has no records, and a `fault` that says why. */
+export function decodeDecisions(text: string): { readonly records: HistoryRecord[]; readonly fault?: string } {
   try {
     const { version, gzip } = JSON.parse(text) as { version: unknown; gzip: string };
     if (version !== VERSION) throw new Error(`its version is ${String(version)}, and this release reads ${VERSION}`);
     const json = gunzipSync(Buffer.from(gzip, "base64"), { maxOutputLength: LARGEST_UNPACKED_BYTES }).toString();
     const records: HistoryRecord[] = JSON.parse(json);
-    return records.filter((record) => isRecord(record) && Number.isFinite(record.atMs) && isDecision(record));
+    return {
+      records: records.filter((record) => isRecord(record) && Number.isFinite(record.atMs) && isDecision(record)),
+    };
   } catch (error) {
-    throw new InputError(`key ${DECISIONS_KEY} of the status ConfigMap cannot be read: ${messageOf(error)}`);
+    return { records: [], fault: `key ${DECISIONS_KEY} of the status ConfigMap cannot be read: ${messageOf(error)}` };
   }
 }

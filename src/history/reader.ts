@@ -34,7 +34,7 @@ export async function openHistory(directory: string, options: ReadOptions = {}):
 
 /**
  * One reading of a history, as a single stream: the first state as changes, `synced`, and then what happened.
- * Where one segment gives way to the next, only what differs is given.
+ * Where one segment gives way to the next, only what differs is given. It throws an `InputError` if it gives nothing.
  */
 export class HistoryReader implements AsyncIterable<HistoryRecord> {
   /** As of the record that was given last. */
@@ -73,7 +73,10 @@ export class HistoryReader implements AsyncIterable<HistoryRecord> {
       }
       if (this.atMs > before) writer = segment.writer;
     }
-    if (this.atMs === -Infinity && this.notes.length > 0) throw new InputError(this.notes.join(" "));
+    if (this.atMs > -Infinity) return;
+    const { fromMs, toMs } = this.#options;
+    const when = fromMs === undefined && toMs === undefined ? "yet" : "for that time";
+    throw new InputError(this.notes.join(" ") || `the history holds nothing ${when}`);
   }
 
   /** Where two processes wrote at once, one is followed for as long as it goes on. */

@@ -141,7 +141,7 @@ export class HistoryWriter {
     await this.#writeRecords(records);
     this.#failures.count = 0;
     this.#report(undefined);
-    if (this.#segment && this.#isFull(this.#segment)) this.#due ??= "rotation";
+    if (!this.#next && this.#segment && this.#isFull(this.#segment)) this.#due ??= "rotation";
   }
 
   /** Shows a reader how long a process lived that was killed in a quiet moment. */

@@ -76,3 +76,6 @@ export async function readAll(directory, options) {
   for await (const each of reader) records.push(each);
   return { reader, records, of: (kind) => records.filter((each) => each.kind === kind) };
 }
+
+/** Without the fields that are undefined. */
+export const plain = (value) => JSON.parse(JSON.stringify(value));

@@ -9,6 +9,7 @@ import { InputError } from "../../model/errors.ts";
 import type { Plan } from "../../model/plan.ts";
 import { readSource, scopeOf, situationOf } from "../inspection/load.ts";
 import { namespaceOptions, OUTPUT_OPTION, parseCommand } from "../inspection/options.ts";
+import { answerFromHistory, asksForStories, STORY_OPTIONS, withLatestDecisions } from "../inspection/stories.ts";
 import { type Answer, print, withProgress } from "../inspection/terminal.ts";
 
 export const COMMAND = {
@@ -16,7 +17,7 @@ export const COMMAND = {
   about:
     "Says why a pod waits or a node stays, and what would change that. With no name, it lists all that is stuck.\n" +
     "Things are named as in kubectl: pod/web-1, no/a, deploy web. A name may also be NAMESPACE/NAME.",
-  options: { ...namespaceOptions("Look only in this namespace."), ...OUTPUT_OPTION },
+  options: { ...namespaceOptions("Look only in this namespace."), ...STORY_OPTIONS, ...OUTPUT_OPTION },
   mostWords: Infinity,
 };
 
@@ -45,7 +46,7 @@ function answerOne(situation: Situation, plan: Plan, reference: Reference, scope
 
 /** As in kubectl, the JSON of several is a list under `items`. */
 const joined = (parts: readonly Part[]): Part => ({
-  value: { items: parts.map(({ value }) => value) },
+  value: (parts.length === 1 && parts[0]?.value) || { items: parts.map(({ value }) => value) },
   show(page) {
     for (const { show } of parts) show(page);
   },
@@ -56,12 +57,18 @@ export async function run(args: string[]): Promise<number> {
   if (!flags) return 0;
   const [first = {}, ...others] = referencesIn(flags.words);
   const answer = await withProgress(async (progress): Promise<Answer> => {
+    if (asksForStories(flags)) {
+      const parts: Part[] = [];
+      for (const reference of [first, ...others]) parts.push(await answerFromHistory(flags, reference, progress));
+      return { ...joined(parts), origin: undefined };
+    }
     const source = await readSource(flags, progress);
     const [situation, scope] = [await situationOf(flags, source), await scopeOf(flags, source)];
     const plan = planFor(situation);
-    const partFor = (reference: Reference): Part => answerOne(situation, plan, reference, scope);
-    const part = others.length > 0 ? joined([first, ...others].map(partFor)) : partFor(first);
-    return { ...part, origin: situation.origin };
+    const sighting = "status" in source ? source : undefined;
+    const partFor = (reference: Reference): Part =>
+      withLatestDecisions(sighting, reference, scope.only, () => answerOne(situation, plan, reference, scope));
+    return { ...joined([first, ...others].map(partFor)), origin: situation.origin };
   });
   print(flags.output, answer);
   return 0;

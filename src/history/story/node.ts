@@ -1,3 +1,4 @@
+import { SECOND_MS } from "../../model/duration.ts";
 import { describeMove } from "../../report/wording/move.ts";
 import { explainNode, REMOVAL_CAUSES } from "../../report/wording/node.ts";
 import { counted } from "../../report/wording/phrases.ts";
@@ -18,6 +19,8 @@ import {
 import { Spans } from "./spans.ts";
 import { inOrder, type Story, type StoryEntry } from "./story.ts";
 
+const SHORTEST_HOLD_MS = 5 * SECOND_MS;
+
 export function concernsNode(name: string, record: HistoryRecord): boolean {
   switch (record.kind) {
     case "changed":
@@ -34,7 +37,7 @@ export function concernsNode(name: string, record: HistoryRecord): boolean {
 class NodeTeller {
   readonly #entries: StoryEntry[] = [];
   readonly #lives: Life[] = [];
-  readonly #holds = new Spans();
+  readonly #holds = new Spans(SHORTEST_HOLD_MS);
   readonly #gaps = new Gaps();
   #dryRun = false;
 
@@ -92,7 +95,7 @@ class NodeTeller {
     const summary = [
       outcomeOf(last),
       costOf(last, nowMs),
-      totals && `${this.#dryRun ? "As Bellows saw it, it" : "It"} stayed for: ${totals}.`,
+      totals && `Why it stayed: ${totals}.`,
       untold > 0 && `The list leaves out ${counted(untold, "shorter reason")}.`,
       this.#dryRun && "This was recorded in a dry run: the reasons are Bellows's, and the actions are not.",
     ];

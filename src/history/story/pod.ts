@@ -1,11 +1,14 @@
 import { type Pod, podPath } from "../../model/pod.ts";
+import { priceText } from "../../report/wording/action.ts";
 import { dollars, span } from "../../report/wording/phrases.ts";
 import { explainPod } from "../../report/wording/pod.ts";
 import { podTopic } from "../../report/wording/topics.ts";
-import type { HistoryRecord, RecordedWait, RecordOf } from "../records.ts";
+import type { HistoryRecord, Order, RecordedWait, RecordOf } from "../records.ts";
 import { Gaps } from "./gaps.ts";
 import { Spans } from "./spans.ts";
 import { EVICTORS, inOrder, isNamed, type Story, type StoryEntry } from "./story.ts";
+
+const ACTORS = { bellows: "Bellows", other: "Something other than Bellows" };
 
 /** The pods that a record is about, as `namespace/name`. */
 export function podsIn(record: HistoryRecord): string[] {
@@ -17,8 +20,7 @@ export function podsIn(record: HistoryRecord): string[] {
 }
 
 export const concernsPod = (name: string, record: HistoryRecord): boolean =>
-  record.kind === "gap" ||
-  record.kind === "synced" ||
+  ["gap", "synced", "ordered"].includes(record.kind) ||
   (record.kind === "changed" && record.of === "setup") ||
   podsIn(record).some((path) => isNamed(path, name));
 
@@ -31,8 +33,11 @@ export const isMilestone = (before: Pod | undefined, after: Pod | undefined): bo
 class PodTeller {
   readonly #path: string;
   readonly #entries: StoryEntry[] = [];
-  readonly #waits = new Spans();
+  readonly #waits = new Spans(0);
   readonly #gaps = new Gaps();
+  readonly #orders: Order[] = [];
+  /** When it came to wait for a node of which group. An order of the same pass was made for it. */
+  readonly #awaited = new Set<string>();
   #dryRun = false;
   #placed: RecordOf<"placed"> | undefined;
   #evicted: RecordOf<"evicted"> | undefined;
@@ -52,6 +57,9 @@ class PodTeller {
         if (record.of === "setup") this.#dryRun = record.after?.dryRun ?? false;
         if (record.of === "waits" && record.after) this.#waited(record.after);
         if (record.of === "pods") this.#changed(record.before, record.after, atMs);
+        return;
+      case "ordered":
+        this.#orders.push(record.order);
         return;
       case "placed":
         this.#placed = record;
@@ -86,11 +94,11 @@ class PodTeller {
   }
 
   story(nowMs: number): Story {
-    const entries = inOrder([...this.#entries, ...this.#waits.entries(nowMs)]);
+    const entries = inOrder([...this.#entries, ...this.#purchases(), ...this.#waits.entries(nowMs)]);
     const [evicted, moved, totals] = [this.#evicted, this.#moved, this.#waits.totals(nowMs)];
     const summary = [
-      this.#waitedMs !== undefined && `It waited ${span(this.#waitedMs)} for a node.`,
-      totals && `${this.#dryRun ? "As Bellows saw it, it" : "It"} waited for: ${totals}.`,
+      totals && this.#waitedMs !== undefined && `It waited ${span(this.#waitedMs)} for a node.`,
+      totals && `Why it waited: ${totals}.`,
       evicted && `It was evicted from ${evicted.node} ${EVICTORS[evicted.by]}.`,
       moved && `${moved.replacement.path} took its place, on ${moved.to}.`,
     ];
@@ -104,6 +112,17 @@ class PodTeller {
     };
   }
 
+  #purchases(): StoryEntry[] {
+    return this.#orders
+      .filter(({ atMs, group }) => this.#awaited.has(`${atMs} ${group}`))
+      .map(({ atMs, by, group, from, to, podCount, price }) => {
+        const pods = podCount > 1 ? `it and ${podCount - 1} more` : "it";
+        const cause = by === "bellows" ? `for ${pods}` : `while ${pods} waited`;
+        const cost = price ? `, at ${priceText(price, to - from)}` : "";
+        return { atMs, kind: "ordered", text: `${ACTORS[by]} grew ${group} from ${from} to ${to} ${cause}${cost}.` };
+      });
+  }
+
   #other(path: string): string {
     return path === this.#path ? "the pod of the same name" : path;
   }
@@ -113,6 +132,7 @@ class PodTeller {
   }
 
   #waited({ reason, sinceMs: atMs }: RecordedWait): void {
+    if ("group" in reason) this.#awaited.add(`${atMs} ${reason.group}`);
     const isWish = reason.kind === "buying" && this.#dryRun;
     const clause = isWish ? `Bellows would buy a node for it from ${reason.group}` : explainPod(reason, atMs).cause;
     const { id, title } = podTopic(reason);

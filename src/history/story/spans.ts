@@ -1,3 +1,4 @@
+import { SECOND_MS } from "../../model/duration.ts";
 import { span } from "../../report/wording/phrases.ts";
 import type { StoryEntry } from "./story.ts";
 
@@ -9,19 +10,33 @@ export interface Span extends Pick<StoryEntry, "atMs" | "kind" | "pods"> {
   readonly cause: string;
   /** A clause that completes "For 5m: ...". */
   readonly clause: string;
-  /** What the time is summed under, if it is. */
-  readonly title?: string | undefined;
+  /** What its time is summed under. */
+  readonly title: string;
 }
+
+type TimedSpan = Span & { untilMs?: number };
+
+const lengthOf = ({ atMs, untilMs }: TimedSpan, nowMs: number): number => (untilMs ?? nowMs) - atMs;
 
 /** The reasons that held one after another, each until the next. */
 export class Spans {
-  readonly #spans: (Span & { untilMs?: number })[] = [];
+  readonly #spans: TimedSpan[] = [];
+  readonly #shortestMs: number;
+
+  /** A reason that gives way to another sooner than this is forgotten. */
+  constructor(shortestMs: number) {
+    this.#shortestMs = shortestMs;
+  }
 
   begin(next: Span): void {
-    const last = this.#spans.at(-1);
-    if (last && last.untilMs === undefined && last.cause === next.cause) return;
-    this.end(next.atMs);
-    this.#spans.push({ ...next });
+    const last = this.#spans.at(-1)?.untilMs === undefined ? this.#spans.at(-1) : undefined;
+    if (last?.cause === next.cause) return;
+    if (last && next.atMs - last.atMs < this.#shortestMs) this.#spans.pop();
+    else this.end(next.atMs);
+    const earlier = this.#spans.at(-1);
+    const resumes = last && earlier?.cause === next.cause && earlier.untilMs === last.atMs;
+    if (resumes) delete earlier.untilMs;
+    else this.#spans.push({ ...next });
   }
 
   end(atMs: number): void {
@@ -31,15 +46,14 @@ export class Spans {
 
   /** Of many, the latest and the longest. */
   entries(nowMs: number): StoryEntry[] {
-    const lengthOf = ({ atMs, untilMs = nowMs }: Span & { untilMs?: number }): number => untilMs - atMs;
-    const earlier = this.#spans.slice(0, -LATEST_TOLD).sort((a, b) => lengthOf(b) - lengthOf(a));
+    const earlier = this.#spans.slice(0, -LATEST_TOLD).sort((a, b) => lengthOf(b, nowMs) - lengthOf(a, nowMs));
     const untold = new Set(earlier.slice(MOST_TOLD - LATEST_TOLD));
     return this.#spans
       .filter((each) => !untold.has(each))
       .map((each) => {
         const { atMs, kind, pods, clause, untilMs } = each;
-        const length = `${span(lengthOf(each))}${untilMs === undefined ? " so far" : ""}`;
-        return { atMs, kind, text: `For ${length}: ${clause}.`, pods };
+        const length = lengthOf(each, nowMs) < SECOND_MS ? "a moment" : span(lengthOf(each, nowMs));
+        return { atMs, kind, text: `For ${length}${untilMs === undefined ? " so far" : ""}: ${clause}.`, pods };
       });
   }
 
@@ -51,9 +65,9 @@ export class Spans {
   /** Such as "in use (3h); disruption budget (20m)", the longest first. */
   totals(nowMs: number): string {
     const totals = new Map<string, number>();
-    for (const { title, atMs, untilMs = nowMs } of this.#spans)
-      if (title !== undefined) totals.set(title, (totals.get(title) ?? 0) + untilMs - atMs);
+    for (const each of this.#spans) totals.set(each.title, (totals.get(each.title) ?? 0) + lengthOf(each, nowMs));
     return [...totals]
+      .filter(([, ms]) => ms >= SECOND_MS)
       .sort(([, a], [, b]) => b - a)
       .map(([title, ms]) => `${title} (${span(ms)})`)
       .join("; ");
