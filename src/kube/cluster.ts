@@ -68,7 +68,7 @@ export class KubeCluster implements WatchedCluster {
   readonly state = new Cluster();
 
   readonly #options: KubeClusterOptions;
-  readonly #feeds: readonly Store[];
+  readonly #stores: readonly Store[];
   readonly #listeners: ((change: Change) => void)[] = [];
   readonly #events: EventQueue;
   #running = new AbortController().signal;
@@ -91,7 +91,7 @@ export class KubeCluster implements WatchedCluster {
       },
     };
     const watched = KINDS.filter((kind) => !RESOURCES[kind].optional || options.optionalKinds?.includes(kind));
-    this.#feeds = watched.map((kind) => new Store(kind, context));
+    this.#stores = watched.map((kind) => new Store(kind, context));
   }
 
   /** Rejects with the signal's reason when it aborts first. */
@@ -101,7 +101,7 @@ export class KubeCluster implements WatchedCluster {
     const started = new Promise<void>((resolve) => {
       this.#started = resolve;
     });
-    for (const feed of this.#feeds) void follow(feed, { ...this.#options, signal });
+    for (const store of this.#stores) void follow(store, { ...this.#options, signal });
     return unlessAborted(started, signal);
   }
 
@@ -110,20 +110,20 @@ export class KubeCluster implements WatchedCluster {
   }
 
   problem(): string | undefined {
-    return this.#essentialProblem() ?? this.#feeds.find((feed) => !feed.settled)?.problem;
+    return this.#essentialProblem() ?? this.#stores.find((store) => !store.settled)?.problem;
   }
 
   /** The refusal, if Bellows lacks a right without which it can do nothing. */
   missingRight(): string | undefined {
-    return this.#feeds.find(({ resource, refused }) => resource.essential && refused)?.problem;
+    return this.#stores.find(({ resource, refused }) => resource.essential && refused)?.problem;
   }
 
   async probeWatch(kind: Kind, signal: AbortSignal): Promise<boolean> {
-    return (await this.#feedOf(kind)?.reflector?.probe(signal)) ?? true;
+    return (await this.#storeOf(kind)?.reflector?.probe(signal)) ?? true;
   }
 
   async relist(kind: Kind): Promise<void> {
-    await this.#feedOf(kind)?.reflector?.relist();
+    await this.#storeOf(kind)?.reflector?.relist();
   }
 
   async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
@@ -184,7 +184,7 @@ export class KubeCluster implements WatchedCluster {
     signal: AbortSignal,
   ): Promise<WriteOutcome> {
     const { client, clock } = this.#options;
-    const apiVersion = this.#feedOf(kind)?.resource.apiVersion;
+    const apiVersion = this.#storeOf(kind)?.resource.apiVersion;
     return updateStatus(client, kind, object, { conditions }, clock.now(), signal, apiVersion).catch(failure);
   }
 
@@ -222,12 +222,12 @@ export class KubeCluster implements WatchedCluster {
     this.#events.add(event, this.#running);
   }
 
-  #feedOf(kind: Kind): Store | undefined {
-    return this.#feeds.find((feed) => feed.kind === kind);
+  #storeOf(kind: Kind): Store | undefined {
+    return this.#stores.find((store) => store.kind === kind);
   }
 
   #essentialProblem(): string | undefined {
-    const problems = this.#feeds.flatMap(({ resource, problem }) => (resource.essential && problem) || []);
+    const problems = this.#stores.flatMap(({ resource, problem }) => (resource.essential && problem) || []);
     return problems.join("; ") || undefined;
   }
 

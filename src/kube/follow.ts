@@ -8,7 +8,7 @@ import { collectionPath } from "./discovery.ts";
 import { RESOURCES } from "./project/resources.ts";
 import type { Store } from "./store.ts";
 import { servedResource } from "./versions.ts";
-import { type Collection, Reflector, type WatchFault, type WatchSink } from "./watch.ts";
+import { type Collection, Reflector, type WatchSink } from "./watch.ts";
 import type { ApiObject, WireFormat } from "./wire/format.ts";
 import { protobuf } from "./wire/protobuf.ts";
 import { NODE, POD } from "./wire/schemas.ts";
@@ -21,8 +21,6 @@ export interface FollowOptions {
 }
 
 const POLL_MS = 10_000;
-const REDISCOVER_MS = 5 * 60_000;
-const FIRST_REDISCOVER_MS = 200;
 /** The kinds that are numerous and large enough to be worth a schema. */
 const PROTOBUF: Partial<Record<Kind, WireFormat>> = { pods: protobuf(POD), nodes: protobuf(NODE) };
 
@@ -43,80 +41,50 @@ export function collectionOf(
   };
 }
 
-/** Watches until the signal aborts, or until a fault that `givesUp` accepts, which it returns. */
-async function watchUntil(
-  feed: Store,
-  options: FollowOptions,
-  givesUp: (fault: WatchFault) => boolean,
-): Promise<WatchFault | undefined> {
-  const { client, namespace, clock, signal } = options;
-  const own = childOf(signal);
-  let last: WatchFault | undefined;
-  const sink: WatchSink = {
-    beginList: () => feed.beginList(),
-    put: (object) => feed.put(object),
-    remove: (object) => feed.remove(object),
-    endList: () => feed.endList(),
-    live: () => feed.live(),
-    failed(fault) {
-      if (!givesUp(fault)) return feed.failed(fault);
-      last = fault;
-      own.abort();
-    },
-  };
-  const collection = collectionOf(client, feed.kind, namespace, feed.resource.apiVersion);
-  feed.reflector = new Reflector(client, collection, sink, { signal: own.signal, clock });
-  await feed.reflector.run();
-  feed.reflector = undefined;
-  return last;
+/** Discovery is asked first, since a role that does not name an unserved kind would answer a list with 403. */
+async function locate(store: Store, { client, namespace }: FollowOptions, signal: AbortSignal) {
+  const served = await servedResource(client, store.kind, signal);
+  if (served) store.resource = served;
+  else store.absent();
+  return served && collectionOf(client, store.kind, namespace, served.apiVersion);
 }
 
-async function poll(feed: Store, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
-  const path = `${collectionOf(client, feed.kind, namespace).path}/${name}`;
+async function poll(store: Store, name: string, { client, namespace, clock, signal }: FollowOptions): Promise<void> {
+  const path = `${collectionOf(client, store.kind, namespace).path}/${name}`;
   for (let faults = 0; !signal.aborted; await clock.sleep(POLL_MS, signal).catch(() => undefined)) {
     try {
       const response = await client.request<ApiObject>("GET", path, { signal });
-      feed.beginList();
-      if (response.status !== 404) feed.put(bodyOf(response));
-      feed.endList();
-      feed.live();
+      store.beginList();
+      if (response.status !== 404) store.put(bodyOf(response));
+      store.endList();
+      store.live();
       faults = 0;
     } catch (error) {
       const status = error instanceof KubeError ? error.status : undefined;
-      if (!signal.aborted) feed.failed({ verb: "get", status, message: messageOf(error), count: ++faults });
+      if (!signal.aborted) store.failed({ verb: "get", status, message: messageOf(error), count: ++faults });
     }
   }
 }
 
 /** Resolves when the signal aborts. */
-export async function follow(feed: Store, options: FollowOptions): Promise<void> {
-  const { only, mayBeAbsent, older } = feed.resource;
-  const { client, clock, signal } = options;
-  if (only) {
-    await watchUntil(feed, options, ({ status }) => status === 403);
-    return poll(feed, only, options);
-  }
-  if (!mayBeAbsent && !older) {
-    await watchUntil(feed, options, () => false);
-    return;
-  }
-  for (let misses = 1; !signal.aborted; misses++) {
-    // Asked first, since a role that does not name an unserved kind would answer 403 and cause a warning.
-    const served = await servedResource(client, feed.kind, signal);
-    let waitMs = REDISCOVER_MS;
-    if (served) {
-      feed.resource = served;
-      // An upgrade has ended this version, or it was a wrong guess, for which a role may answer 403.
-      const fault = await watchUntil(feed, options, ({ status }) => status === 404 || served.isGuess === true);
-      if (!fault) return;
-      if (!feed.problem) misses = 1;
-      const message = fault.status === 404 ? `${served.apiVersion} does not serve them` : fault.message;
-      feed.failed({ ...fault, message, count: misses });
-      waitMs = Math.min(FIRST_REDISCOVER_MS * 2 ** (misses - 1), REDISCOVER_MS);
-    } else {
-      misses = 0;
-      feed.absent();
-    }
-    await clock.sleep(waitMs, signal).catch(() => undefined);
-  }
+export async function follow(store: Store, options: FollowOptions): Promise<void> {
+  const { client, namespace, clock } = options;
+  const { only } = store.resource;
+  const watching = childOf(options.signal);
+  const sink: WatchSink = {
+    beginList: () => store.beginList(),
+    put: (object) => store.put(object),
+    remove: (object) => store.remove(object),
+    endList: () => store.endList(),
+    live: () => store.live(),
+    failed: (fault) => (only && fault.status === 403 ? watching.abort() : store.failed(fault)),
+  };
+  store.reflector = new Reflector(client, collectionOf(client, store.kind, namespace), sink, {
+    signal: watching.signal,
+    clock,
+    locate: (signal) => locate(store, options, signal),
+  });
+  await store.reflector.run();
+  store.reflector = undefined;
+  if (only) await poll(store, only, options);
 }

@@ -53,12 +53,11 @@ export async function servedResource(
   client: KubeClient,
   kind: Kind,
   signal: AbortSignal,
-): Promise<(Resource<Facts[Kind]> & { readonly isGuess?: boolean }) | undefined> {
+): Promise<Resource<Facts[Kind]> | undefined> {
   const { apiVersion, older, mayBeAbsent } = RESOURCES[kind];
   for (const version of older || mayBeAbsent ? [apiVersion, ...Object.keys(older ?? {})] : []) {
     const served = await servedResources(client, version, signal).catch(() => undefined);
-    if (!served) return { ...resourceAt(kind, version), isGuess: true };
-    if (served.some(({ name }) => name === kind)) return resourceAt(kind, version);
+    if (!served || served.some(({ name }) => name === kind)) return resourceAt(kind, version);
   }
   return mayBeAbsent ? undefined : RESOURCES[kind];
 }

@@ -33,6 +33,8 @@ export interface ReflectOptions {
   readonly clock?: Clock | undefined;
   /** How long the server is asked to keep a watch open. */
   readonly watchMs?: number | undefined;
+  /** Asked before each list, for a collection that may move, as to another API version. Undefined while it is not served. */
+  readonly locate?: ((signal: AbortSignal) => Promise<Collection | undefined>) | undefined;
 }
 
 const WATCH_MS = 60_000;
@@ -43,6 +45,7 @@ const PROBE_MARGIN_MS = 1000;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 5000;
 const LONGEST_REFUSED_RETRY_MS = 60_000;
+const UNSERVED_RETRY_MS = 5 * 60_000;
 /** A watch that lasted this long worked, however it ended. */
 const STEADY_MS = 1000;
 
@@ -57,7 +60,7 @@ function retryMs(error: unknown, count: number): number {
 /** Lists, then watches, and recovers from every fault. */
 export class Reflector<Item extends ApiObject = ApiObject> {
   readonly #client: KubeClient;
-  readonly #collection: Collection;
+  #collection: Collection;
   readonly #sink: WatchSink<Item>;
   readonly #options: ReflectOptions;
   readonly #clock: Clock;
@@ -91,7 +94,10 @@ export class Reflector<Item extends ApiObject = ApiObject> {
       let waitMs = 0;
       this.#openedMs = undefined;
       try {
-        if (this.#version === undefined || this.#waiting.length > 0) await this.#list(signal);
+        if (this.#version === undefined || this.#waiting.length > 0) {
+          await this.#locate(signal);
+          await this.#list(signal);
+        }
         verb = "watch";
         await this.#watch(signal);
         faults = 0;
@@ -163,6 +169,17 @@ export class Reflector<Item extends ApiObject = ApiObject> {
     probing.abort();
     signal.throwIfAborted();
     return works && !missed;
+  }
+
+  /** Waits until the collection is served. */
+  async #locate(signal: AbortSignal): Promise<void> {
+    while (this.#options.locate) {
+      const found = await this.#options.locate(signal);
+      this.#collection = found ?? this.#collection;
+      if (found) return;
+      this.#tellWaiting();
+      await this.#clock.sleep(UNSERVED_RETRY_MS, signal);
+    }
   }
 
   async #list(signal: AbortSignal): Promise<void> {
