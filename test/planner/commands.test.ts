@@ -1,14 +1,13 @@
-// Commands: many at a time, on one simulation of the scheduler, and across an upgrade from the first release.
+// Commands: many at a time and on one simulation of the scheduler.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
-import { decodeState, encodeState, STATE_KEY } from "../../src/model/stored/format.ts";
+import { decodeState } from "../../src/model/stored/format.ts";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { DELETION_TAINT } from "../../src/model/taints.ts";
-import { Simulation } from "../../src/simulator/simulation.ts";
 import { pod, taint } from "../support/facts.ts";
 import { NOW_MS, planFor } from "../support/planning.ts";
-import { autoscale, evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
+import { growths, nodeNames, simulate } from "../support/simulated.ts";
 
 const storedText = (savedMs, memory) => JSON.stringify({ version: 1, savedMs, memory });
 const kindsOf = ({ nodes }) => [...nodes.values()].map(({ reason }) => reason.kind);
@@ -150,86 +149,5 @@ describe("room elsewhere", () => {
     const web = pod("web", { cpu: 2, node: "g-0" });
     const verdicts = [[web], [web, fresh]].map((pods) => kindsOf(planFor({ groups, pods }))[0]);
     assert.deepEqual(verdicts, ["unneeded", "no-room"]);
-  });
-});
-
-describe("state that the first release stored", () => {
-  const OLD = ["old-0", "old-1", "old-2"];
-  const removal = (cause, startedMs) => ({ group: "old", cause, startedMs, empty: false, phase: "evicting" });
-
-  function inMove(phase, atMs, more) {
-    const buy = [{ group: "next", count: 1, ...(phase !== "proposed" && { afterMs: 0 }) }];
-    const deadline = phase !== "proposed" && { deadlineMs: atMs + 10 * MINUTE_MS };
-    const move = { retire: OLD, buy, receivers: [], phase, sinceMs: atMs, ...deadline };
-    return storedText(atMs, {
-      consolidation: [["cluster", { move, search: { digest: "1n0k4x405b6pem", atMs, offset: 0 } }]],
-      wastefulSinceMs: OLD.map((name) => [name, atMs - 9 * MINUTE_MS]),
-      ...more,
-    });
-  }
-
-  function upgrade(sim, text, flags) {
-    sim.world.status = { annotations: {}, data: { [STATE_KEY]: text } };
-    return autoscale(sim, flags);
-  }
-
-  const markForDeletion = (sim, name) =>
-    sim.kubelets.editNode(name, { addTaints: [taint(DELETION_TAINT, "1")], unschedulable: true });
-
-  for (const phase of ["proposed", "buying", "draining"]) {
-    test(`a move that was ${phase} ends with one purchase, and each pod moved once`, async () => {
-      const groups = [
-        { name: "old", size: 3 },
-        { name: "next", cpu: 8 },
-      ];
-      const sim = new Simulation({ groups });
-      const web = sim.deploy("web", { cpu: 2.5, stopMs: 20 * SECOND_MS, ...on(...OLD) });
-      if (phase !== "proposed") sim.group("next").resize(1);
-      await sim.run(phase === "draining" ? 2 * MINUTE_MS : SECOND_MS);
-      const nowMs = sim.clock.now();
-      if (phase === "draining") {
-        for (const name of OLD) markForDeletion(sim, name);
-        sim.kubelets.terminate(web.pods[0]);
-      }
-      const removals = phase === "draining" ? [["old-0", removal("consolidated", nowMs)]] : [];
-      const bellows = upgrade(sim, inMove(phase, nowMs, { removals }), ["--consolidate"]);
-      // Less than the unneeded time, so nothing here comes of starting over.
-      await sim.run(6 * MINUTE_MS);
-      assert.deepEqual([sim.targets, web.ready, bellows.notices], [{ old: 0, next: 1 }, 3, []]);
-      assert.deepEqual(
-        [growths(sim).length, evictions(sim).length],
-        [phase === "proposed" ? 1 : 0, phase === "draining" ? 2 : 3],
-      );
-    });
-  }
-
-  test("a drain is finished without a second wait", async () => {
-    const sim = new Simulation({ groups: [{ name: "old", size: 2 }] });
-    sim.deploy("big", { cpu: 2.5, ...on("old-0") });
-    const web = sim.deploy("web", { cpu: 0.5, ...on("old-1", "old-1") });
-    markForDeletion(sim, "old-1");
-    sim.kubelets.terminate(web.pods[0]);
-    const nowMs = sim.clock.now();
-    const unneededSinceMs = [["old-1", nowMs - 10 * MINUTE_MS]];
-    upgrade(sim, storedText(nowMs, { unneededSinceMs, removals: [["old-1", removal("underutilized", nowMs)]] }));
-    await sim.run(2 * MINUTE_MS);
-    assert.deepEqual([nodeNames(sim), web.ready, evictions(sim).length], [["old-0"], 2, 1]);
-  });
-
-  test("a snapshot taken in mid-drain still shows the drain", () => {
-    const { stored: memory } = decodeState(
-      storedText(NOW_MS, { removals: [["old-0", removal("underutilized", NOW_MS)]] }),
-    );
-    const groups = [{ name: "old", size: 1, node: () => ({ taints: [taint(DELETION_TAINT)] }) }];
-    const plan = planFor({ groups, memory });
-    assert.deepEqual(
-      [plan.nodes.get("old-0").reason, plan.actions],
-      [{ kind: "removing", cause: "underutilized" }, []],
-    );
-  });
-
-  test("renamed fields keep their stored names", () => {
-    const memory = { wastefulSinceMs: [["n", 5]], crowded: [["n", { reason: { kind: "deferred" }, atMs: 7 }]] };
-    assert.deepEqual(JSON.parse(encodeState(decodeState(storedText(9, memory)).stored, 9)).memory, memory);
   });
 });

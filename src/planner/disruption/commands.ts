@@ -200,7 +200,9 @@ function advancePending(context: CommandContext, before: Command, pending: reado
     else if (command.phase !== "launching") return { why: `pod ${drain.pod} now holds its node`, mayRecur: true };
   }
   const scenario = { moved: movedPodsOf(drains), destinations: command.destinations, softTainted: ledger.softTainted };
-  if (command.phase !== "launching" && ledger.mayStartDrain(command.cause, evictsNone(drains), pending[0])) {
+  // The last leader may have asked to delete one of them. Until a reading tells, that node would count twice against a minimum.
+  const mayGoOn = command.phase !== "launching" && !pending.some(isDeletionSent);
+  if (mayGoOn && ledger.mayStartDrain(command.cause, evictsNone(drains), pending[0])) {
     const why = ledger.minimums.brokenBy(pending)
       ? "a minimum now needs its nodes"
       : lackOfRoom(context, command, scenario);
