@@ -2,7 +2,7 @@ import type { FlagTable } from "./flags/flag.ts";
 
 interface CommandModule {
   /** Resolves to the exit code. */
-  run(args: string[]): Promise<number>;
+  readonly run: (args: string[]) => Promise<number>;
   /** For completion: the options of a command that takes the autoscaler's flags too, or of one that takes no others. */
   readonly COMMAND?: { readonly options: FlagTable };
   readonly OPTIONS?: FlagTable;

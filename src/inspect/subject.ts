@@ -25,7 +25,9 @@ function spells(word: string, kind: string): boolean {
   return [short, kind.toLowerCase(), `${kind.toLowerCase()}s`].includes(typed);
 }
 
-export const knownKindOf = (word: string) => KNOWN_KINDS.find(({ kind }) => spells(word, kind));
+export type KnownKind = (typeof KNOWN_KINDS)[number];
+
+export const knownKindOf = (word: string): KnownKind | undefined => KNOWN_KINDS.find(({ kind }) => spells(word, kind));
 
 export const isNamespaced = (kind: string | undefined): boolean => kind !== "Node" && kind !== "Namespace";
 

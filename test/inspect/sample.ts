@@ -1,7 +1,8 @@
 // A small cluster as kubectl prints it, and the commands' answers about files.
 import fs from "node:fs";
 import path from "node:path";
-import { after } from "node:test";
+import { after, mock } from "node:test";
+import { COMMANDS } from "../../src/cli/command-table.ts";
 import { loadSituation } from "../../src/cli/inspection/load.ts";
 import { parseCommand } from "../../src/cli/inspection/options.ts";
 import { Page } from "../../src/inspect/views/page.ts";
@@ -78,3 +79,20 @@ export function textOf(show, value, screen = { colour: false, width: Infinity })
   show(page, value);
   return page.text;
 }
+
+/** Runs a command in this process, and resolves to what it prints. */
+export async function answerOf(command, ...args) {
+  const { run } = await COMMANDS.get(command).load();
+  const printed = [];
+  // The test runner's own reports pass through standard output as buffers.
+  const write = process.stdout.write.bind(process.stdout);
+  const spy = mock.method(process.stdout, "write", (chunk, ...rest) =>
+    typeof chunk === "string" ? printed.push(chunk) : write(chunk, ...rest),
+  );
+  await run(args).finally(() => spy.mock.restore());
+  return printed.join("");
+}
+
+export const askAbout = (objects, command, ...args) => answerOf(command, "--from", fileOf(listOf(objects)), ...args);
+
+export const askSample = (...args) => askAbout(sampleObjects(), ...args);

@@ -47,7 +47,7 @@ const CLAIMS = [
   ["in a share", [resourceSlice("n", [shareable("40Gi")])], { devices: [], shares: [{ id: first, consumed: { memory: "10Gi" } }] }, 0.208],
   ["as a partition", [resourceSlice("n", [partition("gpu", { memory: 20 })], { sharedCounters: [counterSet("gpu", { memory: 40 })] })], { devices: [first] }, 0.415],
   ["while its pool is republished", [1, 2].map((generation) => resourceSlice("n", [device()], { generation })), { devices: [first] }, 0.831],
-];
+] as const;
 
 for (const [name, slices, allocation, perHour] of CLAIMS) {
   test(`a pod pays for a GPU that it claims ${name}`, () => {
@@ -97,7 +97,11 @@ test("a label is the pod's, else its namespace's", () => {
 
 test("every bill sums to the plan's, also when it is cut short or rounded", () => {
   const size = { cpu: fc.nat(9), memory: fc.nat(40), gpu: fc.nat(2) };
-  const placed = fc.record({ ...size, node: fc.constantFrom("0", "1", "2"), namespace: fc.constantFrom(..."abcde") });
+  const placed = fc.record({
+    ...size,
+    node: fc.constantFrom("0", "1", "2"),
+    namespace: fc.constantFrom("a", "b", "c", "d", "e"),
+  });
   const property = fc.property(fc.array(fc.record(size)), fc.array(placed), fc.nat(3), (machines, specs, upcoming) => {
     const nodes = machines.map((spec, i) => node(String(i), spec));
     const state = cluster({ nodes, pods: specs.map((spec, i) => pod(`p${i}`, spec)) });

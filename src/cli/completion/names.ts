@@ -1,6 +1,5 @@
 /** The names of a kind of object in the cluster that a command line points to. */
-import type { KNOWN_KINDS } from "../../inspect/subject.ts";
-import { isNamespaced } from "../../inspect/subject.ts";
+import { isNamespaced, type KnownKind } from "../../inspect/subject.ts";
 import { createClient } from "../../kube/client.ts";
 import { list } from "../../kube/collection.ts";
 import { collectionPath } from "../../kube/discovery.ts";
@@ -13,10 +12,7 @@ const LONGEST_WAIT_MS = 3000;
 const METADATA_ONLY = { ...json, mediaType: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1" };
 
 /** As in kubectl, they are those of `-n`, else of the context's namespace, else of `default`. */
-export async function namesOf(
-  { kind, apiVersion }: (typeof KNOWN_KINDS)[number],
-  flags: SourceFlags,
-): Promise<string[]> {
+export async function namesOf({ kind, apiVersion }: KnownKind, flags: SourceFlags): Promise<string[]> {
   if (flags.from.length > 0) return [];
   const namespace = flags.given.has("namespace") ? flags.namespace : ((await contextsOf(flags)).namespace ?? "default");
   const path = collectionPath(apiVersion, `${kind.toLowerCase()}s`, isNamespaced(kind) ? namespace : undefined);

@@ -167,8 +167,8 @@ export async function contextsOf(flags: SourceFlags): Promise<{ names: string[];
 export async function scopeOf(flags: SourceFlags, source: Sighting | SavedSituation): Promise<Scope> {
   const { namespace, isShort, isAll } = flags.scope ?? {};
   if (isAll) return {};
-  const home = ("statusNamespace" in source && source.statusNamespace) || FLAGS.namespace.fallback;
-  return namespace && (isShort || namespace !== home)
+  const homes = [FLAGS.namespace.fallback, "statusNamespace" in source && source.statusNamespace];
+  return namespace && (isShort || !homes.includes(namespace))
     ? { only: namespace }
     : { preferred: (await contextsOf(flags)).namespace };
 }

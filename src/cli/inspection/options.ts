@@ -1,6 +1,6 @@
 /** The command line that the commands which read a cluster share. */
 import { InputError } from "../../model/errors.ts";
-import { type FlagTable, own } from "../flags/flag.ts";
+import { type Flag, type FlagTable, own } from "../flags/flag.ts";
 import { helpText } from "../flags/help.ts";
 import { type Parsed, parseArguments } from "../flags/syntax.ts";
 import { FLAGS } from "../flags/table.ts";
@@ -14,20 +14,24 @@ const SOURCE_OPTIONS = {
   "namespace": own(string, FLAGS.namespace.fallback, "The autoscaler's namespace. Unless given, it is also looked for elsewhere. Also -n."),
 };
 
-/** For a command that can be about one namespace. `about` says what that does. */
-export const namespaceOptions = (about: string) => ({
-  namespace: own(string, "", `${about} Also -n. Written out, it is not applied if the autoscaler runs there.`),
+export const ALL_NAMESPACES_OPTION = {
   "all-namespaces": own(bool, "false", "Disregard -n and the context's namespace. Also -A."),
+};
+
+/** For a command whose `--namespace` may be the autoscaler's or kubectl's. `about` says what the latter does. */
+export const namespaceOptions = (about: string): typeof ALL_NAMESPACES_OPTION & { namespace: Flag<string> } => ({
+  namespace: own(string, "", `${about} Also -n, which is the form to use if the autoscaler runs there.`),
+  ...ALL_NAMESPACES_OPTION,
 });
 
 export const OUTPUT_OPTION = { output: own(oneOf("text", "json"), "text", "Tables, or JSON for scripts. Also -o.") };
 
 export type SourceFlags = Parsed<typeof FLAGS & typeof SOURCE_OPTIONS> & {
-  /** Only for a command with `namespaceOptions`. `-n` is kubectl's, and `--namespace` may be the autoscaler's. */
+  /** Only for a command that takes `-A`. `-n` is kubectl's, and `--namespace` may be the autoscaler's. */
   readonly scope?: { readonly namespace: string; readonly isShort: boolean; readonly isAll: boolean };
 };
 
-export const SHORT_FLAGS: Readonly<Record<string, string>> = { o: "output", n: "namespace", A: "all-namespaces" };
+const SHORT_FLAGS: Readonly<Record<string, string>> = { o: "output", n: "namespace", A: "all-namespaces" };
 
 /** As kubectl takes them: `-o json`, `-o=json` and `-ojson`. A long flag that lacks a dash is left to be refused. */
 export function withLongFlag(argument: string): string {
@@ -67,7 +71,7 @@ export function parseCommand<Options extends FlagTable>(
   const stray = flags.words[mostWords];
   if (stray !== undefined) throw new InputError(`"${stray}" belongs to no flag. Usage: ${usage}`);
   if (!("all-namespaces" in flags)) return flags;
-  const isShort = args.some((argument) => /^-n/.test(argument));
+  const isShort = args.some((argument) => argument.startsWith("-n"));
   const scope = { namespace: flags.namespace, isShort, isAll: flags["all-namespaces"] === true };
   return { ...flags, namespace: (!isShort && flags.namespace) || FLAGS.namespace.fallback, scope };
 }

@@ -4,7 +4,7 @@ import { labelOf } from "../../model/labels.ts";
 import type { NodeVerdict } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import { topWorkloadOf } from "../../model/pod-workload.ts";
-import { claimedGpusIn } from "./claimed-gpus.ts";
+import { type ClaimedGpus, claimedGpusIn } from "./claimed-gpus.ts";
 import { sharesOf } from "./shares.ts";
 
 /** The name under which a pod is charged. */
@@ -65,9 +65,15 @@ export interface Prices {
 /** Sums of prices are inexact, and what they leave over is not a machine. */
 const SMALLEST_PER_HOUR = 1e-7;
 
+export const dearestFirst = (a: Charge, b: Charge): number => b.perHour - a.perHour || (a.name < b.name ? -1 : 1);
+
 /** One walk over the pods. A node that has gone since the plan was made counts as idle. */
-export function billOf(cluster: Cluster, { nodes, bill }: Prices, payerOf: PayerOf): Bill {
-  const gpus = claimedGpusIn(cluster);
+export function billOf(
+  cluster: Cluster,
+  { nodes, bill }: Prices,
+  payerOf: PayerOf,
+  gpus: ReadonlyMap<string, ClaimedGpus> = claimedGpusIn(cluster),
+): Bill {
   const charges = new Map<string, { name: string; perHour: number; pods: number }>();
   let [nodesPerHour, chargedPerHour] = [0, 0];
   for (const [nodeName, { state, pricePerHour }] of nodes) {
@@ -88,7 +94,7 @@ export function billOf(cluster: Cluster, { nodes, bill }: Prices, payerOf: Payer
   }
   const upcomingPerHour = bill.current - nodesPerHour > SMALLEST_PER_HOUR ? bill.current - nodesPerHour : 0;
   return {
-    charges: [...charges.values()].sort((a, b) => b.perHour - a.perHour || (a.name < b.name ? -1 : 1)),
+    charges: [...charges.values()].sort(dearestFirst),
     idlePerHour: Math.max(0, nodesPerHour - chargedPerHour),
     upcomingPerHour,
     totalPerHour: nodesPerHour + upcomingPerHour,
