@@ -6,7 +6,7 @@ import { CLUSTER_ROLE_RULES, RULES } from "../../src/manifests/rbac.ts";
 import { CAPACITY, installClusterApi, MAX_SIZE, startClusterApi } from "../fakes/clusterapi.ts";
 import { runBellows, startBellows } from "../support/bellows.ts";
 import { startKubelets } from "../support/kubelets.ts";
-import { disruptionBudget, pod, replicaSet } from "../support/objects.ts";
+import { deployment, disruptionBudget, pod, replicaSet } from "../support/objects.ts";
 import { startPlane } from "../support/plane.ts";
 
 const FENCE = "test/scenario";
@@ -234,6 +234,30 @@ describe("beside a running Bellows", () => {
       .map((text) => JSON.parse(text))
       .map(({ groups, bill }) => ({ groups, nodes: bill.settled.nodes }));
     assert.deepEqual(copies, [live, live]);
+  });
+
+  test("cost, a workload's name, completion and the cluster's classes work with kubectl's flags", async () => {
+    const metadata = { name: "low" };
+    await plane.api.create({ apiVersion: "scheduling.k8s.io/v1", kind: "PriorityClass", metadata, value: -20 });
+    const input = JSON.stringify(deployment(fenced("giant", { replicas: 3 }))).replace(
+      '"containers"',
+      '"priorityClassName":"low",$&',
+    );
+    const [cost, workload, names, added] = await Promise.all([
+      ask("-n", "default", "cost", "-ojson").then(JSON.parse),
+      ask("explain", "-n", "default", "rs/pinned"),
+      ask("__complete", "explain", "rs", "p"),
+      runBellows(["plan", "--add=-", "-ojson", `--kubeconfig=${plane.kubeconfig}`], { input }),
+    ]);
+    const { bill, remaining } = JSON.parse(added.stdout);
+    assert.equal(cost.total.perHour, Number(bill.now.perHour.toFixed(6)));
+    assert.ok(cost.rows.some(({ name, perHour }) => name === "default/replicaset/pinned" && perHour > 0));
+    assert.match(
+      workload,
+      /^ReplicaSet default\/pinned has 1 pod on nodes[^]*pod not safe to evict[^]*running Bellows/,
+    );
+    assert.equal(names, "pinned\n:4\n");
+    assert.equal(remaining.pods.find(({ id }) => id === "expendable").names.length, 3);
   });
 
   test("doctor checks rights, the provider and the templates", async () => {

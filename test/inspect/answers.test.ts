@@ -19,7 +19,7 @@ import { digest } from "../../src/model/digest.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
 import { decodeSetup, SetupEncoder } from "../../src/report/status/setup.ts";
 import { runBellows } from "../support/bellows.ts";
-import { configMap, daemonSet, deployment } from "../support/objects.ts";
+import { configMap, daemonSet, deployment, disruptionBudget } from "../support/objects.ts";
 import { on, simulate } from "../support/simulated.ts";
 import { dumpedNode, dumpedPod, fileOf, listOf, POOL, quietly, sampleObjects, situationIn, textOf } from "./sample.ts";
 
@@ -386,6 +386,10 @@ test("plan tells a running Bellows's roll, and what each outdated node waits for
     [3, 1, ["outdated", "outdated", "outdated"]],
   );
   assert.match(textOf(showOutlook, answer), /Nodes to be replaced\n\s+Group g: .*\n\s+g-0: /);
+  assert.deepEqual(
+    [answer.evictions, answer.remaining.nodes.flatMap(({ names }) => names).filter((name) => name.startsWith("g-"))],
+    [3, []],
+  );
 });
 
 test("explain knows of an interruption that only the running Bellows's provider was told of", async () => {
@@ -395,4 +399,79 @@ test("explain knows of an interruption that only the running Bellows's provider 
   sim.group("g").announceInterruption("g-0");
   await sim.run(1.5 * MINUTE_MS);
   assert.equal(planFor(await look()).nodes.get("g-0").reason.due, "interruption");
+});
+
+describe("a dump", () => {
+  const ownerless = (labels) => dumpedNode("n", undefined, { labels });
+  const agent = dumpedPod("agent", "n", { cpu: "10m" });
+  const priceOf = async (...objects) =>
+    [...planFor(await situationIn(listOf([agent, ...objects]))).nodes.values()].map(({ pricePerHour }) =>
+      pricePerHour.toFixed(3),
+    );
+
+  test("prices a node with a spot label as spot, also beside others of its pool", async () => {
+    for (const labels of [
+      { "eks.amazonaws.com/capacityType": "SPOT" },
+      { "cloud.google.com/gke-spot": "true" },
+      { "kubernetes.azure.com/scalesetpriority": "spot" },
+      { "cluster.x-k8s.io/interruptible": "" },
+    ])
+      assert.deepEqual(await priceOf(ownerless(labels), dumpedNode("o")), ["0.102", "0.204"]);
+    assert.deepEqual(await priceOf(ownerless({ "cloud.google.com/gke-spot": "false" })), ["0.204"]);
+  });
+
+  test("without claims does not call them missing", async () => {
+    const spec = { volumes: [{ name: "d", persistentVolumeClaim: { claimName: "pages" } }] };
+    const situation = await situationIn(
+      listOf([...sampleObjects(), dumpedPod("wiki", "general-d", { owner: "web-7c9", spec })]),
+    );
+    const { topic, cause, cure } = answerNode(situation, planFor(situation), "general-d");
+    assert.equal(topic, "unread");
+    assert.match(`${cause}; ${cure}`, /^pod shop\/wiki is not moved: .* were not read; .*add pvc,pv,sc to the dump$/);
+  });
+
+  const withStatus = (status, ...nodes) =>
+    situationIn(listOf([agent, ...nodes, configMap("cluster-autoscaler-status", { status })]));
+  const statusOf = (total) =>
+    YAML.stringify({
+      nodeGroups: [
+        {
+          name: "tf-asg-1",
+          health: { nodeCounts: { registered: { total } }, cloudProviderTarget: total, minSize: 2, maxSize: 9 },
+        },
+      ],
+    });
+
+  test("keeps the minimum of a group whose nodes only their number tells", async () => {
+    const situation = await withStatus(statusOf(2), dumpedNode("n"), dumpedNode("o", undefined, { cpu: 8 }));
+    assert.deepEqual(sizes(outlook(situation)), { "tf-asg-1": 2 });
+    assert.match(situation.origin.notes.join(), /nodes of tf-asg-1 were told only by their number/);
+  });
+
+  test("says so when the status cannot be matched or read", async () => {
+    const notesOf = async (status) => (await withStatus(status, dumpedNode("n"))).origin.notes.join();
+    assert.match(
+      await notesOf(statusOf(3)),
+      /tf-asg-1 could not be told .* The 2 nodes that their minimums keep may show as a saving/,
+    );
+    assert.match(await notesOf("nodeGroups: {"), /lists no groups that can be read/);
+  });
+});
+
+test("a node whose budget is spent on another waits its turn, and is not held", async () => {
+  const budget = disruptionBudget({ name: "api", namespace: "shop" });
+  const api = (node) => dumpedPod(`api-${node}`, node, { owner: "api", labels: { app: "api" }, cpu: 0.5 });
+  const topicsWith = async (status, taints) => {
+    const nodes = [dumpedNode("a", "g", { taints }), dumpedNode("b", "g"), dumpedNode("c", "g")];
+    const objects = [...nodes, api("a"), api("b"), dumpedPod("big", "c", { cpu: 2.5 }), { ...budget, status }];
+    const situation = await situationIn(listOf(objects));
+    const { stuck, id } = overviewOf(planFor(situation), situation.nowMs).nodes.find(({ names }) =>
+      names.includes("b"),
+    );
+    return [id, stuck];
+  };
+  assert.deepEqual(await topicsWith({ disruptionsAllowed: 1 }), ["budget-in-use", false]);
+  const draining = [{ key: "ToBeDeletedByClusterAutoscaler", value: "1", effect: "NoSchedule" }];
+  assert.deepEqual(await topicsWith({ disruptionsAllowed: 0 }, draining), ["budget-in-use", false]);
+  assert.deepEqual(await topicsWith({ disruptionsAllowed: 0 }), ["budget", true]);
 });
