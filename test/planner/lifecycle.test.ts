@@ -80,6 +80,7 @@ describe("retire", () => {
   test("at a maximum another group stands in, but not a spot group", async () => {
     const others = [
       { name: "spot", spot: true, pricePerHour: 0.1 },
+      { name: "labelled", labels: { "cluster.x-k8s.io/interruptible": "" } },
       { name: "small", cpu: 2, pricePerHour: 0.2 },
       { name: "other", pricePerHour: 1 },
     ];

@@ -23,9 +23,12 @@ function estimateOf({ capacity, devices = [] }: NodeTemplate): number {
   return gpus.reduce((total, kind) => total + DOLLARS_PER_HOUR.gpu * physicalCountOf(kind), estimatePerHour(capacity));
 }
 
+/** By the cloud's word on the group, or by the labels of the node. */
+export const isSpot = (group: Group | undefined, labels: Labels = {}): boolean => group?.spot || hasSpotLabel(labels);
+
 /** The share of the estimate that a machine with these labels is taken to cost. */
 const spotFactorOf = (group: Group | undefined, labels: Labels): number =>
-  group?.spot || hasSpotLabel(labels) ? 1 - SPOT_DISCOUNT : 1;
+  isSpot(group, labels) ? 1 - SPOT_DISCOUNT : 1;
 
 /** The first that exists: the user's override, the provider's price, the estimate. */
 export function priceOf(

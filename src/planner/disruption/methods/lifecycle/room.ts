@@ -3,6 +3,7 @@ import type { ReplacementHold } from "../../../../model/lifecycle.ts";
 import { scaleUpBlockerOf } from "../../../scaleup/planned-nodes.ts";
 import { type NodeGroupState, upcomingOf } from "../../../state/cluster-state.ts";
 import { keepsLosingNodes } from "../../../state/interruptions.ts";
+import { isSpot } from "../../../state/price.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
 import type { DisruptionContext } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
@@ -24,7 +25,7 @@ function standInsFor(context: DisruptionContext, own: NodeGroupState): NodeGroup
   const perHour = ({ price }: NodeGroupState): number => price?.perHour ?? Infinity;
   return context.groups
     .filter((group) => group !== own && !scaleUpBlockerOf(context, group) && !keepsLosingNodes(group))
-    .filter(({ reading }) => own.reading.spot === true || reading.spot !== true)
+    .filter(({ reading, template }) => isSpot(own.reading, own.template?.labels) || !isSpot(reading, template?.labels))
     .sort((a, b) => priorityOf(b.id) - priorityOf(a.id) || perHour(a) - perHour(b));
 }
 
