@@ -21,6 +21,8 @@ const LONGEST_QUIET_MS = 25 * HOUR_MS;
 const MOST_PASSES = 5000;
 const LONGEST_WORK_MS = 2 * MINUTE_MS;
 const NODES_PER_DRAIN = 25;
+/** An age that no node reaches while the forecast runs. */
+const UNREACHED_AGE_MS = 20 * 365 * 24 * HOUR_MS;
 
 export interface Forecast {
   /** The last plan, which describes the cluster as it ends. */
@@ -59,7 +61,7 @@ class Forecaster {
 
   constructor(start: Situation) {
     this.simulation = new SnapshotSimulation(start.snapshot.cluster, start.nowMs);
-    this.#start = start;
+    this.#start = this.#withoutAgeing(start);
     this.#stored = start.stored;
     for (const group of start.snapshot.groups) this.#groups.set(group.id, group);
     this.#finishWhatIsUnderWay();
@@ -88,6 +90,18 @@ class Forecaster {
   #clusterState(): ClusterState {
     const { snapshot, stored, settings, nowMs } = this.#situation;
     return buildClusterState(planContext(snapshot, stored, settings, nowMs));
+  }
+
+  /** Ageing never settles, so only the nodes that are too old now are replaced: they are made older than any other can get. */
+  #withoutAgeing(start: Situation): Situation {
+    const { settings, nowMs } = start;
+    if (settings.lifecycle.maxNodeAgeMs === 0) return start;
+    for (const [name, { cause }] of planFor(start).stored.dueNodes)
+      if (cause === "age") this.simulation.world.patch("nodes", name, { createdMs: nowMs - UNREACHED_AGE_MS });
+    return {
+      ...start,
+      settings: { ...settings, lifecycle: { ...settings.lifecycle, maxNodeAgeMs: UNREACHED_AGE_MS } },
+    };
   }
 
   /** Nodes that are on their way arrive, and those that are going are gone. */

@@ -21,7 +21,18 @@ import { decodeSetup, SetupEncoder } from "../../src/report/status/setup.ts";
 import { runBellows } from "../support/bellows.ts";
 import { configMap, daemonSet, deployment, disruptionBudget } from "../support/objects.ts";
 import { on, simulate } from "../support/simulated.ts";
-import { dumpedNode, dumpedPod, fileOf, listOf, POOL, quietly, sampleObjects, situationIn, textOf } from "./sample.ts";
+import {
+  DUMPED,
+  dumpedNode,
+  dumpedPod,
+  fileOf,
+  listOf,
+  POOL,
+  quietly,
+  sampleObjects,
+  situationIn,
+  textOf,
+} from "./sample.ts";
 
 const sample = (...flags) => situationIn(listOf(sampleObjects()), ...flags);
 const outlook = (situation) => outlookOf(situation, { additions: [], before: situation }, quietly);
@@ -268,6 +279,17 @@ describe("plan", () => {
       assert.ok(foreseen.complete && foreseen.bill.settled.perHour < (flags[0] ? 1.3 : 3));
     });
   }
+
+  test("replaces the nodes that are too old now, and settles though all would be in time", async () => {
+    const objects = [
+      dumpedNode("old", "g"),
+      dumpedNode("young", "g"),
+      ...["old", "young"].map((node) => dumpedPod(`on-${node}`, node, { owner: "web", cpu: 3 })),
+    ];
+    objects[1].metadata.creationTimestamp = DUMPED;
+    const { complete, evictions, bill } = outlook(await situationIn(listOf(objects), "--max-node-age=12h"));
+    assert.deepEqual([complete, evictions, bill.settled.nodes], [true, 1, 2]);
+  });
 
   test("foresees a group that Bellows would create", async () => {
     const flags = ["--node-autoprovisioning-enabled", "--autoprovisioning-model-group=base"];
