@@ -21,16 +21,28 @@ async function readManifests(paths: readonly string[], namespace: string | undef
   const workloads = new Map<string, { readonly path: string; readonly manifest: Manifest }>();
   const [rules, passedOver] = [[] as AdmissionObject[], new Set<string>()];
   for (const path of paths) {
-    await readObjects("--add", path, progress, (object: Manifest & AdmissionObject) => {
-      const { kind, metadata } = object;
-      if (!kind) throw new Error("an object has no kind");
-      const placed = { ...metadata, namespace: metadata?.namespace || namespace || namespaceOf(object) };
-      const manifest = { ...object, metadata: placed };
-      if (WORKLOAD_KINDS.includes(kind))
-        workloads.set(`${kind} ${placed.namespace}/${placed.name}`, { path, manifest });
-      else if (isAdmissionKind(kind)) rules.push(manifest);
-      else passedOver.add(kind);
-    });
+    await readObjects(
+      "--add",
+      path,
+      progress,
+      (object: Manifest & AdmissionObject & { readonly metadata?: { readonly generateName?: string } }) => {
+        const { kind, metadata } = object;
+        if (!kind) throw new Error("an object has no kind");
+        // `kubectl create` makes a new object of each that has only a prefix for its name.
+        const generated = metadata?.generateName &&
+          !metadata.name && { name: `${metadata.generateName}${workloads.size}` };
+        const placed = {
+          ...metadata,
+          ...generated,
+          namespace: metadata?.namespace || namespace || namespaceOf(object),
+        };
+        const manifest = { ...object, metadata: placed };
+        if (WORKLOAD_KINDS.includes(kind))
+          workloads.set(`${kind} ${placed.namespace}/${placed.name}`, { path, manifest });
+        else if (isAdmissionKind(kind)) rules.push(manifest);
+        else passedOver.add(kind);
+      },
+    );
   }
   if (workloads.size > 0) return { workloads: [...workloads.values()], rules, passedOver: [...passedOver] };
   throw new InputError(`--add ${paths.join(", ")}: there is no ${WORKLOAD_KINDS.join(", ")} in it`);

@@ -123,8 +123,8 @@ export class Applier {
     const live = replicasOf(this.#cluster, workload) ?? (staying || undefined);
     const count = stated ?? live ?? 1;
     const bounds = this.#admission.boundsOf(kind, namespace, name);
-    // A HorizontalPodAutoscaler returns to the count that the load needs, unless the workload is scaled to zero.
-    return bounds && count > 0 ? Math.min(Math.max(live || count, bounds.min), bounds.max) : count;
+    // A HorizontalPodAutoscaler restores the count that the load needs, unless the workload is scaled to zero.
+    return bounds && count > 0 ? Math.min(Math.max(count, live ?? 0, bounds.min), bounds.max) : count;
   }
 
   /** Webhooks add sidecars. A running pod shows the outcome, if its template asked for as much as the new one. */

@@ -40,9 +40,11 @@ describe("--add makes as many pods as kubectl apply would", () => {
     ["a new one has one", [api({ replicas: null })], [revision("api-docs", "1a", 7)], 1],
     ["or its autoscaler's minimum", [api({ replicas: null }), scaler("api", 3, 9)], [], 3],
     ["an autoscaler undoes a stated count", [web({ replicas: 1 })], [scaler("web", 1, 9)], 4],
+    ["but not a higher one", [web({ replicas: 7 })], [scaler("web", 1, 9)], 7],
     ["within its new bounds", [web(), scaler("web", 1, 2)], [scaler("web", 1, 9)], 2],
     ["of two copies the later counts", [api({ replicas: 5 }), api({ replicas: 2 })], [], 2],
     ["a Job runs no more than its completions", [job({ parallelism: 5, completions: 3 })], [], 3],
+    ["each with a generated name is new", Array(2).fill({ ...job(), metadata: { generateName: "run-" } }), [], 2],
     ["a suspended one runs none", [job({ parallelism: 5, suspend: true })], [], 0],
   ];
   for (const [name, manifests, inCluster, count] of cases)

@@ -82,6 +82,7 @@ describe("metrics", () => {
     "--emit-per-nodegroup-metrics",
     "--node-removal-latency-tracking-enabled",
     "--max-node-skip-eval-time-tracker-enabled",
+    "--cost-metric-by=namespace",
   ];
   const PLAIN = 'gpu_resource_name="",gpu_name="",dra_drivers=""';
   const AWKWARD_ID = 'gpu "b"\\\n';
