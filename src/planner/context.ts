@@ -25,14 +25,18 @@ export function retain<Value>(map: Map<string, Value>, keep: (key: string, value
   for (const [key, value] of map) if (!keep(key, value)) map.delete(key);
 }
 
-/** The inputs of one pass, and what its rules have decided so far. Later stages extend it. */
-export interface PlanContext {
-  readonly snapshot: Snapshot;
+/** What a pass, and the handling of an outcome between passes, both work with. */
+export interface StoredContext {
   readonly cluster: Cluster;
   readonly settings: Settings;
   readonly nowMs: number;
   /** A copy, which becomes the next pass's. */
   readonly stored: MutableStoredState;
+}
+
+/** The inputs of one pass, and what its rules have decided so far. Later stages extend it. */
+export interface PlanContext extends StoredContext {
+  readonly snapshot: Snapshot;
   readonly actions: Action[];
   readonly notices: Notice[];
   /** Asks for a pass at this moment, if it is still to come. Without one, an idle plan is kept for a minute. */

@@ -1,17 +1,17 @@
 /** How the outcomes of actions change the stored state between passes. */
 import type { Cluster } from "../model/cluster.ts";
 import { SECOND_MS } from "../model/duration.ts";
-import type { LaunchFailure, Outcome } from "../model/group.ts";
-import type { ActionOutcome, DrainFailure } from "../model/inputs.ts";
+import type { Outcome } from "../model/group.ts";
+import type { ActionOutcome } from "../model/inputs.ts";
 import type { GroupWrite } from "../model/plan.ts";
+import { taintFact } from "../model/prediction.ts";
 import type { Settings } from "../model/settings.ts";
-import type { Removal, StoredState } from "../model/stored-state.ts";
-import { copyStoredState, storedGroupOf } from "./context.ts";
+import type { StoredState } from "../model/stored-state.ts";
+import { copyStoredState, type StoredContext, storedGroupOf } from "./context.ts";
 import { abandonRemoval, backOffNode } from "./disruption/node-backoff.ts";
-import { afterEviction } from "./disruption/repeated-evictions.ts";
-import { afterCreation } from "./scaleup/autoprovisioning/provisioner.ts";
+import { recordEviction } from "./disruption/repeated-evictions.ts";
+import { recordCreation } from "./scaleup/autoprovisioning/provisioner.ts";
 import { backOff } from "./state/backoff.ts";
-import { afterForgetting } from "./state/forget.ts";
 import { rememberRemoved } from "./state/writes.ts";
 
 const STALE_PAUSE_MS = SECOND_MS / 4;
@@ -24,41 +24,47 @@ export function applyOutcome(
   input: ActionOutcome,
   { cluster, settings, atMs }: { readonly cluster: Cluster; readonly settings: Settings; readonly atMs: number },
 ): StoredState {
+  const context = { cluster, settings, nowMs: atMs, stored: copyStoredState(stored) };
+  record(context, input);
+  return context.stored;
+}
+
+function record(context: StoredContext, input: ActionOutcome): void {
+  const { stored, nowMs } = context;
   switch (input.kind) {
     case "group-written":
-      return afterWrite(stored, input.write, input.outcome, settings, atMs);
+      return recordWrite(context, input.write, input.outcome);
     case "creation-answered":
-      return afterCreation(stored, input.machineType, input.outcome, atMs);
+      return recordCreation(context, input.machineType, input.outcome);
     case "pod-evicted":
-      return afterEviction(stored, cluster, input.pod, settings, atMs);
-    case "drain-advanced":
-      return afterDrainStep(stored, input.node, { phase: input.phase, waitsFor: input.waitsFor });
-    case "drain-failed":
-      return afterDrainFailure(stored, input.node, input.failure, settings, atMs);
+      return recordEviction(context, input.pod);
+    case "drain-advanced": {
+      const removal = stored.removals.get(input.node);
+      if (removal) stored.removals.set(input.node, { ...removal, phase: input.phase, waitsFor: input.waitsFor });
+      return;
+    }
+    case "drain-failed": {
+      const group = stored.removals.get(input.node)?.group;
+      if (group !== undefined && input.failure.taintFailed) storedGroupOf(stored, group).shrinkFailedMs = nowMs;
+      return backOffNode(context, input.node, input.failure.message);
+    }
     case "forget-requested":
-      return afterForgetting(stored, input.groups);
+      return forgetLearned(context, input.groups);
   }
 }
 
-function afterWrite(
-  before: StoredState,
-  write: GroupWrite,
-  outcome: Outcome,
-  settings: Settings,
-  nowMs: number,
-): StoredState {
-  const stored = copyStoredState(before);
+function recordWrite(context: StoredContext, write: GroupWrite, outcome: Outcome): void {
+  const { stored, settings, nowMs } = context;
   const group = storedGroupOf(stored, write.group);
 
   if (outcome.kind === "accepted" || outcome.kind === "unknown") {
     group.write = group.write && { ...group.write, state: outcome.kind, atMs: nowMs };
     group.writeRetries = undefined;
     if (write.kind === "remove" && outcome.kind === "accepted") rememberRemoved(group, write.instances, nowMs);
-    return stored;
+    return;
   }
 
   group.write = undefined;
-  const fail = (failure: LaunchFailure): void => void backOff(group, failure, settings.scaleUp.backoff, nowMs);
   if (write.kind === "grow") group.requestedMs = undefined;
 
   if (outcome.kind === "throttled" || outcome.why === "stale") {
@@ -68,11 +74,15 @@ function afterWrite(
     group.writeRetries = { count, untilMs: nowMs + Math.max(pauseMs, retryAfterMs) };
     if (write.kind === "grow" && count >= MOST_RETRIES) {
       const cause = outcome.kind === "throttled" ? "were throttled" : "found its size changed";
-      fail({ kind: "other", code: "apiCallError", message: `${count} calls in a row to grow it ${cause}` });
+      backOff(context, group, {
+        kind: "other",
+        code: "apiCallError",
+        message: `${count} calls in a row to grow it ${cause}`,
+      });
     }
   } else if (write.kind === "grow") {
     const kind = outcome.why === "capacity" || outcome.why === "quota" ? outcome.why : "other";
-    fail({ kind, code: "cloudProviderError", message: outcome.message });
+    backOff(context, group, { kind, code: "cloudProviderError", message: outcome.message });
   } else if (write.kind === "trim" || write.why !== "drained") {
     group.cleanupRefused = { message: outcome.message, untilMs: nowMs + settings.scaleUp.backoff.maxMs };
   } else {
@@ -81,24 +91,18 @@ function afterWrite(
     group.removalRefused = { message: outcome.message, untilMs };
     for (const node of write.nodes) abandonRemoval(stored, node, outcome.message, untilMs);
   }
-  return stored;
 }
 
-function afterDrainStep(before: StoredState, node: string, step: Pick<Removal, "phase" | "waitsFor">): StoredState {
-  const removal = before.removals.get(node);
-  return removal ? { ...before, removals: new Map(before.removals).set(node, { ...removal, ...step }) } : before;
-}
-
-function afterDrainFailure(
-  before: StoredState,
-  node: string,
-  failure: DrainFailure,
-  settings: Settings,
-  nowMs: number,
-): StoredState {
-  const stored = copyStoredState(before);
-  const group = stored.removals.get(node)?.group;
-  if (group !== undefined && failure.taintFailed) storedGroupOf(stored, group).shrinkFailedMs = nowMs;
-  backOffNode(stored, node, failure.message, settings, nowMs);
-  return stored;
+/**
+ * Drops what was learned of these groups, as an operator asked. The dropped taints are kept by name, or the same nodes
+ * would teach them again in the next pass.
+ */
+function forgetLearned({ stored }: StoredContext, groups: readonly string[]): void {
+  for (const id of groups.filter((each) => stored.groups.has(each))) {
+    const group = storedGroupOf(stored, id);
+    const forgottenTaints = group.learned?.template.taints.map(taintFact);
+    Object.assign(group, { learned: undefined, mispredictions: undefined, trials: undefined, forgottenTaints });
+    if (group.unused) Object.assign(group, { unused: undefined, backoff: undefined });
+  }
+  stored.schedulerMismatches.clear();
 }

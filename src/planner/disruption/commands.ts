@@ -147,14 +147,14 @@ function callOff(context: DisruptionContext, { node }: ManagedNode, why: string)
 
 /** Drains that have started go on, unless the command is atomic. The taints of the other nodes become orphans. */
 function abort(context: CommandContext, command: Command, running: readonly ManagedNode[], cause: Abort): Command {
-  const { cluster, stored, settings, nowMs } = context;
+  const { cluster, stored, nowMs } = context;
   const calledOff = command.policy.atomic ? running.filter((member) => !isDeletionSent(member)) : [];
   for (const member of calledOff) callOff(context, member, "another node stays, and they can only go together");
   if (isInProgress(command)) {
     context.endings.push({ command, abort: cause });
     // The same proposal would otherwise be granted again at once, and buy its replacements anew.
     if (cause.mayRecur && !methodOf(context, command)?.hasOwnBackoff)
-      for (const name of command.pending) backOffNode(stored, name, cause.why, settings, nowMs);
+      for (const name of command.pending) backOffNode(context, name, cause.why);
     // Replacements that are still empty have never been needed, so they go without waiting out the timer.
     for (const { node, group } of managedNodes(context, joinedNamesOf(command)))
       if (cluster.loadOf(node.key).workloadCount === 0)

@@ -87,8 +87,8 @@ export function continueDrain(
 
   const moved = new Map([[node.key, drain.moved]]);
   const result = ledger.simulation.commit({ moved, destinations, softTainted: ledger.softTainted });
-  // Once pods are evicted, stopping would waste that. So would stopping a command that bought its room, unless its
-  // node must be replaced in any case.
+  // Lack of room ends a drain only before its first eviction. A command that is exclusive or bought nodes goes on even
+  // then, as its work would be lost. A lifecycle cause stops, since it can buy more and try again.
   const isCheapToStop = isLifecycleCause(cause) || (!policy.exclusive && replacements.length === 0);
   const mayStop = phase === "tainting" && !policy.withoutRoom && isCheapToStop;
   if (result.kind === "no-room" && mayStop) return "its pods no longer fit elsewhere";

@@ -165,12 +165,13 @@ export class Ledger {
     for (const { evicted } of drains.values()) this.budgets.spend(evicted);
     for (const group of replacements) this.#surge.add(group, undefined);
     this.spending.record(replacements);
+    if (isLifecycleCause(cause)) this.nodeBudgets.recordGrant(nodes, cause);
     return { kind: "granted", drains };
   }
 
   /**
-   * Whether the limits on parallel removals leave a place. Those that wait for a broken group take up none.
-   * A lifecycle cause has its place in the node budgets instead, and has had it since its grant.
+   * Whether the limits on parallel removals allow one more. A drained node that its group cannot delete does not count.
+   * Those limits do not apply to a lifecycle cause, which the node budgets admitted when it was granted.
    */
   mayStartDrain(cause: RemovalCause, isEmpty: boolean, member?: ManagedNode): boolean {
     if (isLifecycleCause(cause)) return isEmpty || !member || !this.awaitsTurn(cause, member);

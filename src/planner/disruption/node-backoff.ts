@@ -1,6 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
-import type { Settings } from "../../model/settings.ts";
-import type { MutableStoredState } from "../context.ts";
+import type { MutableStoredState, StoredContext } from "../context.ts";
 
 const LONGEST_BACKOFF_MS = 30 * MINUTE_MS;
 
@@ -13,13 +12,7 @@ export function abandonRemoval(stored: MutableStoredState, node: string, message
 }
 
 /** Leaves a node alone after its removal has failed, for twice as long with each failure in a row. */
-export function backOffNode(
-  stored: MutableStoredState,
-  node: string,
-  message: string,
-  settings: Settings,
-  nowMs: number,
-): void {
+export function backOffNode({ stored, settings, nowMs }: StoredContext, node: string, message: string): void {
   const { recheckMs } = settings.scaleDown;
   const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(stored, node), LONGEST_BACKOFF_MS);
   abandonRemoval(stored, node, message, nowMs + Math.max(recheckMs, backoffMs));

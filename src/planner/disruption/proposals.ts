@@ -1,5 +1,4 @@
 import type { Command } from "../../model/command.ts";
-import { isLifecycleCause } from "../../model/lifecycle.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { startCommand } from "./commands.ts";
 import { delayOf } from "./delays.ts";
@@ -76,7 +75,6 @@ export class ProposalQueue {
     }
 
     this.#effortOfGrants += effort;
-    if (isLifecycleCause(proposal.cause)) ledger.nodeBudgets.recordGrant(nodes, method.name);
     names.forEach((name, i) => {
       refusals.delete(name);
       if (ownTimers) return;

@@ -1,14 +1,14 @@
 /**
  * Backs off a workload that is evicted again and again to no end, whatever the cause. An eviction is a repeat when
- * the pod replaced one whose eviction saved nothing: that one's node has stayed, or this one's has joined since.
+ * the pod is the replacement of an evicted pod, and either the drained node stayed or the replacement needed a new node.
  */
 import type { Cluster } from "../../model/cluster.ts";
 import { formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
-import type { Eviction, StoredState } from "../../model/stored-state.ts";
+import type { Eviction } from "../../model/stored-state.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
-import { type PlanContext, retain } from "../context.ts";
+import { type PlanContext, retain, type StoredContext } from "../context.ts";
 
 const TOLERATED_REPEATS = 1;
 const LONGEST_BACKOFF_MS = 24 * HOUR_MS;
@@ -37,13 +37,7 @@ function savedNothing(cluster: Cluster, earlier: Eviction, replacement: Pod): bo
   return hasStayed || joinedMs > earlier.atMs - SECOND_MS;
 }
 
-export function afterEviction(
-  stored: StoredState,
-  cluster: Cluster,
-  pod: Pod,
-  settings: Settings,
-  nowMs: number,
-): StoredState {
+export function recordEviction({ cluster, stored, settings, nowMs }: StoredContext, pod: Pod): void {
   const [workload, node] = [workloadOf(pod), pod.nodeName ?? ""];
   const startedMs = stored.removals.get(node)?.startedMs ?? nowMs;
   const known = stored.evictions.get(workload) ?? [];
@@ -52,20 +46,19 @@ export function afterEviction(
   const sameDrain = known.filter((earlier) => earlier.node === node && earlier.atMs >= startedMs);
   const repeats = Math.max(0, ...futile.map((each) => each.repeats + 1), ...sameDrain.map((each) => each.repeats));
   const backoffMs = repeats > TOLERATED_REPEATS ? firstBackoffMs(settings) * 2 ** (repeats - TOLERATED_REPEATS - 1) : 0;
-  // A useful move starts no back-off. It keeps the count, or a loop with one such move in each round would go unseen.
+  // A useful eviction starts no back-off, but keeps the count: a loop may have one useful eviction in each round.
   const count = Math.max(repeats, ...replaced.map((each) => each.repeats));
   const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) };
   // The latest is always kept, since the next repeat follows from it.
   const kept = [latest, ...known.filter((earlier) => earlier.node !== node).sort((a, b) => b.repeats - a.repeats)];
 
-  const evictions = new Map(stored.evictions);
+  const { evictions } = stored;
   evictions.delete(workload);
   evictions.set(workload, kept.slice(0, MOST.nodesEach));
   // The first in the map is the one that was evicted longest ago.
   const oldest =
     evictions.size > MOST.workloads && [...evictions].find(([, all]) => all.every((each) => each.repeats === 0));
   if (oldest) evictions.delete(oldest[0]);
-  return { ...stored, evictions };
 }
 
 /** When each backed-off workload may be evicted again. It warns of those, and forgets old evictions. */

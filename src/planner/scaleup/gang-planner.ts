@@ -2,7 +2,7 @@
 import type { Shortage } from "../../model/batch.ts";
 import type { PodReason } from "../../model/reasons.ts";
 import { retain } from "../context.ts";
-import { abandonPurchase } from "../state/abandoned-scale-ups.ts";
+import { abandonPurchase, extendPurchase } from "../state/abandoned-scale-ups.ts";
 import type { Gang } from "./demand/gangs.ts";
 import { copyDemand, type Demand, isWaiting } from "./equivalence-groups.ts";
 import { awaitedGroupOf } from "./joining-nodes.ts";
@@ -169,8 +169,7 @@ export class GangPlanner {
 
   #rememberPurchase({ name, pods }: Gang): void {
     const { stored, nowMs } = this.#planner.context;
-    const known = stored.gangPurchases.get(name);
-    const groups = [...new Set([...(known?.groups ?? []), ...this.#planner.groupsAwaitedBy(pods)])];
-    if (groups.length > 0) stored.gangPurchases.set(name, { sinceMs: known?.sinceMs ?? nowMs, groups });
+    const purchase = extendPurchase(stored.gangPurchases.get(name), this.#planner.groupsAwaitedBy(pods), nowMs);
+    if (purchase.groups.length > 0) stored.gangPurchases.set(name, purchase);
   }
 }

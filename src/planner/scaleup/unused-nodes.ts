@@ -23,7 +23,7 @@ export function notePurchase({ nowMs }: PlanContext, { stored }: NodeGroupState,
   };
 }
 
-/** Whether the scheduler is about to show if the last allowed purchase was of use. The group does not grow meanwhile. */
+/** The nodes of the last allowed purchase have joined. The group does not grow until it is known whether pods use them. */
 export function awaitsUse({ stored: { unused, backoff } }: NodeGroupState): boolean {
   if (unused?.landedMs === undefined || unused.purchases < MOST_PURCHASES) return false;
   return (backoff?.failedMs ?? -Infinity) < unused.landedMs;

@@ -1,11 +1,16 @@
-/** Nodes that were bought for a ProvisioningRequest that then could not get the rest. They go without the usual wait. */
+/** Purchases for a gang or a ProvisioningRequest. If it cannot get the rest, the nodes that came go without the usual wait. */
 
-import type { RequestProgress } from "../../model/batch.ts";
+import type { GangPurchase } from "../../model/batch.ts";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { PlanContext } from "../context.ts";
 import { type NodeWithGroup, type StateContext, upcomingOf } from "./cluster-state.ts";
 
-export function abandonPurchase(context: StateContext, purchase: RequestProgress["purchase"]): void {
+export const extendPurchase = (known: GangPurchase | undefined, groups: string[], nowMs: number): GangPurchase => ({
+  sinceMs: known?.sinceMs ?? nowMs,
+  groups: [...new Set([...(known?.groups ?? []), ...groups])],
+});
+
+export function abandonPurchase(context: StateContext, purchase: GangPurchase | undefined): void {
   for (const { id, stored, options } of context.groups) {
     if (!purchase?.groups.includes(id)) continue;
     // A node's creation time is cut to whole seconds.

@@ -1,23 +1,18 @@
 import { HOUR_MS } from "../../model/duration.ts";
 import type { LaunchFailure } from "../../model/group.ts";
-import type { ScaleUpSettings } from "../../model/settings.ts";
 import type { Backoff, StoredGroupState } from "../../model/stored-state.ts";
-import type { Mutable, PlanContext } from "../context.ts";
+import type { Mutable, PlanContext, StoredContext } from "../context.ts";
 import type { NodeGroupState } from "./cluster-state.ts";
 
 export const LONGEST_RETEST_MS = 24 * HOUR_MS;
 
-/** How long a belief that keeps pods waiting is left alone after this many tests have confirmed it. */
+/** The wait before the next trial node. It doubles with each trial that has confirmed what keeps the pods waiting. */
 export const retestMs = (firstMs: number, tests: number): number =>
   Math.min(LONGEST_RETEST_MS, firstMs * 2 ** Math.max(0, tests - 1));
 
 /** Closes a group to growth: for twice as long as last time, if that was not long ago. */
-export function backOff(
-  stored: Mutable<StoredGroupState>,
-  failure: LaunchFailure,
-  { initialMs, maxMs, resetMs }: ScaleUpSettings["backoff"],
-  nowMs: number,
-): Backoff {
+export function backOff(context: StoredContext, stored: Mutable<StoredGroupState>, failure: LaunchFailure): Backoff {
+  const [{ initialMs, maxMs, resetMs }, nowMs] = [context.settings.scaleUp.backoff, context.nowMs];
   const last = stored.backoff && nowMs < stored.backoff.failedMs + resetMs ? stored.backoff : undefined;
   // Machines of one request fail one after another, and count as one failure.
   const spanMs = !last ? initialMs : nowMs < last.untilMs ? last.spanMs : Math.min(2 * last.spanMs, maxMs);
@@ -29,7 +24,7 @@ export function backOff(
 }
 
 export function failScaleUp(context: PlanContext, group: NodeGroupState, nodes: number, failure: LaunchFailure): void {
-  const { untilMs } = backOff(group.stored, failure, context.settings.scaleUp.backoff, context.nowMs);
+  const { untilMs } = backOff(context, group.stored, failure);
   context.notices.push({ kind: "scale-up-failed", group: group.id, nodes, failure, untilMs });
 }
 

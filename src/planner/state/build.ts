@@ -10,15 +10,16 @@ import { noteDefinition } from "./prediction/definition.ts";
 import { predictTemplate } from "./prediction/template.ts";
 import { priceOf } from "./price.ts";
 
-function forgetTheDeparted(
+function forgetDeleted(
   { stored, nowMs }: PlanContext,
   groups: readonly NodeGroupState[],
   members: ReadonlyMap<string, NodeWithGroup>,
 ): void {
   const ids = new Set(groups.map(({ id }) => id));
-  // A provider's passing fault can list no group, and a stale reading can lack a new one whose write must not be repeated.
+  // A stale reading may lack a new group, whose pending write must be kept or it would be sent again.
   const isKept = (id: string, { write }: StoredGroupState): boolean =>
     ids.has(id) || nowMs < (write?.atMs ?? -Infinity) + MINUTE_MS;
+  // A provider that lists no group at all may have a passing fault.
   if (ids.size > 0) retain(stored.groups, isKept);
   const waiting = new Set(
     groups.flatMap((group) => group.unregistered.map((instance) => instanceKey(group, instance))),
@@ -33,7 +34,7 @@ function forgetTheDeparted(
 export function buildClusterState(context: PlanContext): StateContext {
   const { settings } = context;
   const { groups, members } = joinNodesToGroups(context);
-  forgetTheDeparted(context, groups, members);
+  forgetDeleted(context, groups, members);
   for (const group of groups) noteDefinition(context, group);
   for (const member of members.values()) judgeNode(context, member);
 

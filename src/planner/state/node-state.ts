@@ -42,7 +42,7 @@ function differsFromExpected(context: PlanContext, node: Node, expected: NodeTem
 const expectedOf = (group: NodeGroupState | undefined): NodeTemplate | undefined =>
   group?.stored.learned?.template ?? group?.reading.template;
 
-/** A trial node tests the learned taints, so it is still starting while it bears one: else it could go before that passes. */
+/** A trial node counts as starting while it has a learned taint, so that it stays long enough to show whether that is lifted. */
 function expectedAtStart(group: NodeGroupState, node: Node): NodeTemplate | undefined {
   const expected = expectedOf(group);
   const sinceTrialMs = node.createdMs - (group.stored.trials?.lastMs ?? Infinity);

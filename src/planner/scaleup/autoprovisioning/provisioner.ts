@@ -4,9 +4,8 @@ import type { Creation } from "../../../model/batch.ts";
 import { MINUTE_MS, SECOND_MS } from "../../../model/duration.ts";
 import type { Outcome } from "../../../model/group.ts";
 import type { Pod } from "../../../model/pod.ts";
-import type { StoredState } from "../../../model/stored-state.ts";
 import type { NodeInfo } from "../../../scheduling/cluster-simulation.ts";
-import { retain } from "../../context.ts";
+import { retain, type StoredContext } from "../../context.ts";
 import { activeBackoff } from "../../state/backoff.ts";
 import type { NodeGroupState } from "../../state/cluster-state.ts";
 import { canWrite } from "../../state/writes.ts";
@@ -24,13 +23,12 @@ const TYPE_BACKOFF = 3;
 /** A group is closed to growth for this long after its deletion was asked for, and only then asked for again. */
 const DELETION_MS = 2 * MINUTE_MS;
 
-/** Folds the cloud's answer to a creation into the stored state. */
-export function afterCreation(before: StoredState, machineType: string, outcome: Outcome, nowMs: number): StoredState {
-  const creation = before.creations.get(machineType);
-  if (!creation || outcome.kind === "accepted") return before;
+export function recordCreation({ stored, nowMs }: StoredContext, machineType: string, outcome: Outcome): void {
+  const creation = stored.creations.get(machineType);
+  if (!creation || outcome.kind === "accepted") return;
   const deadlineMs = outcome.kind === "unknown" ? nowMs + DOUBT_MS : nowMs;
   const message = outcome.kind === "throttled" ? "the cloud is throttling calls" : outcome.message;
-  return { ...before, creations: new Map(before.creations).set(machineType, { ...creation, deadlineMs, message }) };
+  stored.creations.set(machineType, { ...creation, deadlineMs, message });
 }
 
 /** When a failed creation has been backed off for this many times its delay. */

@@ -49,32 +49,28 @@ function closedState(context: PlanContext, request: ProvisioningRequest): Reques
   if (!isOurs(context, request)) return { kind: "foreign", className: request.className };
   if (request.deleting) return { kind: "ended", message: "it is being deleted" };
   if (trueCondition(request, "BookingExpired")) return { kind: "booking-over" };
-  const provisioned = trueCondition(request, "Provisioned");
-  if (provisioned) context.requeueAt(provisioned.sinceMs + BOOKING_MS);
-  return provisioned && context.nowMs >= provisioned.sinceMs + BOOKING_MS ? { kind: "booking-over" } : undefined;
+  const overMs = (trueCondition(request, "Provisioned")?.sinceMs ?? Infinity) + BOOKING_MS;
+  context.requeueAt(overMs);
+  return context.nowMs >= overMs ? { kind: "booking-over" } : undefined;
 }
 
-function failureOf(
-  context: PlanContext,
-  request: ProvisioningRequest,
-  missing: string | undefined,
-): RequestFailure | undefined {
+function failureOf(context: PlanContext, request: ProvisioningRequest, missing?: string): RequestFailure | undefined {
   const pods = request.podSets.reduce((total, { count }) => total + count, 0);
   if (pods > MOST_VIRTUAL_PODS) return { why: "too-large", pods };
   // A manifest that was never submitted has no age.
   const createdMs = request.createdMs || context.nowMs;
-  context.requeueAt(createdMs + (request.validForMs ?? LONGEST_LIFE_MS));
-  if (context.nowMs >= createdMs + (request.validForMs ?? LONGEST_LIFE_MS)) return { why: "expired" };
+  const expiresMs = createdMs + (request.validForMs ?? LONGEST_LIFE_MS);
+  context.requeueAt(expiresMs);
+  if (context.nowMs >= expiresMs) return { why: "expired" };
   if (missing === undefined || context.cluster.unread.has("podtemplates")) return undefined;
   context.requeueAt(createdMs + TEMPLATE_PATIENCE_MS);
   return context.nowMs < createdMs + TEMPLATE_PATIENCE_MS ? undefined : { why: "no-template", template: missing };
 }
 
+type NoRoom = Extract<RequestState, { kind: "no-room" }>;
+
 /** The state of a request that found no room when it was last tried. */
-export function afterSetback(
-  context: PlanContext,
-  setback: NonNullable<RequestProgress["setback"]>,
-): Extract<RequestState, { kind: "no-room" }> {
+export function afterSetback(context: PlanContext, setback: NonNullable<RequestProgress["setback"]>): NoRoom {
   const { initialBackoffMs, maxBackoffMs } = context.settings.batch.provisioningRequests;
   const { tries, triedMs, shortage } = setback;
   const retryMs = triedMs + Math.min(maxBackoffMs, initialBackoffMs * 2 ** Math.min(tries - 1, 30));
@@ -93,12 +89,8 @@ function consumersIn({ cluster }: PlanContext): Map<string, Pod[]> {
 }
 
 /** A pod does not name its set, and admission may have changed it, so it counts for the open set that is most like it. */
-function countArrivals(
-  request: ProvisioningRequest,
-  templates: readonly PodTemplate[],
-  pods: readonly Pod[],
-): number[] {
-  const sets = templates.map((template, i) => ({ template, count: request.podSets[i]?.count ?? 0, arrived: 0 }));
+function countArrivals({ podSets }: ProvisioningRequest, templates: readonly PodTemplate[], pods: readonly Pod[]) {
+  const sets = templates.map((template, i) => ({ template, count: podSets[i]?.count ?? 0, arrived: 0 }));
   for (const { shape } of pods) {
     const open = sets.filter(({ arrived, count }) => arrived < count);
     const alike = open.filter(({ template }) => textOf(template.shape.requests) === textOf(shape.requests));
@@ -116,12 +108,8 @@ function activeRequestOf(
   request: ProvisioningRequest,
   progress: Mutable<RequestProgress>,
   templates: readonly PodTemplate[],
-  consumers: readonly Pod[],
+  arrived: readonly number[],
 ): ActiveRequest {
-  const arrived = countArrivals(request, templates, consumers).map((now, i) =>
-    Math.max(now, progress.arrived?.[i] ?? 0),
-  );
-  if (progress.booked) progress.arrived = arrived;
   const setback = !progress.booked && !progress.purchase && progress.setback && afterSetback(context, progress.setback);
   if (setback) context.requeueAt(setback.retryMs);
   const backoff = setback && context.nowMs < setback.retryMs ? setback : undefined;
@@ -138,8 +126,8 @@ function activeRequestOf(
 
 const turnOf = ({ progress }: ActiveRequest): number => (progress.booked ? 0 : progress.purchase ? 1 : 2);
 
-/** The requests in the order in which they get room: booked, under way, then the oldest. The rest go to `settle`. */
-export function activeRequestsOf(
+/** Updates their stored progress, and returns the requests in the order in which they get room: booked, under way, then the oldest. The rest go to `settle`. */
+export function reviewRequests(
   context: PlanContext,
   settle: (request: ProvisioningRequest, state: RequestState) => void,
 ): ActiveRequest[] {
@@ -166,7 +154,10 @@ export function activeRequestsOf(
     else {
       const templates = found.filter((template) => template !== undefined);
       consumers ??= consumersIn(context);
-      activeRequests.push(activeRequestOf(context, request, progress, templates, consumers.get(request.key) ?? []));
+      const counts = countArrivals(request, templates, consumers.get(request.key) ?? []);
+      const arrived = counts.map((now, i) => Math.max(now, progress.arrived?.[i] ?? 0));
+      if (progress.booked) progress.arrived = arrived;
+      activeRequests.push(activeRequestOf(context, request, progress, templates, arrived));
     }
   }
   return activeRequests.sort((a, b) => turnOf(a) - turnOf(b));

@@ -5,7 +5,7 @@ import type { PlannedNodes } from "../planned-nodes.ts";
 export type ContestedGroups = ReadonlyMap<NodeGroupState, GroupMiss>;
 
 /**
- * The groups in which spare room would use up a quota or a spending cap that pods wait for, each with a pod's miss.
+ * The groups in which spare room would use up a quota or a spending cap that keeps pending pods from getting a node.
  * Groups that those pods fit are not among them, since the pods can take spare room there.
  */
 export function contestedGroupsOf(

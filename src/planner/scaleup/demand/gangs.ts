@@ -34,7 +34,7 @@ function warnOfUnmodelled({ warn }: PlanContext, { name, policy }: WaitingPodGro
   }
 }
 
-/** Sorts out the waiting pod groups. `reasonOf` tells why no node is sought for a pod on its own account. */
+/** The pod groups that wait. `reasonOf` tells why no node is sought for a pod on its own account. */
 export function gangsOf(context: PlanContext, reasonOf: ReasonOf): Gangs {
   const { cluster, stored } = context;
   const [gangs, reasons] = [[] as Gang[], new Map<Pod, PodReason>()];

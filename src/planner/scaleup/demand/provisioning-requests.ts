@@ -14,11 +14,11 @@ import type { PodVerdict } from "../../../model/plan.ts";
 import type { Pod } from "../../../model/pod.ts";
 import { getOrCreate } from "../../../scheduling/memo.ts";
 import { retain } from "../../context.ts";
-import { abandonPurchase, forgetAbandonedScaleUps } from "../../state/abandoned-scale-ups.ts";
+import { abandonPurchase, extendPurchase, forgetAbandonedScaleUps } from "../../state/abandoned-scale-ups.ts";
 import type { ScaleUpContext } from "../context.ts";
 import { countWaiting, equivalenceGroupsOf, isWaiting, type PodEquivalenceGroup } from "../equivalence-groups.ts";
 import type { ScaleUpPlanner } from "../planner.ts";
-import { type ActiveRequest, activeRequestsOf, afterSetback } from "./active-requests.ts";
+import { type ActiveRequest, afterSetback, reviewRequests } from "./active-requests.ts";
 
 /** A long queue is worked off over several passes, so that pending pods do not wait behind it. */
 const MOST_NEW_PER_PASS = 25;
@@ -32,7 +32,7 @@ export class Requests {
   constructor(context: ScaleUpContext) {
     this.#context = context;
     const { enabled } = context.settings.batch.provisioningRequests;
-    this.#activeRequests = enabled ? activeRequestsOf(context, (request, state) => this.#settle(request, state)) : [];
+    this.#activeRequests = enabled ? reviewRequests(context, (request, state) => this.#settle(request, state)) : [];
   }
 
   get demand(): PodEquivalenceGroup[] {
@@ -121,10 +121,7 @@ export class Requests {
       return this.#turnDown(active, shortage);
     }
     const groups = planner.groupsAwaitedBy(pods);
-    progress.purchase = {
-      sinceMs: progress.purchase?.sinceMs ?? this.#context.nowMs,
-      groups: [...new Set([...(progress.purchase?.groups ?? []), ...groups])],
-    };
+    progress.purchase = extendPurchase(progress.purchase, groups, this.#context.nowMs);
     this.#hold(active);
     return { kind: "buying", groups };
   }

@@ -10,7 +10,7 @@ import { isLargerMachine } from "./size.ts";
 import { inZone, zoneOf } from "./zones.ts";
 
 /** Without the learned taints, and as large as is declared or as any node's devices show. */
-function mostWelcoming({ samples, declared }: NodeGroupState, template: NodeTemplate): NodeTemplate {
+function mostPermissive({ samples, declared }: NodeGroupState, template: NodeTemplate): NodeTemplate {
   const allocatable = { ...template.allocatable };
   for (const other of declared ? [...samples, declared] : samples) {
     for (const [name, amount] of Object.entries(other.allocatable)) {
@@ -24,7 +24,7 @@ function mostWelcoming({ samples, declared }: NodeGroupState, template: NodeTemp
   return { ...template, allocatable, taints, ...(samples.length === 0 && { daemonRequests: undefined }) };
 }
 
-/** One node, with no word from the cloud, does not show that its zone is the group's only one. */
+/** The cluster's zones, if the group may span them: the cloud names none, and too few of its nodes were seen to tell. */
 function unseenZones({ cluster }: PlanContext, group: NodeGroupState): string[] {
   const isKnown = group.reading.zones ?? (group.declared && zoneOf(group.declared));
   if (isKnown !== undefined || (group.stored.learned?.evidence?.nodes ?? 0) > group.variants.length) return [];
@@ -35,7 +35,7 @@ export function alternativesOf(context: PlanContext, group: NodeGroupState): Nod
   const { samples, reading, stored, declared } = group;
   const zones = stored.learned ? unseenZones(context, group) : [];
   return group.variants.flatMap((variant) => {
-    const base = stored.learned ? mostWelcoming(group, variant) : variant;
+    const base = stored.learned ? mostPermissive(group, variant) : variant;
     const overlays: Labels[] = [
       {},
       declared?.labels ?? {},

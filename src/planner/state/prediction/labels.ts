@@ -20,6 +20,7 @@ const isChosenByCloud = (key: string): boolean =>
 const countWith = (nodes: readonly Node[], key: string, value: string | undefined): number =>
   nodes.filter(({ labels }) => labelOf(labels, key) === value).length;
 
+/** At first, a value that all samples share. Later the known value stays until newly made nodes agree on another. */
 function valueOfNext({ all, fresh, previous }: Samples, key: string): string | undefined {
   const newest = labelOf(all[0].labels, key);
   if (newest !== undefined && namesNode(all[0], newest)) return undefined;

@@ -11,9 +11,9 @@ const MOST_SAMPLES = 20;
 /** The nodes that a template is learned from. Each list has the newest first. */
 export interface Samples {
   readonly all: readonly [Node, ...Node[]];
-  /** Those that were seen to arrive. */
+  /** Those that Bellows watched from their start. */
   readonly born: readonly Node[];
-  /** Those, and any that came while nobody watched. They are as the group makes them now, so they have the last word. */
+  /** Those, and any that are newer than all earlier samples. They show what the group makes now, and overrule the rest. */
   readonly fresh: readonly Node[];
   /** What was believed before, if it rests on evidence. */
   readonly previous: { readonly template: NodeTemplate; readonly evidence: Evidence } | undefined;

@@ -14,15 +14,17 @@ const ONE_LAUNCH_MS = MINUTE_MS;
 
 export function learnTaints(context: PlanContext, { stored, declared }: NodeGroupState, samples: Samples): Taint[] {
   const { all, born, fresh, previous } = samples;
-  const isGroups = (taint: Taint): boolean => {
+  const isOnNextNode = (taint: Taint): boolean => {
     const bears = (node: Node): boolean => includesTaint(node.taints, taint);
     const isDeclared = includesTaint(declared?.taints ?? [], taint);
     if (!fresh.every(bears)) return false;
+    // A known taint stays, unless only old nodes showed it and one of them now lacks it.
     if (previous && includesTaint(previous.template.taints, taint)) {
       return all.every(bears) || previous.evidence.sources[taintFact(taint)] !== "old-nodes";
     }
-    const keeper = born.find(({ key }) => context.stored.startups.get(key)?.keptTaints?.includes(taintFact(taint)));
-    if (keeper) return all.every((node) => bears(node) || node.createdMs < keeper.createdMs - ONE_LAUNCH_MS);
+    // A node that kept it through its whole start-up time shows a new taint, if the nodes launched with it have it too.
+    const lateNode = born.find(({ key }) => context.stored.startups.get(key)?.keptTaints?.includes(taintFact(taint)));
+    if (lateNode) return all.every((node) => bears(node) || node.createdMs < lateNode.createdMs - ONE_LAUNCH_MS);
     if (isDeclared) return previous ? fresh.length > 0 : all.some(bears);
     if (stored.forgottenTaints?.includes(taintFact(taint))) return false;
     // Only nodes that are seen for the first time can have had it from their start.
@@ -32,5 +34,5 @@ export function learnTaints(context: PlanContext, { stored, declared }: NodeGrou
   const candidates = [...all[0].taints, ...(previous?.template.taints ?? []), ...(declared?.taints ?? [])];
   return lastingTaints(candidates, context.settings.health)
     .filter((taint, i, list) => !includesTaint(list.slice(0, i), taint))
-    .filter(isGroups);
+    .filter(isOnNextNode);
 }

@@ -46,13 +46,13 @@ function learn(context: PlanContext, group: NodeGroupState, samples: Samples): L
     ...learnCapabilities(context.cluster, samples),
     ...(devices && { devices }),
   };
-  // A young node at first sight may have been changed since its start, so only one that came later confirms a fact.
+  // Only a node that was watched from its start confirms a fact. Any other may have been edited by hand.
   const sinceMs = previous?.evidence.sinceMs ?? context.nowMs;
-  const witness = born.find(
+  const confirming = born.find(
     ({ key, createdMs }) => createdMs >= sinceMs || context.stored.startups.get(key)?.keptTaints,
   );
   const sourceOf = (fact: string): FactSource =>
-    witness ? "birth" : (previous?.evidence.sources[fact] ?? "old-nodes");
+    confirming ? "birth" : (previous?.evidence.sources[fact] ?? "old-nodes");
   return {
     template,
     evidence: {
@@ -60,7 +60,7 @@ function learn(context: PlanContext, group: NodeGroupState, samples: Samples): L
       sinceMs,
       nodes: Math.max(all.length, previous?.evidence.nodes ?? 0),
       newestMs: Math.max(all[0].createdMs, previous?.evidence.newestMs ?? 0),
-      bornMs: witness?.createdMs ?? previous?.evidence.bornMs,
+      bornMs: confirming?.createdMs ?? previous?.evidence.bornMs,
     },
   };
 }

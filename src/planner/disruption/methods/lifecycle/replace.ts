@@ -21,7 +21,8 @@ const LONGEST_SETTLING_MS = 30 * SECOND_MS;
 /** An abort mostly means that the pods of another drain took the room, so this many are tried again at once. */
 const PROMPT_RETRIES = 2;
 
-function recordEnding({ stored, settings, notices, nowMs }: MethodInput, { command, abort }: Ending): void {
+function recordEnding(context: MethodInput, { command, abort }: Ending): void {
+  const { stored, notices } = context;
   if (!abort) return;
   notices.push({ kind: "replacement-dropped", nodes: command.nodes, why: abort.why });
   // A drain that failed has backed its node off already.
@@ -30,7 +31,7 @@ function recordEnding({ stored, settings, notices, nowMs }: MethodInput, { comma
     if (!due) continue;
     const aborts = (due.aborts ?? 0) + 1;
     stored.dueNodes.set(name, { ...due, aborts });
-    if (aborts > PROMPT_RETRIES) backOffNode(stored, name, abort.why, settings, nowMs);
+    if (aborts > PROMPT_RETRIES) backOffNode(context, name, abort.why);
   }
 }
 
