@@ -24,7 +24,7 @@ export class Archive {
   readonly #recent: RecentRecords;
   readonly #clock: Clock;
   readonly #directory: string | undefined;
-  readonly #readings = new Map<string, { readonly atMs: number; readonly result: Promise<unknown> }>();
+  readonly #readings = new Map<string, { readAtMs: number; readonly result: Promise<unknown> }>();
   /** Those that `samples` came across in the directory. */
   readonly #goneNodes = new Set<string>();
   #turn: Promise<unknown> = Promise.resolve();
@@ -42,7 +42,8 @@ export class Archive {
     const recent = this.#recent.where((record) => concerns(subject, record));
     const nowMs = this.#clock.now();
     const later = recent.filter(({ atMs }) => atMs > (read?.toMs ?? -Infinity));
-    const whole = read && tellStory(subject, [...read.records, ...later], nowMs);
+    const whole =
+      read && tellStory(subject, read.records, nowMs) && tellStory(subject, [...read.records, ...later], nowMs);
     return whole ?? tellStory(subject, this.#withPresent(subject, recent), nowMs);
   }
 
@@ -132,14 +133,15 @@ export class Archive {
     waitMs = LONGEST_WAIT_MS,
   ): Promise<Result | undefined> {
     const [directory, nowMs] = [this.#directory, this.#clock.now()];
-    for (const [known, { atMs }] of this.#readings)
-      if (nowMs - atMs > READING_LIFE_MS || this.#readings.size > MOST_READINGS) this.#readings.delete(known);
+    for (const [known, { readAtMs }] of this.#readings)
+      if (nowMs - readAtMs > READING_LIFE_MS || this.#readings.size > MOST_READINGS) this.#readings.delete(known);
     if (directory === undefined || (!this.#readings.has(key) && this.#waiting >= MOST_WAITING)) return undefined;
     if (!this.#readings.has(key)) {
       this.#waiting++;
       const result = this.#turn.then(() => read(directory)).finally(() => this.#waiting--);
-      this.#turn = result.catch(() => {});
-      this.#readings.set(key, { atMs: nowMs, result });
+      const reading = { readAtMs: Infinity, result };
+      this.#turn = result.catch(() => {}).then(() => (reading.readAtMs = this.#clock.now()));
+      this.#readings.set(key, reading);
     }
     const patience = new AbortController();
     try {

@@ -51,9 +51,10 @@ export class SegmentDecoder {
   }
 
   decode(line: string): HistoryRecord | undefined {
+    // The commonest lines are tried first.
+    if (line[2] === "~" || line[2] === "-") return this.#change(line);
     if (/^\d+$/.test(line)) this.atMs += Number(line);
     else if (line.startsWith('["=",')) this.#values[this.#valueCount++ % VALUES_KEPT] = line;
-    else if (line.startsWith('["~",') || line.startsWith('["-",')) return this.#change(line);
     else if (line.startsWith('["+","')) return this.#add(line);
     else if (line.startsWith('["!",{"kind":')) return { ...JSON.parse(line)[1], atMs: this.atMs };
     else if (line === WHOLE_MARK) this.whole = true;

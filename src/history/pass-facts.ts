@@ -28,6 +28,8 @@ export const causeOf = (reason: NodeReason): string =>
 
 function isNews({ state, reason }: NodeVerdict, known: RecordedVerdict, atMs: number): boolean {
   if (state !== known.state) return true;
+  // Most nodes are simply in use, in every pass.
+  if (reason.kind === "utilized" && known.reason.kind === "utilized" && reason.due === known.reason.due) return false;
   if (reason.kind === "deferred" || causeOf(reason) === causeOf(known.reason)) return false;
   const isDecisive = reason.kind === "removing" || reason.kind === "unneeded" || nodeTopic(reason).stuck;
   const isFirstTurn = known.reason.kind === "deferred" || known.readyMs === known.sinceMs;

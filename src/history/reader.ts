@@ -3,12 +3,14 @@ import { InputError, messageOf } from "../model/errors.ts";
 import { type Row, SegmentDecoder, type Selection } from "./decoder.ts";
 import { HISTORY_KIND, HISTORY_VERSION, type SegmentHeader } from "./format.ts";
 import type { HistoryRecord, RecordedFact, RecordedKind } from "./records.ts";
-import { linesOf, listSegments, type Segment } from "./segments.ts";
+import { linesOf, listSegments, type Segment, segmentsAround } from "./segments.ts";
 import { changedFields, RecordedState } from "./state.ts";
 
 export interface ReadOptions extends Selection {
   readonly fromMs?: number | undefined;
   readonly toMs?: number | undefined;
+  /** Reads only the latest time in which the files hold this text, such as the name of a node. */
+  readonly around?: string | undefined;
 }
 
 /** Each pass leaves a sample, so a silence that is this much longer than two scan intervals is a gap. */
@@ -27,9 +29,10 @@ export async function openHistory(directory: string, options: ReadOptions = {}):
   const segments = await listSegments(directory).catch((error: unknown) => {
     throw new InputError(`cannot read the history in ${directory}: ${messageOf(error)}`);
   });
-  if (segments.length === 0)
-    throw new InputError(`${directory} holds no history. Run Bellows with --history-dir to record one`);
-  return new HistoryReader(segments, options);
+  const [first] = segments;
+  if (!first) throw new InputError(`${directory} holds no history. Run Bellows with --history-dir to record one`);
+  const wanted = options.around === undefined ? segments : await segmentsAround(segments, options.around);
+  return new HistoryReader(wanted, first.startMs, options);
 }
 
 /**
@@ -50,11 +53,11 @@ export class HistoryReader implements AsyncIterable<HistoryRecord> {
   #unread: Segment[];
   #ended = false;
 
-  constructor(segments: readonly Segment[], options: ReadOptions) {
+  constructor(segments: readonly Segment[], startMs: number, options: ReadOptions) {
     this.#options = options;
     this.#unread = [...segments];
     this.#totalBytes = segments.reduce((total, { bytes }) => total + bytes, 0);
-    this.startMs = segments[0]?.startMs ?? 0;
+    this.startMs = startMs;
   }
 
   /** The share of the bytes, from 0 to 1, that is in segments which have been begun. */

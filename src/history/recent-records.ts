@@ -4,7 +4,7 @@ import type { RecordedState } from "./state.ts";
 import { isMilestone } from "./story/pod.ts";
 
 /** Each class has room of its own, so that a burst of pods pushes out no decision. */
-const MOST_KEPT = { decisions: 4000, reasons: 10_000, pods: 20_000, setup: 1 };
+const MOST_KEPT = { decisions: 2000, reasons: 10_000, pods: 20_000, setup: 1 };
 
 type RecordClass = keyof typeof MOST_KEPT;
 

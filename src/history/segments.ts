@@ -2,8 +2,9 @@
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream";
+import { pipeline, type Readable } from "node:stream";
 import { constants, createGunzip } from "node:zlib";
+import { WHOLE_MARK } from "./format.ts";
 
 export interface Segment {
   readonly path: string;
@@ -13,6 +14,8 @@ export interface Segment {
   readonly bytes: number;
 }
 
+/** Damage to a file also costs the chunks just before it, so lines are read in small ones. */
+const CHUNK_BYTES = { lines: 16 * 1024, search: 256 * 1024 };
 const NAME = /^bellows-(\d{4}-\d\d-\d\dT\d\d)(\d\d)(\d\d\.\d{3}Z)-([0-9a-z]+)-\d+\.jsonl\.gz$/;
 
 export const segmentName = (startMs: number, writer: string, number: number): string =>
@@ -31,14 +34,49 @@ export async function listSegments(directory: string): Promise<Segment[]> {
   return segments;
 }
 
-/** Whole lines, in batches. A file that is still being written, or whose writer was killed, simply ends. */
-export async function* linesOf({ path }: Segment): AsyncGenerator<string[]> {
-  const text = pipeline(createReadStream(path), createGunzip({ finishFlush: constants.Z_SYNC_FLUSH }), () => {});
+/** A file that is still being written, or whose writer was killed, simply ends. */
+const contentOf = ({ path }: Segment, chunkSize: number): Readable =>
+  pipeline(
+    createReadStream(path),
+    createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize }),
+    () => {},
+  );
+
+/** Whole lines, in batches. */
+export async function* linesOf(segment: Segment): AsyncGenerator<string[]> {
   let rest = "";
-  for await (const chunk of text.setEncoding("utf8") as AsyncIterable<string>) {
+  for await (const chunk of contentOf(segment, CHUNK_BYTES.lines).setEncoding("utf8") as AsyncIterable<string>) {
     const lines = chunk.split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? "";
     yield lines;
   }
+}
+
+/** Searches the bytes, which is many times faster than reading lines. Undefined when the segment has no whole state. */
+async function mentions(segment: Segment, text: string): Promise<boolean | undefined> {
+  const overlap = Buffer.byteLength(text) + WHOLE_MARK.length;
+  let [bytes, isWhole]: [Buffer, boolean] = [Buffer.alloc(0), false];
+  try {
+    for await (const chunk of contentOf(segment, CHUNK_BYTES.search) as AsyncIterable<Buffer>) {
+      bytes = Buffer.concat([bytes.subarray(-overlap), chunk]);
+      if (bytes.includes(text)) return true;
+      isWhole ||= bytes.includes(WHOLE_MARK);
+    }
+  } catch {
+    // A reader tells of the damage, if it comes to this segment.
+  }
+  return isWhole ? false : undefined;
+}
+
+/** The latest row of segments that hold the text, with one more at each end. The last segment if none does. */
+export async function segmentsAround(segments: readonly Segment[], text: string): Promise<Segment[]> {
+  const found: number[] = [];
+  for (const [index, segment] of [...segments.entries()].reverse()) {
+    const holds = await mentions(segment, text);
+    if (holds) found.push(index);
+    else if (holds === false && found.length > 0) break;
+  }
+  if (found.length === 0) return segments.slice(-1);
+  return segments.slice(Math.max(0, Math.min(...found) - 1), Math.max(...found) + 2);
 }

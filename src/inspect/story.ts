@@ -30,7 +30,8 @@ export async function storyInDirectory(directory: string, subject: Subject, prog
   const onProgress = (share: number): void => progress(() => `Reading the history: ${percent(share)}`);
   const { records, fromMs, toMs, notes } = await readExcerpt(directory, subject, onProgress);
   const story = tellStory(subject, records, toMs);
-  const extent = `runs from ${timeText(fromMs)} to ${timeText(toMs)} UTC`;
+  const end = story?.goneMs === undefined ? ` and ends at ${timeText(toMs)}` : "";
+  const extent = `begins at ${timeText(fromMs)}${end} UTC`;
   if (story) return { story, notes: [`The history ${extent}.`, ...notes] };
   throw new NotFoundError(
     [`there is no ${subject.kind} ${subject.name} in the history, which ${extent}.`, ...notes].join(" "),
@@ -41,7 +42,8 @@ export async function storyInDirectory(directory: string, subject: Subject, prog
 export async function storyAtAddress(address: string, subject: Subject): Promise<ToldStory> {
   let story: unknown;
   try {
-    const url = new URL(`.${STORY_PATH}`, address.replace(/\/?$/, "/"));
+    const base = address.includes("://") ? address : `http://${address}`;
+    const url = new URL(`.${STORY_PATH}`, base.replace(/\/?$/, "/"));
     url.searchParams.set(subject.kind, subject.name);
     const response = await fetch(url, { signal: AbortSignal.timeout(LONGEST_REQUEST_MS) });
     if (response.status === 404)

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { VALUES_KEPT } from "../../src/history/format.ts";
-import { listSegments } from "../../src/history/segments.ts";
+import { listSegments, segmentName } from "../../src/history/segments.ts";
 import { RecordedState } from "../../src/history/state.ts";
 import { HistoryWriter } from "../../src/history/writer.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
@@ -302,4 +302,19 @@ test("a disk that hangs is told, costs bounded memory, and leaves a gap", async 
   assert.deepEqual(changesIn(records), ["synced", "gap", "+a", "synced"]);
   assert.equal(reader.state.get("namespaces", "a").i, 119_999);
   assert.equal(feed.troubles.at(-1), undefined);
+});
+
+test("a search for a name reads only the segments around its latest life", async (t) => {
+  const directory = await scratch(t);
+  for (const [hour, names] of [["a"], [], [], [], ["a"], ["a"], [], []].entries()) {
+    const feed = writing(directory, { startMs: START_MS + hour * HOUR_MS });
+    for (const name of [...names, "aa"]) feed.state.set("nodes", name, node(name));
+    await feed.tick(0);
+    await feed.writer.close();
+  }
+  fs.writeFileSync(join(directory, segmentName(START_MS + 4.5 * HOUR_MS, "killed", 0)), "");
+  const hoursRead = async (around) =>
+    (await readAll(directory, { around })).of("sample").map(({ atMs }) => (atMs - START_MS) / HOUR_MS);
+  assert.deepEqual(await hoursRead('"a"'), [3, 4, 5, 6]);
+  assert.deepEqual(await hoursRead('"b"'), [7]);
 });

@@ -1,4 +1,4 @@
-import { openHistory } from "../reader.ts";
+import { openHistory, type ReadOptions } from "../reader.ts";
 import type { HistoryRecord } from "../records.ts";
 import { concernsNode, nodeStory } from "./node.ts";
 import { concernsPod, podStory } from "./pod.ts";
@@ -15,6 +15,7 @@ export function tellStory(subject: Subject, records: readonly HistoryRecord[], n
 
 export interface Excerpt {
   readonly records: readonly HistoryRecord[];
+  /** When the history begins, and how far it was read: to its end, unless the subject had gone before. */
   readonly fromMs: number;
   readonly toMs: number;
   readonly notes: readonly string[];
@@ -27,10 +28,11 @@ export async function readExcerpt(
   onProgress?: (share: number) => void,
 ): Promise<Excerpt> {
   const podName = subject.name.split("/").at(-1);
-  const reader = await openHistory(
-    directory,
-    subject.kind === "node" ? { kinds: ["verdicts"] } : { kinds: ["pods", "waits"], podName },
-  );
+  const options: ReadOptions =
+    subject.kind === "node"
+      ? { kinds: ["verdicts"], around: `"${subject.name}"` }
+      : { kinds: ["pods", "waits"], podName, around: `"${podName}"` };
+  const reader = await openHistory(directory, options);
   const records: HistoryRecord[] = [];
   for await (const record of reader) {
     if (concerns(subject, record)) records.push(record);
