@@ -36,11 +36,7 @@ export async function listSegments(directory: string): Promise<Segment[]> {
 
 /** A file that is still being written, or whose writer was killed, simply ends. */
 const contentOf = ({ path }: Segment, chunkSize: number): Readable =>
-  pipeline(
-    createReadStream(path),
-    createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize }),
-    () => {},
-  );
+  pipeline(createReadStream(path), createGunzip({ finishFlush: constants.Z_SYNC_FLUSH, chunkSize }), () => {});
 
 /** Whole lines, in batches. */
 export async function* linesOf(segment: Segment): AsyncGenerator<string[]> {

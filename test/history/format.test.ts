@@ -43,7 +43,7 @@ function writing(directory, { startMs = START_MS, maxBytes = GIB, state = new Re
 }
 
 const noise = (random) => Array.from({ length: 6 }, () => random.between(0, 2 ** 30).toString(36)).join("");
-const keysIn = (state, kind) => [...state.all(kind).keys()].sort();
+const keysIn = (state, kind) => new Set(state.all(kind).keys());
 const changesIn = (records) =>
   records.flatMap(({ kind, before, after }) => {
     if (kind === "changed") return `${after ? (before ? "~" : "+") : "-"}${(after ?? before).key}`;
@@ -202,7 +202,7 @@ for (const [what, content, complaint] of [
   ["is of a later version", (text) => gzipSync(text.replace('"version":1', '"version":2')), /version 2 .* reads 1/],
   ["has a damaged line", (text) => gzipSync(text.replace('["."]', "oops")), /no known form/],
 ]) {
-  test(`a segment that ${what} is named, and the others are read`, async (t) => {
+  test(`a segment that ${String(what)} is named, and the others are read`, async (t) => {
     const directory = await scratch(t);
     const first = writing(directory);
     await first.tick();
@@ -215,7 +215,7 @@ for (const [what, content, complaint] of [
     second.put("nodes", node("n"));
     await second.writer.close();
     const { reader } = await readAll(directory);
-    assert.deepEqual(keysIn(reader.state, "nodes"), ["n"]);
+    assert.deepEqual(keysIn(reader.state, "nodes"), new Set(["n"]));
     assert.ok(reader.notes[0].startsWith(path) && complaint.test(reader.notes[0]));
   });
 }
@@ -239,7 +239,7 @@ test("a directory that cannot be written is told once, and used as soon as it ca
   await feed.tick(MINUTE_MS);
   await feed.writer.close();
   assert.deepEqual(feed.troubles.slice(1), [undefined]);
-  assert.deepEqual(keysIn((await readAll(join(blocked, "history"))).reader.state, "nodes"), ["n"]);
+  assert.deepEqual(keysIn((await readAll(join(blocked, "history"))).reader.state, "nodes"), new Set(["n"]));
 });
 
 test("a cap that is too small for the state is told, and nothing is left behind", async (t) => {

@@ -20,6 +20,7 @@ async function storyIn(directory, kind, name) {
   return tellStory({ kind, name }, records, toMs);
 }
 
+const byName = (a, b) => a.localeCompare(b);
 const textOf = ({ summary, entries }) =>
   [...summary, ...entries.flatMap(({ text, details = [] }) => [text, ...details])].join("\n");
 const kindsOf = ({ entries }) => entries.map(({ kind }) => kind).filter((kind, i, all) => kind !== all[i - 1]);
@@ -76,7 +77,7 @@ test("a node's and a pod's whole story", async (t) => {
     assert.deepEqual(
       of("evicted")
         .map((each) => each.pod.path)
-        .sort(),
+        .sort(byName),
       ["default/web-0", "default/web-1"],
     );
     assert.equal(of("replaced").length, 2);
@@ -148,7 +149,7 @@ test("a consolidation is one line of the log, with its nodes and its saving", as
     [],
   );
   const moves = of("logged").filter(({ topic }) => topic === "move");
-  assert.deepEqual(moves.flatMap(({ fields }) => fields.nodes.split(",")).sort(), ["big-1", "big-2", "big-3"]);
+  assert.deepEqual(moves.flatMap(({ fields }) => fields.nodes.split(",")).sort(byName), ["big-1", "big-2", "big-3"]);
   assert.equal(moves.reduce((total, { fields }) => total + fields.savingPerHour, 0).toFixed(2), "0.45");
   assert.match(moves[0].text, /^Consolidating big-\d.* into \d new nodes? of medium, which saves \$0\.\d+ an hour\.$/);
   assert.match(textOf(await storyIn(directory, "node", "big-1")), /less elsewhere\. The move saves \$0\.\d+ an hour/);
