@@ -55,6 +55,7 @@ export function node(name: string, spec: MachineSpec & Partial<Node> = {}): Node
     ready: spec.ready ?? true,
     suspended: spec.suspended ?? false,
     ...(spec.conditions && { conditions: spec.conditions }),
+    ...(spec.declaredFeatures && { declaredFeatures: spec.declaredFeatures }),
   };
 }
 
@@ -116,6 +117,10 @@ export function pod(name: string, spec: PodSpec = {}): Pod {
   };
   return overridden(defaults, spec);
 }
+
+/** One running pod that stands for all static pods of a node. */
+export const staticPod = (nodeName: string, requests: Resources): Pod =>
+  pod(`static-${nodeName}`, { requests, mirror: true, owner: undefined, node: nodeName });
 
 export const taint = (key: string, value = "", effect: TaintEffect = "NoSchedule"): Taint => ({ key, value, effect });
 

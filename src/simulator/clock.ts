@@ -104,7 +104,13 @@ export class VirtualClock implements Clock {
   #addInstant(atMs: number): Set<{ readonly fire: () => void }> {
     const timers = new Set<{ readonly fire: () => void }>();
     this.#timers.set(atMs, timers);
-    this.#instants.splice(this.#instants.findLastIndex((other) => other > atMs) + 1, 0, atMs);
+    let [low, high] = [0, this.#instants.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.#instants[middle] as number) > atMs) low = middle + 1;
+      else high = middle;
+    }
+    this.#instants.splice(low, 0, atMs);
     return timers;
   }
 }

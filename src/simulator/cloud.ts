@@ -1,8 +1,8 @@
-import type { Group, Outcome } from "../model/group.ts";
+import type { CloudTraits, Group, Outcome } from "../model/group.ts";
 import { INSTANCE_TYPE_LABEL } from "../model/labels.ts";
 import type { Resize } from "../ports/provider.ts";
 import { CloudGroup } from "./group.ts";
-import type { GroupSpec, MachineTypeSpec } from "./group-spec.ts";
+import { GPU_LABEL, type GroupSpec, type MachineTypeSpec } from "./group-spec.ts";
 import type { Kubelets } from "./kubelets.ts";
 import type { World } from "./world.ts";
 
@@ -19,6 +19,13 @@ export class Cloud {
   readonly groups = new Map<string, CloudGroup>();
   /** With any, the provider of the next process can create groups. */
   machineTypes: readonly MachineTypeSpec[];
+  /** What the provider of the next process says of itself. */
+  traits: CloudTraits = {
+    name: "simulator",
+    gpuLabel: GPU_LABEL,
+    balancingIgnoredLabels: [],
+    resourceHint: "`resources` in the group's spec",
+  };
   readonly #world: World;
   readonly #kubelets: Kubelets;
   #lastReading: readonly Group[] | undefined;
@@ -102,7 +109,8 @@ export class Cloud {
 
 /** An empty, marked copy of a group: the same place, labels and taints on another kind of machine. */
 export function withMachineType(model: GroupSpec, type: MachineTypeSpec): GroupSpec {
-  const { cpu: _cpu, memory: _memory, gpu: _gpu, pricePerHour: _price, real: _real, ...kept } = model;
+  const { cpu: _cpu, memory: _memory, gpu: _gpu, pricePerHour: _price, real: _real, ...rest } = model;
+  const { nodes: _nodes, prefix: _prefix, each: _each, ...kept } = rest;
   const labels = { ...model.labels, ...type.labels, [INSTANCE_TYPE_LABEL]: type.name };
   return { ...kept, ...type, labels, min: 0, size: 0, autoprovisioned: true };
 }

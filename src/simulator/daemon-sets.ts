@@ -3,6 +3,7 @@ import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
 import { type Toleration, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
 import { daemonPodsFor } from "../scheduling/daemons.ts";
+import { getOrCreate } from "../scheduling/memo.ts";
 import { pod as buildPod, type PodSpec } from "./builders.ts";
 import { type Kubelets, NOT_READY_TAINT, type PodTimes, UNREACHABLE_TAINT } from "./kubelets.ts";
 import { CONTROLLER_DELAY_MS } from "./workloads.ts";
@@ -13,6 +14,8 @@ const ADDED_TOLERATIONS: readonly Toleration[] = [
   { key: UNREACHABLE_TAINT, operator: "Exists", value: "", effect: "NoExecute" },
   { key: UNSCHEDULABLE_TAINT, operator: "Exists", value: "", effect: "NoSchedule" },
 ];
+
+const daemonSetOf = ({ shape, traits }: Pod): string => `${shape.namespace}/${traits.owner?.name}`;
 
 /** The DaemonSet controller. Its pods go through the scheduler, pinned to their node, and may stay pending. */
 export class DaemonSets {
@@ -36,7 +39,9 @@ export class DaemonSets {
     world.onChange((change) => {
       if (change.kind === "nodes") visit((change.after ?? change.before)?.key);
       if (change.kind === "pods" && !change.after && change.before?.traits.daemon) visit(change.before.nodeName);
-      if (change.kind === "daemonsets") for (const name of world.state.all("nodes").keys()) visit(name);
+      if (change.kind !== "daemonsets") return;
+      for (const name of world.state.all("nodes").keys()) visit(name);
+      if (change.before && !change.after) this.#deletePodsSoon(change.before.key);
     });
   }
 
@@ -55,6 +60,24 @@ export class DaemonSets {
     this.#world.put("daemonsets", { key, shape, labels });
   }
 
+  /** Takes over a pod that is on its node already. Later pods get its priority, which no template shows. */
+  adopt(pod: Pod): void {
+    const daemonSet = daemonSetOf(pod);
+    this.#templates.set(daemonSet, { ...pod, devices: [] });
+    this.#keysOn(pod.nodeName ?? "").set(daemonSet, pod.key);
+  }
+
+  #keysOn(nodeName: string): Map<string, string> {
+    return getOrCreate(this.#podKeys, nodeName, () => new Map());
+  }
+
+  #deletePodsSoon(daemonSet: string): void {
+    const keys = [...this.#podKeys.values()].flatMap((onNode) => onNode.get(daemonSet) ?? []);
+    this.#world.clock.after(CONTROLLER_DELAY_MS, () => {
+      for (const key of keys) this.#world.delete("pods", key);
+    });
+  }
+
   #reconcile(): void {
     for (const name of this.#nodesToVisit) {
       this.#nodesToVisit.delete(name);
@@ -70,18 +93,17 @@ export class DaemonSets {
 
   #fill(node: Node): void {
     const world = this.#world;
-    const keys = this.#podKeys.get(node.key) ?? new Map<string, string>();
-    this.#podKeys.set(node.key, keys);
+    const keys = this.#keysOn(node.key);
     const nodeAffinity = [
       { labels: [], fields: [{ key: "metadata.name", operator: "In", values: [node.key] }] },
     ] as const;
     for (const pod of daemonPodsFor(world.state, node)) {
-      const daemonSet = `${pod.shape.namespace}/${pod.traits.owner?.name}`;
+      const daemonSet = daemonSetOf(pod);
       if (world.state.get("pods", keys.get(daemonSet) ?? "")) continue;
       const key = `${pod.key}#${this.#made++}`;
       keys.set(daemonSet, key);
-      const { traits, devices } = this.#templates.get(daemonSet) ?? pod;
-      const shape = internShape({ ...pod.shape, nodeAffinity });
+      const { traits, devices, shape: admitted } = this.#templates.get(daemonSet) ?? pod;
+      const shape = internShape({ ...pod.shape, priority: admitted.priority, nodeAffinity });
       world.put("pods", { ...pod, key, shape, traits, devices, createdMs: world.clock.now() });
     }
   }

@@ -1,5 +1,6 @@
 import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group, LaunchFailure, NodeTemplate } from "../model/group.ts";
+import { labelOf, ZONE_LABEL } from "../model/labels.ts";
 import type { Node } from "../model/node.ts";
 import type { Random } from "../model/random.ts";
 import { node as buildNode } from "./builders.ts";
@@ -59,9 +60,11 @@ export class CloudGroup {
     this.#relaunchSoon = world.clock.gathered(RELAUNCH_MS, () => this.#launch());
     this.#spec = spec;
     this.#template = declaredTemplate(variantOf(spec));
-    this.#target = spec.size ?? this.min;
+    const { nodes = [], size = this.min } = spec;
+    this.#target = size + nodes.length;
     this.#peak = this.#target;
-    for (let i = 0; i < this.#target; i++) this.#newMachine().preexist();
+    for (const { key, labels } of nodes) this.#add(variantOf(spec, labelOf(labels, ZONE_LABEL)), key).adoptNode();
+    for (let i = 0; i < size; i++) this.#newMachine().preexist();
   }
 
   get spec(): GroupSpec {
@@ -102,8 +105,8 @@ export class CloudGroup {
 
   /** Each node that the next launch may give, as it will be once it has settled. */
   get nextNodes(): Node[] {
-    const { name, instanceTypes = [undefined] } = this.#spec;
-    const id = `${name}-${this.#made}`;
+    const { instanceTypes = [undefined] } = this.#spec;
+    const id = this.#idOf(this.#made);
     return instanceTypes.map((type) => buildNode(id, realTemplate(variantOf(this.#spec, this.#nextZone(), type), id)));
   }
 
@@ -195,7 +198,7 @@ export class CloudGroup {
   #launchSoon(): void {
     if (this.#launching || this.#live().length >= this.#target) return;
     this.#launching = true;
-    this.#world.clock.after(LAUNCH_MS, () => {
+    this.#world.clock.after(this.#spec.launchMs ?? LAUNCH_MS, () => {
       this.#launching = false;
       this.#launch();
     });
@@ -222,9 +225,18 @@ export class CloudGroup {
   }
 
   #newMachine(): Machine {
-    const { name, instanceTypes } = this.#spec;
+    const { instanceTypes, each } = this.#spec;
     const variant = variantOf(this.#spec, this.#nextZone(), instanceTypes && this.#random.pick(instanceTypes));
-    const machine = new Machine(this.#world, this.#kubelets, variant, `${name}-${this.#made++}`);
+    return this.#add({ ...variant, ...each?.(variant.zone) }, this.#idOf(this.#made++));
+  }
+
+  #idOf(serial: number): string {
+    const { name, prefix = `${name}-` } = this.#spec;
+    return `${prefix}${serial}`;
+  }
+
+  #add(variant: GroupSpec, id: string): Machine {
+    const machine = new Machine(this.#world, this.#kubelets, variant, id);
     this.#machines.add(machine);
     return machine;
   }

@@ -39,13 +39,14 @@ export function edited(node: Node, edit: NodeEdit): Node {
 export class Kubelets {
   /** By the traits that the pods of one workload share. */
   readonly times = new WeakMap<PodTraits, PodTimes>();
+  /** For pods that have no times of their own. */
+  usualTimes: { readonly startMs: number; readonly stopMs: number };
   readonly #world: World;
   /** Each failed node, with the function that calls off the deletion of its pods. */
   readonly #failed = new Map<string, () => void>();
-  readonly #startMs: number;
 
   constructor(world: World, startMs = 5 * SECOND_MS) {
-    this.#startMs = startMs;
+    this.usualTimes = { startMs, stopMs: 2 * SECOND_MS };
     this.#world = world;
     world.onChange((change) => {
       if (change.kind !== "pods" || change.after?.nodeName === undefined) return;
@@ -66,7 +67,7 @@ export class Kubelets {
     }
     const graceMs = graceSeconds * SECOND_MS;
     world.patch("pods", pod.key, { deletionMs: Math.min(pod.deletionMs ?? Infinity, world.clock.now() + graceMs) });
-    const stopMs = this.times.get(pod.traits)?.stopMs ?? 2 * SECOND_MS;
+    const stopMs = this.times.get(pod.traits)?.stopMs ?? this.usualTimes.stopMs;
     this.#whenAlive(pod, Math.min(stopMs, graceMs), () => world.delete("pods", pod.key));
   }
 
@@ -159,7 +160,7 @@ export class Kubelets {
   }
 
   #start(pod: Pod): void {
-    const { startMs = this.#startMs, runMs } = this.times.get(pod.traits) ?? {};
+    const { startMs = this.usualTimes.startMs, runMs } = this.times.get(pod.traits) ?? {};
     this.#whenAlive(pod, startMs, () => {
       if (this.#world.state.get("pods", pod.key)?.phase === "finished") return;
       this.#world.patch("pods", pod.key, { phase: "running", ready: true });

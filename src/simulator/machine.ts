@@ -3,7 +3,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Instance, LaunchFailure } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
 import { NVIDIA_GPU } from "../model/resources.ts";
-import { node as buildNode, taint } from "./builders.ts";
+import { node as buildNode, staticPod, taint } from "./builders.ts";
 import { type GroupSpec, realTemplate } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
 import { type Kubelets, NOT_READY_TAINT } from "./kubelets.ts";
@@ -53,6 +53,11 @@ export class Machine {
     this.#publishDevices();
   }
 
+  /** It runs the node of its name, which is in the world already. */
+  adoptNode(): void {
+    this.#instance = { id: this.id, nodeName: this.id, state: "running" };
+  }
+
   report(facts: Pick<Instance, "outdated" | "interruption">): void {
     this.#instance = { ...this.#instance, ...facts };
   }
@@ -67,7 +72,7 @@ export class Machine {
     this.#unlessEnded(bootMs / 4, () => {
       this.#instance = { ...this.#instance, state: "running" };
     });
-    const unreadyMs = Math.min(REGISTERED_BEFORE_READY_MS, bootMs / 2);
+    const unreadyMs = this.#spec.unreadyMs ?? Math.min(REGISTERED_BEFORE_READY_MS, bootMs / 2);
     if (joins) this.#unlessEnded(bootMs - unreadyMs, () => this.#join(unreadyMs));
   }
 
@@ -76,7 +81,7 @@ export class Machine {
     this.#instance = { ...this.#instance, state: "deleting" };
     const pods = this.#kubelets.workloadOn(this.id);
     journal.record({ kind: "machine-ending", group: this.#spec.name, node: this.id, why, pods });
-    clock.after(this.#instance.failure ? SECOND_MS : SHUTDOWN_MS, () => {
+    clock.after(this.#instance.failure ? SECOND_MS : (this.#spec.shutdownMs ?? SHUTDOWN_MS), () => {
       this.#goneMs = clock.now();
       this.#kubelets.leave(this.id, why);
       gone();
@@ -109,9 +114,12 @@ export class Machine {
   }
 
   #register(node: Node): void {
-    const attachLimits = this.#spec.real?.attachLimits;
+    const { real } = this.#spec;
+    const attachLimits = real?.attachLimits ?? real?.template?.attachLimits;
+    const staticRequests = real?.template?.staticRequests;
     this.#world.put("nodes", node);
-    if (attachLimits) this.#world.put("csinodes", { key: this.id, attachLimits });
+    if (staticRequests) this.#world.put("pods", staticPod(this.id, staticRequests));
+    if (attachLimits) this.#world.put("csinodes", { key: this.id, attachLimits, drivers: real?.template?.csiDrivers });
   }
 
   #publishDevices(): void {

@@ -2,7 +2,7 @@ import { SECOND_MS } from "../model/duration.ts";
 import type { CloudTraits, Group, Outcome } from "../model/group.ts";
 import type { GroupFactory, Provider, Resize } from "../ports/provider.ts";
 import { type Cloud, withMachineType } from "./cloud.ts";
-import { declaredTemplate, GPU_LABEL } from "./group-spec.ts";
+import { declaredTemplate } from "./group-spec.ts";
 import { describeFailure, type Failure, type Reply, valueOf, type Wire } from "./wire.ts";
 
 function outcomeOf(failure: Failure): Outcome {
@@ -12,12 +12,7 @@ function outcomeOf(failure: Failure): Outcome {
 }
 
 export class SimulatedProvider implements Provider {
-  readonly traits: CloudTraits = {
-    name: "simulator",
-    gpuLabel: GPU_LABEL,
-    balancingIgnoredLabels: [],
-    resourceHint: "`resources` in the group's spec",
-  };
+  readonly traits: CloudTraits;
   /** There is one only when the cloud has machine types. */
   readonly factory: GroupFactory | undefined;
   readonly #cloud: Cloud;
@@ -27,6 +22,7 @@ export class SimulatedProvider implements Provider {
   constructor(cloud: Cloud, wire: Wire) {
     this.#cloud = cloud;
     this.#wire = wire;
+    this.traits = cloud.traits;
     this.factory = cloud.machineTypes.length > 0 ? this.#makeFactory() : undefined;
   }
 

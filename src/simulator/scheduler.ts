@@ -60,6 +60,8 @@ export class Scheduler {
   readonly #profiles = new Map<string, Extender | undefined>([[PLAIN_SHAPE.schedulerName, undefined]]);
   /** The node that is held for each pod that waits for a volume, by the pod's key. */
   readonly #assumed = new Map<string, string>();
+  /** Of all pods so far. A pod at this priority need not search the cluster for victims. */
+  #lowestPriority = Infinity;
 
   constructor(world: World, kubelets: Kubelets, devices: DeviceClaims, provisioner: Provisioner) {
     this.#provisioner = provisioner;
@@ -68,7 +70,11 @@ export class Scheduler {
     this.#kubelets = kubelets;
     this.#random = world.random("scheduler");
     this.#cycleSoon = world.clock.gathered(CYCLE_DELAY_MS, () => this.#cycle());
+    const notePriority = (pod: Pod): number =>
+      (this.#lowestPriority = Math.min(this.#lowestPriority, pod.shape.priority));
+    world.state.all("pods").forEach(notePriority);
     world.onChange((change) => {
+      if (change.kind === "pods" && change.after) notePriority(change.after);
       if (world.state.unboundPods.size > 0 && matters(change)) this.#cycleSoon();
     });
   }
@@ -153,7 +159,7 @@ export class Scheduler {
     if (host) return { kind: "bind", host, grants };
     if (!this.preempts || !pod.shape.preempts || pod.traits.podGroup || awaitsVictims(simulation, pod))
       return { kind: "wait", keepsNomination: true };
-    const preemption = findPreemption(simulation, pod, hosts);
+    const preemption = pod.shape.priority > this.#lowestPriority && findPreemption(simulation, pod, hosts);
     return preemption ? { kind: "preempt", ...preemption } : { kind: "wait", keepsNomination: false };
   }
 

@@ -50,9 +50,9 @@ export class Simulation {
   readonly scheduler: Scheduler;
   readonly devices: DeviceClaims;
   readonly volumes: Provisioner;
+  readonly daemonSets: DaemonSets;
   readonly faults: Faults;
   readonly #plane: ControlPlane;
-  readonly #daemonSets: DaemonSets;
   readonly #chaosRandom: Random;
   #process: Process | undefined;
   #startStandby: (() => void) | undefined;
@@ -72,7 +72,7 @@ export class Simulation {
     this.scheduler = new Scheduler(world, kubelets, this.devices, this.volumes);
     this.faults = new Faults(world);
     this.#plane = { world, kubelets, faults: this.faults, budgets: new Budgets(world, kubelets) };
-    this.#daemonSets = new DaemonSets(world, kubelets);
+    this.daemonSets = new DaemonSets(world, kubelets);
     this.#chaosRandom = world.random("chaos");
     for (const group of groups) this.cloud.add(group);
     this.clock.onStep(() => {
@@ -110,7 +110,7 @@ export class Simulation {
   }
 
   daemonSet(name: string, spec: PodSpec & PodTimes = {}): void {
-    this.#daemonSets.add(name, spec);
+    this.daemonSets.add(name, spec);
   }
 
   /** A pod that nothing owns or replaces. */

@@ -5,6 +5,9 @@ import type { Change, StatusDocument } from "../ports/cluster.ts";
 import { VirtualClock } from "./clock.ts";
 import { Journal } from "./journal.ts";
 
+const differ = (a: unknown, b: unknown): boolean =>
+  a !== b && (typeof a !== "object" || JSON.stringify(a) !== JSON.stringify(b));
+
 /** The truth that all parts of a simulation share: the time, and what the API server holds. */
 export class World {
   readonly state = new Cluster();
@@ -35,9 +38,7 @@ export class World {
     const before = this.state.get(kind, key);
     if (!before) return;
     const names = Object.keys(fields) as (keyof Facts[K])[];
-    if (names.some((name) => JSON.stringify(before[name]) !== JSON.stringify(fields[name]))) {
-      this.put(kind, { ...before, ...fields });
-    }
+    if (names.some((name) => differ(before[name], fields[name]))) this.put(kind, { ...before, ...fields });
   }
 
   delete(kind: Kind, key: string): void {
