@@ -210,7 +210,7 @@ export class ClusterSimulation {
 
   #keeping(pod: Pod): MutableNodeInfo | undefined {
     const host = this.#byName.get(pod.nodeName ?? "");
-    return host?.keeps(pod) ? host : undefined;
+    return host?.planned || host?.removed?.has(pod) ? undefined : host;
   }
 
   #assumed(pod: Pod, host: MutableNodeInfo, reservations: readonly Reservation[]): void {

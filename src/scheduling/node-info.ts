@@ -143,6 +143,6 @@ export function perRevision<Value>(derive: (host: MutableNodeInfo) => Value): (h
 export interface NodeInfos {
   all(): Iterable<MutableNodeInfo>;
   named(name: string): MutableNodeInfo | undefined;
-  /** The node of a bound pod, unless the simulation has removed the pod. */
+  /** The node of a pod that is bound in the cluster, unless the simulation has removed the pod. */
   keeping(pod: Pod): MutableNodeInfo | undefined;
 }
