@@ -1,3 +1,4 @@
+import type { Cluster } from "../model/cluster.ts";
 import { type Labels, selectorOf, selects } from "../model/labels.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Budget } from "../model/workloads.ts";
@@ -13,8 +14,26 @@ export type BudgetSpec = ({ readonly minAvailable: number } | { readonly maxUnav
   readonly alwaysAllowsUnready?: boolean;
 };
 
-const covers = (budget: Budget, pod: Pod): boolean =>
+export const covers = (budget: Budget, pod: Pod): boolean =>
   budget.namespace === pod.shape.namespace && selects(budget.selector, pod.labels);
+
+type BudgetStatus = Pick<Budget, "currentHealthy" | "desiredHealthy" | "disruptionsAllowed">;
+
+export const isHealthy = (pod: Pod | undefined): boolean => !!pod?.ready && pod.deletionMs === undefined;
+
+export function countHealthy(
+  cluster: Cluster,
+  { namespace, selector }: Pick<Budget, "namespace" | "selector">,
+): number {
+  const pods = selector ? [...cluster.boundPodsMatching(selector)] : [];
+  return pods.filter((pod) => pod.shape.namespace === namespace && isHealthy(pod)).length;
+}
+
+export const budgetStatusOf = (currentHealthy: number, desiredHealthy: number): BudgetStatus => ({
+  currentHealthy,
+  desiredHealthy,
+  disruptionsAllowed: Math.max(0, currentHealthy - desiredHealthy),
+});
 
 function waivedFor(pod: Pod, { alwaysAllowsUnready, currentHealthy, desiredHealthy }: Budget): boolean {
   return !pod.ready && (alwaysAllowsUnready || (desiredHealthy > 0 && currentHealthy >= desiredHealthy));
@@ -34,13 +53,10 @@ export class Budgets {
     const world = this.#world;
     const { namespace } = workload;
     const selector = selectorOf(spec.labels ?? workload.labels);
-    const status = (): Pick<Budget, "currentHealthy" | "desiredHealthy" | "disruptionsAllowed"> => {
-      const currentHealthy = [...world.state.boundPodsMatching(selector)].filter(
-        (pod) => pod.shape.namespace === namespace && pod.ready && pod.deletionMs === undefined,
-      ).length;
+    const status = (): BudgetStatus => {
       const desiredHealthy =
         "minAvailable" in spec ? spec.minAvailable : Math.max(0, workload.replicas - spec.maxUnavailable);
-      return { currentHealthy, desiredHealthy, disruptionsAllowed: Math.max(0, currentHealthy - desiredHealthy) };
+      return budgetStatusOf(countHealthy(world.state, { namespace, selector }), desiredHealthy);
     };
     const budget: Budget = {
       key: `${namespace}/${spec.name ?? workload.name}`,

@@ -13,6 +13,7 @@ import type { Kubelets } from "./kubelets.ts";
 import { placePodGroup } from "./pod-groups.ts";
 import { awaitsVictims, findPreemption, type Preemption } from "./preemption.ts";
 import type { Provisioner } from "./provisioner.ts";
+import { shuffle } from "./shuffle.ts";
 import type { World } from "./world.ts";
 
 const CYCLE_DELAY_MS = 100;
@@ -40,6 +41,9 @@ function matters(change: Change): boolean {
   return freed || unnominated || claimed || before.nodeName !== after.nodeName || before.scheduling === "gated";
 }
 
+const isNews = ({ kind, after }: Change): boolean =>
+  kind === "nodes" || (kind === "pods" && after?.scheduling === "untried");
+
 const isQueued = (pod: Pod): boolean =>
   pod.scheduling !== "gated" && pod.deletionMs === undefined && pod.devices.every(({ claim }) => claim !== undefined);
 
@@ -50,6 +54,10 @@ export class Scheduler {
   preempts = true;
   /** Scores only a share of a large cluster's nodes for each pod, taking them in turn, as kube-scheduler does. */
   samples = false;
+  /** Scores so many nodes for each pod, in an order that each cycle draws anew. */
+  sampleSize: number | undefined;
+  /** Room that a pod frees is offered to waiting pods only this much later, so that many such changes make one cycle. */
+  retryMs = 0;
   readonly #world: World;
   readonly #kubelets: Kubelets;
   readonly #devices: DeviceClaims;
@@ -73,9 +81,13 @@ export class Scheduler {
     const notePriority = (pod: Pod): number =>
       (this.#lowestPriority = Math.min(this.#lowestPriority, pod.shape.priority));
     world.state.all("pods").forEach(notePriority);
+    let retry: (() => void) | undefined;
     world.onChange((change) => {
       if (change.kind === "pods" && change.after) notePriority(change.after);
-      if (world.state.unboundPods.size > 0 && matters(change)) this.#cycleSoon();
+      if (world.state.unboundPods.size === 0 || !matters(change)) return;
+      if (this.retryMs === 0 || isNews(change)) return this.#cycleSoon();
+      retry ??= world.clock.gathered(this.retryMs, () => this.#cycle());
+      retry();
     });
   }
 
@@ -108,6 +120,7 @@ export class Scheduler {
     const queue = pods.toSorted((a, b) => b.shape.priority - a.shape.priority || a.createdMs - b.createdMs);
     const simulation = new ClusterSimulation(state);
     const hosts = [...simulation.hosts()];
+    if (this.sampleSize !== undefined && hosts.length > this.sampleSize) shuffle(hosts, this.#random);
     for (const [key, nodeName] of this.#assumed) {
       const [pod, host] = [state.get("pods", key), simulation.host(nodeName)];
       if (pod && host) simulation.assumePod(pod, host);
@@ -153,7 +166,8 @@ export class Scheduler {
     let grants: readonly Grant[] = [];
     const reserve = (chosen: NodeInfo): void => void (grants = simulation.grantsFor(pod, chosen));
     let examined = 0;
-    const sampling = this.samples && { mostScored: mostScoredOf(hosts.length), prefilter: () => ++examined > 0 };
+    const mostScored = this.sampleSize ?? (this.samples ? mostScoredOf(hosts.length) : undefined);
+    const sampling = mostScored !== undefined && { mostScored, prefilter: () => ++examined > 0 };
     const host = schedule(simulation, pod, hosts, this.#random, { reserve, ...sampling });
     all.push(...all.splice(0, examined));
     if (host) return { kind: "bind", host, grants };
