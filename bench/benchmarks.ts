@@ -1,5 +1,6 @@
 import { history } from "./suites/history.ts";
 import * as large from "./suites/large.ts";
+import { replay } from "./suites/replay.ts";
 import { roll } from "./suites/roll.ts";
 import * as small from "./suites/small.ts";
 
@@ -14,6 +15,7 @@ export const BENCHMARKS = new Map(
     trickle: benchmark(small.trickle, "seed", [1, 2, 3], "The same ratio, when the nodes come one by one"),
     shrink: benchmark(small.shrink, "seed", [1, 2, 3], "The same ratio, after shrinking from half-empty nodes"),
     roll: benchmark(roll, "nodes", [100], "Full nodes replaced under the default budget, on the simulator"),
+    replay: benchmark(replay, "nodes", [1000], "How long bellows replay takes for a day"),
     scale: benchmark(large.scale, "nodes", [1000], "Start, idle cost and a burst of pods, on a real API server"),
     burst: benchmark(large.burst, "nodes", [500, 5000], "The same burst on the light API server, as are all below"),
     distinct: benchmark(large.distinct, "pods", [2000, 20_000], "A burst of pods that all differ"),

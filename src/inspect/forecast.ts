@@ -1,5 +1,6 @@
 /** Runs the planner on the simulator, past its timers, until it has nothing left to do. */
 import { editFor } from "../controller/node-marks.ts";
+import type { Cluster } from "../model/cluster.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group } from "../model/group.ts";
 import type { ActionOutcome } from "../model/inputs.ts";
@@ -27,6 +28,7 @@ const UNREACHED_AGE_MS = 20 * 365 * 24 * HOUR_MS;
 export interface Forecast {
   /** The last plan, which describes the cluster as it ends. */
   readonly plan: Plan;
+  readonly cluster: Cluster;
   readonly nowMs: number;
   readonly evictions: number;
   /** False when the bound on the work ended it. */
@@ -186,7 +188,7 @@ export function settle(situation: Situation, progress: Progress): Forecast {
     ...situation,
     settings: hurried(situation.settings, nodeCount, situation.nowMs),
   });
-  const { clock } = forecaster.simulation.world;
+  const { clock, state: cluster } = forecaster.simulation.world;
   const deadlineMs = performance.now() + LONGEST_WORK_MS;
   let [changedMs, idlePasses, deferredBefore] = [clock.now(), 0, Infinity];
   for (let passes = 1; ; passes++) {
@@ -201,7 +203,7 @@ export function settle(situation: Situation, progress: Progress): Forecast {
     deferredBefore = deferred;
     const settled = !unfinished && plan.wakeAtMs > changedMs + LONGEST_QUIET_MS;
     if (settled || passes >= MOST_PASSES || performance.now() > deadlineMs) {
-      return { plan, nowMs: clock.now(), evictions: forecaster.evictions, settled };
+      return { plan, cluster, nowMs: clock.now(), evictions: forecaster.evictions, settled };
     }
     clock.advance(Math.max(SECOND_MS, unfinished ? 0 : plan.wakeAtMs - clock.now()));
   }

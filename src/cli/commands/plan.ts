@@ -5,6 +5,8 @@ import { repeated, string } from "../flags/types.ts";
 import { readSource, scopeOf, situationOf } from "../inspection/load.ts";
 import { namespaceOptions, OUTPUT_OPTION, parseCommand } from "../inspection/options.ts";
 import { type Answer, print, withProgress } from "../inspection/terminal.ts";
+import { WHAT_IF_OPTIONS } from "../what-if/options.ts";
+import { withWhatIf } from "../what-if/terms.ts";
 
 export const COMMAND = {
   usage: "bellows plan [--add FILE] [--consolidate] [options]",
@@ -13,6 +15,7 @@ export const COMMAND = {
     add: own(repeated(string), "", "Plan as if these manifests (- for standard input) had been applied."),
     ...namespaceOptions("The namespace of the manifests that name none."),
     ...OUTPUT_OPTION,
+    ...WHAT_IF_OPTIONS,
   },
 };
 
@@ -22,7 +25,8 @@ export async function run(args: string[]): Promise<number> {
   const answer = await withProgress(async (progress): Promise<Answer> => {
     const adds = flags.add.length > 0;
     const source = await readSource(flags, progress, adds);
-    const [before, { only, preferred }] = [await situationOf(flags, source), await scopeOf(flags, source)];
+    const before = await withWhatIf(flags, await situationOf(flags, source));
+    const { only, preferred } = await scopeOf(flags, source);
     const { situation, additions } = adds
       ? await withManifests(before, flags.add, progress, only ?? preferred)
       : { situation: before, additions: [] };

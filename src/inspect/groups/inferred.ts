@@ -10,7 +10,7 @@ import { getOrCreate } from "../../scheduling/memo.ts";
 
 export const ASSUMED_MAX = 1000;
 
-const POOL_LABELS = [
+export const POOL_LABELS = [
   "eks.amazonaws.com/nodegroup",
   "alpha.eksctl.io/nodegroup-name",
   "cloud.google.com/gke-nodepool",
