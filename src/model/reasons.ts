@@ -104,6 +104,8 @@ export type ConsolidationHold =
   | { readonly why: "too-young"; readonly untilMs: number }
   | { readonly why: "outside-window"; readonly untilMs: number }
   | { readonly why: "resting"; readonly untilMs: number; readonly after: string }
+  /** `obstacle` is a clause that names the cap. */
+  | { readonly why: "spending-cap"; readonly obstacle: string }
   | { readonly why: "small-saving"; readonly minSaving: number }
   /** It is above a utilization threshold that was set for its group. */
   | { readonly why: "own-threshold"; readonly threshold: number }

@@ -189,6 +189,7 @@ describe("spending caps", () => {
     sim.deploy("queue", { cpu: 2.5, replicas: 6 });
     await sim.run(30 * MINUTE_MS);
     assert.deepEqual([growths(sim), evictions(sim).length, bellows.plan.bill.current], [[], 0, 3]);
+    assert.match(bellows.nodeReason("old-0").hold.obstacle, /keep the cost above spending cap budget/);
   });
 
   test("pods that arrive in time to take a replacement get no second one, and the excess is told", async () => {

@@ -23,6 +23,11 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
         cause: `its pods do not surely fit elsewhere, and no replacement that can be bought now saves ${percent(hold.minSaving)} of its price`,
         cure: "lower --consolidate-min-saving, or add a cheaper group",
       };
+    case "spending-cap":
+      return {
+        cause: `a cheaper replacement is not bought, as ${hold.obstacle}`,
+        cure: "raise the cap in the policy file",
+      };
     case "own-threshold":
       return {
         cause: `it is used above ${percent(hold.threshold)}, the utilization threshold that was set for its group`,

@@ -90,6 +90,7 @@ const STUCK_NODE: Titles = {
   "disabled-do-not-disrupt": "node not to be disrupted",
   "local-storage": "pod with local storage",
   budget: "disruption budget",
+  "spending-cap": "consolidation held by a spending cap",
   "no-room": "pods fit nowhere else",
   unread: "pod whose claims were not read",
   "at-min": "group at its minimum",
@@ -132,7 +133,7 @@ function plainNodeTopic(reason: NodeReason): Topic {
   if (reason.unready && reason.kind === "utilized") return { id: "unready", title: "unready, with pods", stuck: true };
   if (reason.kind === "held-by-pod") return topicOf(reason.block.why, PASSING_NODE, STUCK_NODE);
   if (reason.kind === "no-room" && isUnread(reason.nearest?.misfit)) return topicOf("unread", PASSING_NODE, STUCK_NODE);
-  const settled = reason.kind === "consolidation" && reason.hold.why in PASSING_NODE;
+  const settled = reason.kind === "consolidation" && (reason.hold.why in PASSING_NODE || reason.hold.why in STUCK_NODE);
   if (settled) return topicOf(reason.hold.why, PASSING_NODE, STUCK_NODE);
   return topicOf(reason.kind === "disabled" ? `disabled-${reason.by}` : reason.kind, PASSING_NODE, STUCK_NODE);
 }

@@ -2,6 +2,7 @@
 import { ZONE_LABEL } from "../../../../model/labels.ts";
 import { type Pod, podPath } from "../../../../model/pod.ts";
 import type { ConsolidationHold } from "../../../../model/reasons.ts";
+import type { ManagedNode } from "../../nodes.ts";
 import { ARRIVAL_ORDERS, type Relocation } from "../../simulate-drain.ts";
 import type { Option, PricedNode, SearchContext } from "./candidates.ts";
 import { isWorthwhile, keepingLikeNodes, Options } from "./options.ts";
@@ -35,6 +36,12 @@ function keepsZones(context: SearchContext, option: Option): boolean {
   return false;
 }
 
+function keepsSpending(context: SearchContext, members: readonly ManagedNode[], { replacements }: Option): boolean {
+  const obstacle = context.ledger.spending.obstacleTo(members, replacements);
+  if (obstacle) for (const { node } of members) noteRefusal(context, node.key, { why: "spending-cap", obstacle });
+  return !obstacle;
+}
+
 /** Whether the rules allow an option, wherever its pods would go. */
 export function isAllowed(context: SearchContext, option: Option): boolean {
   const { ledger, replacementGroups } = context;
@@ -52,8 +59,8 @@ export function isAllowed(context: SearchContext, option: Option): boolean {
     !(failedLately && new Set(replacements).size > 1) &&
     replacements.every((group) => replacementGroups.includes(group)) &&
     ledger.hasSurgeRoomFor(replacements) &&
-    !ledger.spending.obstacleTo(members, replacements) &&
     !ledger.minimums.brokenBy(members) &&
+    keepsSpending(context, members, option) &&
     keepsZones(context, option)
   );
 }
