@@ -5,9 +5,11 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group } from "../model/group.ts";
 import type { ActionOutcome } from "../model/inputs.ts";
 import type { Action, Plan } from "../model/plan.ts";
+import { belongsToNode } from "../model/pod.ts";
 import type { Settings } from "../model/settings.ts";
 import { withinWindows } from "../model/time-windows.ts";
 import { planContext } from "../planner/context.ts";
+import { largestFirst } from "../planner/disruption/drain-plan.ts";
 import { applyOutcome } from "../planner/outcomes.ts";
 import { FutureNodes } from "../planner/simulation/future-nodes.ts";
 import { buildClusterState } from "../planner/state/build.ts";
@@ -22,6 +24,8 @@ const LONGEST_QUIET_MS = 25 * HOUR_MS;
 const MOST_PASSES = 5000;
 const LONGEST_WORK_MS = 2 * MINUTE_MS;
 const NODES_PER_DRAIN = 25;
+/** To follow every step of consolidating more nodes than this would take minutes. */
+const MOST_NODES_IN_DETAIL = 200;
 /** An age that no node reaches while the forecast runs. */
 const UNREACHED_AGE_MS = 20 * 365 * 24 * HOUR_MS;
 
@@ -33,6 +37,8 @@ export interface Forecast {
   readonly evictions: number;
   /** False when the bound on the work ended it. */
   readonly settled: boolean;
+  /** Whether consolidation was followed with less care than the autoscaler takes. */
+  readonly coarse: boolean;
 }
 
 /** These decide when the cluster gets there and not where, and a large cluster would take thousands of passes. */
@@ -46,6 +52,7 @@ function hurried(settings: Settings, nodeCount: number, nowMs: number): Settings
   const maxSoftTaints = scaleDown.maxSoftTaints > 0 ? Infinity : 0;
   return {
     ...settings,
+    coarse: settings.consolidation.enabled && nodeCount > MOST_NODES_IN_DETAIL,
     // Here nodes are ready at once, which leaves no time to nominate pods for them.
     scaleUp: { ...settings.scaleUp, nominate: false },
     scaleDown: { ...scaleDown, maxDrains, maxRemovals: Infinity, maxSoftTaints },
@@ -76,9 +83,13 @@ class Forecaster {
     const state = plan.actions.some(({ kind }) => kind === "grow") ? this.#clusterState() : undefined;
     this.#stored = plan.stored;
     for (const action of plan.actions) this.#carryOut(action, state);
+    const consolidated = this.#start.settings.coarse === true && this.#finishConsolidations(plan);
     return {
       plan,
-      busy: bound > 0 || plan.actions.some(({ kind }) => kind !== "mark-candidate" && kind !== "ask-expander"),
+      busy:
+        bound > 0 ||
+        consolidated ||
+        plan.actions.some(({ kind }) => kind !== "mark-candidate" && kind !== "ask-expander"),
     };
   }
 
@@ -150,17 +161,40 @@ class Forecaster {
     } else if (action.kind !== "ask-expander") {
       const growing = state?.groups.find(({ id }) => id === action.group);
       if (growing && action.kind === "grow") this.#launch(growing, action.to - action.from);
-      const removed = action.kind === "remove" ? action.instances : [];
-      this.simulation.deleteNodes(removed);
-      const target = action.kind === "remove" ? action.from - removed.length : action.to;
-      const group = this.#groups.get(action.group) as Group;
-      this.#groups.set(group.id, {
-        ...group,
-        target,
-        instances: group.instances.filter(({ id }) => !removed.includes(id)),
-      });
+      if (action.kind === "remove") this.#resize(action.group, action.from - action.instances.length, action.instances);
+      else this.#resize(action.group, action.to);
       this.#apply({ kind: "group-written", write: action, outcome: { kind: "accepted" } });
     }
+  }
+
+  #resize(groupId: string, target: number, removed: readonly string[] = []): void {
+    const group = this.#groups.get(groupId) as Group;
+    this.simulation.deleteNodes(removed);
+    this.#groups.set(groupId, {
+      ...group,
+      target,
+      instances: group.instances.filter(({ id }) => !removed.includes(id)),
+    });
+  }
+
+  /** Takes the nodes of each new move away at once, where the planner would spend some passes on each drain. */
+  #finishConsolidations({ nodes: verdicts }: Plan): boolean {
+    const { state } = this.simulation.world;
+    const commands = new Map(this.#stored.commands);
+    for (const [id, { cause, nodes, pending }] of commands) {
+      if (cause !== "consolidated" || pending.length < nodes.length) continue;
+      commands.delete(id);
+      for (const name of nodes) {
+        const pods = largestFirst([...state.loadOf(name).pods].filter((pod) => !belongsToNode(pod)));
+        const group = this.#groups.get(verdicts.get(name)?.group ?? "") as Group;
+        this.simulation.evict(pods);
+        this.evictions += pods.length;
+        this.#resize(group.id, group.target - 1, [name]);
+      }
+    }
+    if (commands.size === this.#stored.commands.size) return false;
+    this.#stored = { ...this.#stored, commands, consolidation: new Map() };
+    return true;
   }
 
   /** The new nodes are what the planner predicts, since nothing else tells. */
@@ -184,10 +218,8 @@ class Forecaster {
 
 export function settle(situation: Situation, progress: Progress): Forecast {
   const nodeCount = situation.snapshot.cluster.all("nodes").size;
-  const forecaster = new Forecaster({
-    ...situation,
-    settings: hurried(situation.settings, nodeCount, situation.nowMs),
-  });
+  const settings = hurried(situation.settings, nodeCount, situation.nowMs);
+  const forecaster = new Forecaster({ ...situation, settings });
   const { clock, state: cluster } = forecaster.simulation.world;
   const deadlineMs = performance.now() + LONGEST_WORK_MS;
   let [changedMs, idlePasses, deferredBefore] = [clock.now(), 0, Infinity];
@@ -203,7 +235,8 @@ export function settle(situation: Situation, progress: Progress): Forecast {
     deferredBefore = deferred;
     const settled = !unfinished && plan.wakeAtMs > changedMs + LONGEST_QUIET_MS;
     if (settled || passes >= MOST_PASSES || performance.now() > deadlineMs) {
-      return { plan, cluster, nowMs: clock.now(), evictions: forecaster.evictions, settled };
+      const coarse = settings.coarse === true;
+      return { plan, cluster, nowMs: clock.now(), evictions: forecaster.evictions, settled, coarse };
     }
     clock.advance(Math.max(SECOND_MS, unfinished ? 0 : plan.wakeAtMs - clock.now()));
   }

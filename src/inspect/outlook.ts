@@ -47,6 +47,8 @@ export interface Outlook {
   readonly evictions: number;
   /** False when looking ahead was cut short, so that `settled` is only a point on the way. */
   readonly complete: boolean;
+  /** Whether `settled` comes from the coarser simulation that a large cluster's consolidation gets. */
+  readonly coarse: boolean;
   /** What is left once it has settled. */
   readonly remaining: Overview;
 }
@@ -116,6 +118,7 @@ export function outlookOf(
     bill: { ...totalsOf(plan), settled: endOf(forecast), settledWithoutAdditions: baseline && endOf(baseline) },
     evictions: forecast.evictions,
     complete: forecast.settled && baseline?.settled !== false,
+    coarse: forecast.coarse,
     remaining: overviewOf(forecast.plan, forecast.nowMs),
   };
 }
@@ -135,7 +138,7 @@ function showSome(page: Page, lines: readonly string[]): void {
   if (lines.length > MOST_ROWS) page.line(`  And ${lines.length - MOST_ROWS} more, which -o json lists.`);
 }
 
-function showBill(page: Page, { bill, complete, evictions, groups }: Outlook): void {
+function showBill(page: Page, { bill, complete, coarse, evictions, groups }: Outlook): void {
   const row = (title: string, total: Total, from: Total) => ({
     cells: [title, total.nodes, dollars(total.perHour), monthly(total.perHour), changeText(from, total)],
   });
@@ -146,6 +149,7 @@ function showBill(page: Page, { bill, complete, evictions, groups }: Outlook): v
   const rows = [row("now", bill.now, bill.now), row("after these actions", bill.afterActions, bill.now), ...ends];
   page.heading("Bill").table(["WHEN", ">NODES", ">AN HOUR", ">A MONTH", "CHANGE"], rows).blank();
   if (evictions > 0) page.line(`Getting there takes ${counted(evictions, "eviction")}.`);
+  if (coarse) page.line("In a cluster this large, consolidation is followed coarsely, so its outcome is approximate.");
   if (!complete) page.line("Looking ahead reached its limit before the cluster had settled.", "yellow");
   if (groups.some(({ price }) => price?.source === "estimate")) {
     page.line(ESTIMATES);

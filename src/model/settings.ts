@@ -140,4 +140,6 @@ export interface Settings {
   readonly lifecycle: LifecycleSettings;
   readonly batch: BatchSettings;
   readonly policy: Policy;
+  /** Only a forecast sets it, where a drain that goes wrong harms nothing: simulations and searches take less care. */
+  readonly coarse?: boolean;
 }

@@ -291,6 +291,15 @@ describe("plan", () => {
     assert.deepEqual([complete, evictions, bill.settled.nodes], [true, 1, 2]);
   });
 
+  test("follows a large cluster's consolidation coarsely, and leaves no pod without a node", async () => {
+    const objects = Array.from({ length: 201 }, (_, i) => [
+      dumpedNode(`n-${i}`, "g"),
+      ...(i < 30 ? [1.1, 1.1] : [3.9]).map((cpu, j) => dumpedPod(`p-${i}-${j}`, `n-${i}`, { owner: `w-${cpu}`, cpu })),
+    ]);
+    const { complete, coarse, bill, remaining } = outlook(await situationIn(listOf(objects.flat()), "--consolidate"));
+    assert.deepEqual([complete, coarse, bill.settled.nodes, remaining.pods], [true, true, 191, []]);
+  });
+
   test("foresees a group that Bellows would create", async () => {
     const flags = ["--node-autoprovisioning-enabled", "--autoprovisioning-model-group=base"];
     const machineTypes = [{ name: "c32", cpu: 32, memory: 128, pricePerHour: 2 }];

@@ -20,7 +20,7 @@ import { usageOf } from "../state/usage.ts";
 import { largestFirst } from "./drain-plan.ts";
 
 /** Like kube-scheduler, the simulation stops looking once this many nodes would do. */
-const MOST_SCORED = 50;
+const MOST_SCORED = { usual: 50, coarse: 10 };
 /** How many nodes are looked at to say which came nearest to taking a pod. */
 const MOST_COMPARED = 100;
 /** What other work costs, counted in filter runs. */
@@ -257,8 +257,9 @@ export class DrainSimulation {
   #schedule(pod: Pod, hosts: readonly NodeInfo[], random: Random): NodeInfo | undefined {
     const prefilter = (host: NodeInfo): boolean => this.#hasRoom(pod, host);
     const before = this.#projected.simulation.checks;
-    const home = schedule(this.#projected.simulation, pod, hosts, random, { mostScored: MOST_SCORED, prefilter });
-    this.#effort += EFFORT.perScoredNode * Math.min(MOST_SCORED, this.#projected.simulation.checks - before);
+    const mostScored = MOST_SCORED[this.#context.settings.coarse ? "coarse" : "usual"];
+    const home = schedule(this.#projected.simulation, pod, hosts, random, { mostScored, prefilter });
+    this.#effort += EFFORT.perScoredNode * Math.min(mostScored, this.#projected.simulation.checks - before);
     return home;
   }
 

@@ -9,6 +9,8 @@ import { isWorthwhile, keepingLikeNodes, Options } from "./options.ts";
 
 /** Filter runs that each of a search's three stages may spend on simulations. */
 const EFFORT = 250_000;
+/** The effort and the orders of arrival under `Settings.coarse`. */
+const COARSE = { effort: 25_000, orders: ARRIVAL_ORDERS.slice(0, 2) };
 /** How many nodes may be added to an option for pods that the scheduler would leave over. */
 const MOST_REPAIRS = 4;
 
@@ -81,7 +83,7 @@ export function leftOverPod(context: SearchContext, option: Option, softTainted:
     isLastResort || priorityAt(to) < priorityAt(from);
   const moved = new Map(option.nodes.map(({ host, drain }) => [host.name, drain.moved]));
   let badOrders = 0;
-  for (const order of ARRIVAL_ORDERS) {
+  for (const order of context.settings.coarse ? COARSE.orders : ARRIVAL_ORDERS) {
     const result = ledger.simulation.simulateDrain({ ...option, moved, softTainted }, order);
     if (result.kind === "no-room") return result.pod;
     const crowded = context.topology.crowdedBy(result.relocations);
@@ -100,7 +102,10 @@ function removal(
   softTainted: ReadonlySet<string>,
 ): Option | undefined {
   const { simulation } = context.ledger;
-  const effortEnds = simulation.effort + EFFORT;
+  const effortEnds = simulation.effort + (context.settings.coarse ? COARSE.effort : EFFORT);
+  // The first nodes can mostly go together, which is far cheaper to try than to add them one by one.
+  const first = { nodes: nodes.slice(0, context.settings.consolidation.maxNodes), replacements: [], destinations: [] };
+  if (context.settings.coarse && isAllowed(context, first) && !leftOverPod(context, first, softTainted)) return first;
   let best: Option | undefined;
   for (const node of nodes) {
     const option = { nodes: [...(best?.nodes ?? []), node], replacements: [], destinations: [] };
@@ -113,7 +118,7 @@ function removal(
 /** The first that holds as it is; failing that, the first that holds with nodes added for the pods left over. */
 function replacement(context: SearchContext, options: Options, softTainted: ReadonlySet<string>): Option | undefined {
   const { simulation } = context.ledger;
-  const effortEnds = simulation.effort + EFFORT;
+  const effortEnds = simulation.effort + (context.settings.coarse ? COARSE.effort : EFFORT);
   const queue = options.ranked().map((option) => ({ option, repairs: 0 }));
   for (const { option, repairs } of queue) {
     if (simulation.effort > effortEnds) break;
