@@ -5,6 +5,7 @@ import { HOUR_MS } from "../model/duration.ts";
 import { meanFiguresOf, pricesOf, recordedUsageOf } from "../replay/comparison.ts";
 import { type Figures, figuresOf } from "../replay/figures.ts";
 import { type Holder, HolderTally, holdersIn } from "../replay/holders.ts";
+import type { Effort } from "../replay/play/pace.ts";
 import { type Recording, totalLengthOf } from "../replay/recording.ts";
 import { replayOften } from "../replay/replay.ts";
 import { type Scenario, situationUnder } from "../replay/scenario.ts";
@@ -37,16 +38,11 @@ const outcomeOf = (recording: Recording, { dollars, evictions, waitMinutes, stuc
   stuckPods,
 });
 
-export interface ReplayEffort {
-  readonly stepMs: number;
-  readonly runs: number;
-}
-
 /** `really` prices the history itself as the latest trial was priced. */
 export function replayPricer(
   recording: Recording,
-  screening: ReplayEffort,
-  confirming: ReplayEffort,
+  screening: Effort,
+  confirming: Effort,
 ): { readonly price: Pricer; readonly really: () => Outcome } {
   let prices = pricesOf(recording, []);
   const price: Pricer = async (scenario, progress, fresh) => {

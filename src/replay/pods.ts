@@ -1,5 +1,5 @@
 /** What the history and a replay both ask about a pod. */
-import { belongsToNode, isSurged, type Pod } from "../model/pod.ts";
+import { belongsToNode, isSurged, type Pod, virtualPod } from "../model/pod.ts";
 import { topWorkloadOf } from "../model/pod-workload.ts";
 import { ownerResourceOf } from "../model/workloads.ts";
 
@@ -32,21 +32,12 @@ export function workloadKeyOf(pod: Pod): string {
 /** A new pod like this one. Claims that were the old pod's own do not pass to it. */
 export function podLike(pod: Pod, key: string, name: string, createdMs: number): Pod {
   const { shape, traits, labels, volumes, devices } = pod;
-  return {
-    key,
-    name,
+  return virtualPod(key, name, {
     shape,
     traits,
     labels,
     volumes: volumes.length > 0 ? volumes.filter(({ ephemeral }) => !ephemeral) : volumes,
     devices: devices.length > 0 ? devices.map((use) => (use.template ? { template: use.template } : use)) : devices,
     createdMs,
-    deletionMs: undefined,
-    nodeName: undefined,
-    nominatedNodeName: undefined,
-    phase: "pending",
-    ready: false,
-    scheduling: "untried",
-    triedRevision: undefined,
-  };
+  });
 }

@@ -2,7 +2,7 @@ import { slicesOf } from "../model/devices.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Instance, LaunchFailure } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
-import { NVIDIA_GPU } from "../model/resources.ts";
+import { NVIDIA_GPU, sumResources } from "../model/resources.ts";
 import { node as buildNode, staticPod, taint } from "./builders.ts";
 import { type GroupSpec, realTemplate } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
@@ -116,9 +116,9 @@ export class Machine {
   #register(node: Node): void {
     const { real } = this.#spec;
     const attachLimits = real?.attachLimits ?? real?.template?.attachLimits;
-    const staticRequests = real?.template?.staticRequests;
+    const overheads = [real?.template?.staticRequests ?? [], real?.template?.daemonRequests ?? []].flat();
     this.#world.put("nodes", node);
-    if (staticRequests) this.#world.put("pods", staticPod(this.id, staticRequests));
+    if (overheads.length > 0) this.#world.put("pods", staticPod(this.id, sumResources(overheads)));
     if (attachLimits) this.#world.put("csinodes", { key: this.id, attachLimits, drivers: real?.template?.csiDrivers });
   }
 

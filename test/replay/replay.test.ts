@@ -2,9 +2,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { REVISION_LABEL } from "../../src/model/pod.ts";
 import { htmlOf } from "../../src/replay/views/html.ts";
-import { pod } from "../../src/simulator/builders.ts";
+import { node, pod } from "../../src/simulator/builders.ts";
+import { claimSpec } from "../../src/simulator/devices.ts";
 import { inScaleInOrder } from "../../src/simulator/scale-in.ts";
 import { record } from "../history/support.ts";
+import { GPU } from "../support/devices.ts";
 import { MINUTE, recorded, recordingIn, replayed } from "./support.ts";
 
 const GROUP = { name: "g", cpu: 4, pricePerHour: 1, bootMs: 2 * MINUTE, launchMs: 0, shutdownMs: 0 };
@@ -169,4 +171,30 @@ test("a ReplicaSet gives up its pods in the controller's order", () => {
     name === "cheap" ? -1 : 0,
   );
   assert.deepEqual(order, pods.toReversed());
+});
+
+test("zones, volumes, devices, gates and nodes of no group are played too", async (t) => {
+  const zonal = { ...GROUP, zones: ["a", "b"], size: 1, real: { cpu: 3.5, labels: { undeclared: "yes" } } };
+  const cards = {
+    ...GROUP,
+    name: "cards",
+    pricePerHour: 5,
+    devices: [{ driver: GPU, count: 1, attributes: {}, capacity: {} }],
+  };
+  const { sim, directory } = await recorded(t, [zonal, cards], 60, (sim, at) => {
+    sim.volumes.storageClass("disk");
+    sim.devices.driver(GPU);
+    sim.devices.template("card", claimSpec([{ className: GPU }]));
+    const each = (i) => (sim.volumes.claim(`data${i}`, "disk"), { claims: [`data${i}`] });
+    const db = sim.deploy("db", { kind: "StatefulSet", cpu: 2, nodeSelector: { undeclared: "yes" }, each });
+    at(2, () => db.scale(3));
+    at(5, () => sim.barePod("train", { cpu: 1, devices: [{ template: "card" }], runMs: 10 * MINUTE }));
+    at(6, () => sim.barePod("gated", { cpu: 3, scheduling: "gated" }));
+    at(40, () => sim.world.put("nodes", node("own", { cpu: 8 })));
+    at(41, () => sim.deploy("web", { cpu: 7 }));
+  });
+  const { recorded: really, replayed: again } = await replayed(directory);
+  assert.deepEqual([really.launches, again.launches, again.stuckPods], [3, 3, 0]);
+  assertNear(again.dollars, sim.cloud.cost, 0.01);
+  assertNear(again.waitMinutes, really.waitMinutes, 0.05);
 });

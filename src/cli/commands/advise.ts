@@ -4,11 +4,13 @@ import { demandOfCluster, demandOfRecording } from "../../advise/demand.ts";
 import { forecastPricer, replayPricer } from "../../advise/trials.ts";
 import { type Advice, showAdvice } from "../../advise/view.ts";
 import { type Origin, type Progress, planFor } from "../../inspect/situation.ts";
+import { HOUR_MS } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
 import { periodIn } from "../../replay/comparison.ts";
 import { listingOf } from "../../replay/machine-sizes.ts";
-import { runsFor, stepFor } from "../../replay/play/pace.ts";
-import { usualBootMs } from "../../replay/recording.ts";
+import { affordableMs, type Effort, effortFor } from "../../replay/play/pace.ts";
+import { type Recording, totalLengthOf, usualBootMs } from "../../replay/recording.ts";
+import { counted, someOf } from "../../report/wording/phrases.ts";
 import { own } from "../flags/flag.ts";
 import type { Flags } from "../flags/parse.ts";
 import { CLOUD } from "../flags/scaling.ts";
@@ -19,11 +21,19 @@ import { loadSituation } from "../inspection/load.ts";
 import { OUTPUT_OPTION, parseCommand } from "../inspection/options.ts";
 import { print, withProgress } from "../inspection/terminal.ts";
 import { WHAT_IF_OPTIONS, type WhatIfFlags } from "../what-if/options.ts";
-import { bar, changesIn, HISTORY_OPTIONS, loadRecording, termsOfRecording } from "../what-if/recording.ts";
+import {
+  bar,
+  changesIn,
+  chosenEffortOf,
+  HISTORY_OPTIONS,
+  loadRecording,
+  termsOfRecording,
+} from "../what-if/recording.ts";
 import { amend, type Terms, termsOfSituation } from "../what-if/terms.ts";
 
 /** About ten replays choose the changes, so each gets this share of the work of one that `replay` makes. */
 const SCREENING_EFFORT = 1 / 4;
+const DAY_MS = 24 * HOUR_MS;
 
 export const COMMAND = {
   usage: "bellows advise [DIR] [--machine-types FILE] [options]",
@@ -48,19 +58,35 @@ interface Source extends Pick<Question, "price" | "demand" | "bootMs"> {
   readonly basis: () => Pick<Advice, "pricedBy" | "period" | "really" | "notes">;
 }
 
+/** The whole history, or as many of its last days as can be replayed ten times over. */
+async function loadRecentDays(
+  directory: string,
+  flags: Typed,
+  progress: Progress,
+): Promise<{ recording: Recording; args: string[] }> {
+  const whole = await loadRecording(directory, flags, progress);
+  const days = Math.max(1, Math.floor((SCREENING_EFFORT * affordableMs(whole)) / DAY_MS));
+  if (flags.since !== undefined || totalLengthOf(whole.stretches) < (days + 0.5) * DAY_MS)
+    return { recording: whole, args: [] };
+  const since = Date.parse(periodIn(whole).to) - days * DAY_MS;
+  const recent = await loadRecording(directory, { ...flags, since }, progress);
+  const notes = [
+    `To be quick, this is of the history's last ${counted(days, "day")}. --since takes more.`,
+    ...recent.notes,
+  ];
+  return { recording: { ...recent, notes }, args: [`--since=${new Date(since).toISOString()}`] };
+}
+
 async function fromHistory(directory: string, flags: Typed, progress: Progress): Promise<Source> {
-  const recording = await loadRecording(directory, flags, progress);
-  const effortOf = (share: number) => ({
-    stepMs: flags.given.has("step") ? flags.step : stepFor(recording, share),
-    runs: flags.runs || runsFor(recording),
-  });
+  const { recording, args } = await loadRecentDays(directory, flags, progress);
+  const effortOf = (share: number): Effort => effortFor(recording, chosenEffortOf(flags), share);
   const { price, really } = replayPricer(recording, effortOf(SCREENING_EFFORT), effortOf(1));
   return {
     terms: await termsOfRecording(flags, recording),
     price,
     demand: demandOfRecording(recording),
     bootMs: usualBootMs(recording.timings),
-    command: ["replay", directory],
+    command: ["replay", directory, ...args],
     basis: () => ({ pricedBy: "replay", period: periodIn(recording), really: really(), notes: recording.notes }),
   };
 }
@@ -84,6 +110,10 @@ async function fromCluster(flags: Typed, progress: Progress): Promise<Source> {
 function* notesOnTypes({ models, catalogue }: Terms, { tried }: Findings, flags: Typed): Generator<string> {
   if (catalogue.size === 0 && !flags.skip.includes("types"))
     yield "No machine types were tried. Give a CSV file of them with --machine-types.";
+  const unpriced = [...catalogue.values()].flatMap(({ name, pricePerHour }) =>
+    pricePerHour === undefined ? name : [],
+  );
+  if (unpriced.length > 0) yield `Types with no price were not tried: ${someOf(unpriced)}.`;
   const isGuessed = models.some(
     ({ price, template }) => price?.source === "estimate" && !listingOf(catalogue, template),
   );

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { InputError, messageOf } from "../../model/errors.ts";
 import { compare } from "../../replay/comparison.ts";
-import { runsFor, stepFor } from "../../replay/play/pace.ts";
+import { effortFor } from "../../replay/play/pace.ts";
 import { replayOften } from "../../replay/replay.ts";
 import { htmlOf } from "../../replay/views/html.ts";
 import { showComparison } from "../../replay/views/text.ts";
@@ -11,7 +11,14 @@ import { string } from "../flags/types.ts";
 import { OUTPUT_OPTION, parseCommand } from "../inspection/options.ts";
 import { print, withProgress } from "../inspection/terminal.ts";
 import { WHAT_IF_OPTIONS } from "../what-if/options.ts";
-import { bar, changesIn, HISTORY_OPTIONS, loadRecording, termsOfRecording } from "../what-if/recording.ts";
+import {
+  bar,
+  changesIn,
+  chosenEffortOf,
+  HISTORY_OPTIONS,
+  loadRecording,
+  termsOfRecording,
+} from "../what-if/recording.ts";
 
 export const COMMAND = {
   usage: "bellows replay DIR [--html FILE] [options]",
@@ -33,11 +40,11 @@ export async function run(args: string[]): Promise<number> {
   const value = await withProgress(async (progress) => {
     const recording = await loadRecording(directory, flags, progress);
     const terms = await termsOfRecording(flags, recording);
-    const stepMs = flags.given.has("step") ? flags.step : stepFor(recording);
+    const { stepMs, runs } = effortFor(recording, chosenEffortOf(flags));
     const replays = await replayOften(recording, terms.scenario, {
       stepMs,
       seed: 1,
-      runs: flags.runs || runsFor(recording),
+      runs,
       progress: (share) => progress(() => bar("Replaying", share)),
     });
     const stepped = stepMs > 0 ? [`The demand was played in steps of ${span(stepMs)}; --step sets finer ones.`] : [];

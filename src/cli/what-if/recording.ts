@@ -8,6 +8,7 @@ import { InputError } from "../../model/errors.ts";
 import { EMPTY_POLICY } from "../../model/policy.ts";
 import { readPolicy } from "../../policy/watch.ts";
 import { Extraction } from "../../replay/extract/extract.ts";
+import type { Effort } from "../../replay/play/pace.ts";
 import { workloadKeyOf } from "../../replay/pods.ts";
 import type { Recording, Step } from "../../replay/recording.ts";
 import { budgetKeyOf } from "../../replay/scenario.ts";
@@ -16,7 +17,7 @@ import { own } from "../flags/flag.ts";
 import type { FlagName, Flags } from "../flags/parse.ts";
 import type { Parsed } from "../flags/syntax.ts";
 import { FLAGS } from "../flags/table.ts";
-import { bool, count, duration, type FlagType, refuse } from "../flags/types.ts";
+import { bool, duration, type FlagType, positiveCount, refuse } from "../flags/types.ts";
 import type { SourceFlags } from "../inspection/options.ts";
 import { overlay } from "../planner-flags.ts";
 import { settingsFrom } from "../settings.ts";
@@ -25,10 +26,14 @@ import { amend, loadCatalogue, type Terms } from "./terms.ts";
 
 const BAR_WIDTH = 24;
 
-const time: FlagType<number | undefined> = {
+const optional = <Value>(type: FlagType<Value>): FlagType<Value | undefined> => ({
+  name: type.name,
+  read: (text) => (text === "" ? undefined : type.read(text)),
+});
+
+const time: FlagType<number> = {
   name: "time",
   read(text) {
-    if (text === "") return undefined;
     const agoMs = parseDurationMs(text);
     if (agoMs !== undefined) return Date.now() - Math.abs(agoMs);
     const [, date, clock = "00:00", zone = "Z"] =
@@ -39,13 +44,18 @@ const time: FlagType<number | undefined> = {
 
 // biome-ignore format: one flag a line
 export const HISTORY_OPTIONS = {
-  "since": own(time, "", "Start at this time: a date, a date and time (UTC unless it says otherwise), or a duration before now."),
-  "until": own(time, "", "End at this time."),
-  "runs": own(count, "0", "How many replays each figure is the mean of. 0 chooses by the size of the history."),
-  "step": own(duration, "0s", "The demand changes, and Bellows plans, once in this time. Unless given, it follows the size of the history."),
+  "since": own(optional(time), "", "Start at this time: a date, a date and time (UTC unless it says otherwise), or a duration before now."),
+  "until": own(optional(time), "", "End at this time."),
+  "runs": own(optional(positiveCount), "", "How many replays each figure is the mean of. Unless given, 3 for a small cluster and else 1."),
+  "step": own(optional(duration), "", "The demand changes, and Bellows plans, once in this time. Unless given, it follows the size of the history."),
 };
 
 export type HistoryFlags = Omit<Parsed<typeof HISTORY_OPTIONS>, "given"> & SourceFlags & WhatIfFlags;
+
+export const chosenEffortOf = (typed: HistoryFlags): Partial<Effort> => ({
+  ...(typed.step !== undefined && { stepMs: typed.step }),
+  ...(typed.runs !== undefined && { runs: typed.runs }),
+});
 
 export function bar(label: string, share: number): string {
   const filled = Math.floor(share * BAR_WIDTH);

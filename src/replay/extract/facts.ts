@@ -1,9 +1,13 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../../model/cluster.ts";
 import type { Facts, Kind } from "../../model/facts.ts";
 import type { Change } from "../../ports/cluster.ts";
 
 /** These follow from where pods and nodes were, so a replay makes its own or goes without. */
 const OF_PLACEMENT: ReadonlySet<Kind> = new Set(["pods", "csinodes", "volumeattachments"]);
+
+/** These are never deleted in a replay, where a pod may start after the recorded one has ended. */
+const NEEDED_BY_PODS: ReadonlySet<Kind> = new Set(["persistentvolumeclaims", "persistentvolumes", "resourceclaims"]);
 
 const waitsForConsumer = (cluster: Cluster, { className }: { readonly className: string }): boolean =>
   cluster.get("storageclasses", className)?.waitsForConsumer ?? false;
@@ -14,15 +18,18 @@ const waitsForConsumer = (cluster: Cluster, { className }: { readonly className:
  */
 export function replayedFactOf(cluster: Cluster, change: Change): Facts[Kind] | undefined | "ignore" {
   if (OF_PLACEMENT.has(change.kind)) return "ignore";
-  if (!change.after) return undefined;
+  if (!change.after) return NEEDED_BY_PODS.has(change.kind) ? "ignore" : undefined;
   switch (change.kind) {
     case "poddisruptionbudgets": {
       const { before, after } = change;
-      const isSame = before?.desiredHealthy === after.desiredHealthy && sameText(before.selector, after.selector);
+      const isSame =
+        before?.desiredHealthy === after.desiredHealthy && isDeepStrictEqual(before.selector, after.selector);
       return isSame ? "ignore" : after;
     }
     case "persistentvolumeclaims":
-      return change.before && waitsForConsumer(cluster, change.after) ? "ignore" : change.after;
+      return change.before && (change.after.unusable || waitsForConsumer(cluster, change.after))
+        ? "ignore"
+        : change.after;
     case "persistentvolumes":
       return waitsForConsumer(cluster, change.after) && !change.after.available ? "ignore" : change.after;
     case "resourceslices":
@@ -35,5 +42,3 @@ export function replayedFactOf(cluster: Cluster, change: Change): Facts[Kind] | 
       return change.after;
   }
 }
-
-const sameText = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);

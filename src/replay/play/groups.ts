@@ -3,7 +3,7 @@ import type { Group } from "../../model/group.ts";
 import type { Random } from "../../model/random.ts";
 import { zoneOf } from "../../planner/state/prediction/zones.ts";
 import type { GroupSpec } from "../../simulator/group-spec.ts";
-import { bootsOf, type Recording, type Stretch } from "../recording.ts";
+import { bootsOf, type Recording, type Stretch, usualBootMs } from "../recording.ts";
 
 /** Bounds that the scenario leaves alone change over time as they did in the history. */
 export function keepsBounds({ groups }: Recording, { id, min, max }: Group): boolean {
@@ -36,6 +36,8 @@ export function groupSpecOf(recording: Recording, stretch: Stretch, group: Group
     ...(group.instanceTypes && { instanceTypes: group.instanceTypes.map((name) => ({ name })) }),
     hidesChoices: !group.zones && !group.instanceTypes,
     launchMs: 0,
+    // For the copies that auto-provisioning makes.
+    bootMs: usualBootMs(recording.timings),
     shutdownMs: recording.timings.shutdownMs,
     each: (zone) => ({
       ...random.pick(boots),

@@ -2,32 +2,47 @@
  * Planning takes no time on the simulator's clock, so a large cluster would be planned for every second of its day.
  * Instead its demand changes in steps, and each step has one pass.
  */
-import { SECOND_MS } from "../../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { type Recording, type Timings, totalLengthOf } from "../recording.ts";
 
-const STEPS_MS = [0, 1, 2, 5, 10, 15, 30, 60].map((seconds) => seconds * SECOND_MS);
+const LONGEST_STEP_MS = MINUTE_MS;
+const STEPS_MS = [0, 2, 5, 10, 15, 30].map((seconds) => seconds * SECOND_MS);
 /** A pass costs as much as its nodes, and so many more. */
 const PASS_OVERHEAD_NODES = 50;
 /** Nodes times passes. It gives a day of 1,000 nodes steps of a minute. */
 const EFFORT = 2_000_000;
 const REPEATS = 3;
-const MOST_MACHINES_FOR_REPEATS = 1000;
+const MOST_NODES_FOR_REPEATS = 200;
 /** The controllers and the scheduler have reacted to a step by then. */
 const SETTLED_MS = 200;
 
-/** The finest step that keeps the work within `share` of what one replay may take. Zero is no steps at all. */
-export function stepFor({ stretches }: Pick<Recording, "stretches">, share = 1): number {
-  const nodeMs = totalLengthOf(stretches.flatMap(({ usage }) => usage.rentals));
-  const neededMs = (nodeMs + PASS_OVERHEAD_NODES * totalLengthOf(stretches)) / (EFFORT * share);
-  return STEPS_MS.find((stepMs) => Math.max(stepMs, SECOND_MS / 2) >= neededMs) ?? (STEPS_MS.at(-1) as number);
+const neededStepMs = (stretches: Recording["stretches"]): number =>
+  (totalLengthOf(stretches.flatMap(({ usage }) => usage.rentals)) + PASS_OVERHEAD_NODES * totalLengthOf(stretches)) /
+  EFFORT;
+
+/** How much of the history one replay can play, in its longest steps, with the usual work. */
+export const affordableMs = ({ stretches }: Recording): number =>
+  (totalLengthOf(stretches) * LONGEST_STEP_MS) / neededStepMs(stretches);
+
+export interface Effort {
+  /** Zero is no steps at all. */
+  readonly stepMs: number;
+  readonly runs: number;
 }
 
-/** Chance matters most in a small cluster, which is also the quickest to replay. */
-export function runsFor({ stretches }: Recording): number {
-  const launches = stretches.reduce((sum, { usage }) => sum + usage.rentals.length, 0);
-  return stepFor({ stretches }) === 0 && launches < MOST_MACHINES_FOR_REPEATS ? REPEATS : 1;
+/**
+ * Spends `share` of the usual work. Chance matters most in a small cluster, so that is replayed several times.
+ * What the user has chosen stands.
+ */
+export function effortFor({ stretches }: Recording, chosen: Partial<Effort>, share = 1): Effort {
+  const nodes = totalLengthOf(stretches.flatMap(({ usage }) => usage.rentals)) / totalLengthOf(stretches);
+  const runs = nodes < MOST_NODES_FOR_REPEATS ? REPEATS : 1;
+  const neededMs = (runs * neededStepMs(stretches)) / share;
+  // Even without steps there is about one pass a second.
+  const stepMs = STEPS_MS.find((each) => Math.max(each, SECOND_MS) >= neededMs) ?? LONGEST_STEP_MS;
+  return { stepMs: chosen.stepMs ?? stepMs, runs: chosen.runs ?? runs };
 }
 
 /** A pass starts as many drains, and sets as many taints, as the passes that it stands for would have. */
