@@ -1,6 +1,7 @@
 /** What the world does to the shop. Nothing here tells the autoscaler anything. */
 
 import { HOUR_MS, MINUTE_MS } from "../model/duration.ts";
+import { span } from "../report/wording/phrases.ts";
 import { CHEAPEST_GROUP, type Shop } from "./shop.ts";
 
 export const DAY_MS = 24 * HOUR_MS;
@@ -69,7 +70,9 @@ export class Day {
 
   /** A spike during a spike prolongs it. */
   spike(): void {
-    this.#tell("Spike: a sale doubles the traffic.");
+    this.#tell(
+      this.#spiking ? `Spike: the sale goes on for another ${span(SPIKE.ms)}.` : "Spike: a sale doubles the traffic.",
+    );
     this.#spiking = true;
     this.#followTraffic();
     this.#cancelSpikeEnd();
@@ -80,29 +83,43 @@ export class Day {
     });
   }
 
-  /** Work comes with it, since nobody notices a stock-out while no node is wanted. */
+  /** Work comes with it, since nobody notices a stock-out while no node is wanted. A second one prolongs the first. */
   stockOut(): void {
     const { sim, workloads } = this.#shop;
     const group = sim.group(CHEAPEST_GROUP);
     this.#tell(
-      `Stock-out: the cloud has no ${CHEAPEST_GROUP} machines left, just as ${STOCK_OUT.encoders} video encoders start.`,
+      group.stockOut
+        ? `Stock-out: ${CHEAPEST_GROUP} machines stay out of stock for another ${span(STOCK_OUT.ms)}.`
+        : `Stock-out: the cloud has no ${CHEAPEST_GROUP} machines left, just as ${STOCK_OUT.encoders} video encoders ask for room.`,
     );
     group.stockOut = "failed-instance";
     workloads.encoder.scale(STOCK_OUT.encoders);
     this.#cancelStockOutEnd();
     this.#cancelStockOutEnd = sim.clock.after(STOCK_OUT.ms, () => {
-      this.#tell(`The encoders are done, and ${CHEAPEST_GROUP} machines are back in stock.`);
+      this.#tell(`The encoders are stopped, and ${CHEAPEST_GROUP} machines are back in stock.`);
       group.stockOut = undefined;
       workloads.encoder.scale(0);
     });
   }
 
+  breakNode(): void {
+    const node = this.#workingNode();
+    if (node === undefined) return this.#tell(`Failure: ${CHEAPEST_GROUP} has no working node left to break.`);
+    this.#tell(`Failure: the kubelet of ${node} stops answering.`);
+    this.#shop.sim.kubelets.fail(node);
+  }
+
   #interrupt(): void {
-    const group = this.#shop.sim.group(CHEAPEST_GROUP);
-    const [machine] = group.machines;
-    if (machine === undefined) return;
-    this.#tell(`Interruption: the cloud will take ${machine} back in two minutes.`);
-    group.announceInterruption(machine);
+    const node = this.#workingNode();
+    if (node === undefined) return;
+    this.#tell(`Interruption: the cloud will take ${node} back in two minutes.`);
+    this.#shop.sim.group(CHEAPEST_GROUP).announceInterruption(node);
+  }
+
+  /** A simulated machine and its node have one name. */
+  #workingNode(): string | undefined {
+    const { sim } = this.#shop;
+    return sim.group(CHEAPEST_GROUP).machines.find((name) => sim.state.get("nodes", name)?.ready);
   }
 
   #publishImage(): void {

@@ -79,6 +79,7 @@ export class Demo {
     return [
       { name: "spike", label: () => "Cause a spike", press: cause(() => this.#day.spike()) },
       { name: "stock-out", label: () => "Cause a stock-out", press: cause(() => this.#day.stockOut()) },
+      { name: "failure", label: () => "Break a node", press: cause(() => this.#day.breakNode()) },
       {
         name: "pause",
         label: () => (playback.paused ? "Resume" : "Pause"),

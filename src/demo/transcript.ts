@@ -12,6 +12,7 @@ export class Transcript implements Log {
   readonly #output: NodeJS.WriteStream;
   #footer = "";
   #ended = false;
+  #date = "";
 
   constructor(clock: Clock, output: NodeJS.WriteStream) {
     this.#clock = clock;
@@ -62,7 +63,11 @@ export class Transcript implements Log {
   }
 
   #entry(text: string): void {
-    this.say(`${this.#styled("dim", new Date(this.#clock.now()).toISOString().slice(11, 19))}  ${text}`);
+    const now = new Date(this.#clock.now()).toUTCString();
+    const [date, time] = [now.slice(0, 16), now.slice(17, 25)];
+    if (date !== this.#date) this.say(this.#styled("bold", `${date}, in UTC`));
+    this.#date = date;
+    this.say(`${this.#styled("dim", time)}  ${text}`);
   }
 
   #styled(style: Style, text: string): string {
