@@ -14,6 +14,9 @@ export const NO_LOAD_BALANCER_LABEL = "node.kubernetes.io/exclude-from-external-
 /** Any value excludes the node. This one says that Bellows set the label, and may lift it. */
 export const NO_LOAD_BALANCER_VALUE = "kube-bellows";
 
+/** Either makes a Ready node unready. */
+export const UNREADY_CONDITIONS = ["DiskPressure", "NetworkUnavailable"];
+
 export interface Node {
   /** The name. */
   readonly key: string;
@@ -31,6 +34,8 @@ export interface Node {
   readonly allocatable: Resources;
   /** Ready, with no DiskPressure and no NetworkUnavailable condition. */
   readonly ready: boolean;
+  /** When the condition that makes it unready began, where that says so. No rule reads it. */
+  readonly unreadySinceMs?: number | undefined;
   readonly suspended: boolean;
   /** The status of each condition by its type, but for those that every healthy kubelet reports. */
   readonly conditions?: Labels | undefined;

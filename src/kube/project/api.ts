@@ -29,6 +29,8 @@ export interface ApiCondition {
   readonly type?: string;
   readonly status?: string;
   readonly reason?: string;
+  /** Read of nodes only. */
+  readonly lastTransitionTime?: string | null;
 }
 
 export interface ApiResources {

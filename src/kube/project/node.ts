@@ -1,9 +1,9 @@
 import type { Labels } from "../../model/labels.ts";
-import type { Node } from "../../model/node.ts";
+import { type Node, UNREADY_CONDITIONS } from "../../model/node.ts";
 import type { Taint } from "../../model/taints.ts";
 import type { ApiCondition, ApiNode, ApiTaint } from "./api.ts";
 import { schedulingFeaturesIn } from "./features.ts";
-import { holds, labelsIn, nameOf, oneOf, timeOf } from "./metadata.ts";
+import { conditionOf, holds, labelsIn, nameOf, oneOf, timeOf } from "./metadata.ts";
 import { resourcesIn } from "./requests.ts";
 import { TAINT_EFFECTS } from "./shape.ts";
 import { NO_LABELS, share, shareList, shareText, sorted } from "./share.ts";
@@ -36,6 +36,11 @@ function notableConditions(conditions: readonly ApiCondition[] = []): Labels | u
   return notable.length > 0 ? share(sorted(Object.fromEntries(notable))) : undefined;
 }
 
+function unreadySinceMs(conditions: readonly ApiCondition[] | undefined): number | undefined {
+  const type = holds(conditions, "Ready") ? UNREADY_CONDITIONS.find((each) => holds(conditions, each)) : "Ready";
+  return (type && Date.parse(conditionOf(conditions, type)?.lastTransitionTime ?? "")) || undefined;
+}
+
 export function projectNode(node: ApiNode): Node {
   const { metadata, spec, status } = node;
   const conditions = status?.conditions;
@@ -52,7 +57,8 @@ export function projectNode(node: ApiNode): Node {
     unschedulable: spec?.unschedulable ?? false,
     capacity: share(resourcesIn(status?.capacity)),
     allocatable: share(resourcesIn(status?.allocatable ?? status?.capacity)),
-    ready: holds(conditions, "Ready") && !holds(conditions, "DiskPressure") && !holds(conditions, "NetworkUnavailable"),
+    ready: holds(conditions, "Ready") && !UNREADY_CONDITIONS.some((type) => holds(conditions, type)),
+    unreadySinceMs: unreadySinceMs(conditions),
     suspended: holds(conditions, "Suspended"),
     conditions: notableConditions(conditions ?? undefined),
     declaredFeatures: features && share(features),

@@ -138,7 +138,7 @@ export const NODE: Schema = {
   3: one("status", {
     1: map("capacity", "quantity"),
     2: map("allocatable", "quantity"),
-    4: list("conditions", CONDITION),
+    4: list("conditions", { ...CONDITION, 4: one("lastTransitionTime", "time") }),
     5: list("addresses", { 2: one("address") }),
     14: list("declaredFeatures"),
   }),
