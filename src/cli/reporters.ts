@@ -1,3 +1,4 @@
+import { STORY_PATH, storyRoute } from "../history/story/route.ts";
 import type { SnapshotRoute } from "../inspect/snapshot-route.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { ClusterPort } from "../ports/cluster.ts";
@@ -39,10 +40,14 @@ export interface Reporters {
   lead(signal: AbortSignal): Promise<void>;
 }
 
-async function boardFor(flags: Flags, clock: Clock): Promise<Board | undefined> {
+async function boardFor(flags: Flags, clock: Clock, history?: History): Promise<Board | undefined> {
   if (!flags["dashboard-address"]) return undefined;
   const { Board } = await import("../report/dashboard/board.ts");
-  return new Board(clock, `${flags["dry-run"] ? "Dry run on " : ""}${flags["cloud-provider"]} · v${VERSION}`);
+  return new Board(
+    clock,
+    `${flags["dry-run"] ? "Dry run on " : ""}${flags["cloud-provider"]} · v${VERSION}`,
+    history?.archive,
+  );
 }
 
 async function snapshotsFor(flags: Flags, clock: Clock): Promise<SnapshotRoute | undefined> {
@@ -55,7 +60,7 @@ export async function createReporters(
   flags: Flags,
   { cluster, clock, log, problem, missingRight, history }: ReporterContext,
 ): Promise<Reporters> {
-  const board = await boardFor(flags, clock);
+  const board = await boardFor(flags, clock, history);
   const shown = board?.tap(log) ?? log;
   const decisions = history?.recorder.tap(shown) ?? shown;
   const dryRun = flags["dry-run"] ? new DryRunReport(decisions) : undefined;
@@ -117,7 +122,8 @@ export async function createReporters(
       const address = flags["dashboard-address"];
       if (!board || !address) return;
       const { serveDashboard } = await import("../report/dashboard/server.ts");
-      log.info(`The dashboard is at ${await serveDashboard(board, { address }, signal)}`);
+      const routes = board.archive && new Map([[STORY_PATH, storyRoute(board.archive)]]);
+      log.info(`The dashboard is at ${await serveDashboard(board, { address, routes }, signal)}`);
     },
     async lead(signal) {
       health.lead();

@@ -1,11 +1,8 @@
 import { HOUR_MS } from "../model/duration.ts";
-import type { Settings } from "../model/settings.ts";
-import { Board } from "../report/dashboard/board.ts";
+import type { Board } from "../report/dashboard/board.ts";
 import { type Button, serveDashboard } from "../report/dashboard/server.ts";
-import { DecisionLog } from "../report/decisions.ts";
 import type { Address } from "../report/http.ts";
-import { allOf } from "../report/observers.ts";
-import { startController } from "./autopilot.ts";
+import { type AutopilotOptions, startController } from "./autopilot.ts";
 import { DAY_MS, Day } from "./day.ts";
 import { Playback } from "./playback.ts";
 import { openShop } from "./shop.ts";
@@ -16,9 +13,7 @@ const INTRODUCTION = "Bellows scales a simulated shop for a day. No real cluster
 const NEXT_STEP = "For a real cluster, see `bellows --help`.";
 const REFRESH_MS = 250;
 
-export interface DemoOptions {
-  readonly settings: Settings;
-  readonly scanIntervalMs: number;
+export interface DemoOptions extends AutopilotOptions {
   readonly output: NodeJS.WriteStream;
 }
 
@@ -27,16 +22,14 @@ export class Demo {
   readonly #shop = openShop();
   readonly #tally = new Tally(this.#shop.sim);
   readonly #playback = new Playback(this.#shop.sim);
-  readonly #board = new Board(this.#shop.sim.clock, "Demo on a simulated cluster");
+  readonly #board: Board;
   readonly #day = new Day(this.#shop, (story) => this.#tell(story));
   readonly #transcript: Transcript;
 
-  constructor({ settings, scanIntervalMs, output }: DemoOptions) {
+  constructor({ output, ...options }: DemoOptions) {
     const { sim } = this.#shop;
     this.#transcript = new Transcript(sim.clock, output);
-    const log = this.#board.tap(this.#transcript);
-    const observer = allOf([new DecisionLog(log, sim.clock), this.#board], log);
-    startController(sim, { log, observer, settings: () => settings, scanIntervalMs });
+    this.#board = startController(sim, this.#transcript, options);
   }
 
   /** As fast as it goes, with no page. */

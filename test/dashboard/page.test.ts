@@ -1,10 +1,20 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { atMax, BUDGETED, BUSY, groupStatus, noGroup, pass } from "../report/passes.ts";
+import { Archive } from "../../src/history/archive.ts";
+import { RecentRecords } from "../../src/history/recent-records.ts";
+import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
+import { Board } from "../../src/report/dashboard/board.ts";
+import { Simulation } from "../../src/simulator/simulation.ts";
+import { record, scratch } from "../history/support.ts";
+import { atMax, BUDGETED, BUSY, groupStatus, noGroup, pass, STOCK_OUT, wrongPool } from "../report/passes.ts";
 import { browserOrSkip } from "../support/browser.ts";
 import { pod, pods } from "../support/facts.ts";
+import { autoscale, nodeNames } from "../support/simulated.ts";
 import { NOON_MS, served } from "./served.ts";
+import { inTheShop } from "./shop-tour.ts";
+import { visitor } from "./visitor.ts";
 
+const DESK = { width: 1400, height: 800 };
 const MARKUP = `<img src=x onerror="document.title='run'"></script><b>&amp;`;
 
 const busyNodes = (count) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`n${i}`, BUSY]));
@@ -18,21 +28,15 @@ const ordinary = (nodeCount = 3, podCount = 5) =>
 test("the page in Chromium", async (t) => {
   const browser = await browserOrSkip(t);
   if (!browser) return;
-  const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
-  page.setDefaultTimeout(90_000);
-  const [errors, requests] = [[], []];
-  page.on("pageerror", (error) => errors.push(error.message));
-  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && errors.push(message.text()));
-  page.on("request", (request) => requests.push(request.url()));
-
-  const sees = (where, text) => page.locator(where, { hasText: text }).first().waitFor();
-  const count = (selector) => page.locator(selector).count();
+  const desk = await visitor(browser, { viewport: DESK });
+  const phone = await visitor(browser, { viewport: { width: 390, height: 700 }, hasTouch: true, isMobile: true });
+  const { page, sees, count, texts, type, focused } = desk;
   async function open(t, first, options) {
     const dashboard = await served(t, options);
     if (first) dashboard.board.passed(first);
     await page.goto(dashboard.url);
     await page
-      .locator(first ? "#groups .tile" : ".fault")
+      .locator(first ? "#groups .tile" : "#faults .fault")
       .first()
       .waitFor();
     return dashboard;
@@ -70,7 +74,7 @@ test("the page in Chromium", async (t) => {
     });
     const { board } = await open(t, hostile);
     board.note(MARKUP, MARKUP);
-    await page.hover("#groups .held");
+    await page.click("#groups .held");
     for (const where of [
       "h3",
       ".trouble",
@@ -79,9 +83,16 @@ test("the page in Chromium", async (t) => {
       "#node-causes p",
       "#decisions",
       "#node-detail",
+      "#verdict",
+      "#story-name",
+      "#story .why",
     ]) {
-      await sees(where, MARKUP);
+      await page.locator(where, { hasText: MARKUP }).first().waitFor({ state: "attached" });
     }
+    await page.fill("#search", MARKUP);
+    await page.reload();
+    await sees("#results", "1 waiting pod");
+    assert.equal(await page.inputValue("#search"), MARKUP);
     assert.equal(await count("body b, main img, body script"), 0);
     assert.match(await page.title(), /Bellows$/);
   });
@@ -90,21 +101,101 @@ test("the page in Chromium", async (t) => {
     let presses = 0;
     const buttons = [{ name: "go", label: () => `Pressed ${presses}`, press: () => presses++ }];
     const { board } = await open(t, ordinary(), { buttons });
-    const type = async (...keys) => {
-      for (const key of keys) await page.keyboard.press(key);
-    };
     await type("Tab", "Enter");
     await sees("#buttons", "Pressed 1");
-    await type("Tab", "Tab", "Home");
+    await page.focus(".nodes .plot");
+    await type("Home");
     await sees(".nodes .reading", "12:00:00 · 3 nodes");
-    await type("Tab", "Tab", "Tab", "ArrowRight");
-    await sees("#node-detail strong", "n1");
+    await type("Escape", "Tab", "Tab", "Tab", "Tab", "ArrowRight", "ArrowRight");
+    await sees("#story-name", "n1");
     board.passed(ordinary(4));
     await sees(".nodes strong", "4");
-    await type("End");
-    await sees("#node-detail", "PodDisruptionBudget");
+    await type("End", "Enter");
+    await sees("#story :focus", "PodDisruptionBudget");
+    await type("Escape");
+    assert.equal(await count(".tiles:focus"), 1);
     await type("/", "n", "2");
-    assert.deepEqual(await page.locator(".names").allTextContents(), ["n2"]);
+    assert.deepEqual(await texts("#causes .names"), ["n2"]);
+  });
+
+  await t.test("keeps the focus on a button that shows more, also while its list changes", async (t) => {
+    const waiting = pods(23, "api", { namespace: "shop" });
+    const misses = noGroup(atMax("a"), wrongPool("b"));
+    const passWith = (some) => pass(NOON_MS, { nodes: busyNodes(1), pods: [{ pods: some, reason: misses }] });
+    const { board } = await open(t, passWith(waiting));
+    await page.getByText("+21 more").press("Enter");
+    assert.deepEqual([await focused(), await count("#pod-causes .names a")], ["show fewer", 23]);
+    board.passed(passWith(waiting.slice(1)));
+    await sees("#verdict", "22 pods stuck");
+    assert.equal(await focused(), "show fewer");
+    await type("Tab", "Enter");
+    assert.equal(await focused(), "less");
+    board.passed(pass(NOON_MS, { nodes: busyNodes(1) }));
+    await sees("#pod-causes:focus", "No pod is waiting.");
+  });
+
+  await t.test("names each trouble in the headline, and links to it", async (t) => {
+    const troubled = pass(NOON_MS, {
+      nodes: busyNodes(8),
+      pods: [{ pods: pods(87, "api"), reason: { kind: "gated" } }],
+      groups: [groupStatus("a"), groupStatus("spot", { backoff: { untilMs: NOON_MS + 60_000, failure: STOCK_OUT } })],
+    });
+    for (const name of ["n0", "n1"]) troubled.plan.nodes.get(name).state = "unready";
+    await open(t, troubled);
+    assert.deepEqual(await texts("#verdict a"), ["2 nodes unready", "spot is out of stock", "87 pods blocked"]);
+    await page.getByRole("link", { name: "2 nodes unready" }).click();
+    assert.deepEqual(await texts("#causes .names a"), ["n0", "n1"]);
+    await sees("#node-causes", /unready since 5 Jan 12:00 or earlier.*Bellows removes it 20m after/);
+    assert.doesNotMatch(await page.textContent("#node-causes"), /threshold/);
+    await page.getByRole("link", { name: "87 pods blocked" }).click();
+    await sees("#pod-causes", "remove its schedulingGates");
+    await page.getByRole("link", { name: "spot is out of stock" }).click();
+    await sees("#story", "add a group with another machine type or zone");
+  });
+
+  await t.test("disables its buttons while it is offline", async (t) => {
+    const { stop } = await open(t, ordinary(), { buttons: [{ name: "go", label: () => "Go", press() {} }] });
+    assert.ok(await page.isEnabled("#buttons button"));
+    stop();
+    await sees("#verdict", "Offline");
+    assert.ok(await page.isDisabled("#buttons button"));
+    await page.click("#groups .held");
+    await sees("#story", "does not answer");
+  });
+
+  await inTheShop(t, desk, phone);
+
+  await t.test("reaches back before a restart, through the history's directory", async (t) => {
+    const directory = await scratch(t);
+    const sim = new Simulation({ startMs: NOON_MS, groups: [{ name: "a", cpu: 4, size: 1, pricePerHour: 0.5 }] });
+    const earlier = record(sim, directory, ["--scan-interval=1m"]);
+    const web = sim.deploy("web", { replicas: 2, cpu: 3 });
+    await earlier.run(10 * MINUTE_MS);
+    web.scale(1);
+    await earlier.run(20 * MINUTE_MS);
+    await earlier.stop();
+    const gone = ["a-0", "a-1"].find((name) => !nodeNames(sim).includes(name));
+    await sim.run(48 * HOUR_MS);
+    const board = new Board(sim.clock, "test", new Archive(new RecentRecords(), sim.clock, directory));
+    autoscale(sim, [], { onPass: (each) => board.passed(each) });
+    await sim.run(MINUTE_MS);
+
+    const { url } = await served(t, { board });
+    await page.goto(`${url}?span=7d`);
+    await sees(".nodes footer", /^5 Jan 12:00.*7 Jan 12:31$/);
+    await page.fill("#at", "2026-01-06T03:00");
+    await sees(".nodes .reading", "not recorded");
+    await page.selectOption("#span", "1h");
+    await page.fill("#at", "2026-01-05T12:05");
+    await sees(".nodes .reading", "12:05:00 · 2 nodes");
+    await sees(".nodes footer", /^5 Jan 12:00.*5 Jan 13:00$/);
+    await sees("#decisions", "Growing a from 1 to 2");
+    await page.click("#now");
+    await page.fill("#search", "12:20 5 jan");
+    await sees("#decisions", `Removing ${gone}`);
+    await page.fill("#search", gone);
+    await page.locator("#results a", { hasText: /node/ }).first().click();
+    await sees("#story", "Bellows removed it, because it is empty. That saves $0.50 an hour.");
   });
 
   await t.test("has a light and a dark look, and fits a narrow screen", async (t) => {
@@ -119,7 +210,7 @@ test("the page in Chromium", async (t) => {
     const tooWide =
       "[...document.querySelectorAll('html, .panel, .scrolls')].filter((e) => e.scrollWidth > e.clientWidth).length";
     assert.equal(await page.evaluate(tooWide), 0);
-    await page.setViewportSize({ width: 1400, height: 800 });
+    await page.setViewportSize(DESK);
   });
 
   await t.test("draws 5,000 nodes, and finds any of 20,000 pods without drawing them all", async (t) => {
@@ -127,14 +218,14 @@ test("the page in Chromium", async (t) => {
     assert.equal(await count("#groups .tile"), 5000);
     assert.ok((await count("#causes *")) < 100);
     await page.fill("#search", "MAXIMUM api-19999");
-    assert.deepEqual(await page.locator(".names").allTextContents(), ["shop/api-19999"]);
+    assert.deepEqual(await texts("#causes .names"), ["shop/api-19999"]);
     await page.fill("#search", "budget");
     assert.equal(await count("#groups .tile:not(.dimmed)"), 1);
-    await sees("#pod-causes", "No pod matches.");
+    await sees("#pod-causes", "No waiting pod matches.");
   });
 
   await t.test("raised no error and asked no other server for anything", () => {
-    assert.deepEqual(errors, []);
-    assert.deepEqual([...new Set(requests.map((url) => new URL(url).hostname))], ["127.0.0.1"]);
+    assert.deepEqual([...desk.errors, ...phone.errors], []);
+    assert.deepEqual([...new Set([...desk.hosts, ...phone.hosts])], ["127.0.0.1"]);
   });
 });

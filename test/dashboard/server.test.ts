@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { createReporters } from "../../src/cli/reporters.ts";
+import { projectNode } from "../../src/kube/project/node.ts";
 import { HOUR_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { silentLog } from "../../src/ports/log.ts";
 import { Board } from "../../src/report/dashboard/board.ts";
 import { History } from "../../src/report/dashboard/history.ts";
 import { BUSY, pass } from "../report/passes.ts";
+import { pod } from "../support/facts.ts";
 import { simulate } from "../support/simulated.ts";
 import { until } from "../support/wait.ts";
 import { ask, NOON_MS, served } from "./served.ts";
@@ -114,6 +116,56 @@ test("the view of a real plan has each node's use, the nodes to come, and every 
       ["coming", "a node of a is on its way", 1],
     ],
   );
+});
+
+test("a lookup names what is wrong with its question, and an unknown name is no error", async (t) => {
+  const { url } = await served(t);
+  for (const [path, complaint] of [
+    ["/history?from=yesterday", /from must be a number of milliseconds, not "yesterday"/],
+    ["/decisions?until=1e999", /until must be/],
+    ["/story", /name a node, a pod or a group/],
+  ]) {
+    const { status, body } = await ask(url, path);
+    assert.equal(status, 400);
+    assert.match(body, complaint);
+  }
+  assert.match((await ask(url, "/story?node=__proto__")).body, /There is no such node/);
+});
+
+test("the headline names a fault that has lasted, and no pod that only awaits its delay", () => {
+  let nowMs = NOON_MS;
+  const board = new Board({ now: () => nowMs }, "test");
+  board.passed(pass(nowMs, { pods: [{ pods: [pod("web")], reason: { kind: "too-new", untilMs: nowMs + 1 } }] }));
+  board.happened({ kind: "trouble", id: "disk", reason: "HistoryNotWritten", message: "The disk is full." });
+  assert.deepEqual(board.state().troubles, []);
+  nowMs += 60 * SECOND_MS;
+  const { troubles, faults } = board.state();
+  assert.deepEqual([troubles.map(({ text }) => text), faults], [["History not written"], ["The disk is full."]]);
+});
+
+test("an unready node is so since its condition says, and not since Bellows started", () => {
+  const conditions = [{ type: "Ready", status: "Unknown", lastTransitionTime: "2026-01-04T03:07:00Z" }];
+  const first = pass(NOON_MS, { nodes: { n1: BUSY } });
+  first.snapshot.cluster.put("nodes", projectNode({ metadata: { name: "n1" }, status: { conditions } }));
+  first.plan.nodes.get("n1").state = "unready";
+  const board = new Board({ now: () => NOON_MS }, "test");
+  board.passed(first);
+  const [{ cause }] = board.state().cluster.nodeCauses;
+  assert.equal(cause, "it has been unready since 4 Jan 03:07 (its kubelet does not answer)");
+});
+
+test("each point of a month's chart is a true reading, and the time between two processes is a gap", () => {
+  const history = new History();
+  const readingAt = (atMs) => ({ atMs, nodes: (atMs / 60_000) % 97, pending: (atMs / 60_000) % 13, perHour: 1 });
+  const minutes = (from, to) => Array.from({ length: to - from }, (_, i) => readingAt((from + i) * 60_000));
+  for (const sample of minutes(40_000, 43_000)) history.add(sample);
+  history.prepend([...minutes(0, 30_000), ...minutes(40_000, 40_005)]);
+  const samples = history.between(-Infinity, Infinity);
+  assert.ok(samples.length <= 720);
+  for (const { afterGap: _, ...sample } of samples) assert.deepEqual(sample, readingAt(sample.atMs));
+  const resumed = samples.findIndex(({ afterGap }) => afterGap);
+  assert.deepEqual([samples[resumed - 1].atMs, samples[resumed].atMs], [29_999 * 60_000, 40_000 * 60_000]);
+  assert.equal(samples.filter(({ afterGap }) => afterGap).length, 1);
 });
 
 test("the history keeps a day in bounded room, and loses no peak", () => {

@@ -2,16 +2,18 @@
 
 import type { NodeVerdict, Plan } from "../../model/plan.ts";
 import { podPath } from "../../model/pod.ts";
+import type { PodReason } from "../../model/reasons.ts";
+import type { Pass } from "../../ports/observer.ts";
 import { isUnneeded, stuckPodsIn } from "../findings.ts";
-import { explainNode } from "../wording/node.ts";
-import type { Explanation } from "../wording/phrases.ts";
 import { explainPod } from "../wording/pod.ts";
+import { podTopic } from "../wording/topics.ts";
+import type { Prospect, UnreadyNodes } from "./unready.ts";
 
 /** The most pressing first. The page gives each a colour. */
 const TONES = ["stuck", "unready", "held", "leaving", "coming", "resting", "busy"] as const;
 export type Tone = (typeof TONES)[number];
 
-export interface Cause extends Explanation {
+export interface Cause extends Prospect {
   readonly tone: Tone;
   readonly names: string[];
   /** What its nodes cost together. */
@@ -21,8 +23,8 @@ export interface Cause extends Explanation {
 class Causes {
   readonly #byText = new Map<string, Cause>();
 
-  of(tone: Tone, explanation: Explanation): Cause {
-    const text = `${tone} ${explanation.cause}`;
+  of(tone: Tone, explanation: Prospect): Cause {
+    const text = `${tone} ${explanation.cause} ${explanation.next}`;
     const cause = this.#byText.get(text) ?? { ...explanation, tone, names: [], perHour: 0 };
     this.#byText.set(text, cause);
     return cause;
@@ -36,12 +38,18 @@ class Causes {
   }
 }
 
+/** A stuck pod lacks a node that cannot be had. A held one waits for something else that someone must change. */
+export function podTones(plan: Plan, nowMs: number): (reason: PodReason) => Tone {
+  const stuck = new Set(stuckPodsIn(plan).map(({ reason }) => reason));
+  const isHeld = (reason: PodReason): boolean => podTopic(reason).stuck && explainPod(reason, nowMs).cure !== undefined;
+  return (reason) => (stuck.has(reason) ? "stuck" : isHeld(reason) ? "held" : "coming");
+}
+
 export function podCauses(plan: Plan, nowMs: number): Cause[] {
   const causes = new Causes();
-  const stuck = new Set(stuckPodsIn(plan).map(({ reason }) => reason));
+  const toneOf = podTones(plan, nowMs);
   for (const { pods, reason } of plan.pods) {
-    const explanation = explainPod(reason, nowMs);
-    const { names } = causes.of(stuck.has(reason) ? "stuck" : explanation.cure ? "held" : "coming", explanation);
+    const { names } = causes.of(toneOf(reason), explainPod(reason, nowMs));
     for (const pod of pods) names.push(podPath(pod));
   }
   return causes.ranked();
@@ -50,7 +58,7 @@ export function podCauses(plan: Plan, nowMs: number): Cause[] {
 /** They stay because someone asked for just that, or are not Bellows's to remove. */
 const RESTING = new Set(["at-min", "cluster-min", "reserved", "consolidation", "unmanaged", "deferred"]);
 
-function toneOf({ state, reason }: NodeVerdict): Tone {
+export function nodeTone({ state, reason }: NodeVerdict): Tone {
   if (state === "deleting") return "leaving";
   if (state === "unready") return "unready";
   if (state === "starting") return "coming";
@@ -59,10 +67,10 @@ function toneOf({ state, reason }: NodeVerdict): Tone {
   return RESTING.has(reason.kind) || (reason.kind === "disabled" && reason.by === "flag") ? "resting" : "held";
 }
 
-export function nodeCauses(plan: Plan, nowMs: number): Cause[] {
+export function nodeCauses(pass: Pass, unready: UnreadyNodes): Cause[] {
   const causes = new Causes();
-  for (const [name, verdict] of plan.nodes) {
-    const cause = causes.of(toneOf(verdict), explainNode(verdict.reason, nowMs));
+  for (const [name, verdict] of pass.plan.nodes) {
+    const cause = causes.of(nodeTone(verdict), unready.explain(name, verdict, pass));
     cause.names.push(name);
     cause.perHour += verdict.pricePerHour;
   }

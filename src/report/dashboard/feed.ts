@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 
@@ -32,5 +33,25 @@ export class Feed {
     this.#latest = { revision, tag: `"${randomUUID()}"`, json, gzipped };
     this.#restUntilMs = startedMs + REST_PER_WORK * (performance.now() - startedMs);
     return this.#latest;
+  }
+}
+
+/** Someone waits for each lookup, so these get more: about a quarter of the process's time. */
+const REST_PER_LOOKUP = 3;
+const LONGEST_REST_MS = 2000;
+
+/** Spaces out the answers that cannot be shared. */
+export class Pacer {
+  #restUntilMs = 0;
+
+  async run<Result>(work: () => Result): Promise<Awaited<Result>> {
+    while (performance.now() < this.#restUntilMs) await sleep(this.#restUntilMs - performance.now());
+    const before = performance.eventLoopUtilization();
+    try {
+      return await work();
+    } finally {
+      const { active } = performance.eventLoopUtilization(before);
+      this.#restUntilMs = performance.now() + Math.min(LONGEST_REST_MS, REST_PER_LOOKUP * active);
+    }
   }
 }

@@ -4,12 +4,14 @@ import type { AddressInfo } from "node:net";
 import { extname } from "node:path";
 import { SECOND_MS } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
-import { type Address, listen } from "../http.ts";
+import { type Address, listen, type Routes, replyTo } from "../http.ts";
 import type { Board } from "./board.ts";
-import { Feed } from "./feed.ts";
+import { Feed, Pacer } from "./feed.ts";
 import { hostOf, isFromOwnPage, isLoopback, SAFETY_HEADERS } from "./guards.ts";
+import { lookupRoutes } from "./lookups.ts";
 
 const PAGE = new URL("page/", import.meta.url);
+const PLAIN_TEXT = "text/plain; charset=utf-8";
 const CONTENT_TYPES = new Map([
   [".html", "text/html; charset=utf-8"],
   [".css", "text/css; charset=utf-8"],
@@ -29,6 +31,8 @@ export interface DashboardOptions {
   readonly buttons?: readonly Button[];
   /** How often the page asks for news. */
   readonly refreshMs?: number;
+  /** Served beside the page's own. */
+  readonly routes?: Routes | undefined;
 }
 
 interface Answer {
@@ -39,7 +43,7 @@ interface Answer {
 
 const refusal = (status: number, why: string): Answer => ({
   status,
-  headers: { "Content-Type": "text/plain; charset=utf-8" },
+  headers: { "Content-Type": PLAIN_TEXT },
   body: `${why}\n`,
 });
 
@@ -59,10 +63,12 @@ async function fileAnswer(name: string): Promise<Answer> {
 /** Resolves to the page's address once it listens, and closes when the signal aborts. */
 export async function serveDashboard(
   board: Board,
-  { address, buttons = [], refreshMs = SECOND_MS }: DashboardOptions,
+  { address, buttons = [], refreshMs = SECOND_MS, routes = new Map() }: DashboardOptions,
   signal: AbortSignal,
 ): Promise<string> {
   const files = new Map([["/", "index.html"], ...(await readdir(PAGE)).map((name) => [`/${name}`, name] as const)]);
+  const lookups = new Map([...lookupRoutes(board), ...routes]);
+  const pacer = new Pacer();
   let presses = 0;
   const feed = new Feed(
     () => board.revision + presses,
@@ -82,6 +88,10 @@ export async function serveDashboard(
     }
     if (request.method !== "GET" && request.method !== "HEAD") return refusal(405, "Only GET is served.");
     if (path === "/state") return stateAnswer(request, feed);
+    if (lookups.has(path)) {
+      const { status = 200, contentType = PLAIN_TEXT, body } = await pacer.run(() => replyTo(request, lookups));
+      return { status, headers: { "Content-Type": contentType }, body };
+    }
     const file = files.get(path);
     return file === undefined ? refusal(404, "Not found.") : fileAnswer(file);
   }

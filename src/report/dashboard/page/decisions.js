@@ -1,61 +1,81 @@
-// The decisions, newest first. A run of like ones, such as forty removals, is folded under its first.
-import { html, keyedList, moreButton, setText } from "./dom.js";
+// The decisions, newest first. A run of like ones, such as forty removals of empty nodes, is folded under its first.
+import { fixedRow, html, keyedList, limitedList, setText } from "./dom.js";
+import { eventRow, headingRow, underDates } from "./events.js";
+import { linked, nameList, wordsIn } from "./names.js";
+import { byExactness, isExact } from "./query.js";
 import { number, timeOfDay } from "./text.js";
 
 const RUN_WITHIN_MS = 60_000;
-const FOLDED = new Set(["drain", "removed", "mark-candidate", "release"]);
-const TONES = new Map([
-  ["grow", "coming"],
-  ["create-group", "coming"],
-  ["drain", "leaving"],
-  ["removed", "leaving"],
-  ["mark-candidate", "leaving"],
-  ["warn", "held"],
-  ["error", "stuck"],
-  ["story", "story"],
-]);
+const FOLDED = new Set(["drain", "removed", "mark-candidate", "release", "move"]);
+
+/** Equal for decisions that differ only in their nodes, their pods and their figures. */
+function reasonOf({ kind, text, nodes = [] }) {
+  const podless = text.replace(/\d+ pods \([^)]*\)|pod [\w.-]+\/\S*\w/g, "pods");
+  const words = wordsIn(podless).filter((word) => !nodes.includes(word) && !/\d/.test(word));
+  return `${kind} ${words.join(" ")}`;
+}
 
 function runsOf(decisions) {
   const runs = [];
-  const latestOfKind = new Map();
+  const latest = new Map();
   for (const decision of decisions) {
-    const run = latestOfKind.get(decision.kind);
-    if (run && decision.atMs - run[0].atMs < RUN_WITHIN_MS) run.push(decision);
-    else runs.push([decision]);
-    if (FOLDED.has(decision.kind) && runs.at(-1)[0] === decision) latestOfKind.set(decision.kind, runs.at(-1));
+    const reason = FOLDED.has(decision.kind) ? reasonOf(decision) : undefined;
+    const run = latest.get(reason);
+    if (run && decision.atMs - run.atMs < RUN_WITHIN_MS) {
+      run.others.push(decision);
+      continue;
+    }
+    runs.push({ ...decision, key: keyOf(decision), others: [] });
+    if (reason) latest.set(reason, runs.at(-1));
   }
   return runs.reverse();
 }
 
-function runRow([first]) {
-  const [summary, others] = [html("summary"), html("p", { class: "others" })];
-  const fold = html("details", {}, summary, others);
-  const element = html(
-    "li",
-    { class: TONES.get(first.kind) ?? "resting" },
-    html("time", { class: "quiet" }, timeOfDay(first.atMs)),
-    html("div", {}, html("p", {}, first.text), fold),
+const keyOf = ({ id, atMs, text }) => `${id} ${atMs} ${text}`;
+
+function runRow(first) {
+  const [summary, others, also] = [html("summary"), html("div", { class: "others" }), nameList("pod", [3, 100])];
+  const [fold, among] = [
+    html("details", {}, summary, others),
+    html("p", { class: "quiet" }, "Among them: ", also.element),
+  ];
+  const drawOthers = keyedList(others, keyOf, (each) =>
+    fixedRow(html("p", {}, `${timeOfDay(each.atMs)} `, ...linked(each))),
   );
-  function update([, ...rest]) {
+  let rest = [];
+  // A run may be of hundreds, which are drawn only when it is unfolded.
+  const drawFold = () => drawOthers(fold.open ? rest : []);
+  fold.addEventListener("toggle", drawFold);
+  function update({ others: latest, foundPods = [] }) {
+    rest = latest;
     fold.hidden = rest.length === 0;
+    among.hidden = foundPods.length === 0;
     setText(summary, `and ${number(rest.length)} more like it`);
-    setText(others, rest.map(({ text }) => text).join("\n"));
+    also.draw(foundPods);
+    drawFold();
   }
-  return { element, update };
+  return { element: eventRow(first, html("p", {}, ...linked(first)), among, fold), update };
 }
 
-export function decisionsIn(parent, redraw) {
-  const [list, empty, more] = [
-    html("ol", { class: "decisions" }),
-    html("p", { class: "empty" }),
-    moreButton(50, 100, redraw),
-  ];
-  parent.append(list, more.element, empty);
-  const drawRows = keyedList(list, ([{ id, atMs }]) => `${id} ${atMs}`, runRow);
+function rowsOf(decisions, query) {
+  if (!query) return underDates(runsOf(decisions));
+  const namesIt = ({ text, foundPods = [] }) => [...wordsIn(text), ...foundPods].some((name) => isExact(query, name));
+  const [exact, others] = byExactness(decisions, namesIt).map(runsOf);
+  return [...underDates(exact), ...underDates(others, exact.length > 0 ? "Partial matches" : "")];
+}
 
-  return (decisions, matches) => {
-    const runs = runsOf(matches ? decisions.filter(({ text }) => matches(text)) : decisions);
-    drawRows(runs.slice(0, more.show(runs.length)));
-    setText(empty, runs.length > 0 ? "" : matches ? "No decision matches." : "Nothing has needed doing yet.");
+export function decisionsIn(parent) {
+  const [list, empty] = [html("ol", { class: "events" }), html("p", { class: "empty" })];
+  const { more, draw } = limitedList(
+    list,
+    ({ key }) => key,
+    (row) => (row.heading ? headingRow(row) : runRow(row)),
+    [50, 100],
+  );
+  parent.append(list, more, empty);
+
+  return (decisions, query, none) => {
+    draw(rowsOf(decisions, query));
+    setText(empty, decisions.length > 0 ? "" : none);
   };
 }

@@ -1,6 +1,9 @@
-// Nodes as tiles by group. A group is one stop for the Tab key, and the arrow keys move within it.
+// Nodes as tiles by group. A group's tiles are one stop for the Tab key, and the arrow keys move among them.
+import { go, link } from "./address.js";
+import { isFound } from "./causes.js";
 import { html, keyedList, setText } from "./dom.js";
-import { counted, number, TONE_NAMES, useText } from "./text.js";
+import { matches } from "./query.js";
+import { counted, NODE_TONES, number, TONE_NAMES, useText } from "./text.js";
 
 /** The most nodes for which each size of tile is used. */
 const SIZES = [
@@ -9,7 +12,7 @@ const SIZES = [
   [1200, "small"],
   [Infinity, "tiny"],
 ];
-const HINT = "A tile is a node, filled by its most requested resource. Point at one, or use the arrow keys.";
+const HINT = "A tile is a node, filled by its most requested resource. Select one for its story.";
 
 let tilesMade = 0;
 const shownIn = new WeakMap();
@@ -17,12 +20,12 @@ const shownIn = new WeakMap();
 function tile() {
   const element = html("div", { role: "option", id: `tile-${tilesMade++}` });
   let look;
-  function update(node, { causeOf, matches }) {
+  function update(node, { causeOf, isLit, group }) {
     const cause = causeOf.get(node.name);
     const tone = cause?.tone ?? "coming";
     const fill = cause ? Math.min(100, Math.max(node.cpu, node.memory, node.gpu ?? 0)) : 0;
-    const dimmed = matches && !(cause && matches(node.name, cause.cause, TONE_NAMES.get(tone)));
-    shownIn.set(element, { node, cause });
+    const dimmed = !isLit(node);
+    shownIn.set(element, { node, cause, group });
     // Most of thousands of tiles are as they were, and writing to one costs far more than this check.
     const next = `${tone} ${fill} ${dimmed}`;
     if (look === next) return;
@@ -43,54 +46,75 @@ function stepOf(key, box) {
   return Object.hasOwn(steps, key) ? steps[key] : undefined;
 }
 
-function tileBox(select) {
+/** A node that is on its way has no name yet, so its group stands in for it. */
+function select(element, options) {
+  const { node, group } = shownIn.get(element);
+  go(node.name === undefined ? { group } : { node: node.name }, options);
+  element.scrollIntoView({ block: "nearest" });
+}
+
+function tileBox({ point, read }) {
   const box = html("div", { class: "tiles", role: "listbox", tabindex: "0" });
-  const current = () => box.querySelector('[aria-selected="true"]');
-  box.addEventListener("pointerover", ({ target }) => target !== box && select(target));
-  box.addEventListener("focus", () => select(current() ?? box.firstChild));
+  box.addEventListener("pointerover", ({ target }) => target !== box && point(target));
+  box.addEventListener("pointerleave", () => point(undefined));
+  box.addEventListener("click", ({ target }) => target !== box && select(target));
   box.addEventListener("keydown", (event) => {
-    const step = stepOf(event.key, box);
-    if (step === undefined) return;
+    const isEnter = event.key === "Enter" || event.key === " ";
+    const step = isEnter ? 0 : stepOf(event.key, box);
+    if (step === undefined || event.altKey) return;
     event.preventDefault();
-    const tiles = [...box.children];
-    const next = tiles[Math.max(0, Math.min(tiles.length - 1, tiles.indexOf(current()) + step))];
-    select(next);
-    next?.scrollIntoView({ block: "nearest" });
+    const tiles = [...box.children].filter((each, i) => i === 0 || shownIn.get(each).cause);
+    const current = tiles.findIndex(({ ariaSelected }) => ariaSelected === "true");
+    const wanted = current < 0 && Number.isFinite(step) ? 0 : current + step;
+    select(tiles[Math.max(0, Math.min(tiles.length - 1, wanted))], { replace: current >= 0 });
+    if (isEnter) read(box);
   });
   return box;
 }
 
-function groupRow(select) {
-  const [name, size, machine] = [html("h3"), html("span", { class: "size" }), html("span", { class: "quiet" })];
-  const [trouble, box] = [html("p", { class: "trouble" }), tileBox(select)];
-  const roll = html("span", { class: "size" });
+function sizeText({ size, tiles }) {
+  if (!size) return counted(tiles.length, "node");
+  const bounds = `${number(size.target)} of ${number(size.min)}–${number(size.max)}`;
+  return size.target >= size.max ? `${bounds}, at its maximum` : bounds;
+}
+
+function groupRow({ id }, handlers) {
+  const name = html("h3", {}, id === undefined ? "In no group" : link({ group: id }, id));
+  const [size, machine, roll] = ["size", "quiet", "roll"].map((each) => html("span", { class: each }));
+  const [trouble, box] = [html("p", { class: "trouble" }), tileBox(handlers)];
   const element = html("div", { class: "group" }, html("header", {}, name, size, machine, roll), trouble, box);
   const drawTiles = keyedList(box, (node) => node.name ?? node.place, tile);
-  function update(group, context) {
-    const { id = "In no group", size: bounds, tiles, awaited } = group;
-    const atMax = bounds && bounds.target >= bounds.max;
-    setText(name, id);
-    setText(
-      size,
-      bounds
-        ? `${number(bounds.target)} of ${number(bounds.min)}–${number(bounds.max)}${atMax ? ", at its maximum" : ""}`
-        : counted(tiles.length, "node"),
-    );
-    size.classList.toggle("full", Boolean(atMax));
+  box.ariaLabel = `Nodes of ${name.textContent}`;
+  function update(group, causeOf, anyMatches) {
+    const { tiles, awaited, isLit } = group;
+    setText(size, sizeText(group));
+    size.classList.toggle("full", group.size?.target >= group.size?.max);
     setText(machine, group.machine);
     setText(roll, group.roll);
     setText(trouble, group.trouble);
-    box.ariaLabel = `Nodes of ${id}`;
+    element.hidden = anyMatches && !group.isMatch;
     box.hidden = tiles.length + awaited === 0;
-    drawTiles([...tiles, ...Array.from({ length: awaited }, (_, place) => ({ place }))], context);
+    if (element.hidden) return;
+    const places = Array.from({ length: awaited }, (_, place) => ({ place }));
+    drawTiles([...tiles, ...places], { causeOf, isLit, group: id });
   }
   return { element, update };
 }
 
-function detailIn(parent) {
+/** A group matches the search by itself, or by one of its nodes. */
+function searched(group, query, causeOf) {
+  const { id = "", trouble, machine = "", roll = "", tiles } = group;
+  const isWhole = !query || matches(query, "group", id, trouble ? `trouble ${trouble}` : "", machine, roll);
+  const isLit = ({ name }) => isWhole || (name !== undefined && isFound(query, "node", name, causeOf.get(name), id));
+  return { ...group, isLit, isMatch: isWhole || tiles.some(isLit) };
+}
+
+/** Tells of the tile under the pointer. */
+function pointerNoteIn(parent) {
   const [name, use, why] = [html("strong"), html("span", { class: "quiet" }), html("p")];
   parent.append(name, use, why);
-  return ({ node, cause } = {}) => {
+  return (element) => {
+    const { node, cause } = shownIn.get(element) ?? {};
     setText(name, node?.name);
     setText(use, cause && `${useText(node)} · ${counted(node.pods, "pod")}`);
     setText(why, cause?.cause ?? (node ? "This node was asked for, and has not joined the cluster yet." : HINT));
@@ -98,29 +122,39 @@ function detailIn(parent) {
   };
 }
 
-export function tilesIn({ groups: parent, detail, legend }) {
-  const drawDetail = detailIn(detail);
-  let selected;
-  function select(element) {
-    selected?.removeAttribute("aria-selected");
-    selected?.parentElement?.removeAttribute("aria-activedescendant");
-    selected = element?.isConnected ? element : undefined;
-    selected?.setAttribute("aria-selected", "true");
-    selected?.parentElement.setAttribute("aria-activedescendant", selected.id);
-    drawDetail(selected && shownIn.get(selected));
-  }
-  for (const [tone, name] of TONE_NAMES)
-    if (tone !== "stuck") legend.append(html("li", {}, html("i", { class: `tile ${tone}` }), name));
+/** `read` is called when the user asks to go from a group's tiles to the story. */
+export function tilesIn({ groups: parent, detail, legend }, read) {
+  const point = pointerNoteIn(detail);
+  const [list, empty] = [html("div"), html("p", { class: "empty" })];
+  parent.append(empty, list);
+  point(undefined);
+  for (const [tone, name] of NODE_TONES) legend.append(html("li", {}, html("i", { class: `tile ${tone}` }), name));
   const drawGroups = keyedList(
-    parent,
+    list,
     ({ id }) => id,
-    () => groupRow(select),
+    (group) => groupRow(group, { point, read }),
   );
+  let selected;
 
-  return ({ groups, nodeCauses, latest }, matches) => {
-    const causeOf = new Map(nodeCauses.flatMap((cause) => cause.names.map((name) => [name, cause])));
-    parent.dataset.size = SIZES.find(([most]) => latest.nodes <= most)[1];
-    drawGroups(groups, { causeOf, matches });
-    select(selected);
+  return {
+    /** Returns how many groups match. */
+    draw({ groups, nodeCauses, latest }, query) {
+      const causeOf = new Map(nodeCauses.flatMap((cause) => cause.names.map((name) => [name, cause])));
+      const rows = groups.map((group) => searched(group, query, causeOf));
+      const shown = rows.filter(({ isMatch }) => isMatch).length;
+      parent.dataset.size = SIZES.find(([most]) => latest.nodes <= most)[1];
+      drawGroups(rows, causeOf, shown > 0);
+      setText(empty, shown > 0 ? "" : query ? "No group or node matches." : "There are no node groups.");
+      return shown;
+    },
+    mark(name) {
+      if (selected?.isConnected && shownIn.get(selected).node.name === name) return;
+      selected?.removeAttribute("aria-selected");
+      selected?.parentElement?.removeAttribute("aria-activedescendant");
+      const tiles = name === undefined ? [] : [...list.querySelectorAll(".tile")];
+      selected = tiles.find((each) => shownIn.get(each).node.name === name);
+      selected?.setAttribute("aria-selected", "true");
+      selected?.parentElement.setAttribute("aria-activedescendant", selected.id);
+    },
   };
 }
