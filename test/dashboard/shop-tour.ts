@@ -19,7 +19,12 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
   const day = new Day(shop, (story) => board.note("story", story));
   const { url, stop } = await served(t, { board });
   const search = (text) => page.fill("#search", text);
-  await sim.run(3 * HOUR_MS);
+  // The page's clock moves only with news, and the page may have asked for the last of it before the run ended.
+  async function play(ms) {
+    await sim.run(ms);
+    board.passed(board.pass);
+  }
+  await play(3 * HOUR_MS);
   await page.goto(url);
 
   await t.test("each press of Left in a chart goes back, and End returns to now", async () => {
@@ -33,14 +38,14 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
     await sees(".nodes .reading", "peak");
   });
 
-  await sim.run(2.5 * HOUR_MS);
+  await play(2.5 * HOUR_MS);
 
   await t.test("a tile tells its pods, price, age, purchase and cure, until another is clicked", async () => {
     await sees("#clock", "11:30:00");
     await page.getByRole("option", { name: "highmem-2" }).click();
     await sees("#story .pods", "ml/notebook-0");
     await page.hover("#groups .busy");
-    await sim.run(MINUTE_MS);
+    await play(MINUTE_MS);
     await sees("#clock", "11:31:00");
     await page.reload();
     await sees("#story dl", /\$0\.504 an hour.*3h\d+m, since 5 Jan 08:0/);
@@ -112,11 +117,11 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
 
   await t.test("an unready node tells since when, and what comes next", async () => {
     day.breakNode();
-    await sim.run(MINUTE_MS);
+    await play(MINUTE_MS);
     await page.goto(url);
     await page.click("#groups .unready");
     await sees("#story .why", /unready since 5 Jan 11:3\d.*Kubernetes evicts its pods/);
-    await sim.run(10 * MINUTE_MS);
+    await play(10 * MINUTE_MS);
     await sees("#story .why", /unready since 5 Jan 11:3\d.*it is removed in \d+m/);
   });
 
@@ -127,7 +132,7 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
     assert.equal(await count("#decisions .story:has-text('encoders')"), 1);
   });
 
-  await sim.run(19 * HOUR_MS);
+  await play(19 * HOUR_MS);
 
   await t.test("a second day has dates", async () => {
     await sees("#clock", "Tue 6 Jan 2026");

@@ -46,7 +46,7 @@ export function lookup(onAnswer) {
     if (busy || !wanted.url || (!isNew && wanted.revision === asked.revision)) return;
     clearTimeout(timer);
     const waitMs = isNew ? 0 : asked.atMs + LOOKUP_REFRESH_MS - performance.now();
-    if (waitMs > 0) return void (timer = setTimeout(ask, waitMs));
+    if (waitMs > 0) return void (timer = setTimeout(() => void ask(), waitMs));
     [busy, asked] = [true, { ...wanted, atMs: performance.now() }];
     try {
       const response = await fetch(asked.url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
