@@ -79,6 +79,8 @@ const shrinkFrom = (flags: Flags): ScaleDownSettings => ({
   maxRemovals: givenOr(flags, "max-scale-down-parallelism", flags["max-empty-bulk-delete"]),
   maxDrains: flags["max-drain-parallelism"],
   maxSoftTaints: flags["max-bulk-soft-taint-count"],
+  steersPods: flags["steer-pods"],
+  setsDeletionCost: flags["set-pod-deletion-cost"],
   candidateTtlMs: flags["node-deletion-candidate-ttl"],
   recheckMs: flags["unremovable-node-recheck-timeout"],
 });

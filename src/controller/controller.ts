@@ -7,6 +7,7 @@ import { applyOutcome } from "../planner/outcomes.ts";
 import { plan } from "../planner/plan.ts";
 import { awaitsReading } from "../planner/state/writes.ts";
 import { awaitsCel, loadCel } from "../scheduling/devices/selectors.ts";
+import { Arrivals } from "./arrivals.ts";
 import { CloudReader, isPressing, unlessOverdue } from "./cloud-reader.ts";
 import { writeToCloud } from "./cloud-writer.ts";
 import { Debouncer } from "./debouncer.ts";
@@ -19,6 +20,7 @@ import { NodeWorker } from "./node-worker.ts";
 import { Nominator } from "./nominator.ts";
 import type { ControllerOptions } from "./options.ts";
 import { StateStore } from "./state-store.ts";
+import { Steerer } from "./steerer.ts";
 import type { TaskRunner } from "./task-runner.ts";
 import { childOf } from "./wakeup.ts";
 
@@ -30,6 +32,8 @@ export class Controller {
   readonly #groups: GroupManager;
   readonly #stored: StateStore;
   readonly #nominator: Nominator;
+  readonly #steerer: Steerer;
+  readonly #arrivals = new Arrivals();
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
   readonly #work = new Set<Promise<void>>();
@@ -46,6 +50,7 @@ export class Controller {
     this.#groups = new GroupManager(options);
     this.#stored = new StateStore(options);
     this.#nominator = new Nominator(options);
+    this.#steerer = new Steerer(options);
     this.#dryRun = options.dryRun ? new DryRun() : undefined;
     this.#inbox = new Inbox(options.clock, (input, atMs) => this.#receive(input, atMs));
     options.cluster.onChange((change) => this.#inbox.send({ kind: "cluster-changed", change }));
@@ -75,6 +80,7 @@ export class Controller {
     switch (input.kind) {
       case "cluster-changed":
         this.#idle.forget();
+        this.#arrivals.notice(input.change, atMs);
         return this.#debouncer.notice(input.change);
       case "cloud-read": {
         const pressing = isPressing(this.#reading, input.reading) || awaitsReading(this.#stored.current);
@@ -123,6 +129,7 @@ export class Controller {
     void tasks.spawn(() => this.#cloud.run(tasks, isEager));
     void tasks.spawn(() => this.#stored.run(signal));
     void tasks.spawn(() => this.#nominator.run(signal));
+    void tasks.spawn(() => this.#steerer.run(signal));
     if (this.#options.storesState) void tasks.spawn(() => serveForgetRequests(this.#options, tasks, knownGroups));
 
     const nodes = new NodeWorker(this.#options, tasks);
@@ -154,6 +161,7 @@ export class Controller {
       cluster: cluster.state,
       cloud: provider.traits,
       ...unlessOverdue(this.#reading, scanIntervalMs, clock.now()),
+      gathersUntilMs: this.#arrivals.advance(clock.now()),
       machineTypes: this.#machineTypes,
       expanderAnswers: this.#expanderAnswers,
     };
@@ -212,6 +220,7 @@ export class Controller {
     };
     decided.actions.forEach(start);
     this.#nominator.want(decided.nominations);
+    this.#steerer.want(decided.steering);
   }
 
   async #write(
@@ -224,6 +233,7 @@ export class Controller {
     await saved;
     const outcome = await writeToCloud(provider, write, tasks.signal);
     const nowMs = clock.now();
+    if (write.kind === "grow" && outcome.kind === "accepted") this.#arrivals.noteScaleUp(nowMs);
     tasks.send({ kind: "group-written", write, outcome });
     this.#cloud.readSoon();
     observer.happened({ kind: "wrote-group", write, outcome, reactionMs: stuckSinceMs && nowMs - stuckSinceMs });

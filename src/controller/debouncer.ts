@@ -2,9 +2,10 @@ import { SECOND_MS } from "../model/duration.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Change } from "../ports/cluster.ts";
+import { isStuck } from "./arrivals.ts";
 import { Wakeup } from "./wakeup.ts";
 
-/** Pods that come closer together than this are one burst, and are bought for together. */
+/** While pods come closer together than this, a pass would be out of date at once. */
 const QUIET_MS = 60;
 const LONGEST_GATHER_MS = 600;
 const PROMPT_GAP_MS = 20;
@@ -14,7 +15,6 @@ const ROUTINE_REST = 10;
 
 const isUnbound = (pod: Pod | undefined): pod is Pod =>
   pod !== undefined && pod.nodeName === undefined && !pod.traits.daemon;
-const isStuck = (pod: Pod | undefined): boolean => isUnbound(pod) && pod.scheduling === "unschedulable";
 
 /** Decides when the next pass runs: at once for a waiting pod, at leisure for the cluster's everyday churn. */
 export class Debouncer {

@@ -29,6 +29,7 @@ export class DryRun {
       ...plan,
       actions: plan.actions.filter(({ kind }) => kind === "ask-expander"),
       nominations: [],
+      steering: undefined,
       stored: {
         ...EMPTY_STORED_STATE,
         groups: new Map([...groups].map(([id, group]) => [id, observed(id, group)])),
@@ -37,6 +38,7 @@ export class DryRun {
         startups,
         unneededSinceMs,
         refusals,
+        demand: plan.stored.demand,
         consolidatableSinceMs: plan.stored.consolidatableSinceMs,
         consolidation: plan.stored.consolidation,
       },

@@ -89,6 +89,8 @@ export class GuardedCluster implements ClusterPort {
   readonly onChange: ClusterPort["onChange"] = (...args) => this.#inner.onChange(...args);
   readonly setSurged: ClusterPort["setSurged"] = (...args) => this.#inner.setSurged(...args);
   readonly nominate: ClusterPort["nominate"] = (...args) => this.#inner.nominate(...args);
+  readonly mayPatchPods: ClusterPort["mayPatchPods"] = (...args) => this.#inner.mayPatchPods(...args);
+  readonly setDeletionCost: ClusterPort["setDeletionCost"] = (...args) => this.#inner.setDeletionCost(...args);
   readonly setConditions: ClusterPort["setConditions"] = (...args) => this.#inner.setConditions(...args);
   readonly readStatus: ClusterPort["readStatus"] = (...args) => this.#inner.readStatus(...args);
   readonly writeStatus: ClusterPort["writeStatus"] = (...args) => this.#inner.writeStatus(...args);

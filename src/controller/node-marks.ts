@@ -15,7 +15,7 @@ import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../model/taints.ts";
 
 export type NodeAction = Extract<Action, { kind: "drain" | "fence" | "release" | "mark-candidate" }>;
 
-const unixSeconds = (ms: number): string => String(Math.floor(ms / SECOND_MS));
+export const unixSeconds = (ms: number): string => String(Math.floor(ms / SECOND_MS));
 
 export function markForDeletion(node: Node, cordon: boolean, nowMs: number): NodeEdit | undefined {
   if (hasTaint(node.taints, DELETION_TAINT)) return undefined;

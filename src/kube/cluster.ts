@@ -11,6 +11,7 @@ import type { Log } from "../ports/log.ts";
 import { bodyOf, type KubeClient } from "./client.ts";
 import { list } from "./collection.ts";
 import { updateStatus } from "./conditions.ts";
+import { mayPatchPods, setDeletionCost } from "./deletion-cost.ts";
 import { EventQueue } from "./events.ts";
 import { unlessAborted } from "./exchange.ts";
 import { collectionOf, follow } from "./follow.ts";
@@ -175,6 +176,14 @@ export class KubeCluster implements WatchedCluster {
 
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome> {
     return nominate(this.#options.client, pod, nodeName, signal).catch(failure);
+  }
+
+  mayPatchPods(signal: AbortSignal): Promise<boolean> {
+    return mayPatchPods(this.#options.client, signal).catch(() => false);
+  }
+
+  setDeletionCost(pod: Pod, cost: number | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+    return setDeletionCost(this.#options.client, pod, cost, signal).catch(failure);
   }
 
   setConditions(

@@ -20,7 +20,7 @@ const MOST_CONFLICTS = 8;
 export const objectPath = (resource: string, name: string, namespace?: string): string =>
   `${collectionPath("v1", resource, namespace)}/${encodeURIComponent(name)}`;
 
-function outcomeOf(response: KubeResponse<unknown>): WriteOutcome {
+export function outcomeOf(response: KubeResponse<unknown>): WriteOutcome {
   if (response.ok) return DONE;
   return response.status === 404 ? GONE : { kind: "failed", message: response.message };
 }

@@ -69,6 +69,8 @@ export const EXTRA_RULES = {
   podGroups: [rule("scheduling.k8s.io", ["podgroups", "workloads"], ["list", "watch"])],
   /** Taking a lone pod from its ReplicaSet by a change of its labels, for --surge-lone-replicas. */
   surgeLoneReplicas: [rule(CORE, ["pods"], ["update"])],
+  /** Having scale-in take the pods on surplus nodes first, by their deletion cost. */
+  podDeletionCost: [rule(CORE, ["pods"], ["patch"])],
   /** Learning the size of an empty group's machines from its infrastructure template. */
   machineTemplates: [rule("infrastructure.cluster.x-k8s.io", ["*"], READ)],
 } as const satisfies Record<string, readonly PolicyRule[]>;

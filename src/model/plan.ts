@@ -6,6 +6,7 @@ import type { Roll } from "./lifecycle.ts";
 import type { Pod } from "./pod.ts";
 import type { LearnedFact } from "./prediction.ts";
 import type { NodeReason, PodReason, RemovalCause } from "./reasons.ts";
+import type { Steering } from "./steering.ts";
 import type { StoredState } from "./stored-state.ts";
 
 /** All that the planner knows of the world. Planning is synchronous, so the cluster stands still meanwhile. */
@@ -15,6 +16,8 @@ export interface Snapshot {
   readonly groups: readonly Group[];
   /** When the reading of the groups began. Absent means now. */
   readonly readAtMs?: number | undefined;
+  /** Pods are still arriving, so none is bought for until then. */
+  readonly gathersUntilMs?: number | undefined;
   /** What the provider could create groups of. */
   readonly machineTypes?: readonly MachineType[] | undefined;
   /** The groups that the gRPC expander kept, by the question that it was asked. */
@@ -179,6 +182,8 @@ export interface Plan<PodRef = Pod> {
   readonly actions: readonly Action<PodRef>[];
   /** All that should hold, those that are in place included. */
   readonly nominations: readonly Nomination<PodRef>[];
+  /** Absent when the pass did not get that far. */
+  readonly steering?: Steering | undefined;
   readonly pods: readonly PodVerdict<PodRef>[];
   readonly nodes: ReadonlyMap<string, NodeVerdict>;
   readonly groups: readonly GroupStatus[];

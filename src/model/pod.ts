@@ -146,6 +146,8 @@ export interface Pod {
   readonly triedRevision?: number | undefined;
   /** The reason of its DisruptionTarget condition, which says what is ending it. Only the history reads it. */
   readonly disruption?: string | undefined;
+  /** Of a ReplicaSet's pods, scale-in takes those with the lowest first. */
+  readonly deletionCost?: number | undefined;
 }
 
 /** What sets one pod that Bellows predicts apart from another. */

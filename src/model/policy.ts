@@ -47,6 +47,15 @@ export interface PriceRule {
   readonly discount?: number | undefined;
 }
 
+/** Capacity that is paid for whether it is used or not. It has either `nodes` or `perHour`. */
+export interface PrepaidRule {
+  /** An unanchored RE2 pattern on the ids of the groups that share it. The first rule that matches decides. */
+  readonly group: string;
+  readonly nodes?: number | undefined;
+  /** At the groups' usual prices. */
+  readonly perHour?: number | undefined;
+}
+
 export interface DeviceRule {
   /** An unanchored RE2 pattern on the group's id. Every rule that matches adds its devices. */
   readonly group: string;
@@ -73,6 +82,7 @@ export interface ScheduledMinimum {
 export interface Policy {
   readonly headroom: readonly Headroom[];
   readonly prices: readonly PriceRule[];
+  readonly prepaid?: readonly PrepaidRule[] | undefined;
   readonly devices: readonly DeviceRule[];
   readonly spendingCaps: readonly SpendingCap[];
   readonly minimums: readonly ScheduledMinimum[];
@@ -87,6 +97,7 @@ export interface Policy {
 export const EMPTY_POLICY: Policy = {
   headroom: [],
   prices: [],
+  prepaid: [],
   devices: [],
   spendingCaps: [],
   minimums: [],

@@ -111,6 +111,10 @@ export type ConsolidationHold =
   | { readonly why: "own-threshold"; readonly threshold: number }
   | { readonly why: "zone-balance"; readonly zone: string }
   | { readonly why: "spread"; readonly pod: string }
+  | { readonly why: "prepaid" }
+  /** Pods come and go, and it is not among the nodes that are being emptied. */
+  | { readonly why: "not-surplus" }
+  | { readonly why: "surplus"; readonly untilMs: number }
   /** Other nodes come first. */
   | { readonly why: "in-line" }
   | { readonly why: "awaits-replacement"; readonly groups: readonly string[] }

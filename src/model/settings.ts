@@ -86,6 +86,10 @@ export interface ScaleDownSettings {
   readonly maxRemovals: number;
   readonly maxDrains: number;
   readonly maxSoftTaints: number;
+  /** While pods come and go, new ones are kept off the least used nodes. */
+  readonly steersPods: boolean;
+  /** Scale-in is made to take the pods on those nodes first. */
+  readonly setsDeletionCost: boolean;
   /** Soft taints younger than this restore their timers after a restart. */
   readonly candidateTtlMs: number;
   /** How long a node whose drain failed is left alone. */

@@ -159,6 +159,12 @@ export interface Refusal {
   readonly atMs: number;
 }
 
+/** What the pods on some nodes requested when last sampled, and the sizes of its recent changes, at the estimated prices. */
+export interface DemandRecord {
+  readonly perHour: number;
+  readonly changes: readonly { readonly atMs: number; readonly perHour: number }[];
+}
+
 /** What one pass hands to the next. Every field is a map of values that survive JSON. */
 export interface StoredState {
   readonly groups: ReadonlyMap<string, StoredGroupState>;
@@ -173,6 +179,8 @@ export interface StoredState {
   readonly gangPurchases: ReadonlyMap<string, GangPurchase>;
   /** By controller: until when proactive scale-up passes it over, and how often in a row it got no room. */
   readonly proactiveBackoffs: ReadonlyMap<string, { readonly untilMs: number; readonly failures: number }>;
+  /** By pool. */
+  readonly demand: ReadonlyMap<string, DemandRecord>;
   /** By machine type. */
   readonly creations: ReadonlyMap<string, Creation>;
   /** By id, oldest first. */
@@ -204,6 +212,7 @@ export const EMPTY_STORED_STATE: StoredState = {
   requests: new Map(),
   gangPurchases: new Map(),
   proactiveBackoffs: new Map(),
+  demand: new Map(),
   creations: new Map(),
   startups: new Map(),
   unneededSinceMs: new Map(),

@@ -8,6 +8,7 @@ import { cooldownOf } from "./disruption/delays.ts";
 import { disrupt } from "./disruption/disrupt.ts";
 import { forgetEndedDrains } from "./disruption/drains.ts";
 import { rollOf } from "./disruption/methods/lifecycle/outdated.ts";
+import { steer } from "./disruption/steering.ts";
 import { reviewSpending } from "./scaleup/limit-status.ts";
 import { scaleUp } from "./scaleup/scale-up.ts";
 import { warnOfUnmodelledFields } from "./scaleup/unmodelled-fields.ts";
@@ -49,6 +50,7 @@ export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings
   const decided: Plan = {
     actions: context.actions,
     nominations: scaledUp.nominations,
+    steering: scaledUp.isPartial ? undefined : steer(context, projected),
     pods: scaledUp.pods,
     batch: scaledUp.batch,
     nodes,

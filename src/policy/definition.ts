@@ -64,10 +64,23 @@ const price = section({
   discount: z.number().min(0).lt(1, "must be a share below 1, such as 0.7").optional().describe("The share taken off."),
 }).refine(({ perHour, discount }) => perHour !== undefined || discount !== undefined, "needs perHour or discount");
 
+const prepaid = section({
+  group: pattern.describe("An unanchored RE2 pattern on the ids of the groups that share it."),
+  nodes: z.int().positive().optional().describe("How many nodes are reserved."),
+  perHour: z
+    .number()
+    .positive()
+    .optional()
+    .describe("How much of their price an hour is covered, at their usual prices."),
+}).refine(({ nodes, perHour }) => (nodes === undefined) !== (perHour === undefined), "needs either nodes or perHour");
+
 export const policyFile = section({
   version: z.literal(1, "must be 1, the only version that this Bellows reads"),
   headroom: list(headroom, 100).describe("Spare capacity, kept ahead of demand."),
   prices: list(price, 2000).describe("Prices of node groups. The first rule that matches decides."),
+  prepaid: list(prepaid, 500).describe(
+    "Reservations and savings plans, which are filled before any other node is bought.",
+  ),
   devices: list(deviceRule, 500).describe("The devices that groups' nodes will publish, for scaling from zero."),
   spendingCaps: list(spendingCap, 100).describe("Limits on what nodes cost an hour. They only stop growth."),
   minimums: list(minimum, 500).describe("Sizes that groups are grown to and kept at, on a schedule."),

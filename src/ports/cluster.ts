@@ -67,6 +67,12 @@ export interface ClusterPort extends ClusterView {
   /** Sets the nominated node of this very pod, unless it has been bound or nominated anew since it was read. */
   nominate(pod: Pod, nodeName: string, signal: AbortSignal): Promise<WriteOutcome>;
 
+  /** False also when the API server does not say. */
+  mayPatchPods(signal: AbortSignal): Promise<boolean>;
+
+  /** Sets the deletion cost of this very pod, or without one removes it. */
+  setDeletionCost(pod: Pod, cost: number | undefined, signal: AbortSignal): Promise<WriteOutcome>;
+
   /** Sets these conditions in the status of this very object, and leaves its others. */
   setConditions(
     kind: ConditionedKind,

@@ -118,6 +118,18 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
     });
   }
 
+  mayPatchPods(): Promise<boolean> {
+    return Promise.resolve(this.#plane.faults.mayPatchPods);
+  }
+
+  setDeletionCost({ key }: Pod, deletionCost: number | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+    const { world } = this.#plane;
+    return this.#write("setDeletionCost", signal, () => {
+      world.patch("pods", key, { deletionCost });
+      return world.state.get("pods", key) ? DONE : GONE;
+    });
+  }
+
   setConditions(
     kind: ConditionedKind,
     { key, uid }: Conditioned,

@@ -46,6 +46,8 @@ export class Faults {
   /** Until then the watch of each kind stays open and delivers nothing, and the view knows of no problem. */
   deafUntilMs: Partial<Record<Kind, number>> = {};
   webhook: Webhook = {};
+  /** The right that deletion costs need, and that Cluster Autoscaler's role lacks. */
+  mayPatchPods = false;
   /** Kinds that a process that starts from now on may not list. */
   forbidden: readonly Kind[] = [];
   /** What a process's clock is ahead of the true time by. Its sleeps are not affected. */

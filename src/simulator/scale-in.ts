@@ -9,12 +9,7 @@ const ageRank = ({ createdMs }: Pod, nowMs: number): number =>
  * deletion cost, then those with most `related` pods on their node, then the youngest. `related` are the live pods of
  * all ReplicaSets of its Deployment. The real controller breaks ties by UID, so pass `pods` shuffled.
  */
-export function inScaleInOrder(
-  pods: readonly Pod[],
-  related: Iterable<Pod>,
-  nowMs: number,
-  costOf: (pod: Pod) => number = () => 0,
-): Pod[] {
+export function inScaleInOrder(pods: readonly Pod[], related: Iterable<Pod>, nowMs: number): Pod[] {
   const counts = new Map<string | undefined, number>();
   for (const { nodeName } of related) counts.set(nodeName, (counts.get(nodeName) ?? 0) + 1);
   const progressOf = ({ nodeName, phase, ready }: Pod): number =>
@@ -22,7 +17,7 @@ export function inScaleInOrder(
   return pods.toSorted(
     (a, b) =>
       progressOf(a) - progressOf(b) ||
-      costOf(a) - costOf(b) ||
+      (a.deletionCost ?? 0) - (b.deletionCost ?? 0) ||
       (counts.get(b.nodeName) ?? 0) - (counts.get(a.nodeName) ?? 0) ||
       ageRank(a, nowMs) - ageRank(b, nowMs),
   );

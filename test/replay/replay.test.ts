@@ -163,13 +163,11 @@ test("a ReplicaSet gives up its pods in the controller's order", () => {
     pod("old", { node: "a" }),
     pod("young", { node: "b", createdMs: nowMs - MINUTE }),
     pod("crowded", { node: "c" }),
-    pod("cheap", { node: "d" }),
+    { ...pod("cheap", { node: "d" }), deletionCost: -1 },
     pod("unready", { node: "e", ready: false }),
     pod("unbound"),
   ];
-  const order = inScaleInOrder(pods, [...pods, pod("sibling", { node: "c" })], nowMs, ({ name }) =>
-    name === "cheap" ? -1 : 0,
-  );
+  const order = inScaleInOrder(pods, [...pods, pod("sibling", { node: "c" })], nowMs);
   assert.deepEqual(order, pods.toReversed());
 });
 

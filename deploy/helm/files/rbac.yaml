@@ -254,6 +254,13 @@ extras:
         - pods
       verbs:
         - update
+  podDeletionCost:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - patch
   machineTemplates:
     - apiGroups:
         - infrastructure.cluster.x-k8s.io

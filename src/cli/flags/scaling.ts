@@ -49,6 +49,8 @@ export const GROWING = {
   "expander": core(expanderChain, "", "Rules that choose among groups, applied in order: random, most-pods, least-waste, least-nodes, price, priority, grpc. With none, the cheapest mix of groups is bought."),
   "expendable-pods-priority-cutoff": core(int, "-10", "A pod whose priority is below this gets no new node and keeps none."),
   "new-pod-scale-up-delay": core(duration, "0s", "How old a pod must be before a node is bought for it."),
+  "steer-pods": own(bool, "true", "While pods come and go, keep new ones off the least used nodes by a soft taint, so that those empty without evictions."),
+  "set-pod-deletion-cost": own(bool, "true", "Have scale-in take the pods on those nodes first. It does nothing without the right to patch pods."),
   "nominate-nodes": own(bool, "false", "Nominate waiting pods for the nodes that were bought for them, and buy a tighter mix."),
   "allowed-scheduler-names": core(names, "", "Buy nodes only for the pods of these schedulers. With none, all count."),
   "bypassed-scheduler-names": core(names, "", "Buy nodes for these schedulers' pods without waiting to hear that they do not fit."),

@@ -61,6 +61,7 @@ export const SCALE_UP_STATE = {
   requests: request,
   gangPurchases: gangPurchase,
   proactiveBackoffs: z.object({ untilMs: number, failures: number }),
+  demand: z.object({ perHour: number, changes: z.array(z.object({ atMs: number, perHour: number })) }),
   creations: creation,
 };
 

@@ -44,8 +44,12 @@ export function sampled(items: readonly Item[], stride: number): Item[] {
 }
 
 const takersOf = (item: number, kinds: readonly NodeKind[]): number =>
-  kinds.filter(({ maxPodsPerNode }) => maxPodsPerNode[item]).length;
+  new Set(
+    kinds.flatMap(({ maxPodsPerNode, capacity, perHour }) =>
+      maxPodsPerNode[item] ? `${perHour} ${capacity.join()}` : [],
+    ),
+  ).size;
 
-/** Whether any item could go on more than one kind of node. */
+/** Whether any item could go on nodes of more than one size or price. */
 export const hasChoice = (items: readonly Item[], kinds: readonly NodeKind[]): boolean =>
   items.some((_, item) => takersOf(item, kinds) > 1);

@@ -8,12 +8,13 @@ import { type Pod, podPath } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { Eviction } from "../../model/stored-state.ts";
 import { DELETION_TAINT, hasTaint } from "../../model/taints.ts";
+import { ownerResourceOf } from "../../model/workloads.ts";
 import { type PlanContext, retain, type StoredContext } from "../context.ts";
 
 const TOLERATED_REPEATS = 1;
 const LONGEST_BACKOFF_MS = 24 * HOUR_MS;
-/** How far a replacement's creation time may lie outside the evicted pod's grace period. */
-const SLACK_MS = 15 * SECOND_MS;
+/** How far a replacement's creation time may be off: a share of the unneeded time, within bounds. */
+const SLACK = { share: 1 / 40, leastMs: 2 * SECOND_MS, mostMs: 15 * SECOND_MS };
 /** These bound the stored state. */
 const MOST = { workloads: 300, nodesEach: 4 };
 
@@ -25,9 +26,11 @@ export const workloadOf = (pod: Pod): string =>
 const firstBackoffMs = ({ groupDefaults, scaleDown }: Settings): number =>
   Math.max(MINUTE_MS, 3 * (groupDefaults.unneededMs + scaleDown.delayAfterAddMs));
 
-function replaces(pod: Pod, earlier: Eviction): boolean {
-  const graceMs = pod.traits.graceSeconds * SECOND_MS;
-  return pod.createdMs >= earlier.atMs - SLACK_MS && pod.createdMs <= earlier.atMs + graceMs + SLACK_MS;
+function replaces(pod: Pod, earlier: Eviction, { groupDefaults }: Settings): boolean {
+  const slackMs = Math.min(SLACK.mostMs, Math.max(SLACK.leastMs, SLACK.share * groupDefaults.unneededMs));
+  // A ReplicaSet does not wait for the evicted pod to stop.
+  const graceMs = ownerResourceOf(pod.traits.owner) === "replicasets" ? 0 : pod.traits.graceSeconds * SECOND_MS;
+  return pod.createdMs >= earlier.atMs - slackMs && pod.createdMs <= earlier.atMs + graceMs + slackMs;
 }
 
 function savedNothing(cluster: Cluster, earlier: Eviction, replacement: Pod): boolean {
@@ -41,7 +44,7 @@ export function recordEviction({ cluster, stored, settings, nowMs }: StoredConte
   const [workload, node] = [workloadOf(pod), pod.nodeName ?? ""];
   const startedMs = stored.removals.get(node)?.startedMs ?? nowMs;
   const known = stored.evictions.get(workload) ?? [];
-  const replaced = known.filter((earlier) => earlier.atMs < startedMs && replaces(pod, earlier));
+  const replaced = known.filter((earlier) => earlier.atMs < startedMs && replaces(pod, earlier, settings));
   const futile = replaced.filter((earlier) => savedNothing(cluster, earlier, pod));
   const sameDrain = known.filter((earlier) => earlier.node === node && earlier.atMs >= startedMs);
   const repeats = Math.max(0, ...futile.map((each) => each.repeats + 1), ...sameDrain.map((each) => each.repeats));

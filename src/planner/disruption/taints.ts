@@ -3,6 +3,7 @@
 import { CONSOLIDATION_KEY } from "../../model/command.ts";
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { isMarkedForDeletion, type Node } from "../../model/node.ts";
+import { SURPLUS_TAINT } from "../../model/steering.ts";
 import { CANDIDATE_TAINT, hasTaint } from "../../model/taints.ts";
 import { type PlanContext, retain } from "../context.ts";
 import { machinesOf, type StateContext } from "../state/cluster-state.ts";
@@ -73,7 +74,8 @@ export function releaseUnmanaged(context: StateContext): void {
   for (const [name, member] of context.members) {
     const [hard, soft] = [isMarkedForDeletion(member.node), hasTaint(member.node.taints, CANDIDATE_TAINT)];
     if (isManaged(member)) {
-      const isTainted = hard || soft || removals.has(name) || unneededSinceMs.has(name);
+      const isSurplus = hasTaint(member.node.taints, SURPLUS_TAINT.key);
+      const isTainted = hard || soft || isSurplus || removals.has(name) || unneededSinceMs.has(name);
       const isGoing = member.state === "deleting" || isDeletionSent(member);
       if (isTainted && !isGoing) taintedNodes.set(name, { group: member.group.id });
       else taintedNodes.delete(name);

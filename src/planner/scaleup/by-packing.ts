@@ -4,11 +4,13 @@ import type { Pod } from "../../model/pod.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { MOST_ITEMS } from "../binpacking/optimize.ts";
 import type { Item, NodeKind, Pattern } from "../binpacking/packing.ts";
+import { PREPAID_SHARE } from "../state/prepaid.ts";
 import { assumeAssigned, type PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
-import { hasCrossNodeConstraints, isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
+import { isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
 import { turnsOf } from "./queue-order.ts";
+import { type Share, sharesOf } from "./spread-shares.ts";
 import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-breaker.ts";
 
 /** The best liked nodes count as cheaper by this share, which is enough to break a tie and no more. */
@@ -18,16 +20,18 @@ const FAVOUR = 1e-5;
 interface Family extends NodeKind {
   readonly options: NodeGroupOption[];
   available: number;
+  readonly isPrepaid: boolean;
 }
 
 /** Chooses a packing by the numbers, then replays it through the exact filters and keeps the nodes that got a pod. */
 export function buyByPacking(estimation: Estimation, tier: readonly NodeGroupOption[]): void {
   const { projected, plannedNodes, assumed, newNodes, objective } = estimation;
-  const families = favoured(estimation, familiesOf(estimation, tier));
+  const { shares, assignments: onKnownNodes } = sharesOf(estimation, tier);
+  const families = favoured(estimation, familiesOf(estimation, shares, tier));
   const assignments = objective
-    .packing(itemsOf(estimation), families)
-    .flatMap((pattern) => planPattern(estimation, pattern, families[pattern.kind]?.options ?? []));
-  assumeAssigned(projected.simulation, assignments, assumed);
+    .packing(itemsOf(estimation, shares), families)
+    .flatMap((pattern) => planPattern(estimation, shares, pattern, families[pattern.kind] as Family));
+  assumeAssigned(projected.simulation, [...assignments, ...onKnownNodes], assumed);
 
   const used = new Set(assumed.values());
   for (const host of new Set(assignments.map((assignment) => assignment.host))) {
@@ -42,29 +46,42 @@ export function buyByPacking(estimation: Estimation, tier: readonly NodeGroupOpt
 
 const sampleOf = ({ matrix }: Estimation, item: number): Pod => (matrix.demand[item] as PodEquivalenceGroup).sample;
 
-function itemsOf(estimation: Estimation): Item[] {
-  const { matrix } = estimation;
+const mostOn = (option: NodeGroupOption, { item, admits }: Share): number =>
+  admits?.(option) === false ? 0 : (option.maxPodsPerNode[item] ?? 0);
+
+function itemsOf({ matrix }: Estimation, shares: readonly Share[]): Item[] {
   const queuePositions = matrix.demand.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(matrix.demand) : [];
-  return matrix.items().map(({ size, count, scoring }, i) => ({
-    size,
-    count: hasCrossNodeConstraints((matrix.demand[i] as PodEquivalenceGroup).shape) ? 0 : count,
-    queuePositions: queuePositions[i],
-    scoring,
-  }));
+  const items = matrix.items();
+  return shares.map(({ item, count }) => {
+    const { size, scoring } = items[item] as Item;
+    return { size, count, queuePositions: queuePositions[item], scoring };
+  });
 }
 
-function familiesOf({ plannedNodes, objective }: Estimation, options: readonly NodeGroupOption[]): Family[] {
+function familiesOf(
+  { plannedNodes, objective }: Estimation,
+  shares: readonly Share[],
+  options: readonly NodeGroupOption[],
+): Family[] {
   const alike = new Map<string, Family[]>();
-  for (const option of options) {
-    const { capacity, bareCapacity, maxPodsPerNode, group } = option;
-    const [perHour, available] = [objective.priceOf(option), plannedNodes.roomIn(group)];
+  const offers = options.flatMap((option) => {
+    const [perHour, prepaid] = [objective.priceOf(option), plannedNodes.prepaidRoomIn(option.group)];
+    const usual = { option, perHour, available: plannedNodes.roomIn(option.group) - prepaid, isPrepaid: false };
+    return prepaid > 0
+      ? [{ option, perHour: perHour * PREPAID_SHARE, available: prepaid, isPrepaid: true }, usual]
+      : usual;
+  });
+  for (const { option, perHour, available, isPrepaid } of offers) {
+    const { capacity, bareCapacity, group } = option;
+    const maxPodsPerNode = new Uint16Array(shares.length);
+    shares.forEach((share, i) => (maxPodsPerNode[i] = mostOn(option, share)));
     const candidates = getOrCreate(alike, `${perHour} ${capacity.join()}`, () => []);
     const family = candidates.find((known) => maxPodsPerNode.every((most, i) => most === known.maxPodsPerNode[i]));
     if (family) {
       if (!family.options.some((known) => known.group === group)) family.available += available;
       family.options.push(option);
     } else {
-      candidates.push({ capacity, bareCapacity, perHour, maxPodsPerNode, available, options: [option] });
+      candidates.push({ capacity, bareCapacity, perHour, maxPodsPerNode, available, isPrepaid, options: [option] });
     }
   }
   return [...alike.values()].flat();
@@ -87,25 +104,30 @@ function favoured(estimation: Estimation, families: readonly Family[]): readonly
 /** Plans the nodes of a pattern, as far as the limits allow. */
 function planPattern(
   estimation: Estimation,
-  { nodes, counts }: Pattern,
-  family: readonly NodeGroupOption[],
+  shares: readonly Share[],
+  pattern: Pattern,
+  family: Family,
 ): PodAssignment[] {
   const { projected, plannedNodes, matrix } = estimation;
+  const counts = pattern.counts.map(([i, count]) => [shares[i] as Share, count] as const);
   const options = byPreference(
     estimation,
-    family,
-    counts.map(([item]) => sampleOf(estimation, item)),
+    family.options,
+    counts.map(([{ item }]) => sampleOf(estimation, item)),
   );
-  const holdsAll = ({ maxPodsPerNode }: NodeGroupOption): boolean =>
-    counts.every(([item, count]) => (maxPodsPerNode[item] ?? 0) >= count);
+  const holdsAll = (option: NodeGroupOption): boolean =>
+    counts.every(([share, count]) => mostOn(option, share) >= count);
   const assignments: PodAssignment[] = [];
-  for (let i = 0; i < nodes; i++) {
-    const option = options.find(({ group }) => plannedNodes.roomIn(group) > 0);
+  for (let i = 0; i < pattern.nodes; i++) {
+    const option = options.find(
+      ({ group }) => (family.isPrepaid ? plannedNodes.prepaidRoomIn(group) : plannedNodes.roomIn(group)) > 0,
+    );
     const { group, template } = (option && balanced(estimation, option).find(holdsAll)) ?? {};
     const host = group && projected.open(group, template);
     if (!group || !host) break;
     plannedNodes.add(group, host);
-    for (const [item, count] of counts) assignments.push({ host, demand: matrix.demand.slice(item, item + 1), count });
+    for (const [{ item }, count] of counts)
+      assignments.push({ host, demand: matrix.demand.slice(item, item + 1), count });
   }
   return assignments;
 }

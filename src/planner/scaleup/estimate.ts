@@ -10,10 +10,12 @@ import { buyByPacking } from "./by-packing.ts";
 import { buyCoLocated } from "./co-location.ts";
 import type { Attempt, Estimation, ScaleUpContext } from "./context.ts";
 import { copyDemand, countWaiting, type Demand, hasCrossNodeConstraints, isWaiting } from "./equivalence-groups.ts";
+import { ExpectedPods } from "./expected-pods.ts";
 import { FitMatrix, type NodeGroupOption } from "./fit-matrix.ts";
 import { FEWEST_NODES, GREEDY, type Objective } from "./objectives.ts";
 import { buyOneByOne } from "./one-by-one.ts";
 import type { PlannedNodes } from "./planned-nodes.ts";
+import { soleSpreadKeyOf } from "./spread-shares.ts";
 
 function raiseToMinimums(attempt: Attempt): void {
   const { growable, plannedNodes, projected, newNodes } = attempt;
@@ -39,12 +41,14 @@ function cover(attempt: Attempt, demand: Demand): void {
     plannedNodes.roomIn(group) > 0 && matrix.demand.some((alike, i) => maxPodsPerNode[i] && isWaiting(alike));
 
   buyCoLocated(estimation);
+  const expected = ExpectedPods.of(estimation);
   const tiers: (readonly NodeGroupOption[])[] = [];
   for (let untried = matrix.options.filter(canHelp); untried.length > 0; ) {
     const tier = expanders.narrow(matrix, plannedNodes, untried);
     if (tier.length === 0) return;
     tiers.push(tier);
-    buyOneByOne(estimation, tiers, ({ shape }) => hasCrossNodeConstraints(shape));
+    if (expected) buyOneByOne(estimation, tiers, () => true, expected);
+    buyOneByOne(estimation, tiers, (alike) => hasCrossNodeConstraints(alike.shape) && !soleSpreadKeyOf(alike));
     for (const alike of matrix.demand) assumeFirstFit(newNodes, alike, assumed);
     buyByPacking(estimation, tier);
     buyOneByOne(estimation, tiers, () => true);

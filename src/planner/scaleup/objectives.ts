@@ -7,14 +7,16 @@ import type { NodeGroupOption } from "./fit-matrix.ts";
 export interface Objective {
   readonly priceOf: (option: NodeGroupOption) => number;
   readonly packing: (items: readonly Item[], kinds: readonly NodeKind[]) => Pattern[];
+  /** Room beyond these pods is worth what the pods to come would use of it. */
+  readonly expectsPods?: boolean;
 }
 
 const priceOf = ({ perHour }: NodeGroupOption): number => perHour;
 
 /** For pods that kube-scheduler is about to place. */
-export const EXPECTED_COST: Objective = { priceOf, packing: bestPacking };
+export const EXPECTED_COST: Objective = { priceOf, packing: bestPacking, expectsPods: true };
 /** For pods that will be nominated for their nodes. */
-export const TIGHT_PACKING_FOR_NOMINEES: Objective = { priceOf, packing: packingForNominees };
+export const TIGHT_PACKING_FOR_NOMINEES: Objective = { priceOf, packing: packingForNominees, expectsPods: true };
 /** For room that is only kept free. */
 export const TIGHT_PACKING: Objective = { priceOf, packing: tightestPacking };
 /** For the many attempts that are made under a limit. */

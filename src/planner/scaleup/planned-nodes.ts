@@ -4,6 +4,7 @@ import type { PlanContext } from "../context.ts";
 import { activeBackoff } from "../state/backoff.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import type { Limit } from "../state/limit.ts";
+import { prepaidRoomIn } from "../state/prepaid.ts";
 import type { ResourceLimits } from "../state/resource-limits.ts";
 import { awaitsUse } from "./unused-nodes.ts";
 
@@ -42,6 +43,11 @@ export class PlannedNodes {
   roomIn(group: NodeGroupState): number {
     if (group.options.zeroOrMax) return 0;
     return Math.max(0, Math.min(group.reading.max - this.sizeOf(group), this.#limits.roomFor(group).count));
+  }
+
+  /** How many of those would be prepaid. */
+  prepaidRoomIn(group: NodeGroupState): number {
+    return group.allowance ? Math.min(this.roomIn(group), prepaidRoomIn(group, this.counts)) : 0;
   }
 
   /** The bound that leaves no room in the group, if one does. */

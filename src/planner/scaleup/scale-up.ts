@@ -87,6 +87,8 @@ function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests:
   return { gangs, singles: [...equivalenceGroupsOf(cluster, sought), ...equivalenceGroupsOf(cluster, onTrial, true)] };
 }
 
+const isGathering = ({ snapshot, nowMs }: StateContext): boolean => nowMs < (snapshot.gathersUntilMs ?? -Infinity);
+
 /** Finds or buys a node for each pending pod, and returns those that got none and await none. */
 function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdicts: PodVerdicts) {
   planner.assume(demand);
@@ -97,6 +99,9 @@ function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdi
       if (group) verdicts.add(pod, { kind: "node-coming", group: group.id });
       else waiting.push(pod);
     }
+  }
+  if (isGathering(planner.context)) {
+    for (const pod of demand.flatMap(({ waiting }) => waiting.splice(0))) verdicts.add(pod, { kind: "deferred" });
   }
   const creation = planner.provisioner.createGroupIfNeeded(demand, planner.plannedNodes);
   if (creation) {
@@ -157,6 +162,7 @@ function reasonOfAssumed(context: ScaleUpContext, bought: BoughtNodes, pod: Pod,
 
 /** Serves in turn: pending pods, those of interrupted nodes, ProvisioningRequests, pods to come, and spare capacity. */
 export function scaleUp(state: StateContext, projected: ProjectedCluster): ScaleUpResult {
+  state.requeueAt(state.snapshot.gathersUntilMs ?? 0);
   reviewMismatches(state);
   noteReclaimedNodes(state);
   for (const group of state.groups) reviewUse(state, group);
@@ -212,7 +218,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
     lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
     awaitingRoom,
     isPartial,
-    isBuying: context.actions.some(({ kind }) => kind === "grow"),
+    isBuying: isGathering(context) || context.actions.some(({ kind }) => kind === "grow"),
     priorityOf: context.priorityOf,
     podsAwaitNodes: [...assumedPending.values()].some(({ planned }) => planned),
     unserved: unmet.flatMap(({ waiting }, i) => (isFinal(i) ? waiting : [])),

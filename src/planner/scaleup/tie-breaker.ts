@@ -38,6 +38,7 @@ export function balanced(estimation: Estimation, option: NodeGroupOption): NodeG
   const { balancing } = settings.scaleUp;
   const isPeer = (other: NodeGroupOption): boolean =>
     other !== option &&
+    (other.group.allowance === option.group.allowance || plannedNodes.prepaidRoomIn(option.group) === 0) &&
     priorityOf(other.group.id) === priorityOf(option.group.id) &&
     areSimilar(option, other, balancing, snapshot.cloud);
   const peers = balancing.enabled ? getOrCreate(similar, option, () => matrix.options.filter(isPeer)) : [];

@@ -5,6 +5,7 @@ import { DELETION_TAINT, hasTaint, type Taint } from "../../model/taints.ts";
 import { ClusterSimulation, type NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
 import { zoneOf } from "../state/prediction/zones.ts";
+import { reviewTrends, type Trend } from "../state/trends.ts";
 import { FutureNodes } from "./future-nodes.ts";
 
 export const DRAINING: Taint = { key: DELETION_TAINT, value: "", effect: "NoSchedule" };
@@ -13,6 +14,8 @@ export const DRAINING: Taint = { key: DELETION_TAINT, value: "", effect: "NoSche
 export class ProjectedCluster {
   readonly cluster: Cluster;
   readonly simulation: ClusterSimulation;
+  /** The pods to come, by pool. They have no room in the simulation. */
+  readonly trends: ReadonlyMap<string, Trend>;
   /** Ready nodes that are staying. */
   readonly existing: NodeInfo[] = [];
   /** Nodes that are on their way, those bought in this pass included. */
@@ -27,6 +30,7 @@ export class ProjectedCluster {
     this.cluster = context.cluster;
     this.simulation = new ClusterSimulation(context.cluster);
     this.#futures = new FutureNodes(context.cluster);
+    this.trends = reviewTrends(context);
     for (const { node, state, group } of context.members.values()) {
       const host = this.simulation.host(node.key);
       if (!host) continue;

@@ -8,6 +8,7 @@ import { joinNodesToGroups } from "./membership.ts";
 import { judgeNode } from "./node-state.ts";
 import { noteDefinition } from "./prediction/definition.ts";
 import { predictTemplate } from "./prediction/template.ts";
+import { assignPrepaid } from "./prepaid.ts";
 import { priceOf } from "./price.ts";
 
 function forgetDeleted(
@@ -44,6 +45,8 @@ export function buildClusterState(context: PlanContext): StateContext {
     group.healthy = isHealthy(countNodes(group.members, []), settings.health);
     return [group, reviewLaunches(context, group)] as const;
   });
+
+  assignPrepaid(groups, settings.policy.prepaid);
 
   const counts = countNodes(members.values(), groups);
   const healthy = isHealthy(counts, settings.health);

@@ -1,7 +1,7 @@
 import type { Group, GroupOptions, Instance, NodeTemplate } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import type { NodeCounts, NodeState, Price } from "../../model/plan.ts";
-import type { ScheduledMinimum } from "../../model/policy.ts";
+import type { PrepaidRule, ScheduledMinimum } from "../../model/policy.ts";
 import type { StoredGroupState } from "../../model/stored-state.ts";
 import type { Mutable, PlanContext } from "../context.ts";
 
@@ -32,7 +32,15 @@ export interface NodeGroupState {
   /** The nodes that the prediction was learned from, newest first. */
   samples: readonly Node[];
   price: Price | undefined;
+  /** Of the prepaid rule that covers it. */
+  allowance: Allowance | undefined;
   healthy: boolean;
+}
+
+/** What a prepaid rule has yet to cover, in nodes or in dollars an hour. Its groups share one object. */
+export interface Allowance {
+  readonly rule: PrepaidRule;
+  left: number;
 }
 
 export interface Utilization {
@@ -51,6 +59,7 @@ export interface NodeWithGroup {
   state: NodeState;
   /** It lacks nothing but a GPU or a device. */
   lacksResource: boolean;
+  isPrepaid: boolean;
   /** Set on first use, by `utilizationOf`. */
   utilization: Utilization | undefined;
 }

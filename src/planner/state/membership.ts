@@ -27,6 +27,7 @@ function groupOf(context: PlanContext, reading: Group): NodeGroupState {
     variants: [],
     samples: [],
     price: undefined,
+    allowance: undefined,
     healthy: true,
   };
   reconcilePendingWrite(context, group);
@@ -62,7 +63,16 @@ export function joinNodesToGroups(context: PlanContext): Pick<ClusterState, "gro
     const { group, instance, going = hasTaint(node.taints, DELETION_TAINT) } = machines.get(node) ?? {};
     const twins = nodesWith(node.providerId || instance?.providerId).filter((other) => other !== node);
     const state = going || node.deleting ? "deleting" : "ready";
-    const member: NodeWithGroup = { node, group, instance, twins, state, lacksResource: false, utilization: undefined };
+    const member: NodeWithGroup = {
+      node,
+      group,
+      instance,
+      twins,
+      state,
+      lacksResource: false,
+      isPrepaid: false,
+      utilization: undefined,
+    };
     members.set(node.key, member);
     group?.members.push(member);
   }

@@ -2,6 +2,7 @@ import type { Cluster } from "../../model/cluster.ts";
 import type { Node } from "../../model/node.ts";
 import { belongsToNode } from "../../model/pod.ts";
 import type { HealthSettings } from "../../model/settings.ts";
+import { SURPLUS_TAINT } from "../../model/steering.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, type Taint, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
 
 const STARTUP_PREFIXES = ["startup-taint", "ignore-taint"].map((name) => `${name}.cluster-autoscaler.kubernetes.io/`);
@@ -19,6 +20,7 @@ const UNREADY_KEYS = new Set([
 const STATUS_KEYS = new Set([
   DELETION_TAINT,
   CANDIDATE_TAINT,
+  SURPLUS_TAINT.key,
   UNSCHEDULABLE_TAINT,
   "node.kubernetes.io/memory-pressure",
   "node.kubernetes.io/pid-pressure",

@@ -2,6 +2,7 @@ import type { NodeLoad } from "../../model/cluster.ts";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { Pod } from "../../model/pod.ts";
 import { accumulate, type Resources } from "../../model/resources.ts";
+import { hasOurDeletionCost } from "../../model/steering.ts";
 import type { PlanContext } from "../context.ts";
 
 const OVERDUE_AFTER_MS = 30 * SECOND_MS;
@@ -18,6 +19,9 @@ export interface Usage {
   readonly workloadCount: number;
   /** How many of those pods are terminating. */
   readonly terminatingCount: number;
+  /** When the newest of those pods was created. */
+  readonly newestMs: number;
+  readonly hasOurDeletionCosts: boolean;
   readonly daemons: Resources;
   readonly mirrors: Resources;
 }
@@ -35,8 +39,10 @@ const kept = new WeakMap<NodeLoad, KeptUsage>();
 function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
   const [workload, daemons, mirrors] = [{}, {}, {}];
   let [workloadCount, terminatingCount, fromMs, untilMs] = [0, 0, -Infinity, Infinity];
+  let [newestMs, hasOurDeletionCosts] = [-Infinity, false];
   for (const pod of pods) {
     const { traits, shape } = pod;
+    hasOurDeletionCosts ||= hasOurDeletionCost(pod);
     const overdueMs = overdueAtMs(pod);
     if (nowMs > overdueMs) fromMs = Math.max(fromMs, overdueMs);
     else untilMs = Math.min(untilMs, overdueMs);
@@ -44,9 +50,22 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     accumulate(traits.daemon ? daemons : traits.mirror ? mirrors : workload, shape.requests);
     if (traits.daemon || traits.mirror) continue;
     workloadCount++;
+    newestMs = Math.max(newestMs, pod.createdMs);
     if (pod.deletionMs !== undefined) terminatingCount++;
   }
-  return { workload, workloadCount, terminatingCount, daemons, mirrors, revision, cutoff, fromMs, untilMs };
+  return {
+    workload,
+    workloadCount,
+    terminatingCount,
+    newestMs,
+    hasOurDeletionCosts,
+    daemons,
+    mirrors,
+    revision,
+    cutoff,
+    fromMs,
+    untilMs,
+  };
 }
 
 export function usageOf({ cluster, settings, nowMs }: PlanContext, nodeName: string): Usage {

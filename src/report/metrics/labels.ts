@@ -4,6 +4,7 @@ import { type Labels, labelOf } from "../../model/labels.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { gpuResourceOf } from "../../model/resources.ts";
 import type { HealthSettings } from "../../model/settings.ts";
+import { SURPLUS_TAINT } from "../../model/steering.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT } from "../../model/taints.ts";
 import type { Pass } from "../../ports/observer.ts";
 
@@ -45,6 +46,7 @@ const STATUS_PREFIX = "status-taint.cluster-autoscaler.kubernetes.io/";
 const NAMED_TAINTS = new Set([
   DELETION_TAINT,
   CANDIDATE_TAINT,
+  SURPLUS_TAINT.key,
   ...["not-ready", "unreachable", "unschedulable", "network-unavailable"].map((name) => `node.kubernetes.io/${name}`),
   ...["memory", "disk", "pid"].map((name) => `node.kubernetes.io/${name}-pressure`),
   "node.cloudprovider.kubernetes.io/uninitialized",

@@ -37,6 +37,14 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
       return { cause: `without it zone ${hold.zone} would be empty, or further behind the other zones` };
     case "spread":
       return { cause: `moving pod ${hold.pod} would crowd a workload that is spread over nodes or zones` };
+    case "prepaid":
+      return { cause: "it is prepaid, so moving its pods would save nothing" };
+    case "not-surplus":
+      return { cause: "pods come and go, so only the least used nodes are consolidated, and it is not one of them" };
+    case "surplus":
+      return {
+        cause: `new pods are steered away from it, and it is drained ${hold.untilMs > nowMs ? `in ${span(hold.untilMs - nowMs)} if` : "once"} its pods surely fit elsewhere`,
+      };
     case "in-line":
       return { cause: "consolidation takes up other nodes first" };
     case "awaits-replacement":

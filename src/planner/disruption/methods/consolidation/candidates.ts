@@ -3,7 +3,8 @@ import type { NodeReason } from "../../../../model/reasons.ts";
 import { CPU, MEMORY } from "../../../../model/resources.ts";
 import type { NodeInfo } from "../../../../scheduling/cluster-simulation.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
-import { estimatePerHour, nodePerHour } from "../../../state/price.ts";
+import { marginalPerHour } from "../../../state/prepaid.ts";
+import { estimatePerHour } from "../../../state/price.ts";
 import { usageOf } from "../../../state/usage.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
 import type { DisruptionContext } from "../../method.ts";
@@ -56,6 +57,7 @@ function ownThresholdHold(context: DisruptionContext, member: ManagedNode): Node
 /** Why consolidation leaves a candidate alone, as far as that shows without reading its pods. */
 export function exemptionOf(context: DisruptionContext, member: ManagedNode): NodeReason | undefined {
   const { ledger } = context;
+  if (member.isPrepaid) return { kind: "consolidation", hold: { why: "prepaid" } };
   const standing = ledger.minimums.brokenBy([member]) ?? ownThresholdHold(context, member);
   if (standing) return standing;
   const untilMs = member.node.createdMs + context.settings.consolidation.minNodeAgeMs;
@@ -74,7 +76,7 @@ export function priced(
 ): PricedNode[] {
   const host = context.projected.simulation.host(nameOf(member));
   if (!host || drain.kind !== "drainable") return [];
-  const [perHour, requestedPerHour] = [nodePerHour(member), requestedPerHourOf(context, member)];
+  const [perHour, requestedPerHour] = [marginalPerHour(member), requestedPerHourOf(context, member)];
   return [{ member, host, drain, perHour, requestedPerHour, priority: context.scaleUp.priorityOf(member.group.id) }];
 }
 
@@ -92,7 +94,7 @@ export function shortlistOf(context: DisruptionContext, candidates: readonly Man
   const ranked = candidates
     .map((member) => ({
       member,
-      value: requestedPerHourOf(context, member) / (nodePerHour(member) || Number.MIN_VALUE),
+      value: requestedPerHourOf(context, member) / (marginalPerHour(member) || Number.MIN_VALUE),
     }))
     .sort((a, b) => a.value - b.value || (nameOf(a.member) < nameOf(b.member) ? -1 : 1));
   const nodes: PricedNode[] = [];

@@ -1,16 +1,19 @@
-/** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. One command at a time. */
+/** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. */
 
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
+import { surplusSinceMs } from "../../../../model/steering.ts";
 import { withinWindows } from "../../../../model/time-windows.ts";
 import { type Mutable, type PlanContext, retain } from "../../../context.ts";
 import { scaleUpBlockerOf } from "../../../scaleup/planned-nodes.ts";
-import { upcomingOf } from "../../../state/cluster-state.ts";
+import { type NodeGroupState, upcomingOf } from "../../../state/cluster-state.ts";
 import type { Proposal } from "../../ledger.ts";
-import type { Ending, Method, MethodInput } from "../../method.ts";
-import { disabledReason, managedNodes, unremovableReason } from "../../nodes.ts";
+import type { DisruptionContext, Ending, Method, MethodInput, Wait } from "../../method.ts";
+import { disabledReason, type ManagedNode, managedNodes, nameOf, unremovableReason } from "../../nodes.ts";
+import { steeredTrendsOf } from "../../steering.ts";
 import { exemptionOf } from "./candidates.ts";
 import { updateProposal } from "./proposal.ts";
+import { offersLastingSaving, surplusProposals } from "./surplus.ts";
 import { Topology } from "./topology.ts";
 
 const NAME = "consolidation";
@@ -21,7 +24,10 @@ const TOLERATED_WEIGHT = 2 * SETBACK_WEIGHT;
 const held = (hold: ConsolidationHold): NodeReason => ({ kind: "consolidation", hold });
 
 const isRunning = ({ stored }: PlanContext): boolean =>
-  [...stored.commands.values()].some((command) => command.method === NAME && isInProgress(command));
+  [...stored.commands.values()].some((command) => command.policy.exclusive && isInProgress(command));
+
+const steeredGroupsOf = (context: DisruptionContext): Set<NodeGroupState> =>
+  new Set(steeredTrendsOf(context, context.projected).flatMap(({ groups }) => groups));
 
 /** Why no command may start now. */
 function blockerOf(context: PlanContext, { setbacks }: ConsolidationState): ConsolidationHold | undefined {
@@ -44,7 +50,7 @@ function recordEnding(context: PlanContext, stored: Mutable<ConsolidationState>,
   if (abort?.mayRecur) stored.setbacks = { weight: weight + SETBACK_WEIGHT, lastMs: context.nowMs, why: abort.why };
 }
 
-function nextProposal(context: MethodInput, stored: Mutable<ConsolidationState>): Proposal | undefined {
+function* proposals(context: MethodInput, stored: Mutable<ConsolidationState>): Generator<Proposal | Wait> {
   const { ledger } = context;
   const candidates = context.candidates
     .filter(({ member, isEmpty }) => member.state === "ready" && !isEmpty && !member.group.options.zeroOrMax)
@@ -54,7 +60,18 @@ function nextProposal(context: MethodInput, stored: Mutable<ConsolidationState>)
   const replacementGroups = context.groups.filter(
     (group) => !scaleUpBlockerOf(context, group) && upcomingOf(group) === 0 && ledger.surgeRoomIn(group) > 0,
   );
-  return updateProposal({ ...context, replacementGroups, topology: new Topology(context) }, stored, candidates);
+  const searchContext = { ...context, replacementGroups, topology: new Topology(context) };
+  const steered = steeredGroupsOf(context);
+  yield* surplusProposals(
+    searchContext,
+    candidates.filter(({ group }) => steered.has(group)),
+  );
+  const searched = candidates.filter(
+    (member) =>
+      !ledger.isClaimed(nameOf(member)) && (!steered.has(member.group) || offersLastingSaving(searchContext, member)),
+  );
+  const proposal = updateProposal(searchContext, stored, searched);
+  if (proposal) yield proposal;
 }
 
 export const consolidation: Method = {
@@ -81,8 +98,7 @@ export const consolidation: Method = {
     if (running || isBlocked || endings.length > 0) [stored.proposal, stored.search] = [undefined, undefined];
     // A search would delay a purchase for pods, and would not count the nodes that an aborted command has tainted.
     const maySearch = !running && !isBlocked && !scaleUp.isBuying && !endings.some(({ abort }) => abort);
-    const proposal = maySearch ? nextProposal(context, stored) : undefined;
-    if (proposal) yield proposal;
+    if (maySearch) yield* proposals(context, stored);
     yield { kind: "hold", nodes: [...consolidatableSinceMs.keys()], reason: held({ why: "in-line" }) };
   },
 
@@ -100,6 +116,12 @@ export const consolidation: Method = {
     const isSearching = stored.proposal !== undefined || stored.search?.offset !== 0;
     const { minSaving } = context.settings.consolidation;
     const general = held(blocker ?? (isSearching ? { why: "in-line" } : { why: "small-saving", minSaving }));
+    const steered = steeredGroupsOf(context);
+    const byDefault = ({ node, group }: ManagedNode): NodeReason => {
+      if (blocker || !steered.has(group)) return general;
+      const untilMs = surplusSinceMs(node) + group.options.unneededMs;
+      return held(untilMs < Infinity ? { why: "surplus", untilMs } : { why: "not-surplus" });
+    };
     return (member, { kind }) => {
       if ((kind !== "utilized" && kind !== "no-room") || member.state !== "ready") return undefined;
       const unremovable = unremovableReason(context, member);
@@ -108,7 +130,7 @@ export const consolidation: Method = {
       const refusal = context.stored.refusals.get(member.node.key)?.reason;
       const isOwn = refusal?.kind === "held-by-pod" || refusal?.kind === "consolidation";
       const found = !blocker && isOwn ? refusal : undefined;
-      return unremovable ?? exemptionOf(context, member) ?? found ?? general;
+      return unremovable ?? exemptionOf(context, member) ?? found ?? byDefault(member);
     };
   },
 };

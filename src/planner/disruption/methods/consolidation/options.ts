@@ -6,6 +6,7 @@ import { greedyPacking } from "../../../binpacking/greedy.ts";
 import { equivalenceGroupsOf } from "../../../scaleup/equivalence-groups.ts";
 import { FitMatrix, kindOf, type NodeGroupOption, requestsOf } from "../../../scaleup/fit-matrix.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
+import { addedPerHour } from "../../../state/prepaid.ts";
 import { estimatePerHour } from "../../../state/price.ts";
 import { fullestSets, type Load } from "./candidate-sets.ts";
 import type { Option, PricedNode, SearchContext } from "./candidates.ts";
@@ -28,8 +29,6 @@ interface NodeLoad extends Load {
 export const sum = <Each>(all: readonly Each[], amount: (each: Each) => number): number =>
   all.reduce((total, each) => total + amount(each), 0);
 
-export const priceOf = (groups: readonly NodeGroupState[]): number => sum(groups, ({ price }) => price?.perHour ?? 0);
-
 /** Whether an option reaches a higher priority, or keeps its priority and saves enough. */
 export function isWorthwhile(context: SearchContext, { nodes, replacements }: Option): boolean {
   const {
@@ -38,7 +37,7 @@ export function isWorthwhile(context: SearchContext, { nodes, replacements }: Op
   if (nodes.length === 0 || replacements.length === 0) return nodes.length > 0;
   const rise =
     Math.min(...replacements.map(({ id }) => priorityOf(id))) - Math.max(...nodes.map(({ priority }) => priority));
-  const [before, after] = [sum(nodes, ({ perHour }) => perHour), priceOf(replacements)];
+  const [before, after] = [sum(nodes, ({ perHour }) => perHour), addedPerHour(replacements)];
   const saves = after < before - 1e-9 && after <= before * (1 - context.settings.consolidation.minSaving) + 1e-9;
   return rise > 0 || (rise === 0 && saves);
 }
@@ -48,7 +47,7 @@ export function keepingLikeNodes(option: Option): Option {
   const [nodes, replacements, destinations] = [[...option.nodes], [] as NodeGroupState[], [...option.destinations]];
   for (const group of option.replacements) {
     const alike = nodes.filter(
-      ({ member, perHour }) => member.group === group && perHour <= priceOf([group]) * LIKE_PRICE,
+      ({ member, perHour }) => member.group === group && perHour <= (group.price?.perHour ?? 0) * LIKE_PRICE,
     );
     const [kept] = alike.sort((a, b) => b.requestedPerHour - a.requestedPerHour);
     if (kept) destinations.push(...nodes.splice(nodes.indexOf(kept), 1).map(({ host }) => host.name));
@@ -99,7 +98,7 @@ export class Options {
     const rank = (option: Option) => {
       const kept = option.destinations.flatMap((name) => byName.get(name) ?? []);
       const requestedPerHour = sum([...option.nodes, ...kept], (node) => node.requestedPerHour);
-      const price = priceOf(option.replacements) + sum(kept, ({ perHour }) => perHour);
+      const price = addedPerHour(option.replacements) + sum(kept, ({ perHour }) => perHour);
       const priority = Math.min(
         ...option.replacements.map(({ id }) => priorityOf(id)),
         ...kept.map((each) => each.priority),
@@ -150,7 +149,7 @@ export class Options {
     const groupOptions = this.#groupOptionsFor([node]).filter(({ maxPodsPerNode }) =>
       [...counts.keys()].every((item) => maxPodsPerNode[item]),
     );
-    const rates = groupOptions.map(({ perHour, template }) => perHour / estimatePerHour(template.capacity));
+    const rates = groupOptions.map(({ group, template }) => addedPerHour([group]) / estimatePerHour(template.capacity));
     const rate = Math.min(node.perHour / estimatePerHour(node.host.node.capacity), ...rates);
     return (
       node.requestedPerHour * rate <= node.perHour * (1 - context.settings.consolidation.minSaving) ||

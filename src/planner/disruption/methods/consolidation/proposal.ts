@@ -10,8 +10,8 @@ import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { POLICY, priced, type SearchContext, shortlistOf } from "./candidates.ts";
 import { isAllowed, leftOverPod, search, softTaintedWith } from "./search.ts";
 
-/** However busy the cluster, a search that has seen all of it is not repeated sooner, unless the unneeded time is shorter. */
-const SEARCH_GAP_MS = MINUTE_MS;
+/** However busy the cluster, a search that has seen all of it is not repeated sooner than this share of the unneeded time. */
+const SEARCH_GAP = { share: 1 / 10, mostMs: MINUTE_MS };
 /** The pause between the parts of a search of a large cluster. */
 const PART_GAP_MS = 2_000;
 
@@ -33,6 +33,7 @@ function digestOf(context: SearchContext, candidates: readonly ManagedNode[]): s
       [candidates.length, projected.reservedFor.size, stored.unneededSinceMs.size],
       settings.consolidation,
       ...settings.policy.spendingCaps,
+      ...(settings.policy.prepaid ?? []),
     ]),
   );
 }
@@ -112,7 +113,10 @@ export function updateProposal(
   const state = digestOf(context, candidates);
   const last = stored.search;
   const isUnfinished = !stored.proposal && (last?.offset ?? 0) > 0;
-  const gapMs = Math.min(isUnfinished ? PART_GAP_MS : SEARCH_GAP_MS, context.settings.groupDefaults.unneededMs);
+  const gapMs = Math.min(
+    isUnfinished ? PART_GAP_MS : SEARCH_GAP.mostMs,
+    SEARCH_GAP.share * context.settings.groupDefaults.unneededMs,
+  );
   const isOutdated = !last || isUnfinished || last.digest !== state || context.nowMs >= (last.expiresMs ?? Infinity);
   if (last) context.requeueAt(isOutdated ? last.atMs + gapMs : (last.expiresMs ?? 0));
   const isDue = isOutdated && (!last || context.nowMs < last.atMs || context.nowMs >= last.atMs + gapMs);

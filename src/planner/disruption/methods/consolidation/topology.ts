@@ -1,11 +1,12 @@
 /** What an option must not undo: the balance between zones, and the spread that pods prefer. */
-import { type Labels, labelOf, type Selector, selects, ZONE_LABEL } from "../../../../model/labels.ts";
+import { labelOf, type Selector, selects, ZONE_LABEL } from "../../../../model/labels.ts";
 import type { Pod } from "../../../../model/pod.ts";
-import { amountOf, CPU, type Resources } from "../../../../model/resources.ts";
 import { getOrCreate } from "../../../../scheduling/memo.ts";
 import { controllerOf } from "../../../simulation/recreated-pod.ts";
 import type { StateContext } from "../../../state/cluster-state.ts";
+import { zoneOf } from "../../../state/prediction/zones.ts";
 import type { Relocation } from "../../simulate-drain.ts";
+import { add, coresByZone, coresOf, skewOf, type Tally, zoneLeftBehind } from "../../zone-balance.ts";
 import type { Option } from "./candidates.ts";
 
 /** A wish that the pods which match lie in different domains. */
@@ -16,25 +17,6 @@ interface Preference {
   /** An anti-affinity: a pod that has a domain to itself wants to keep it so. */
   readonly repels?: boolean;
 }
-
-/** An amount for each domain that has any. */
-type Tally = Map<string, number>;
-
-function add(tally: Tally, domain: string | undefined, amount: number): void {
-  if (domain === undefined) return;
-  const total = (tally.get(domain) ?? 0) + amount;
-  if (total > 0) tally.set(domain, total);
-  else tally.delete(domain);
-}
-
-/** The gap between the fullest and the emptiest of this many domains. */
-function skewOf(tally: Tally, domains = tally.size): number {
-  const amounts = [...tally.values()];
-  return Math.max(0, ...amounts) - (amounts.length < Math.max(1, domains) ? 0 : Math.min(...amounts));
-}
-
-const zoneOf = ({ labels }: { readonly labels: Labels }): string | undefined => labelOf(labels, ZONE_LABEL);
-const coresOf = ({ capacity }: { readonly capacity: Resources }): number => amountOf(capacity, CPU);
 
 /** The cluster's domains as one pass finds them. */
 export class Topology {
@@ -59,11 +41,7 @@ export class Topology {
       if (next) add(after, zoneOf(next), coresOf(next));
     }
     for (const { member } of nodes) add(after, zoneOf(member.node), -coresOf(member.node));
-    const coresLeft = (zone: string): number => after.get(zone) ?? 0;
-    const [emptiest = ""] = [...before.keys()].sort((a, b) => coresLeft(a) - coresLeft(b));
-    const tolerated = Math.max(skewOf(before), ...nodes.map(({ member }) => coresOf(member.node)));
-    const gap = Math.max(...after.values()) - coresLeft(emptiest);
-    return coresLeft(emptiest) === 0 || gap > tolerated ? emptiest : undefined;
+    return zoneLeftBehind(before, after, Math.max(...nodes.map(({ member }) => coresOf(member.node))));
   }
 
   /** A pod whose workload these moves would leave less spread than it is, and than it asks to be. */
@@ -128,13 +106,7 @@ export class Topology {
     });
   }
 
-  /** Of the Ready nodes in groups, but for those that are being removed. */
   #coresByZone(): Tally {
-    if (this.#cores) return this.#cores;
-    this.#cores = new Map();
-    for (const { node, group, state } of this.#context.members.values())
-      if (group && state === "ready" && !this.#context.stored.removals.has(node.key))
-        add(this.#cores, zoneOf(node), coresOf(node));
-    return this.#cores;
+    return (this.#cores ??= coresByZone(this.#context));
   }
 }

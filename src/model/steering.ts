@@ -1,0 +1,28 @@
+/** Steering empties nodes without evicting: new pods avoid them, and scale-in takes their pods first. */
+import { SECOND_MS } from "./duration.ts";
+import type { Node } from "./node.ts";
+import type { Pod } from "./pod.ts";
+import type { Taint } from "./taints.ts";
+
+/** On a node, its value is the Unix time at which it was set. */
+export const SURPLUS_TAINT: Taint = { key: "kube-bellows/surplus", value: "", effect: "PreferNoSchedule" };
+
+/** Infinity for a node that is not surplus. */
+export const surplusSinceMs = ({ taints }: Node): number =>
+  Number(taints.find(({ key }) => key === SURPLUS_TAINT.key)?.value || Infinity) * SECOND_MS;
+
+export const DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost";
+
+/** By these values Bellows knows its own annotations. It leaves any other alone. */
+export const DELETION_COSTS = { next: -1001, surplus: -1002, unneeded: -1003 };
+
+export const hasOurDeletionCost = ({ deletionCost }: Pod): boolean =>
+  deletionCost !== undefined && deletionCost <= DELETION_COSTS.next && deletionCost >= DELETION_COSTS.unneeded;
+
+/** The writes that steering asks for. */
+export interface Steering {
+  /** The nodes whose taint differs. */
+  readonly taints: readonly { readonly node: string; readonly isSurplus: boolean }[];
+  /** The pods whose annotation differs, by key. Without a cost, it is to be removed. */
+  readonly deletionCosts: readonly { readonly pod: string; readonly cost?: number | undefined }[];
+}

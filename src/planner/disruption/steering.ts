@@ -1,0 +1,95 @@
+/**
+ * While pods come and go, the least used nodes can be emptied without an eviction. They get a soft taint, so that the
+ * scheduler fills the others first, and their pods a low deletion cost, so that scale-in takes those first.
+ */
+import { byKey } from "../../model/cluster.ts";
+import type { Node } from "../../model/node.ts";
+import { belongsToNode, type Pod } from "../../model/pod.ts";
+import { DELETION_COSTS, hasOurDeletionCost, type Steering, SURPLUS_TAINT } from "../../model/steering.ts";
+import { hasTaint, tolerates } from "../../model/taints.ts";
+import { ownerResourceOf } from "../../model/workloads.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
+import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import { controllerOf } from "../simulation/recreated-pod.ts";
+import type { StateContext } from "../state/cluster-state.ts";
+import type { Trend } from "../state/trends.ts";
+import { usageOf } from "../state/usage.ts";
+import { surplusOf } from "./surplus-nodes.ts";
+import { softTaintedNodes } from "./taints.ts";
+
+/** As multiples of the free room. They are above 1, since pods also leave, and a node empties only by degrees. */
+const REACH = { taints: 2, deletionCosts: 4 };
+/** Scale-in may prefer a workload's pods on surplus nodes only while it runs on this many others. */
+const FEWEST_OTHER_NODES = 2;
+/** The most annotations that one plan asks for. */
+const MOST_COSTS = 200;
+
+/** The scheduler weighs a soft taint above a pod's wish to be apart from others. */
+const wouldBeOverruled = ({ shape }: Pod): boolean =>
+  (shape.spread.some(({ required }) => !required) || shape.preferredAffinity.some(({ weight }) => weight < 0)) &&
+  !tolerates(shape.tolerations, SURPLUS_TAINT);
+
+/** Only ReplicaSets read the annotation. One in which somebody else sets it is left to them. */
+function deletionCostsOf(
+  context: StateContext,
+  nodes: readonly Node[],
+  costs: ReadonlyMap<string, number>,
+): Steering["deletionCosts"] {
+  const { cluster } = context;
+  const verdicts = new Map<unknown, boolean>();
+  const mayBeSteered = (pod: Pod): boolean => {
+    const controller = ownerResourceOf(pod.traits.owner) === "replicasets" ? controllerOf(cluster, pod) : undefined;
+    if (!controller?.selector) return false;
+    return getOrCreate(verdicts, controller, () => {
+      const peers = [...cluster.boundPodsMatching(controller.selector ?? [])].filter(
+        (peer) => peer.shape.namespace === pod.shape.namespace && peer.deletionMs === undefined,
+      );
+      const others = new Set(peers.flatMap(({ nodeName = "" }) => (costs.has(nodeName) ? [] : nodeName)));
+      return (
+        others.size >= FEWEST_OTHER_NODES &&
+        peers.every((peer) => peer.deletionCost === undefined || hasOurDeletionCost(peer))
+      );
+    });
+  };
+  const changes: Steering["deletionCosts"][number][] = [];
+  for (const { key: name } of nodes) {
+    if (changes.length >= MOST_COSTS) break;
+    if (context.stored.removals.has(name) || (!costs.has(name) && !usageOf(context, name).hasOurDeletionCosts))
+      continue;
+    for (const pod of cluster.loadOf(name).pods) {
+      const isFree = pod.deletionCost === undefined || hasOurDeletionCost(pod);
+      if (!isFree || belongsToNode(pod) || pod.deletionMs !== undefined) continue;
+      const cost = costs.has(name) && mayBeSteered(pod) ? costs.get(name) : undefined;
+      if (cost !== pod.deletionCost) changes.push({ pod: pod.key, cost });
+    }
+  }
+  return changes.sort((a, b) => (a.pod < b.pod ? -1 : 1));
+}
+
+/** The trends of the pools in which pods are steered. */
+export function steeredTrendsOf({ settings, healthy }: StateContext, { trends }: ProjectedCluster): Trend[] {
+  const { enabled, steersPods, maxSoftTaints } = settings.scaleDown;
+  const isOn = enabled && steersPods && maxSoftTaints > 0 && healthy;
+  return isOn ? [...trends.values()].filter(({ pods }) => !pods.some(wouldBeOverruled)) : [];
+}
+
+export function steer(context: StateContext, projected: ProjectedCluster): Steering {
+  const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
+  const within = (times: number): string[] => trends.flatMap(({ groups }) => surplusOf(context, groups, going, times));
+  const surplusNodes = within(REACH.taints);
+  const costs = new Map<string, number>();
+  if (context.settings.scaleDown.setsDeletionCost) {
+    for (const name of within(REACH.deletionCosts)) costs.set(name, DELETION_COSTS.next);
+    for (const name of surplusNodes) costs.set(name, DELETION_COSTS[going.has(name) ? "unneeded" : "surplus"]);
+  }
+  // Another autoscaler in the cluster may steer the nodes of its own groups.
+  const own = [...context.members.values()].flatMap(({ node, group }) =>
+    group || context.stored.taintedNodes.has(node.key) ? node : [],
+  );
+  const surplus = new Set(surplusNodes);
+  const taints = own
+    .filter(({ key, taints }) => hasTaint(taints, SURPLUS_TAINT.key) !== surplus.has(key))
+    .sort(byKey)
+    .map(({ key }) => ({ node: key, isSurplus: surplus.has(key) }));
+  return { taints, deletionCosts: deletionCostsOf(context, own, costs) };
+}

@@ -1,0 +1,114 @@
+/** Which nodes a pool could best do without. */
+import { byKey } from "../../model/cluster.ts";
+import { isInProgress } from "../../model/command.ts";
+import { amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
+import { SURPLUS_TAINT } from "../../model/steering.ts";
+import { hasTaint } from "../../model/taints.ts";
+import { getOrCreate } from "../../scheduling/memo.ts";
+import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
+import { zoneOf } from "../state/prediction/zones.ts";
+import { marginalPerHour } from "../state/prepaid.ts";
+import { estimatePerHour } from "../state/price.ts";
+import { minSizeOf } from "../state/scheduled-minimums.ts";
+import { recentSinceMs } from "../state/trends.ts";
+import { usageOf } from "../state/usage.ts";
+import { Budgets } from "./budgets.ts";
+import { blockOf } from "./drain-rules.ts";
+import { disabledReason, isManaged, type ManagedNode, nameOf } from "./nodes.ts";
+import { joinedNamesOf } from "./replacements.ts";
+import { add, coresByZone, coresOf, zoneLeftBehind } from "./zone-balance.ts";
+
+/** A node that is surplus already counts as this much less used, so that taints do not go back and forth. */
+const HYSTERESIS = 0.1;
+/** Each pod counts as this many more dollars an hour, since a node with few pods is the quicker to empty. */
+const PER_POD = 0.01;
+
+const amountsOf = (resources: Resources): number[] => [
+  amountOf(resources, CPU),
+  amountOf(resources, MEMORY),
+  gpuCountOf(resources),
+];
+
+interface Ranked {
+  readonly member: ManagedNode;
+  readonly use: number;
+}
+
+const byUse = (a: Ranked, b: Ranked): number => a.use - b.use || byKey(a.member.node, b.member.node);
+
+function useOf(context: StateContext, member: ManagedNode): number {
+  const { workload, workloadCount } = usageOf(context, nameOf(member));
+  const use = (estimatePerHour(workload) + PER_POD * workloadCount) / (marginalPerHour(member) || Number.MIN_VALUE);
+  return hasTaint(member.node.taints, SURPLUS_TAINT.key) ? use - HYSTERESIS : use;
+}
+
+/** Whether a node could go once it is empty, and is likely to get so. One that has long been held had better be filled. */
+function mayEmptyTest(context: StateContext): (member: ManagedNode) => boolean {
+  const commands = [...context.stored.commands.values()].filter(isInProgress);
+  const receiving = new Set(commands.flatMap((command) => [...command.destinations, ...joinedNamesOf(command)]));
+  const [rules, sinceMs] = [{ ...context, budgets: new Budgets(context.cluster) }, recentSinceMs(context)];
+  return (member) =>
+    !member.group.options.zeroOrMax &&
+    !receiving.has(nameOf(member)) &&
+    !disabledReason(context, member) &&
+    ![...context.cluster.loadOf(nameOf(member)).pods].some((pod) => pod.createdMs < sinceMs && blockOf(rules, pod));
+}
+
+/**
+ * The nodes that are `going`, and then the least used, until they add up to `times` the free room of the groups.
+ * They are chosen so that minimums and the balance of zones would hold without them.
+ */
+export function surplusOf(
+  context: StateContext,
+  groups: readonly NodeGroupState[],
+  going: ReadonlyMap<string, unknown>,
+  times: number,
+): string[] {
+  const { cluster, stored } = context;
+  const members = groups
+    .flatMap((group) => group.members.filter(isManaged))
+    .filter(({ state, node }) => state === "ready" && !stored.removals.has(node.key));
+  const room = [0, 0, 0];
+  const addRoom = (resources: Resources, factor: number): void =>
+    amountsOf(resources).forEach((amount, r) => ((room[r] as number) += factor * amount));
+  for (const { node } of members) {
+    addRoom(node.allocatable, times);
+    addRoom(cluster.loadOf(node.key).requested, -times);
+  }
+  const aboveMinimum = new Map(groups.map((group) => [group, group.target - minSizeOf(group)]));
+  const [cores, surplus] = [coresByZone(context), [] as string[]];
+  const take = ({ node, group }: ManagedNode): void => {
+    surplus.push(node.key);
+    addRoom(node.allocatable, -1);
+    add(cores, zoneOf(node), -coresOf(node));
+    aboveMinimum.set(group, (aboveMinimum.get(group) ?? 0) - 1);
+  };
+  for (const member of members) if (going.has(nameOf(member))) take(member);
+
+  const ranked = members
+    .flatMap((member) => (going.has(nameOf(member)) ? [] : { member, use: useOf(context, member) }))
+    .sort(byUse);
+  // A zone that must wait for the others keeps its queue, the least used last.
+  const queues = new Map<string | undefined, Ranked[]>();
+  for (const each of ranked.toReversed()) getOrCreate(queues, zoneOf(each.member.node), () => []).push(each);
+  const mayEmpty = mayEmptyTest(context);
+  const isEligible = (member: ManagedNode): boolean =>
+    amountsOf(member.node.allocatable).every((amount, r) => amount <= (room[r] as number)) &&
+    (aboveMinimum.get(member.group) ?? 0) > 0 &&
+    mayEmpty(member);
+  const keepsBalance = ({ node }: ManagedNode): boolean => {
+    const after = new Map(cores);
+    add(after, zoneOf(node), -coresOf(node));
+    return zoneLeftBehind(cores, after, coresOf(node)) === undefined;
+  };
+  for (;;) {
+    const heads = [...queues.values()].flatMap((queue) => {
+      queue.length = queue.findLastIndex(({ member }) => isEligible(member)) + 1;
+      return queue.slice(-1);
+    });
+    const [next] = heads.filter(({ member }) => keepsBalance(member)).sort(byUse);
+    if (!next) return surplus;
+    take(next.member);
+    queues.get(zoneOf(next.member.node))?.pop();
+  }
+}
