@@ -1,3 +1,4 @@
+import * as days from "./suites/days.ts";
 import { history } from "./suites/history.ts";
 import * as large from "./suites/large.ts";
 import { replay } from "./suites/replay.ts";
@@ -11,7 +12,18 @@ export const BENCHMARKS = new Map(
   Object.entries({
     react: benchmark(small.react, "trials", [9], "From a pod's Unschedulable mark to the request for its node"),
     fanout: benchmark(small.fanout, "groups", [20], "The same, when every group is needed at once"),
-    cost: benchmark(small.cost, "seed", [1, 2, 3], "Price paid over price asked, for 30 services on 12 empty groups"),
+    deploy: benchmark(
+      small.deploy,
+      "seed",
+      [1, 2, 3],
+      "Price paid over price asked, for 30 services applied over 10 s",
+    ),
+    day: benchmark(days.day, "seed", [1, 2, 3], "The same ratio over twelve hours of services, at a minute a second"),
+    jobs: benchmark(days.jobs, "seed", [1, 2, 3], "The same for GPU jobs that may not be evicted"),
+    "sim-day": benchmark(days.simulatedDay, "seed", [1, 2, 3], "`day` on the simulator, in true time"),
+    "sim-jobs": benchmark(days.simulatedJobs, "seed", [1, 2, 3], "`jobs` on the simulator, in true time"),
+    "sim-priced": benchmark(days.listPricedDay, "seed", [1, 2, 3], "`sim-day` with a cloud's prices and reserved room"),
+    cost: benchmark(small.cost, "seed", [1, 2, 3], "The ratio when all 30 services wait from the start"),
     trickle: benchmark(small.trickle, "seed", [1, 2, 3], "The same ratio, when the nodes come one by one"),
     shrink: benchmark(small.shrink, "seed", [1, 2, 3], "The same ratio, after shrinking from half-empty nodes"),
     roll: benchmark(roll, "nodes", [100], "Full nodes replaced under the default budget, on the simulator"),

@@ -6,7 +6,7 @@ import { CAPI, DELETE_MARK, machineDefinition } from "../test/fakes/clusterapi-m
 import { unlessGone } from "../test/support/api.ts";
 import { customResourceDefinition, node, ownedBy } from "../test/support/objects.ts";
 import { inParallel, sleep } from "../test/support/wait.ts";
-import { price, range, sum } from "./workloads.ts";
+import { GPU, price, range, sum } from "./workloads.ts";
 
 const VERSION = "v1beta1";
 const API_VERSION = `${CAPI}/${VERSION}`;
@@ -23,7 +23,7 @@ const nodeOf = (group, name, ageMs) =>
   node({
     name,
     providerID: `bench:///${name}`,
-    resources: { cpu: String(group.cores), memory: `${group.gib}Gi` },
+    resources: { cpu: String(group.cores), memory: `${group.gib}Gi`, ...(group.gpu && { [GPU]: String(group.gpu) }) },
     labels: labelsOf(group),
     annotations: { [`${CAPI}/machine`]: name, [`${CAPI}/cluster-namespace`]: "default" },
     taints: group.taints,
@@ -32,7 +32,10 @@ const nodeOf = (group, name, ageMs) =>
 
 const notReady = (ready) => ({
   ...ready,
-  spec: { ...ready.spec, taints: [{ key: "node.kubernetes.io/not-ready", effect: "NoSchedule" }] },
+  spec: {
+    ...ready.spec,
+    taints: [...(ready.spec.taints ?? []), { key: "node.kubernetes.io/not-ready", effect: "NoSchedule" }],
+  },
   status: { ...ready.status, conditions: [{ ...ready.status.conditions[0], status: "False" }] },
 });
 
@@ -54,6 +57,10 @@ function machineSet(group) {
     [`${CAPACITY}/labels`]: Object.entries(labelsOf(group))
       .map((pair) => pair.join("="))
       .join(),
+    ...(group.gpu && { [`${CAPACITY}/gpu-type`]: GPU, [`${CAPACITY}/gpu-count`]: String(group.gpu) }),
+    ...(group.taints && {
+      [`${CAPACITY}/taints`]: group.taints.map(({ key, value, effect }) => `${key}=${value}:${effect}`).join(),
+    }),
   };
   const template = { spec: { clusterName: "bench" } };
   return {
@@ -74,7 +81,7 @@ const machine = (set, name) => ({
 const joined = (name) => ({ phase: "Running", nodeRef: { apiVersion: "v1", kind: "Node", name } });
 
 /**
- * A group is `{ name, cores, gib, size, max, labels }`, and the plane has its first nodes already. New machines join
+ * A group is `{ name, cores, gib, gpu, size, max, labels, taints }`, and the plane has its first nodes already. New machines join
  * after `bootMs`, which may be Infinity, and up to `scatterMs` more. Their nodes are not ready for the first `unreadyMs`.
  * `leave` takes away the node of a machine that is gone.
  */
@@ -104,7 +111,7 @@ export async function startCloud(plane, groups, { bootMs = Infinity, scatterMs =
     if (unreadyMs === 0) return;
     await sleep(unreadyMs, undefined, { ref: false });
     await api.patchStatus(`/api/v1/nodes/${name}`, ready.status);
-    await api.patch(`/api/v1/nodes/${name}`, { spec: { taints: null } });
+    await api.patch(`/api/v1/nodes/${name}`, { spec: { taints: ready.spec.taints ?? null } });
   }
 
   async function launch(pool) {

@@ -1,6 +1,7 @@
 // The benchmarks' inputs. A workload is `{ name, cores, gib, replicas, spec }`, and a seed always gives the same ones.
 import { podTemplate } from "../test/support/objects.ts";
 
+export const GPU = "nvidia.com/gpu";
 export const ZONE = "topology.kubernetes.io/zone";
 
 export const range = (length) => Array.from({ length }, (_, i) => i);
@@ -17,7 +18,7 @@ export function picker(seed) {
 }
 
 /** Dollars an hour. It is linear in size, so an autoscaler that knows no prices is at no disadvantage. */
-export const price = ({ cores, gib }) => 0.033 * cores + 0.0045 * gib;
+export const price = ({ cores, gib, gpu = 0 }) => 0.033 * cores + 0.0045 * gib + gpu;
 
 export const priceOfAll = (workloads) => sum(workloads.map((workload) => workload.replicas * price(workload)));
 
@@ -26,6 +27,13 @@ export const catalogue = () =>
   Object.entries({ c: 2, m: 4, r: 8 }).flatMap(([family, gibPerCore]) =>
     [4, 8, 16, 32].map((cores) => ({ name: `${family}${cores}`, cores, gib: cores * gibPerCore, size: 0, max: 500 })),
   );
+
+export const AGENT = { name: "agent", cores: 0.2, gib: 0.25 };
+/** The same DaemonSet as clusters really run it: on every node, and ahead of other pods. */
+export const CRITICAL_AGENT = {
+  ...AGENT,
+  spec: { priorityClassName: "system-node-critical", tolerations: [{ operator: "Exists" }] },
+};
 
 export function services(seed, count) {
   const pick = picker(seed);

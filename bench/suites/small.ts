@@ -3,13 +3,23 @@ import { HURRIED_TIMERS } from "../../test/support/bellows.ts";
 import { daemonSet, pod, replicaSet } from "../../test/support/objects.ts";
 import { inParallel, sleep, until } from "../../test/support/wait.ts";
 import { PATIENCE_MS, runTrial } from "../trial.ts";
-import { catalogue, picker, priceOfAll, range, round, services, sum, withQuantities } from "../workloads.ts";
+import {
+  AGENT,
+  CRITICAL_AGENT,
+  catalogue,
+  picker,
+  priceOfAll,
+  range,
+  round,
+  services,
+  sum,
+  withQuantities,
+} from "../workloads.ts";
 
 const SERVICES = 30;
-const AGENT = { name: "agent", cores: 0.2, gib: 0.25 };
 
 /** Pods that `on` names a node for are bound first, and their controller adopts them. */
-async function deploy({ api }, { on = [], ...workload }) {
+async function apply({ api }, { on = [], ...workload }) {
   const written = withQuantities(workload);
   const labels = { app: workload.name };
   await inParallel(on.entries(), ([i, nodeName]) =>
@@ -48,7 +58,7 @@ export function react(command, trials) {
     for (const i of range(trials)) {
       // Uneven pauses, so that the pods meet every phase of a polling loop.
       await sleep(1000 + ((i * 1618) % 2500));
-      await deploy(plane, { name: `web${i}`, cores: 3, gib: 0 });
+      await apply(plane, { name: `web${i}`, cores: 3, gib: 0 });
       const request = await subject.until("a scale-up", () => cloud.requests[i]);
       delays.push((request.atMs - Math.max(...markedMs.values())) / 1000);
       await settle(subject, 0);
@@ -63,7 +73,7 @@ export function fanout(command, count) {
   return withScheduler(command, { groups }, async ({ plane, cloud, start, markedMs }) => {
     const subject = await start();
     const workloadOf = ({ name, labels }) => ({ name, replicas: 3, cores: 3, gib: 0, spec: { nodeSelector: labels } });
-    await Promise.all(groups.map((group) => deploy(plane, workloadOf(group))));
+    await Promise.all(groups.map((group) => apply(plane, workloadOf(group))));
     const needed = 3 * count;
     await subject.until("every group to grow", () => cloud.nodes() >= needed, PATIENCE_MS);
     const seconds = round((cloud.requests.at(-1).atMs - Math.max(...markedMs.values())) / 1000);
@@ -73,7 +83,7 @@ export function fanout(command, count) {
 
 async function deployAll(plane, workloads) {
   await plane.api.create(daemonSet(withQuantities(AGENT)));
-  for (const workload of workloads) await deploy(plane, workload);
+  for (const workload of workloads) await apply(plane, workload);
 }
 
 const billOf = (cloud, workloads) => ({
@@ -97,6 +107,21 @@ const costBenchmark = (booting) => (command, seed) => {
 export const cost = costBenchmark({ bootMs: 2000 });
 /** As on a cloud, nodes come one by one and in no order, and register before they are ready. */
 export const trickle = costBenchmark({ bootMs: 2000, scatterMs: 20_000, unreadyMs: 4000 });
+
+/** The services are applied three a second while the autoscaler runs, and a node is ready after 18 to 28 s. */
+export function deploy(command, seed) {
+  const workloads = services(seed, SERVICES);
+  const options = { groups: catalogue(), bootMs: 15_000, scatterMs: 10_000, unreadyMs: 3000 };
+  return withScheduler(command, options, async ({ plane, cloud, start, markedMs, settle }) => {
+    await plane.api.create(daemonSet(withQuantities(CRITICAL_AGENT)));
+    const subject = await start(["--scan-interval=1s", "--scale-down-enabled=false"]);
+    const startedMs = Date.now();
+    for (const workload of workloads) await Promise.all([apply(plane, workload), sleep(333)]);
+    await until("the scheduler to try every pod", () => markedMs.size >= billOf(cloud, workloads).pods);
+    const settledMs = await settle(subject, 4000);
+    return { ...billOf(cloud, workloads), seconds: round((settledMs - startedMs) / 1000, 1) };
+  });
+}
 
 /** The morning after a peak: the services lie scattered over large nodes that are about half full. */
 function scattered(seed) {
