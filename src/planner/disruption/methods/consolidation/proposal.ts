@@ -8,7 +8,8 @@ import { delayOf } from "../../delays.ts";
 import type { Proposal } from "../../ledger.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { POLICY, priced, type SearchContext, shortlistOf } from "./candidates.ts";
-import { isAllowed, leftOverPod, search, softTaintedWith } from "./search.ts";
+import { tryOption } from "./objections.ts";
+import { search, softTaintedWith } from "./search.ts";
 
 /** However busy the cluster, a search that has seen all of it is not repeated sooner than this share of the unneeded time. */
 const SEARCH_GAP = { share: 1 / 10, mostMs: MINUTE_MS };
@@ -73,11 +74,7 @@ function proposalOf(
 
 function stillHolds(context: SearchContext, proposal: TimedProposal): boolean {
   const option = { ...proposal, nodes: proposal.nodes.flatMap((member) => priced(context, member)) };
-  return (
-    option.nodes.length === proposal.nodes.length &&
-    isAllowed(context, option) &&
-    !leftOverPod(context, option, proposal.ownTimers.softTainted)
-  );
+  return option.nodes.length === proposal.nodes.length && !tryOption(context, option, proposal.ownTimers.softTainted);
 }
 
 function searchAnew(

@@ -14,12 +14,12 @@ import type { Proposal } from "../../ledger.ts";
 import type { Wait } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { priced, type SearchContext } from "./candidates.ts";
-import { isAllowed, leftOverPod } from "./search.ts";
+import { tryOption } from "./objections.ts";
 
 /** Filter runs that one pass may spend on simulations. */
 const EFFORT = 100_000;
 /** Pods that ask for less than this share of their node's price are worth moving to another size or shape. */
-const POOR_FIT = 0;
+const POOR_FIT = 0.5;
 
 /** Whether a replacement could gain what would outlast the present pods: a priority, a lower rate, or a far better fit. */
 export function offersLastingSaving(context: SearchContext, member: ManagedNode): boolean {
@@ -67,7 +67,6 @@ export function* surplusProposals(
     // The checks put a more exact reason in its place where they have one.
     stored.refusals.set(nameOf(member), { reason, atMs: nowMs });
     // The ledger names the pod that holds a node.
-    if (option.nodes.length === 0 || (isAllowed(context, option) && !leftOverPod(context, option, ledger.softTainted)))
-      yield proposal;
+    if (option.nodes.length === 0 || !tryOption(context, option, ledger.softTainted)) yield proposal;
   }
 }
