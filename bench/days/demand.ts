@@ -41,7 +41,7 @@ const allocatableOf = ({ cores, gib }) => ({ cores: cores - 0.07 - cores / 400, 
  */
 export function dayOf(seed, { listPrices = false } = {}) {
   const random = new Random(seed, "day");
-  const groups = [..."abc"].flatMap((zone) =>
+  const groups = ["a", "b", "c"].flatMap((zone) =>
     Object.entries(FAMILIES).flatMap(([family, gibPerCore]) =>
       [8, 32].map((cores) => {
         const size = { cores, gib: cores * gibPerCore };

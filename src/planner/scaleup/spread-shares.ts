@@ -64,7 +64,10 @@ function domainsFor(estimation: Estimation, tier: readonly NodeGroupOption[], it
  * A pod in one domain lets the next into another, where a node may have room already. Those places are `assignments`.
  * It leaves the simulation as it was.
  */
-export function sharesOf(estimation: Estimation, tier: readonly NodeGroupOption[]) {
+export function sharesOf(
+  estimation: Estimation,
+  tier: readonly NodeGroupOption[],
+): { shares: Share[]; assignments: PodAssignment[] } {
   const { projected, matrix, oldNodes, newNodes } = estimation;
   const { simulation } = projected;
   const [shares, assignments]: [Share[], PodAssignment[]] = [[], []];
