@@ -83,6 +83,8 @@ export function priced(
 export interface Shortlist {
   /** Those that give least for their price come first. */
   readonly nodes: readonly PricedNode[];
+  /** The nodes that were read and left out, each with the pod that holds it. */
+  readonly held: ReadonlyMap<string, NodeReason>;
   /** Where the next list starts; 0 when this one reached the end. */
   readonly offset: number;
   /** When a pod that holds its node only for a time lets go. */
@@ -98,19 +100,24 @@ export function shortlistOf(context: DisruptionContext, candidates: readonly Man
     }))
     .sort((a, b) => a.value - b.value || (nameOf(a.member) < nameOf(b.member) ? -1 : 1));
   const nodes: PricedNode[] = [];
+  const held = new Map<string, NodeReason>();
   let [next, pods, expiresMs] = [offset, 0, Infinity];
   for (const { member } of ranked.slice(offset, offset + MOST.read)) {
     if (nodes.length >= MOST.nodes || pods >= MOST.pods) break;
     next++;
     const drain = context.ledger.planDrain(member, false, POLICY);
     if (drain.kind === "held-by-pod") {
-      context.stored.refusals.set(nameOf(member), { reason: drain, atMs: context.nowMs });
+      held.set(nameOf(member), drain);
       if ("untilMs" in drain.block) expiresMs = Math.min(expiresMs, drain.block.untilMs);
       continue;
     }
-    context.stored.refusals.delete(nameOf(member));
     nodes.push(...priced(context, member, drain));
     pods += drain.moved.length;
   }
-  return { nodes, offset: next < ranked.length ? next : 0, expiresMs: expiresMs < Infinity ? expiresMs : undefined };
+  return {
+    nodes,
+    held,
+    offset: next < ranked.length ? next : 0,
+    expiresMs: expiresMs < Infinity ? expiresMs : undefined,
+  };
 }

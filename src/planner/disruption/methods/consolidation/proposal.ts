@@ -85,7 +85,9 @@ function searchAnew(
 ): void {
   const { nowMs, stored: timers } = context;
   const from = stored.search?.offset ?? 0;
-  const { nodes, offset, expiresMs } = shortlistOf(context, candidates, from);
+  const { nodes, held, offset, expiresMs } = shortlistOf(context, candidates, from);
+  for (const { host } of nodes) timers.refusals.delete(host.name);
+  for (const [name, reason] of held) timers.refusals.set(name, { reason, atMs: nowMs });
   const { option, consolidatable = [] } = search(context, nodes) ?? {};
   stored.proposal = option && {
     nodes: option.nodes.map(({ host }) => host.name),
