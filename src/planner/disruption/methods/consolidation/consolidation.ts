@@ -1,6 +1,7 @@
 /** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. */
 
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
+import { SECOND_MS } from "../../../../model/duration.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
 import { surplusSinceMs } from "../../../../model/steering.ts";
 import { withinWindows } from "../../../../model/time-windows.ts";
@@ -36,7 +37,9 @@ function blockerOf(context: PlanContext, { setbacks }: ConsolidationState): Cons
   if (!inside) return { why: "outside-window", untilMs: changesAtMs };
   if (!setbacks || setbacks.weight <= TOLERATED_WEIGHT) return undefined;
   const { initialMs, resetMs } = context.settings.scaleUp.backoff;
-  const untilMs = setbacks.lastMs + Math.min(resetMs, initialMs * 2 ** (setbacks.weight - TOLERATED_WEIGHT - 1));
+  // Where nodes are to go sooner than usual, the first rests are shorter too.
+  const firstMs = Math.min(initialMs, Math.max(SECOND_MS, context.settings.groupDefaults.unneededMs / 2));
+  const untilMs = setbacks.lastMs + Math.min(resetMs, firstMs * 2 ** (setbacks.weight - TOLERATED_WEIGHT - 1));
   context.requeueAt(untilMs);
   return context.nowMs < untilMs ? { why: "resting", untilMs, after: setbacks.why } : undefined;
 }
