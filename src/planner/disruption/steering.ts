@@ -19,8 +19,8 @@ import { softTaintedNodes } from "./taints.ts";
 
 /** As multiples of the free room. They are above 1, since pods also leave, and a node empties only by degrees. */
 const REACH = { taints: 2, deletionCosts: 4 };
-/** Scale-in may prefer a workload's pods on surplus nodes only while it runs on this many others. */
-const FEWEST_OTHER_NODES = 2;
+/** So many of a workload's nodes, the best used, never get a cost. */
+const KEPT_NODES = 2;
 /** The most annotations that one plan asks for. */
 const MOST_COSTS = 200;
 
@@ -36,19 +36,18 @@ function deletionCostsOf(
   costs: ReadonlyMap<string, number>,
 ): Steering["deletionCosts"] {
   const { cluster } = context;
-  const verdicts = new Map<unknown, boolean>();
-  const mayBeSteered = (pod: Pod): boolean => {
+  const ceilings = new Map<unknown, number>();
+  /** Only costs below this are set, so that scale-in cannot gather the workload on fewer than its best nodes. */
+  const ceilingOf = (pod: Pod): number => {
     const controller = ownerResourceOf(pod.traits.owner) === "replicasets" ? controllerOf(cluster, pod) : undefined;
-    if (!controller?.selector) return false;
-    return getOrCreate(verdicts, controller, () => {
+    if (!controller?.selector) return -Infinity;
+    return getOrCreate(ceilings, controller, () => {
       const peers = [...cluster.boundPodsMatching(controller.selector ?? [])].filter(
         (peer) => peer.shape.namespace === pod.shape.namespace && peer.deletionMs === undefined,
       );
-      const others = new Set(peers.flatMap(({ nodeName = "" }) => (costs.has(nodeName) ? [] : nodeName)));
-      return (
-        others.size >= FEWEST_OTHER_NODES &&
-        peers.every((peer) => peer.deletionCost === undefined || hasOurDeletionCost(peer))
-      );
+      if (peers.some((peer) => peer.deletionCost !== undefined && !hasOurDeletionCost(peer))) return -Infinity;
+      const byNode = [...new Set(peers.map(({ nodeName = "" }) => nodeName))].map((name) => costs.get(name) ?? 0);
+      return byNode.sort((a, b) => b - a)[KEPT_NODES - 1] ?? -Infinity;
     });
   };
   const changes: Steering["deletionCosts"][number][] = [];
@@ -59,7 +58,8 @@ function deletionCostsOf(
     for (const pod of cluster.loadOf(name).pods) {
       const isFree = pod.deletionCost === undefined || hasOurDeletionCost(pod);
       if (!isFree || belongsToNode(pod) || pod.deletionMs !== undefined) continue;
-      const cost = costs.has(name) && mayBeSteered(pod) ? costs.get(name) : undefined;
+      const wanted = costs.get(name);
+      const cost = wanted !== undefined && wanted < ceilingOf(pod) ? wanted : undefined;
       if (cost !== pod.deletionCost) changes.push({ pod: pod.key, cost });
     }
   }
