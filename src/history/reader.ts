@@ -24,15 +24,19 @@ function headerIn(line: string): SegmentHeader {
   throw new Error(`it is of version ${version} by Bellows ${release}, and this release reads ${HISTORY_VERSION}`);
 }
 
+export const nothingRecorded = ({ startMs }: HistoryReader): string =>
+  `nothing was recorded in that time; the history starts at ${new Date(startMs).toISOString().slice(0, 19)}Z`;
+
 /** Throws an `InputError` when the directory holds no history. */
 export async function openHistory(directory: string, options: ReadOptions = {}): Promise<HistoryReader> {
-  const segments = await listSegments(directory).catch((error: unknown) => {
+  const segments = await listSegments(directory).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === "ENOTDIR") throw new InputError(`${directory} is a file; give the directory of a history`);
     throw new InputError(`cannot read the history in ${directory}: ${messageOf(error)}`);
   });
   const [first] = segments;
   if (!first) throw new InputError(`${directory} holds no history. Run Bellows with --history-dir to record one`);
   const wanted = options.around === undefined ? segments : await segmentsAround(segments, options.around);
-  return new HistoryReader(wanted, first.startMs, options);
+  return new HistoryReader(directory, wanted, first.startMs, options);
 }
 
 /**
@@ -48,12 +52,14 @@ export class HistoryReader implements AsyncIterable<HistoryRecord> {
   readonly startMs: number;
   /** How far the reading has come. At its end, the last moment that was recorded, or `toMs`. */
   atMs = -Infinity;
+  readonly #directory: string;
   readonly #options: ReadOptions;
   readonly #totalBytes: number;
   #unread: Segment[];
   #ended = false;
 
-  constructor(segments: readonly Segment[], startMs: number, options: ReadOptions) {
+  constructor(directory: string, segments: readonly Segment[], startMs: number, options: ReadOptions) {
+    this.#directory = directory;
     this.#options = options;
     this.#unread = [...segments];
     this.#totalBytes = segments.reduce((total, { bytes }) => total + bytes, 0);
@@ -78,8 +84,11 @@ export class HistoryReader implements AsyncIterable<HistoryRecord> {
     }
     if (this.atMs > -Infinity) return;
     const { fromMs, toMs } = this.#options;
-    const when = fromMs === undefined && toMs === undefined ? "yet" : "for that time";
-    throw new InputError(this.notes.join(" ") || `the history holds nothing ${when}`);
+    const cause =
+      fromMs === undefined && toMs === undefined
+        ? `the files in ${this.#directory} are empty or cut short before their first state`
+        : nothingRecorded(this);
+    throw new InputError(this.notes.join(" ") || cause);
   }
 
   /** Where two processes wrote at once, one is followed for as long as it goes on. */

@@ -65,14 +65,16 @@ async function mentions(segment: Segment, text: string): Promise<boolean | undef
   return isWhole ? false : undefined;
 }
 
-/** The latest row of segments that hold the text, with one more at each end. The last segment if none does. */
+/** The latest row of segments that hold the text, with one more at each end. The last whole one if none does. */
 export async function segmentsAround(segments: readonly Segment[], text: string): Promise<Segment[]> {
   const found: number[] = [];
+  let lastWhole: number | undefined;
   for (const [index, segment] of [...segments.entries()].reverse()) {
     const holds = await mentions(segment, text);
+    if (holds === false) lastWhole ??= index;
     if (holds) found.push(index);
     else if (holds === false && found.length > 0) break;
   }
-  if (found.length === 0) return segments.slice(-1);
+  if (found.length === 0) return segments.slice(lastWhole ?? -1);
   return segments.slice(Math.max(0, Math.min(...found) - 1), Math.max(...found) + 2);
 }

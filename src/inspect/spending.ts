@@ -1,5 +1,5 @@
 /** The bill over a history. Each node's price is divided anew whenever its pods change. */
-import type { HistoryReader } from "../history/reader.ts";
+import { type HistoryReader, nothingRecorded } from "../history/reader.ts";
 import type { FactChange } from "../history/records.ts";
 import type { RecordedState } from "../history/state.ts";
 import { mapValues } from "../model/devices.ts";
@@ -148,8 +148,7 @@ export async function spendingIn(
     if (countedMs !== undefined) accounts.renew();
   }
   countUntil(reader.atMs);
-  if (startMs === undefined || accounts.hours === 0)
-    throw new InputError(`nothing was recorded in that time; the history starts at ${timeText(reader.startMs)}`);
+  if (startMs === undefined || accounts.hours === 0) throw new InputError(nothingRecorded(reader));
   return {
     bill: accounts.finish(),
     period: { from: timeText(startMs), to: timeText(reader.atMs), hours: accounts.hours },

@@ -194,7 +194,10 @@ test("a span of time starts from the state of its first moment", async (t) => {
   const { records, reader } = await readAll(directory, span);
   assert.deepEqual(changesIn(records), ["+n0", "+n1", "synced", "+n2", "+n3"]);
   assert.deepEqual([records[0].atMs, reader.atMs], [span.fromMs, span.toMs]);
-  await assert.rejects(readAll(directory, { fromMs: START_MS + HOUR_MS }), /holds nothing for that time/);
+  await assert.rejects(
+    readAll(directory, { fromMs: START_MS + HOUR_MS }),
+    /nothing was recorded in that time; .* starts at 2026-/,
+  );
 });
 
 for (const [what, content, complaint] of [
@@ -220,10 +223,24 @@ for (const [what, content, complaint] of [
   });
 }
 
+test("a name that no file holds is looked for in the last one with a state", async (t) => {
+  const directory = await scratch(t);
+  const { put, writer } = writing(directory);
+  put("nodes", node("n"));
+  await writer.close();
+  fs.writeFileSync(join(directory, "bellows-2027-01-01T000000.000Z-0a-0.jsonl.gz"), "");
+  const { reader } = await readAll(directory, { around: "absent" });
+  assert.deepEqual(keysIn(reader.state, "nodes"), new Set(["n"]));
+});
+
 test("a directory without a history is refused", async (t) => {
   const directory = await scratch(t);
   await assert.rejects(readAll(directory), /holds no history/);
   await assert.rejects(readAll(join(directory, "absent")), /cannot read the history in .*ENOENT/);
+  const file = join(directory, "bellows-2026-01-05T000000.000Z-0a-0.jsonl.gz");
+  fs.writeFileSync(file, "");
+  await assert.rejects(readAll(file), /is a file; give the directory/);
+  await assert.rejects(readAll(directory), /files in .*bellows-history.* are empty or cut short/);
 });
 
 test("a directory that cannot be written is told once, and used as soon as it can be", async (t) => {
