@@ -97,16 +97,17 @@ function folded(rows: readonly CostRow[]): readonly CostRow[] {
 const money = (amount: number, decimals: number): string =>
   `$${amount.toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals })}`;
 
-export function showStatement(page: Page, { by, period, rows: exact }: Statement): void {
+export function showStatement(page: Page, { by, period, rows: exact, total: whole }: Statement): void {
   const decimals = { pods: period ? 1 : 0, perHour: 3, dollars: 2 };
-  const { rows, total } = rounded(folded(exact), decimals);
-  const cellsOf = (name: string, { pods, perHour, dollars }: Statement["total"]) => ({
+  const listed = folded(exact);
+  const { rows, total } = rounded(listed, decimals);
+  const cellsOf = (name: string, { pods, perHour, dollars }: Statement["total"], exactPerHour = 0) => ({
     cells: [
       name,
       pods > 0 ? pods.toFixed(decimals.pods) : "",
       money(perHour, decimals.perHour),
       money(dollars, decimals.dollars),
-      total.dollars > 0 ? percent(dollars / total.dollars) : "",
+      whole.perHour > 0 ? percent(exactPerHour / whole.perHour) : "",
     ],
   });
   if (period) page.heading(`From ${period.from} to ${period.to}, with ${span(period.hours * HOUR_MS)} recorded`);
@@ -117,7 +118,8 @@ export function showStatement(page: Page, { by, period, rows: exact }: Statement
     period ? ">SPENT" : ">A MONTH",
     ">SHARE",
   ];
-  page.table(titles, [...rows.map((row) => cellsOf(row.name, row)), cellsOf("Total", total)]).blank();
+  const lines = rows.map((row, i) => cellsOf(row.name, row, listed[i]?.perHour));
+  page.table(titles, [...lines, cellsOf("Total", total, whole.perHour)]).blank();
   if (period) page.line("Pods and dollars an hour are means over the recorded time.", "dim");
   page.line("Pods pay for what they request. Idle is the room that no pod requests.", "dim");
   if (rows.length < exact.length) page.line("-o csv and -o json list every row.", "dim");

@@ -65,6 +65,12 @@ test("the printed cents sum to the printed total, also where rows are folded", (
   assert.match(text, /\(20 more\) +20 .*\n +\(idle\).*\n +\(upcoming\).*\n +Total +70 /);
 });
 
+test("a share is of the exact amounts, also when they come to a few cents", () => {
+  const bill = { charges: [{ name: "shop", perHour: 0.3, pods: 1 }], idlePerHour: 0.7, upcomingPerHour: 0 };
+  const text = textOf(showStatement, statementOf(bill, "namespace", { from: "a", to: "b", hours: 0.02 }));
+  assert.deepEqual(text.match(/[\d.]+%/g), ["30%", "70%", "100%"]);
+});
+
 test("a name stays text in a spreadsheet", () => {
   const cellOf = (name) => csvOf([], [[name]]).trim();
   for (const name of ["=1+1", "+1", "-x", "@a", "007", "1e5", "1.10", "2026-01", "mar-1", "true", "'a"])
