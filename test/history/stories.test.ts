@@ -59,7 +59,15 @@ test("a node's and a pod's whole story", async (t) => {
       /Bellows removed it, because it is underused and its pods fit elsewhere\. That saves \$0\.40 an hour/,
     );
     assert.match(text, /default\/web-0 moved to big-0, as default\/web-[23]/);
+    assert.match(text, /For 10m: it is unneeded\.\n/);
     assert.deepEqual(kindsOf(node).slice(-5), ["held", "drain-started", "evicted", "removed", "gone"]);
+  });
+
+  await t.test("a reason that lasted names no figure of its first moment", async () => {
+    assert.match(
+      textOf(await storyIn(directory, "node", "big-0")),
+      /: its pods request more than the threshold of 50%/,
+    );
   });
 
   await t.test("the pod", () => {

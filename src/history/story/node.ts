@@ -1,7 +1,8 @@
 import { SECOND_MS } from "../../model/duration.ts";
+import type { NodeReason } from "../../model/reasons.ts";
 import { describeMove } from "../../report/wording/move.ts";
 import { explainNode, REMOVAL_CAUSES } from "../../report/wording/node.ts";
-import { counted } from "../../report/wording/phrases.ts";
+import { counted, percent } from "../../report/wording/phrases.ts";
 import { nodeTopic } from "../../report/wording/topics.ts";
 import { causeOf } from "../pass-facts.ts";
 import type { HistoryRecord, NodeSummary, RecordedVerdict, RecordOf } from "../records.ts";
@@ -32,6 +33,15 @@ export function concernsNode(name: string, record: HistoryRecord): boolean {
     default:
       return "node" in record ? record.node === name : ["ordered", "gap", "synced"].includes(record.kind);
   }
+}
+
+/** The two commonest reasons last for long, while a load or a countdown in their usual words is true only at first. */
+function clauseOf(reason: NodeReason, atMs: number): string {
+  const isPlain = !reason.due && !reason.unready;
+  if (isPlain && reason.kind === "unneeded") return "it is unneeded";
+  if (isPlain && reason.kind === "utilized")
+    return `its pods request more than the threshold of ${percent(reason.threshold)}`;
+  return explainNode(reason, atMs).cause;
 }
 
 class NodeTeller {
@@ -138,9 +148,7 @@ class NodeTeller {
     const isWish = reason.kind === "removing" && this.#dryRun;
     if (isGoing || state === "starting" || (reason.kind === "removing" && !isWish)) return this.#holds.end(atMs);
     if (reason.kind === "deferred") return;
-    const clause = isWish
-      ? `Bellows would remove it, because ${REMOVAL_CAUSES[reason.cause]}`
-      : explainNode(reason, atMs).cause;
+    const clause = isWish ? `Bellows would remove it, because ${REMOVAL_CAUSES[reason.cause]}` : clauseOf(reason, atMs);
     life.lastOpinion = isWish ? clause : `Bellows would have kept it: ${clause}`;
     this.#holds.begin({
       atMs,

@@ -1,3 +1,4 @@
+import { SECOND_MS } from "../../model/duration.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import { priceText } from "../../report/wording/action.ts";
 import { dollars, span } from "../../report/wording/phrases.ts";
@@ -33,7 +34,7 @@ export const isMilestone = (before: Pod | undefined, after: Pod | undefined): bo
 class PodTeller {
   readonly #path: string;
   readonly #entries: StoryEntry[] = [];
-  readonly #waits = new Spans(0);
+  readonly #waits = new Spans(SECOND_MS);
   readonly #gaps = new Gaps();
   readonly #orders: Order[] = [];
   /** When it came to wait for a node of which group. An order of the same pass was made for it. */
