@@ -5,7 +5,7 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Group } from "../model/group.ts";
 import type { ActionOutcome } from "../model/inputs.ts";
 import type { Action, Plan } from "../model/plan.ts";
-import { belongsToNode } from "../model/pod.ts";
+import { belongsToNode, type Pod } from "../model/pod.ts";
 import type { Settings } from "../model/settings.ts";
 import { withinWindows } from "../model/time-windows.ts";
 import { planContext } from "../planner/context.ts";
@@ -74,11 +74,14 @@ class Forecaster {
     this.#stored = start.stored;
     for (const group of start.snapshot.groups) this.#groups.set(group.id, group);
     this.#finishWhatIsUnderWay();
+    const pods = [...this.simulation.world.state.all("pods").values()].filter((pod) => this.#isExpendable(pod));
+    this.simulation.evict(pods.filter(({ nodeName, phase }) => nodeName !== undefined && phase !== "finished"));
   }
 
   /** Makes one pass and carries it out. `busy` is whether a group, a node or a pod came, went or moved. */
   step(): { readonly plan: Plan; readonly busy: boolean } {
-    const bound = this.simulation.schedule();
+    const { unboundPods } = this.simulation.world.state;
+    const bound = this.simulation.schedule([...unboundPods].filter((pod) => !this.#isExpendable(pod)));
     const plan = planFor(this.#situation);
     const state = plan.actions.some(({ kind }) => kind === "grow") ? this.#clusterState() : undefined;
     this.#stored = plan.stored;
@@ -91,6 +94,19 @@ class Forecaster {
         consolidated ||
         plan.actions.some(({ kind }) => kind !== "mark-candidate" && kind !== "ask-expander"),
     };
+  }
+
+  /** Gives expendable pods the room that is left. Returns the plan for the cluster as it then is. */
+  finish(last: Plan): Plan {
+    return this.simulation.schedule() > 0 ? planFor(this.#situation) : last;
+  }
+
+  /**
+   * These neither buy nor hold a node, and a drain counts on preempting them. Nothing is preempted here, so they wait
+   * until the end instead.
+   */
+  #isExpendable(pod: Pod): boolean {
+    return pod.shape.priority < this.#start.settings.expendablePriority && !belongsToNode(pod);
   }
 
   get #situation(): Situation {
@@ -236,7 +252,8 @@ export function settle(situation: Situation, progress: Progress): Forecast {
     const settled = !unfinished && plan.wakeAtMs > changedMs + LONGEST_QUIET_MS;
     if (settled || passes >= MOST_PASSES || performance.now() > deadlineMs) {
       const coarse = settings.coarse === true;
-      return { plan, cluster, nowMs: clock.now(), evictions: forecaster.evictions, settled, coarse };
+      const { evictions } = forecaster;
+      return { plan: forecaster.finish(plan), cluster, nowMs: clock.now(), evictions, settled, coarse };
     }
     clock.advance(Math.max(SECOND_MS, unfinished ? 0 : plan.wakeAtMs - clock.now()));
   }

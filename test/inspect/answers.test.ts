@@ -9,6 +9,7 @@ import { withManifests } from "../../src/inspect/additions.ts";
 import { checkGroups } from "../../src/inspect/doctor/groups.ts";
 import { answerNode, showNode } from "../../src/inspect/explain-node.ts";
 import { answerPod, showPod } from "../../src/inspect/explain-pod.ts";
+import { settle } from "../../src/inspect/forecast.ts";
 import { groupsFromStatus } from "../../src/inspect/groups/autoscaler-status.ts";
 import { inferGroups } from "../../src/inspect/groups/inferred.ts";
 import { outlookOf, showOutlook } from "../../src/inspect/outlook.ts";
@@ -19,7 +20,7 @@ import { digest } from "../../src/model/digest.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
 import { decodeSetup, SetupEncoder } from "../../src/report/status/setup.ts";
 import { runBellows } from "../support/bellows.ts";
-import { configMap, daemonSet, deployment, disruptionBudget } from "../support/objects.ts";
+import { configMap, daemonSet, deployment, disruptionBudget, replicaSet } from "../support/objects.ts";
 import { on, simulate } from "../support/simulated.ts";
 import {
   DUMPED,
@@ -505,4 +506,18 @@ test("a node whose budget is spent on another waits its turn, and is not held", 
   const draining = [{ key: "ToBeDeletedByClusterAutoscaler", value: "1", effect: "NoSchedule" }];
   assert.deepEqual(await topicsWith({ disruptionsAllowed: 0 }, draining), ["budget-in-use", false]);
   assert.deepEqual(await topicsWith({ disruptionsAllowed: 0 }), ["budget", true]);
+});
+
+test("expendable pods give way in a forecast, as the scheduler would make them", async () => {
+  const filler = (name, node) => dumpedPod(name, node, { owner: "filler", cpu: 1, spec: { priority: -100 } });
+  const objects = [
+    ...["a", "b"].flatMap((node) => [
+      dumpedNode(node, "g"),
+      dumpedPod(`web-${node}`, node, { owner: "web", cpu: 1.5 }),
+      ...[0, 1].map((i) => filler(`filler-${node}${i}`, node)),
+    ]),
+    ...["web", "filler"].map((name) => replicaSet({ name, namespace: "shop", replicas: 4, cpu: 1 })),
+  ];
+  const { settled, evictions, cluster } = settle(await situationIn(listOf(objects)), quietly);
+  assert.deepEqual([settled, evictions, cluster.all("nodes").size, cluster.unboundPods.size], [true, 1, 1, 3]);
 });
