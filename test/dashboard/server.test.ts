@@ -150,8 +150,9 @@ test("an unready node is so since its condition says, and not since Bellows star
   first.plan.nodes.get("n1").state = "unready";
   const board = new Board({ now: () => NOON_MS }, "test");
   board.passed(first);
-  const [{ cause }] = board.state().cluster.nodeCauses;
+  const [{ cause, next }] = board.state().cluster.nodeCauses;
   assert.equal(cause, "it has been unready since 4 Jan 03:07 (its kubelet does not answer)");
+  assert.equal(next, "Bellows removes it 20m after its pods have left", "no taint evicts them");
 });
 
 test("each point of a month's chart is a true reading, and the time between two processes is a gap", () => {

@@ -53,6 +53,8 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
     await sees("#story .why", /remove the annotation.*kubectl annotate/);
     await page.click("#groups .busy");
     await sees("#story-name", "general-0");
+    await sees("#story .why", "above the threshold");
+    assert.equal(await page.textContent("#story .cure"), "");
     await page.goBack();
     await sees("#story-name", "highmem-2");
   });
@@ -120,7 +122,7 @@ export async function inTheShop(t, { page, sees, count, texts, type }, phone) {
     await play(MINUTE_MS);
     await page.goto(url);
     await page.click("#groups .unready");
-    await sees("#story .why", /unready since 5 Jan 11:3\d.*Kubernetes evicts its pods/);
+    await sees("#story .why", /unready since 5 Jan 11:3\d.*Kubernetes evicts the pods/);
     await play(10 * MINUTE_MS);
     await sees("#story .why", /unready since 5 Jan 11:3\d.*it is removed in \d+m/);
   });

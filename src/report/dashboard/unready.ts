@@ -26,14 +26,18 @@ function symptomOf({ ready, conditions = {} }: Node): string {
   return type ? ` (${type})` : "";
 }
 
-function prospectOf({ reason, group }: NodeVerdict, { plan, settings, nowMs }: Pass): Omit<Prospect, "cause"> {
+function prospectOf({ reason, group }: NodeVerdict, node: Node | undefined, pass: Pass): Omit<Prospect, "cause"> {
+  const { plan, settings, nowMs } = pass;
   if (reason.kind === "unneeded")
     return { next: `it is removed in ${span(reason.untilMs - nowMs)}, unless it recovers` };
   if (reason.kind === "utilized") {
     const { unreadyMs = settings.groupDefaults.unreadyMs } =
       plan.groups.find((status) => status.group.id === group)?.group.options ?? {};
+    const eviction = node?.taints.some(({ effect }) => effect === "NoExecute")
+      ? "Kubernetes evicts the pods that do not tolerate its taints, and "
+      : "";
     return {
-      next: `Kubernetes evicts its pods, unless they tolerate that, and Bellows removes it ${span(unreadyMs)} after they have left`,
+      next: `${eviction}Bellows removes it ${span(unreadyMs)} after its pods have left`,
       cure: "repair the node, or delete its pods",
     };
   }
@@ -61,6 +65,9 @@ export class UnreadyNodes {
     if (!since) return explainNode(verdict.reason, pass.nowMs);
     const node = pass.snapshot.cluster.get("nodes", name);
     const when = `${momentText(since.atMs)}${since.orEarlier ? " or earlier" : ""}`;
-    return { cause: `it has been unready since ${when}${node ? symptomOf(node) : ""}`, ...prospectOf(verdict, pass) };
+    return {
+      cause: `it has been unready since ${when}${node ? symptomOf(node) : ""}`,
+      ...prospectOf(verdict, node, pass),
+    };
   }
 }

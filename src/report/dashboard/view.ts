@@ -72,7 +72,7 @@ export function sizeParts(capacity: Resources): string[] {
 }
 
 export function machineText({ template, price }: GroupStatus): string {
-  const cost = price ? [`${dollars(price.perHour)}/h (${price.source})`] : [];
+  const cost = price ? [`${dollars(price.perHour)}/h${price.source === "estimate" ? " (estimate)" : ""}`] : [];
   return [...(template ? sizeParts(template.capacity) : []), ...cost].join(" · ");
 }
 

@@ -1,8 +1,8 @@
 // Waiting pods or nodes, under their causes. The search covers all of them; only the first are drawn.
-import { html, limitedList, setText } from "./dom.js";
+import { html, limitedList, setText, setWords } from "./dom.js";
 import { nameList } from "./names.js";
 import { byExactness, isExact, matches } from "./query.js";
-import { counted, dollars, TONE_NAMES } from "./text.js";
+import { counted, cureOf, dollars, TONE_NAMES } from "./text.js";
 
 /** Two names of this length fill a line. */
 const LONG_NAME = 20;
@@ -32,8 +32,7 @@ function wording() {
     setText(lead, first);
     setText(rest, unfolded || searching ? others : "");
     setText(next, cause.next);
-    // A busy node is no problem, so its cure would only be noise.
-    setText(cure, cause.tone === "busy" ? "" : cause.cure);
+    setWords(cure, cureOf(cause));
   }
   return { elements: [html("p", {}, lead, rest, fold), next, cure], update };
 }

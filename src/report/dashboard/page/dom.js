@@ -18,6 +18,13 @@ export function setText(element, text = "") {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** As `setText`, but a flag or a name is not broken at its hyphens while it fits a line. */
+export function setWords(element, text = "") {
+  if (element.textContent === text) return;
+  const parts = text.split(/(\S*-\S*)/);
+  element.replaceChildren(...parts.map((part, i) => (i % 2 === 1 ? html("span", { class: "word" }, part) : part)));
+}
+
 /**
  * Keeps the children of `parent` in step with a list. `create` returns `{ element, update }` for a new key.
  * Elements stay where they are if they can, since a moved one loses the focus. Of items with one key, the last is shown.

@@ -1,9 +1,9 @@
 // All about one node, pod or group: what it is, why it stays or waits, and what has happened to it.
 import { link } from "./address.js";
-import { fixedRow, html, keyedList, limitedList, setText } from "./dom.js";
+import { fixedRow, html, keyedList, limitedList, setText, setWords } from "./dom.js";
 import { eventRow, headingRow, underDates } from "./events.js";
 import { linked, nameList, wordsIn } from "./names.js";
-import { capitalized, number, TONE_NAMES } from "./text.js";
+import { capitalized, cureOf, number, TONE_NAMES } from "./text.js";
 
 function factRow({ label, to }) {
   const value = to ? link(to) : html("span");
@@ -48,8 +48,8 @@ function body() {
   function update(story) {
     setText(cause, story.why && `${capitalized(story.why.cause)}.`);
     setText(next, story.why?.next);
-    setText(cure, story.why?.cure);
-    setText(command, story.why?.command);
+    setWords(cure, cureOf({ ...story.why, tone: story.tone }));
+    setWords(command, story.why?.command);
     why.hidden = !story.why;
     drawFacts(story.facts);
     podsPart.hidden = story.pods.length === 0;

@@ -20,6 +20,9 @@ export const moment = (ms, withSeconds = true) => `${dayOf(ms)} ${timeOfDay(ms, 
 export const useText = ({ cpu, memory, gpu }) =>
   `CPU ${cpu}% · memory ${memory}%${gpu === undefined ? "" : ` · GPU ${gpu}%`}`;
 
+/** A busy node is no problem, so its cure would only be noise. */
+export const cureOf = ({ tone, cure }) => (tone === "busy" ? undefined : cure);
+
 export const NODE_TONES = new Map([
   ["busy", "Busy"],
   ["resting", "Kept"],
