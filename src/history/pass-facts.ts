@@ -4,6 +4,7 @@ import type { Node } from "../model/node.ts";
 import type { GroupStatus, NodeVerdict, Plan } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import type { NodeReason, PodReason } from "../model/reasons.ts";
+import { isSurplus } from "../report/wording/surplus.ts";
 import { nodeTopic, podTopic } from "../report/wording/topics.ts";
 import type { Order, RecordedGroup, RecordedInstance, RecordedVerdict, RecordedWait } from "./records.ts";
 import type { RecordedState } from "./state.ts";
@@ -38,20 +39,21 @@ function isNews({ state, reason }: NodeVerdict, known: RecordedVerdict, atMs: nu
 
 /** Undefined when `known` still holds. `isNew` says that the node was not there when the recording began. */
 export function verdictFact(
-  { key, createdMs }: Node,
+  node: Node,
   verdict: NodeVerdict,
   known: RecordedVerdict | undefined,
   { atMs, isNew, order }: { readonly atMs: number; readonly isNew: boolean; readonly order: Order | undefined },
 ): RecordedVerdict | undefined {
-  const { state } = verdict;
+  const [{ key, createdMs }, { state }] = [node, verdict];
+  const surplus = isSurplus(node) || undefined;
   // A node outlives its machine for a moment, and is then in no group and has only an estimated price.
   const { group, pricePerHour } = verdict.group === undefined && known?.group !== undefined ? known : verdict;
   const isRenewed = !known || group !== known.group || isNews(verdict, known, atMs);
-  if (!isRenewed && pricePerHour === known.pricePerHour) return undefined;
+  if (!isRenewed && pricePerHour === known.pricePerHour && surplus === known.surplus) return undefined;
   const { reason, sinceMs } = isRenewed ? { reason: verdict.reason, sinceMs: atMs } : known;
   const becameReady = state === "ready" && (isNew || known?.state === "starting");
   const [orderedMs, readyMs] = [known?.orderedMs ?? order?.atMs, known?.readyMs ?? (becameReady ? atMs : undefined)];
-  return { key, group, state, pricePerHour, reason, createdMs, sinceMs, orderedMs, readyMs };
+  return { key, group, state, pricePerHour, reason, createdMs, sinceMs, orderedMs, readyMs, surplus };
 }
 
 /** These say only that the scheduler or the next pass has yet to come to it. */

@@ -51,6 +51,8 @@ export interface RecordedVerdict extends NodeVerdict {
   /** When its machine was ordered and when it could first take pods, if this process saw that. */
   readonly orderedMs?: number | undefined;
   readonly readyMs?: number | undefined;
+  /** Present while pods are steered away from it. */
+  readonly surplus?: true | undefined;
 }
 
 /** Why a pod has no node. Only pods that the scheduler has turned down have one. */

@@ -1,6 +1,7 @@
 import type { NodeState, NodeVerdict, Plan } from "../model/plan.ts";
 import { belongsToNode } from "../model/pod.ts";
 import type { NodeReason } from "../model/reasons.ts";
+import { surplusSinceMs } from "../model/steering.ts";
 import { planContext } from "../planner/context.ts";
 import { Budgets } from "../planner/disruption/budgets.ts";
 import { cooldownOf } from "../planner/disruption/delays.ts";
@@ -8,8 +9,9 @@ import { planDrain } from "../planner/disruption/drain-plan.ts";
 import { buildClusterState } from "../planner/state/build.ts";
 import { isUnneeded } from "../report/findings.ts";
 import { explainNode } from "../report/wording/node.ts";
-import { counted, dollars, type Explanation } from "../report/wording/phrases.ts";
+import { counted, dollars, type Explanation, span } from "../report/wording/phrases.ts";
 import { remedyFor } from "../report/wording/remedy.ts";
+import { isSurplus, WHY_SURPLUS } from "../report/wording/surplus.ts";
 import { nodeTopic } from "../report/wording/topics.ts";
 import type { Situation } from "./situation.ts";
 import { findSubject } from "./subject.ts";
@@ -31,6 +33,8 @@ export interface NodeAnswer extends Hold {
   readonly pricePerHour: number;
   /** Not counting daemon and static pods. */
   readonly pods: number;
+  /** For how long pods have been steered away from it, if they are. */
+  readonly surplusForMs?: number | undefined;
   /** What would hold it next, once the cause is cured or the timer has run. */
   readonly also: readonly Hold[];
 }
@@ -68,7 +72,9 @@ export function answerNode(situation: Situation, plan: Plan, name: string): Node
   const { group, state, pricePerHour, reason } = plan.nodes.get(name) as NodeVerdict;
   const pods = [...situation.snapshot.cluster.loadOf(name).pods].filter((pod) => !belongsToNode(pod)).length;
   const also = laterReasons(situation, plan, name, reason).map((later) => holdOf(name, later, situation.nowMs));
-  return { node: name, group, state, pricePerHour, pods, ...holdOf(name, reason, situation.nowMs), also };
+  const node = situation.snapshot.cluster.get("nodes", name);
+  const surplusForMs = node && isSurplus(node) ? Math.max(0, situation.nowMs - surplusSinceMs(node)) : undefined;
+  return { node: name, group, state, pricePerHour, pods, surplusForMs, ...holdOf(name, reason, situation.nowMs), also };
 }
 
 function showHold(page: Page, indent: string, { cause, cure, command }: Hold): void {
@@ -77,13 +83,14 @@ function showHold(page: Page, indent: string, { cause, cure, command }: Hold): v
 }
 
 export function showNode(page: Page, answer: NodeAnswer): void {
-  const { node, group, state, pricePerHour, pods, reason, also } = answer;
+  const { node, group, state, pricePerHour, pods, surplusForMs, reason, also } = answer;
   const going = isUnneeded(reason) || reason.kind === "deleting";
   page.heading(`Node ${node} ${going ? "is on its way out" : "stays"}.`);
   const place = group === undefined ? "" : ` in group ${group}`;
   page.line(
     `It is ${state}${place}, runs ${counted(pods, "workload pod")} and costs ${dollars(pricePerHour)} an hour.`,
   );
+  if (surplusForMs !== undefined) page.line(`It has been surplus for ${span(surplusForMs)}: ${WHY_SURPLUS}.`);
   showHold(page.blank(), "", answer);
   if (also.length === 0) return;
   page.blank().line("This would hold it too:");

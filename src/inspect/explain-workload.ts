@@ -47,7 +47,7 @@ export function answerWorkload(
     placed: places.length,
     waiting: own.size - places.length,
     perHour: charges.find(({ name }) => name === "true")?.perHour ?? 0,
-    ...overviewOf(narrowed, nowMs),
+    ...overviewOf(narrowed, nowMs, cluster),
   };
 }
 

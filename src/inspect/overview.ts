@@ -1,4 +1,5 @@
 /** Everything that waits or stays, by cause, dearest first. */
+import type { Cluster } from "../model/cluster.ts";
 import type { Plan } from "../model/plan.ts";
 import { podPath } from "../model/pod.ts";
 import { estimatePerHour } from "../planner/state/price.ts";
@@ -6,6 +7,7 @@ import { faultsIn } from "../report/findings.ts";
 import { explainBuffer, explainRequest } from "../report/wording/batch.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
+import { isSurplus } from "../report/wording/surplus.ts";
 import { nodeTopic, podTopic, type Topic } from "../report/wording/topics.ts";
 import { getOrCreate } from "../scheduling/memo.ts";
 import { explainWait } from "./explain-pod.ts";
@@ -21,6 +23,8 @@ export interface Cause extends Topic, Explanation {
 export interface Overview {
   readonly pods: readonly Cause[];
   readonly nodes: readonly Cause[];
+  /** The nodes that pods are steered away from. */
+  readonly surplus: readonly string[];
   /** ProvisioningRequests and CapacityBuffers. */
   readonly batch: readonly (Explanation & { readonly name: string })[];
   readonly warnings: readonly string[];
@@ -44,7 +48,8 @@ class Causes {
   }
 }
 
-export function overviewOf(plan: Plan, nowMs: number): Overview {
+/** A forecast does not steer, and so gives no `cluster`. */
+export function overviewOf(plan: Plan, nowMs: number, cluster?: Cluster): Overview {
   const [pods, nodes] = [new Causes(), new Causes()];
   for (const { pods: alike, reason } of plan.pods) {
     const topic = podTopic(reason);
@@ -64,7 +69,9 @@ export function overviewOf(plan: Plan, nowMs: number): Overview {
       ...explainBuffer(state, nowMs),
     })),
   ];
-  return { pods: pods.list(), nodes: nodes.list(), batch, warnings: faultsIn(plan).map(({ message }) => message) };
+  const surplus = [...plan.nodes.keys()].filter((name) => isSurplus(cluster?.get("nodes", name)));
+  const warnings = faultsIn(plan).map(({ message }) => message);
+  return { pods: pods.list(), nodes: nodes.list(), surplus, batch, warnings };
 }
 
 const rowOf = ({ title, names, perHour, stuck, cause, cure }: Cause): Row => ({
@@ -93,10 +100,12 @@ export function stuckText({ pods, nodes }: Overview): string {
   return `${podsPart}, and ${nodesPart}.`;
 }
 
-export function showCauses(page: Page, { pods, nodes, batch, warnings }: Overview): void {
+export function showCauses(page: Page, { pods, nodes, surplus, batch, warnings }: Overview): void {
   if (pods.length > 0)
     page.heading("Waiting pods").table(["CAUSE", ">PODS", ">ROOM AN HOUR", "NAMES"], pods.map(rowOf));
   if (nodes.length > 0) page.heading("Nodes").table(["CAUSE", ">NODES", ">AN HOUR", "NAMES"], nodes.map(rowOf));
+  if (surplus.length > 0)
+    page.blank().item("Surplus: ", `${someOf(surplus)}. While pods come and go, new ones avoid the least used nodes.`);
   if (batch.length > 0) page.heading("Room asked for in advance");
   for (const { name, cause, cure } of batch)
     page.item("  ", `${name}: ${cause}.`).item("      Cure: ", cure && `${cure}.`, "green");

@@ -4,10 +4,11 @@ import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { createReporters } from "../../src/cli/reporters.ts";
 import { projectNode } from "../../src/kube/project/node.ts";
 import { HOUR_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { SURPLUS_TAINT } from "../../src/model/steering.ts";
 import { silentLog } from "../../src/ports/log.ts";
 import { Board } from "../../src/report/dashboard/board.ts";
 import { History } from "../../src/report/dashboard/history.ts";
-import { BUSY, pass } from "../report/passes.ts";
+import { BUDGETED, BUSY, pass } from "../report/passes.ts";
 import { pod } from "../support/facts.ts";
 import { simulate } from "../support/simulated.ts";
 import { until } from "../support/wait.ts";
@@ -153,6 +154,25 @@ test("an unready node is so since its condition says, and not since Bellows star
   const [{ cause, next }] = board.state().cluster.nodeCauses;
   assert.equal(cause, "it has been unready since 4 Jan 03:07 (its kubelet does not answer)");
   assert.equal(next, "Bellows removes it 20m after its pods have left", "no taint evicts them");
+});
+
+test("a surplus node says since when and why, and one that is blocked stays so", async (t) => {
+  const taints = [{ ...SURPLUS_TAINT, value: String(NOON_MS / SECOND_MS - 300) }];
+  const due = { kind: "consolidation", hold: { why: "surplus", untilMs: NOON_MS + 300 * SECOND_MS } };
+  const { board, url } = await served(t);
+  board.passed(pass(NOON_MS, { nodes: { busy: BUSY, due, held: BUDGETED }, taints }));
+  assert.deepEqual(
+    board.state().cluster.nodeCauses.map(({ names, tone, next }) => `${names[0]}, ${tone}: ${next}`),
+    [
+      "held, held: it is surplus, so it may empty as pods come and go",
+      "busy, surplus: it goes by the usual rules once enough pods have left",
+      "due, surplus: it is drained as a surplus node in 5m, if its pods surely fit elsewhere",
+    ],
+  );
+  assert.match(
+    (await ask(url, "/story?node=busy")).body,
+    /among the least used.*"Surplus","text":"5m, since 5 Jan 11:55"/,
+  );
 });
 
 test("each point of a month's chart is a true reading, and the time between two processes is a gap", () => {

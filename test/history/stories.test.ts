@@ -8,6 +8,8 @@ import { decodeDecisions, encodeDecisions } from "../../src/history/latest-decis
 import { RecentRecords } from "../../src/history/recent-records.ts";
 import { readExcerpt, tellStory } from "../../src/history/story/tell.ts";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { surplusSinceMs } from "../../src/model/steering.ts";
+import { isSurplus } from "../../src/report/wording/surplus.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { autoscale, evictions } from "../support/simulated.ts";
 import { plain, readAll, record, scratch } from "./support.ts";
@@ -210,6 +212,27 @@ for (const [disruption, by] of [
     assert.equal(kindsOf(story).filter((kind) => kind === "created").length, 2);
   });
 }
+
+test("a node's story tells when it was surplus", async (t) => {
+  const [directory, sim] = [await scratch(t), new Simulation({ groups: [{ ...BIG, size: 4 }] })];
+  const web = sim.deploy("web", { replicas: 24, cpu: 1 });
+  const recording = record(sim, directory, ["--scale-down-unneeded-time=1m"]);
+  for (const replicas of [26, 22, 24]) {
+    await recording.run(2 * MINUTE_MS);
+    web.scale(replicas);
+  }
+  await recording.run(2 * MINUTE_MS);
+  const [node] = [...sim.state.all("nodes").values()].filter(isSurplus);
+  const sinceMs = surplusSinceMs(node);
+  await recording.run(20 * MINUTE_MS);
+  assert.equal([...sim.state.all("nodes").values()].some(isSurplus), false, "demand is steady again");
+
+  const story = await storyIn(directory, "node", node.key);
+  const entry = story.entries.findLast(({ kind }) => kind === "surplus");
+  assert.ok(Math.abs(entry.atMs - sinceMs) <= 11 * SECOND_MS);
+  assert.match(entry.text, /^For \d+m\w*: it is surplus/);
+  assert.match(story.summary.join(" "), /in use \(28m\)\. It was surplus for \d+m\w*: pods come and go/);
+});
 
 test("as many of the latest decisions are kept as fit beside the other keys of the ConfigMap", () => {
   const records = Array.from({ length: 3000 }, (_, atMs) => ({ atMs, kind: "gone", node: randomUUID() }));

@@ -18,11 +18,13 @@ import { planFor } from "../../src/inspect/situation.ts";
 import { projectNode } from "../../src/kube/project/node.ts";
 import { digest } from "../../src/model/digest.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
+import { SURPLUS_TAINT } from "../../src/model/steering.ts";
 import { decodeSetup, SetupEncoder } from "../../src/report/status/setup.ts";
 import { runBellows } from "../support/bellows.ts";
 import { configMap, daemonSet, deployment, disruptionBudget, replicaSet } from "../support/objects.ts";
 import { on, simulate } from "../support/simulated.ts";
 import {
+  askAbout,
   DUMPED,
   dumpedNode,
   dumpedPod,
@@ -520,4 +522,12 @@ test("expendable pods give way in a forecast, as the scheduler would make them",
   ];
   const { settled, evictions, cluster } = settle(await situationIn(listOf(objects)), quietly);
   assert.deepEqual([settled, evictions, cluster.all("nodes").size, cluster.unboundPods.size], [true, 1, 1, 3]);
+});
+
+test("explain says for how long and why a node has been surplus", async () => {
+  const taints = [{ ...SURPLUS_TAINT, value: String((Date.parse(DUMPED) - 7 * MINUTE_MS) / 1000) }];
+  const objects = [dumpedNode("a", "g", { taints }), dumpedNode("b", "g"), dumpedPod("web", "a")];
+  assert.match(await askAbout(objects, "explain", "node/a"), /It has been surplus for 7m: pods come and go/);
+  assert.doesNotMatch(await askAbout(objects, "explain", "node/b"), /surplus/);
+  assert.match(await askAbout(objects, "explain"), /Surplus: a\. /);
 });

@@ -32,7 +32,7 @@ function answerAll(situation: Situation, plan: Plan, kind: string | undefined, {
   if (kind !== undefined && kind !== "Pod" && kind !== "Node")
     throw new InputError(`name the ${kind.toLowerCase()}, as in ${kind.toLowerCase()}/NAME`);
   if (only !== undefined && kind !== "Node") return answerOne(situation, plan, { kind: "Namespace", name: only }, {});
-  return partOf(overviewOf(plan, situation.nowMs), showOverview);
+  return partOf(overviewOf(plan, situation.nowMs, situation.snapshot.cluster), showOverview);
 }
 
 function answerOne(situation: Situation, plan: Plan, reference: Reference, scope: Scope): Part {

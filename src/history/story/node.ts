@@ -2,7 +2,8 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { describeMove } from "../../report/wording/move.ts";
 import { explainNode, REMOVAL_CAUSES } from "../../report/wording/node.ts";
-import { counted, percent } from "../../report/wording/phrases.ts";
+import { counted, percent, span } from "../../report/wording/phrases.ts";
+import { awaitsSurplusDrain, WHY_SURPLUS } from "../../report/wording/surplus.ts";
 import { nodeTopic } from "../../report/wording/topics.ts";
 import { causeOf } from "../pass-facts.ts";
 import type { HistoryRecord, NodeSummary, RecordedVerdict, RecordOf } from "../records.ts";
@@ -35,10 +36,11 @@ export function concernsNode(name: string, record: HistoryRecord): boolean {
   }
 }
 
-/** The two commonest reasons last for long, while a load or a countdown in their usual words is true only at first. */
+/** The commonest reasons last for long, while a load or a countdown in their usual words is true only at first. */
 function clauseOf(reason: NodeReason, atMs: number): string {
   const isPlain = !reason.due && !reason.unready;
   if (isPlain && reason.kind === "unneeded") return "it is unneeded";
+  if (isPlain && awaitsSurplusDrain(reason)) return "it waits to be drained as a surplus node";
   if (isPlain && reason.kind === "utilized")
     return `its pods request more than the threshold of ${percent(reason.threshold)}`;
   return explainNode(reason, atMs).cause;
@@ -48,6 +50,7 @@ class NodeTeller {
   readonly #entries: StoryEntry[] = [];
   readonly #lives: Life[] = [];
   readonly #holds = new Spans(SHORTEST_HOLD_MS);
+  readonly #surplus = new Spans(0);
   readonly #gaps = new Gaps();
   #dryRun = false;
 
@@ -58,6 +61,7 @@ class NodeTeller {
       case "changed":
         if (record.of === "setup") this.#dryRun = record.after?.dryRun ?? false;
         if (record.of !== "verdicts") return;
+        this.#steered(atMs, record.after);
         return record.after ? this.#judged(record.after) : this.#went(atMs, undefined);
       case "joined":
         this.#lifeOf(record).order = record.order;
@@ -101,21 +105,24 @@ class NodeTeller {
         ...this.#gaps.between(life.facts.createdMs ?? fromMs, toMs),
       ];
     });
-    const [totals, untold] = [this.#holds.totals(nowMs), this.#holds.untold];
+    const [totals, untold] = [this.#holds.totals(nowMs), this.#holds.untold + this.#surplus.untold];
+    const surplusMs = this.#surplus.lengthMs(nowMs);
     const summary = [
       outcomeOf(last),
       costOf(last, nowMs),
       totals && `Why it stayed: ${totals}.`,
+      surplusMs >= SECOND_MS && `It was surplus for ${span(surplusMs)}: ${WHY_SURPLUS}.`,
       untold > 0 && `The list leaves out ${counted(untold, "shorter reason")}.`,
       this.#dryRun && "This was recorded in a dry run: the reasons are Bellows's, and the actions are not.",
     ];
+    const spans = [...this.#holds.entries(nowMs), ...this.#surplus.entries(nowMs)];
     const evictions = evictionEntries(of("evicted"), of("moved"));
     return {
       kind: "node",
       name,
       goneMs: last.goneMs,
       summary: summary.filter((line): line is string => Boolean(line)),
-      entries: inOrder([...entries, ...this.#entries, ...this.#holds.entries(nowMs), ...evictions]),
+      entries: inOrder([...entries, ...this.#entries, ...spans, ...evictions]),
     };
   }
 
@@ -138,6 +145,11 @@ class NodeTeller {
       pricePerHour: pricePerHour ?? facts.pricePerHour,
     };
     return life;
+  }
+
+  #steered(atMs: number, verdict: RecordedVerdict | undefined): void {
+    if (!verdict?.surplus) return this.#surplus.end(atMs);
+    this.#surplus.begin({ atMs, kind: "surplus", cause: "", title: "", clause: "it is surplus, so new pods avoid it" });
   }
 
   #judged(verdict: RecordedVerdict): void {

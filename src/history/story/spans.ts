@@ -62,6 +62,10 @@ export class Spans {
     return Math.max(0, this.#spans.length - MOST_TOLD);
   }
 
+  lengthMs(nowMs: number): number {
+    return this.#spans.reduce((total, each) => total + lengthOf(each, nowMs), 0);
+  }
+
   /** Such as "in use (3h); disruption budget (20m)", the longest first. */
   totals(nowMs: number): string {
     const totals = new Map<string, number>();

@@ -6,11 +6,12 @@ import type { PodReason } from "../../model/reasons.ts";
 import type { Pass } from "../../ports/observer.ts";
 import { isUnneeded, stuckPodsIn } from "../findings.ts";
 import { explainPod } from "../wording/pod.ts";
+import { isSurplus, surplusProspect, WHY_SURPLUS } from "../wording/surplus.ts";
 import { podTopic } from "../wording/topics.ts";
 import type { Prospect, UnreadyNodes } from "./unready.ts";
 
 /** The most pressing first. The page gives each a colour. */
-const TONES = ["stuck", "unready", "held", "leaving", "coming", "resting", "busy"] as const;
+const TONES = ["stuck", "unready", "held", "leaving", "surplus", "coming", "resting", "busy"] as const;
 export type Tone = (typeof TONES)[number];
 
 export interface Cause extends Prospect {
@@ -58,7 +59,7 @@ export function podCauses(plan: Plan, nowMs: number): Cause[] {
 /** They stay because someone asked for just that, or are not Bellows's to remove. */
 const RESTING = new Set(["at-min", "cluster-min", "reserved", "consolidation", "unmanaged", "deferred"]);
 
-export function nodeTone({ state, reason }: NodeVerdict): Tone {
+function nodeTone({ state, reason }: NodeVerdict): Tone {
   if (state === "deleting") return "leaving";
   if (state === "unready") return "unready";
   if (state === "starting") return "coming";
@@ -67,10 +68,19 @@ export function nodeTone({ state, reason }: NodeVerdict): Tone {
   return RESTING.has(reason.kind) || (reason.kind === "disabled" && reason.by === "flag") ? "resting" : "held";
 }
 
+/** Steering is the news about a node that would otherwise just stay. Of any other, the cause comes first. */
+export function nodeProspect(name: string, verdict: NodeVerdict, pass: Pass, unready: UnreadyNodes): [Tone, Prospect] {
+  const [tone, prospect] = [nodeTone(verdict), unready.explain(name, verdict, pass)];
+  if (!isSurplus(pass.snapshot.cluster.get("nodes", name))) return [tone, prospect];
+  if (tone === "held") return [tone, { ...prospect, next: "it is surplus, so it may empty as pods come and go" }];
+  if (tone !== "busy" && tone !== "resting") return [tone, prospect];
+  return ["surplus", { cause: WHY_SURPLUS, next: surplusProspect(verdict.reason, pass.nowMs) }];
+}
+
 export function nodeCauses(pass: Pass, unready: UnreadyNodes): Cause[] {
   const causes = new Causes();
   for (const [name, verdict] of pass.plan.nodes) {
-    const cause = causes.of(nodeTone(verdict), unready.explain(name, verdict, pass));
+    const cause = causes.of(...nodeProspect(name, verdict, pass, unready));
     cause.names.push(name);
     cause.perHour += verdict.pricePerHour;
   }

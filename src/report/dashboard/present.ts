@@ -6,13 +6,15 @@ import { belongsToNode, type Pod, podPath } from "../../model/pod.ts";
 import { topWorkloadOf } from "../../model/pod-workload.ts";
 import { formatAmount } from "../../model/quantity.ts";
 import { amountOf, CPU, type Resources } from "../../model/resources.ts";
+import { surplusSinceMs } from "../../model/steering.ts";
 import type { Pass } from "../../ports/observer.ts";
 import { priceText } from "../wording/action.ts";
 import { describeRoll } from "../wording/lifecycle.ts";
 import { counted, dollars, span } from "../wording/phrases.ts";
 import { explainPod } from "../wording/pod.ts";
 import { remedyFor } from "../wording/remedy.ts";
-import { nodeTone, podTones, type Tone } from "./causes.ts";
+import { isSurplus } from "../wording/surplus.ts";
+import { nodeProspect, podTones, type Tone } from "./causes.ts";
 import { DAY_MS } from "./history.ts";
 import { momentText } from "./moment.ts";
 import type { Prospect, UnreadyNodes } from "./unready.ts";
@@ -81,14 +83,16 @@ function presentNode(name: string, pass: Pass, unready: UnreadyNodes): Present |
   const { cpu, memory, gpu } = useOf(requested, node.allocatable);
   const source = plan.groups.find((status) => status.group.id === group)?.price?.source;
   const [type, zone] = [INSTANCE_TYPE_LABEL, ZONE_LABEL].map((label) => labelOf(node.labels, label));
+  const [tone, prospect] = nodeProspect(name, verdict, pass, unready);
   return {
-    tone: nodeTone(verdict),
-    why: { ...unready.explain(name, verdict, pass), command: remedyFor(name, reason) },
+    tone,
+    why: { ...prospect, command: remedyFor(name, reason) },
     facts: [
       ...fact("Group", group, group === undefined ? undefined : { group }),
       ...fact("Machine", joined([type, ...sizeParts(node.capacity), zone])),
       ...fact("Price", source ? priceText({ perHour, source }) : `${dollars(perHour)} an hour`),
       ...fact("Age", ageText(node.createdMs, nowMs)),
+      ...fact("Surplus", isSurplus(node) && ageText(surplusSinceMs(node), nowMs)),
       ...fact("Requests", joined([`CPU ${cpu}%`, `memory ${memory}%`, gpu !== undefined && `GPU ${gpu}%`])),
     ],
     pods: podRows(pods),

@@ -40,10 +40,10 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
     case "prepaid":
       return { cause: "it is prepaid, so moving its pods would save nothing" };
     case "not-surplus":
-      return { cause: "pods come and go, so only the least used nodes are consolidated, and it is not one of them" };
+      return { cause: "pods come and go, so only surplus nodes are consolidated, and it is not one" };
     case "surplus":
       return {
-        cause: `new pods are steered away from it, and it is drained ${hold.untilMs > nowMs ? `in ${span(hold.untilMs - nowMs)} if` : "once"} its pods surely fit elsewhere`,
+        cause: `it is drained as a surplus node ${hold.untilMs > nowMs ? `in ${span(hold.untilMs - nowMs)}, if` : "once"} its pods surely fit elsewhere`,
       };
     case "in-line":
       return { cause: "consolidation takes up other nodes first" };

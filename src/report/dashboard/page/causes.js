@@ -10,8 +10,8 @@ const LONG_NAME = 20;
 /** What kubectl and the scheduler call a pod without a node, and a node that does not work. */
 const ALSO_CALLED = { pod: "pending waiting unschedulable", unready: "notready" };
 
-export const isFound = (query, kind, name, { cause, tone }, group = "") =>
-  matches(query, kind, name, cause, TONE_NAMES.get(tone), ALSO_CALLED[kind] ?? ALSO_CALLED[tone] ?? "", group);
+export const isFound = (query, kind, name, { cause, next = "", tone }, group = "") =>
+  matches(query, kind, name, cause, next, TONE_NAMES.get(tone), ALSO_CALLED[kind] ?? ALSO_CALLED[tone] ?? "", group);
 
 /** A cause with several clauses has the nearest miss first. The others are folded, unless a search may have hit them. */
 function wording() {

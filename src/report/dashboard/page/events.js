@@ -8,7 +8,7 @@ const TONES = new Map([
   ["create-group", "coming"],
   ...["ordered", "joined", "ready", "created", "placed"].map((kind) => [kind, "coming"]),
   ...["bound", "started"].map((kind) => [kind, "busy"]),
-  ...["move", "move-started", "drain-started", "evicted", "moved", "gone"].map((kind) => [kind, "leaving"]),
+  ...["move", "move-started", "drain-started", "evicted", "moved", "gone", "surplus"].map((kind) => [kind, "leaving"]),
   ["waiting", "held"],
   ["unready", "unready"],
   ["drain", "leaving"],

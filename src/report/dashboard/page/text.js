@@ -28,6 +28,7 @@ export const NODE_TONES = new Map([
   ["resting", "Kept"],
   ["held", "Blocked"],
   ["coming", "Coming"],
+  ["surplus", "Surplus"],
   ["leaving", "Leaving"],
   ["unready", "Unready"],
 ]);
