@@ -161,7 +161,8 @@ export class Controller {
       cluster: cluster.state,
       cloud: provider.traits,
       ...unlessOverdue(this.#reading, scanIntervalMs, clock.now()),
-      gathersUntilMs: this.#arrivals.advance(clock.now()),
+      // An answer is for pods that have been gathered already, and is dropped unless it is used at once.
+      gathersUntilMs: this.#expanderAnswers ? undefined : this.#arrivals.advance(clock.now()),
       machineTypes: this.#machineTypes,
       expanderAnswers: this.#expanderAnswers,
     };

@@ -32,6 +32,16 @@ import { nodePerHour } from "./state/price.ts";
  * It changes none of its arguments, and the same arguments give the same plan.
  */
 export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): KeyedPlan {
+  const decided = decide(snapshot, stored, settings, nowMs);
+  // Any other purchase could take what a limit leaves from the pods that are being gathered, so it ends their wait.
+  const isOvertaken =
+    snapshot.gathersUntilMs !== undefined &&
+    decided.pods.some(({ reason }) => reason.kind === "deferred") &&
+    decided.actions.some(({ kind }) => kind === "grow" || kind === "ask-expander");
+  return isOvertaken ? decide({ ...snapshot, gathersUntilMs: undefined }, stored, settings, nowMs) : decided;
+}
+
+function decide(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): KeyedPlan {
   const context = buildClusterState(planContext(snapshot, stored, settings, nowMs));
   forgetEndedDrains(context);
   warnOfUnmodelledFields(context);

@@ -1,4 +1,4 @@
-import { HOUR_MS } from "../../src/model/duration.ts";
+import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
 import { resolvePods } from "../../src/model/pod-keys.ts";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { plan } from "../../src/planner/plan.ts";
@@ -21,6 +21,7 @@ export function planFor({
   strays = 0,
   remote,
   policy,
+  gathersUntilMs,
   nodes: others = [],
   ...facts
 }) {
@@ -46,7 +47,7 @@ export function planFor({
   const replicasets = ["default", "kube-system"].map((namespace) => ({ key: `${namespace}/app`, replicas: 3 }));
   const state = cluster({ nodes: [...nodes, ...others], replicasets, ...facts });
   for (const expanderAnswers = {}; ; ) {
-    const snapshot = { cluster: state, cloud: CLOUD, groups: readings, expanderAnswers };
+    const snapshot = { cluster: state, cloud: CLOUD, groups: readings, gathersUntilMs, expanderAnswers };
     // The copy shows, for every test of the planner, that a plan is plain data.
     const planned = resolvePods(
       structuredClone(plan(snapshot, memory, { ...settings(...flags), ...(policy && { policy }) }, nowMs)),
@@ -56,6 +57,12 @@ export function planFor({
     if (!asked) return planned;
     expanderAnswers[asked.question] = remote(asked.options);
   }
+}
+
+/** A memory in which the demand on untainted nodes without GPUs has lately changed twice, by so many dollars an hour. */
+export function withTrend(perHour = 10) {
+  const changes = [20, 1].map((minutes) => ({ atMs: NOW_MS - minutes * MINUTE_MS, perHour }));
+  return { ...EMPTY_STORED_STATE, demand: new Map([["cpu", { perHour: 1, changes }]]) };
 }
 
 /** How many nodes the plan buys from each group. */

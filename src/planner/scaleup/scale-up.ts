@@ -18,12 +18,14 @@ import { Requests } from "./demand/provisioning-requests.ts";
 import { SpareCapacity } from "./demand/spare-capacity.ts";
 import {
   countWaiting,
+  type Demand,
   equivalenceGroupsOf,
   isWaiting,
   type PodEquivalenceGroup,
   samplesOf,
 } from "./equivalence-groups.ts";
 import { Expanders } from "./expanders.ts";
+import { FitMatrix } from "./fit-matrix.ts";
 import { GangPlanner } from "./gang-planner.ts";
 import { awaitedGroupOf, rememberPurchases, shapesBoughtFor } from "./joining-nodes.ts";
 import { warnOfLimits } from "./limit-status.ts";
@@ -89,6 +91,15 @@ function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests:
 
 const isGathering = ({ snapshot, nowMs }: StateContext): boolean => nowMs < (snapshot.gathersUntilMs ?? -Infinity);
 
+/** Pods that no group can help have no purchase to wait for, so they keep their reasons and their claim on drains. */
+function deferPurchase({ context, plannedNodes }: ScaleUpPlanner, demand: Demand, verdicts: PodVerdicts): void {
+  if (demand.length === 0) return;
+  const open = context.growable.filter((group) => plannedNodes.roomIn(group) > 0);
+  const { options } = new FitMatrix(context.projected, open, demand);
+  const helped = demand.filter((_, item) => options.some(({ maxPodsPerNode }) => maxPodsPerNode[item]));
+  for (const pod of helped.flatMap(({ waiting }) => waiting.splice(0))) verdicts.add(pod, { kind: "deferred" });
+}
+
 /** Finds or buys a node for each pending pod, and returns those that got none and await none. */
 function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdicts: PodVerdicts) {
   planner.assume(demand);
@@ -100,9 +111,7 @@ function servePods(planner: ScaleUpPlanner, demand: PodEquivalenceGroup[], verdi
       else waiting.push(pod);
     }
   }
-  if (isGathering(planner.context)) {
-    for (const pod of demand.flatMap(({ waiting }) => waiting.splice(0))) verdicts.add(pod, { kind: "deferred" });
-  }
+  if (isGathering(planner.context)) deferPurchase(planner, demand.filter(isWaiting), verdicts);
   const creation = planner.provisioner.createGroupIfNeeded(demand, planner.plannedNodes);
   if (creation) {
     const pods = creation.demand.flatMap(({ waiting }) => waiting.splice(0));
