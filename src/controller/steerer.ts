@@ -9,8 +9,11 @@ import { Wakeup } from "./wakeup.ts";
 
 /** Steering only saves money, so it makes one write at a time and pauses after each. */
 const PAUSE_MS = 20;
-/** How long a right that is lacking, or a node or pod that could not be written to, is left alone. */
+/** How long a right that is lacking is not asked for, and a write that was refused or undone is not made again. */
 const RETRY_MS = 10 * MINUTE_MS;
+
+/** Whether a node is to be surplus, or the cost that a pod is to have. */
+type Wish = boolean | number | undefined;
 
 function surplusEdit(node: Node, isSurplus: boolean, nowMs: number): NodeEdit | undefined {
   if (hasTaint(node.taints, SURPLUS_TAINT.key) === isSurplus) return undefined;
@@ -25,8 +28,9 @@ export class Steerer {
   readonly #wakeup: Wakeup;
   #steering: Steering | undefined;
   #right: { readonly granted: boolean; readonly atMs: number } | undefined;
-  /** By the name of the node or the key of the pod. */
-  readonly #failedMs = new Map<string, number>();
+  /** The latest write to each node and pod, by its key. */
+  readonly #tried = new Map<string, { readonly wish: Wish; readonly atMs: number }>();
+  #warnedMs = -Infinity;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
@@ -42,7 +46,7 @@ export class Steerer {
     for (;;) {
       await this.#wakeup.wait(HOUR_MS, signal);
       const steering = this.#steering;
-      for (const [id, atMs] of this.#failedMs) if (this.#isOld(atMs)) this.#failedMs.delete(id);
+      for (const [id, { atMs }] of this.#tried) if (this.#isOld(atMs)) this.#tried.delete(id);
       if (!steering) continue;
       await this.#taint(steering, signal);
       await this.#annotate(steering, signal);
@@ -51,10 +55,10 @@ export class Steerer {
 
   async #taint({ taints }: Steering, signal: AbortSignal): Promise<void> {
     const { cluster, clock, settings } = this.#options;
-    const untried = taints.filter(({ node }) => !this.#failedMs.has(node));
+    const untried = taints.filter(({ node, isSurplus }) => !this.#wasTried(node, isSurplus));
     for (const { node: name, isSurplus } of untried.slice(0, settings().scaleDown.maxSoftTaints || Infinity)) {
       const edit = (node: Node): NodeEdit | undefined => surplusEdit(node, isSurplus, clock.now());
-      await this.#write(name, signal, () => cluster.editNode(name, edit, signal));
+      await this.#write(name, isSurplus, signal, () => cluster.editNode(name, edit, signal));
     }
   }
 
@@ -65,22 +69,27 @@ export class Steerer {
       this.#right = { granted: await cluster.mayPatchPods(signal), atMs: clock.now() };
     for (const { pod: key, cost } of this.#right.granted ? steering.deletionCosts : []) {
       const pod = cluster.state.get("pods", key);
-      if (!pod || pod.deletionCost === cost || this.#failedMs.has(key)) continue;
-      await this.#write(key, signal, () => cluster.setDeletionCost(pod, cost, signal));
+      if (!pod || pod.deletionCost === cost || this.#wasTried(key, cost)) continue;
+      await this.#write(key, cost, signal, () => cluster.setDeletionCost(pod, cost, signal));
       if (this.#steering !== steering) return;
     }
   }
 
-  async #write(id: string, signal: AbortSignal, write: () => Promise<WriteOutcome>): Promise<void> {
+  async #write(id: string, wish: Wish, signal: AbortSignal, write: () => Promise<WriteOutcome>): Promise<void> {
     const { clock, log } = this.#options;
     signal.throwIfAborted();
     const outcome = await write();
-    if (outcome.kind === "failed" && !signal.aborted) {
-      if (this.#failedMs.size === 0)
-        log.warn(`Pods cannot be steered off surplus nodes, so those may stay longer: ${outcome.message}`);
-      this.#failedMs.set(id, clock.now());
+    this.#tried.set(id, { wish, atMs: clock.now() });
+    if (outcome.kind === "failed" && !signal.aborted && this.#isOld(this.#warnedMs)) {
+      log.warn(`Pods cannot be steered off surplus nodes, so those may stay longer: ${outcome.message}`);
+      this.#warnedMs = clock.now();
     }
     await clock.sleep(PAUSE_MS, signal);
+  }
+
+  #wasTried(id: string, wish: Wish): boolean {
+    const tried = this.#tried.get(id);
+    return tried !== undefined && tried.wish === wish;
   }
 
   #isOld(atMs: number): boolean {

@@ -20,7 +20,7 @@ const MOST_CONFLICTS = 8;
 export const objectPath = (resource: string, name: string, namespace?: string): string =>
   `${collectionPath("v1", resource, namespace)}/${encodeURIComponent(name)}`;
 
-export function outcomeOf(response: KubeResponse<unknown>): WriteOutcome {
+function outcomeOf(response: KubeResponse<unknown>): WriteOutcome {
   if (response.ok) return DONE;
   return response.status === 404 ? GONE : { kind: "failed", message: response.message };
 }
@@ -30,13 +30,15 @@ export const failure = (error: unknown): WriteOutcome => ({ kind: "failed", mess
 interface Target extends Pick<RequestOptions, "pace"> {
   readonly path: string;
   readonly subresource?: string;
+  /** With PATCH, the change is a merge patch, which must name the version that it was made from. */
+  readonly method?: "PUT" | "PATCH";
 }
 
 /** Reads an object whole and writes back what `change` makes of it, again after a conflict. */
 export async function update<Item>(
   client: KubeClient,
-  { path, subresource = "", pace }: Target,
-  change: (object: Item) => Item | "gone",
+  { path, subresource = "", method = "PUT", pace }: Target,
+  change: (object: Item) => object | "gone",
   signal: AbortSignal,
 ): Promise<WriteOutcome> {
   for (let conflicts = 0; ; conflicts++) {
@@ -45,7 +47,7 @@ export async function update<Item>(
     const body = change(current.body);
     if (body === "gone") return GONE;
     if (isDeepStrictEqual(body, current.body)) return DONE;
-    const written = await client.request("PUT", path + subresource, { body, signal, pace });
+    const written = await client.request(method, path + subresource, { body, signal, pace });
     if (written.status !== 409 || conflicts === MOST_CONFLICTS) return outcomeOf(written);
   }
 }

@@ -1,5 +1,6 @@
 /** Steering empties nodes without evicting: new pods avoid them, and scale-in takes their pods first. */
 import { SECOND_MS } from "./duration.ts";
+import type { Labels } from "./labels.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
 import type { Taint } from "./taints.ts";
@@ -16,8 +17,19 @@ export const DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-c
 /** By these values Bellows knows its own annotations. It leaves any other alone. */
 export const DELETION_COSTS = { next: -1001, surplus: -1002, unneeded: -1003 };
 
-export const hasOurDeletionCost = ({ deletionCost }: Pod): boolean =>
+type Costed = Pick<Pod, "deletionCost">;
+
+/** As the ReplicaSet controller reads the annotation. */
+export function deletionCostIn(annotations: Labels | undefined): number | undefined {
+  const text = annotations?.[DELETION_COST_ANNOTATION];
+  return text === undefined ? undefined : Number(text) || 0;
+}
+
+export const hasOurDeletionCost = ({ deletionCost }: Costed): boolean =>
   deletionCost !== undefined && deletionCost <= DELETION_COSTS.next && deletionCost >= DELETION_COSTS.unneeded;
+
+export const hasForeignDeletionCost = (pod: Costed): boolean =>
+  pod.deletionCost !== undefined && !hasOurDeletionCost(pod);
 
 /** The writes that steering asks for. */
 export interface Steering {

@@ -70,7 +70,7 @@ export interface ClusterPort extends ClusterView {
   /** False also when the API server does not say. */
   mayPatchPods(signal: AbortSignal): Promise<boolean>;
 
-  /** Sets the deletion cost of this very pod, or without one removes it. */
+  /** Sets the deletion cost of this very pod, or without one removes it. A cost that is not Bellows's stays. */
   setDeletionCost(pod: Pod, cost: number | undefined, signal: AbortSignal): Promise<WriteOutcome>;
 
   /** Sets these conditions in the status of this very object, and leaves its others. */

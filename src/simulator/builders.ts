@@ -114,6 +114,7 @@ export function pod(name: string, spec: PodSpec = {}): Pod {
     phase: bound ? "running" : "pending",
     ready: bound,
     scheduling: bound ? "other" : "unschedulable",
+    ...(spec.deletionCost !== undefined && { deletionCost: spec.deletionCost }),
   };
   return overridden(defaults, spec);
 }

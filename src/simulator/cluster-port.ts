@@ -3,6 +3,7 @@ import { SECOND_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import { type Pod, SURGED_LABEL } from "../model/pod.ts";
+import { hasForeignDeletionCost } from "../model/steering.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { ClusterEvent, StatusDocument, WatchedCluster, WriteOutcome } from "../ports/cluster.ts";
 import type { Budgets } from "./budgets.ts";
@@ -123,10 +124,14 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
   }
 
   setDeletionCost({ key }: Pod, deletionCost: number | undefined, signal: AbortSignal): Promise<WriteOutcome> {
-    const { world } = this.#plane;
+    const { world, faults } = this.#plane;
     return this.#write("setDeletionCost", signal, () => {
-      world.patch("pods", key, { deletionCost });
-      return world.state.get("pods", key) ? DONE : GONE;
+      if (!faults.mayPatchPods) return { kind: "failed", message: "pods is forbidden" };
+      const current = world.state.get("pods", key);
+      if (!current) return GONE;
+      world.journal.record({ kind: "set-deletion-cost", pod: current, cost: deletionCost });
+      if (!hasForeignDeletionCost(current)) world.patch("pods", key, { deletionCost });
+      return DONE;
     });
   }
 

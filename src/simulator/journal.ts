@@ -26,6 +26,7 @@ export type Happening =
   | { readonly kind: "edit-node"; readonly node: string; readonly edit: NodeEdit }
   | { readonly kind: "evict"; readonly pod: Pod; readonly graceSeconds: number; readonly outcome: WriteOutcome }
   | { readonly kind: "nominate"; readonly pod: Pod; readonly node: string }
+  | { readonly kind: "set-deletion-cost"; readonly pod: Pod; readonly cost: number | undefined }
   | { readonly kind: "write-status" }
   | { readonly kind: "webhook-refused"; readonly operation: "editNode" | "evict"; readonly name: string }
   /** Entered when it is sent, unlike the others. */

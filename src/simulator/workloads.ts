@@ -125,7 +125,7 @@ export class Workload {
   #reconcile(): void {
     const stateful = this.#spec.kind === "StatefulSet";
     const pods = this.pods.reverse();
-    if (!stateful) pods.sort((a, b) => keepRank(a) - keepRank(b));
+    if (!stateful) pods.sort((a, b) => keepRank(a) - keepRank(b) || (a.deletionCost ?? 0) - (b.deletionCost ?? 0));
     for (const pod of pods.slice(0, Math.max(0, pods.length - this.#replicas))) this.#kubelets.terminate(pod);
 
     let missing = this.#replicas - pods.length;
@@ -162,5 +162,5 @@ export class Workload {
 
 const UNPLACED = { nodeName: undefined, phase: "pending", ready: false, scheduling: "untried" } as const;
 
-/** A ReplicaSet gives up pods without a node first, then those that are not ready. */
+/** A ReplicaSet gives up pods without a node first, then those that are not ready. Only then does it read costs. */
 const keepRank = (pod: Pod): number => Number(pod.nodeName !== undefined) + Number(pod.ready);

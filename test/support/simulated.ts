@@ -15,7 +15,7 @@ import { Simulation } from "../../src/simulator/simulation.ts";
  * A bug in the controller fails the run.
  */
 export function autoscale(sim, flags = [], options = {}) {
-  const { policy = EMPTY_POLICY, reports = false, restartMs, onPass, expander } = options;
+  const { policy = EMPTY_POLICY, reports = false, restartMs, onPass, expander, dryRun } = options;
   const parsed = parseFlags(flags);
   const bellows = {
     policy,
@@ -68,6 +68,7 @@ export function autoscale(sim, flags = [], options = {}) {
       ...context,
       provider,
       expander,
+      dryRun,
       settings,
       observer: everyObserver,
       storesState: parsed["write-status-configmap"],

@@ -3,7 +3,7 @@ import { internShape } from "../../model/intern.ts";
 import type { Labels } from "../../model/labels.ts";
 import { DO_NOT_DISRUPT_ANNOTATION } from "../../model/node.ts";
 import { type DeviceUse, isSurged, type Pod, type PodShape, type PodTraits, type VolumeUse } from "../../model/pod.ts";
-import { DELETION_COST_ANNOTATION } from "../../model/steering.ts";
+import { deletionCostIn } from "../../model/steering.ts";
 import type { ApiPod, ApiPodVolume } from "./api.ts";
 import {
   apiGroupOf,
@@ -137,7 +137,6 @@ export function projectPod(pod: ApiPod): Pod {
   const traits = traitsOf(pod);
   const pinned = Boolean(spec.nodeName) && traits.owner?.kind === "DaemonSet";
   const scheduling = schedulingOf(pod);
-  const deletionCost = metadata?.annotations?.[DELETION_COST_ANNOTATION];
   // One literal: adding a field to a spread copy gives each pod a hidden class of its own, and slows every reader.
   return {
     key: podKey(pod),
@@ -156,7 +155,7 @@ export function projectPod(pod: ApiPod): Pod {
     scheduling,
     triedRevision: (scheduling === "unschedulable" && Number(metadata?.resourceVersion)) || undefined,
     disruption: disruptionOf(pod),
-    deletionCost: deletionCost === undefined ? undefined : Number(deletionCost) || 0,
+    deletionCost: deletionCostIn(metadata?.annotations),
   };
 }
 

@@ -5,7 +5,7 @@
 import { byKey } from "../../model/cluster.ts";
 import type { Node } from "../../model/node.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
-import { DELETION_COSTS, hasOurDeletionCost, type Steering, SURPLUS_TAINT } from "../../model/steering.ts";
+import { DELETION_COSTS, hasForeignDeletionCost, type Steering, SURPLUS_TAINT } from "../../model/steering.ts";
 import { hasTaint, tolerates } from "../../model/taints.ts";
 import { ownerResourceOf } from "../../model/workloads.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
@@ -45,7 +45,7 @@ function deletionCostsOf(
       const peers = [...cluster.boundPodsMatching(controller.selector ?? [])].filter(
         (peer) => peer.shape.namespace === pod.shape.namespace && peer.deletionMs === undefined,
       );
-      if (peers.some((peer) => peer.deletionCost !== undefined && !hasOurDeletionCost(peer))) return -Infinity;
+      if (peers.some(hasForeignDeletionCost)) return -Infinity;
       const byNode = [...new Set(peers.map(({ nodeName = "" }) => nodeName))].map((name) => costs.get(name) ?? 0);
       return byNode.sort((a, b) => b - a)[KEPT_NODES - 1] ?? -Infinity;
     });
@@ -56,8 +56,7 @@ function deletionCostsOf(
     if (context.stored.removals.has(name) || (!costs.has(name) && !usageOf(context, name).hasOurDeletionCosts))
       continue;
     for (const pod of cluster.loadOf(name).pods) {
-      const isFree = pod.deletionCost === undefined || hasOurDeletionCost(pod);
-      if (!isFree || belongsToNode(pod) || pod.deletionMs !== undefined) continue;
+      if (hasForeignDeletionCost(pod) || belongsToNode(pod) || pod.deletionMs !== undefined) continue;
       const wanted = costs.get(name);
       const cost = wanted !== undefined && wanted < ceilingOf(pod) ? wanted : undefined;
       if (cost !== pod.deletionCost) changes.push({ pod: pod.key, cost });
