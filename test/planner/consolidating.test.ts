@@ -3,11 +3,12 @@ import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { Random } from "../../src/model/random.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 import { estimatePerHour } from "../../src/planner/state/price.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { pods, taint, term } from "../support/facts.ts";
-import { bought, planFor } from "../support/planning.ts";
+import { bought, NOW_MS, planFor } from "../support/planning.ts";
 import { evictions, growths, nodeNames, on, priorities, simulate } from "../support/simulated.ts";
 
 const FLAGS = [
@@ -271,4 +272,21 @@ describe("a kill", () => {
       assert.deepEqual([...outcomeOf(sim), growths(sim), fenced(sim)], [...REPLACED, ["next 0->1"], []]);
     });
   }
+});
+
+test("the first rest after setbacks is the first back-off, or half the unneeded time if that is shorter", () => {
+  const restMs = (unneeded, weight = 5) => {
+    const setbacks = { weight, lastMs: NOW_MS, why: "it failed" };
+    const { nodes } = planFor({
+      groups: [{ name: "g", size: 1 }],
+      pods: pods(1, "web", { cpu: 3, node: "g-0" }),
+      flags: ["--consolidate", `--scale-down-unneeded-time=${unneeded}`],
+      memory: { ...EMPTY_STORED_STATE, consolidation: new Map([["cluster", { setbacks }]]) },
+    });
+    return nodes.get("g-0").reason.hold.untilMs - NOW_MS;
+  };
+  assert.deepEqual(
+    [restMs("1h"), restMs("2m"), restMs("2m", 6), restMs("0s")],
+    [5 * MINUTE_MS, MINUTE_MS, 2 * MINUTE_MS, SECOND_MS],
+  );
 });

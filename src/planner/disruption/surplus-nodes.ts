@@ -23,6 +23,9 @@ const HYSTERESIS = 0.1;
 /** Each pod counts as this many more dollars an hour, since a node with few pods is the quicker to empty. */
 const PER_POD = 0.01;
 
+/** For each time the free room. Every node that is surplus costs writes, and a place in the stored state. */
+const MOST_NODES = 100;
+
 const amountsOf = (resources: Resources): number[] => [
   amountOf(resources, CPU),
   amountOf(resources, MEMORY),
@@ -101,14 +104,15 @@ export function surplusOf(
     add(after, zoneOf(node), -coresOf(node));
     return zoneLeftBehind(cores, after, coresOf(node)) === undefined;
   };
-  for (;;) {
+  for (let left = times * MOST_NODES; left > 0; left--) {
     const heads = [...queues.values()].flatMap((queue) => {
       queue.length = queue.findLastIndex(({ member }) => isEligible(member)) + 1;
       return queue.slice(-1);
     });
     const [next] = heads.filter(({ member }) => keepsBalance(member)).sort(byUse);
-    if (!next) return surplus;
+    if (!next) break;
     take(next.member);
     queues.get(zoneOf(next.member.node))?.pop();
   }
+  return surplus;
 }

@@ -73,9 +73,9 @@ export function releaseUnmanaged(context: StateContext): void {
   retain(taintedNodes, (name) => context.members.has(name));
   for (const [name, member] of context.members) {
     const [hard, soft] = [isMarkedForDeletion(member.node), hasTaint(member.node.taints, CANDIDATE_TAINT)];
+    const isSteered = hasTaint(member.node.taints, SURPLUS_TAINT.key) || usageOf(context, name).hasOurDeletionCosts;
     if (isManaged(member)) {
-      const isSurplus = hasTaint(member.node.taints, SURPLUS_TAINT.key);
-      const isTainted = hard || soft || isSurplus || removals.has(name) || unneededSinceMs.has(name);
+      const isTainted = hard || soft || isSteered || removals.has(name) || unneededSinceMs.has(name);
       const isGoing = member.state === "deleting" || isDeletionSent(member);
       if (isTainted && !isGoing) taintedNodes.set(name, { group: member.group.id });
       else taintedNodes.delete(name);
@@ -90,7 +90,7 @@ export function releaseUnmanaged(context: StateContext): void {
     if (group && (isRecent || !member.node.ready)) continue;
     if (hard) release(context, name, "it is no longer in a managed group");
     else if (soft) context.actions.push({ kind: "mark-candidate", node: name });
-    // A taint that was on its way may still land.
-    else if (!isRecent) taintedNodes.delete(name);
+    // A taint that was on its way may still land. Steering lifts its own marks for as long as the node is known.
+    else if (!isRecent && !isSteered) taintedNodes.delete(name);
   }
 }

@@ -23,7 +23,8 @@ export class Topology {
   readonly #context: StateContext;
   readonly #nodes = new Map<string, Tally>();
   readonly #pods = new Map<string, Tally>();
-  #cores: Tally | undefined;
+  /** By the number of removals, which grows as drains start in this pass. */
+  readonly #cores = new Map<number, Tally>();
 
   constructor(context: StateContext) {
     this.#context = context;
@@ -69,7 +70,7 @@ export class Topology {
   }
 
   #isUndone(id: string, namespace: string, preference: Preference, relocations: readonly Relocation[]): boolean {
-    const { cluster } = this.#context;
+    const { cluster, stored } = this.#context;
     const { selector, topologyKey, maxSkew, repels } = preference;
     if (!selector) return false;
     const domainOf = (node = ""): string | undefined => labelOf(cluster.get("nodes", node)?.labels ?? {}, topologyKey);
@@ -86,7 +87,12 @@ export class Topology {
     const after = new Map(before);
     for (const { to } of moves) add(after, to, 1);
     for (const { from } of moves) add(after, from, -1);
-    if (before.size > 1 && after.size === 1) return true;
+    // The pods that other drains are about to move may land anywhere.
+    const settled = new Map(after);
+    for (const node of stored.removals.keys())
+      for (const pod of cluster.loadOf(node).pods)
+        if (counts(pod) && selects(selector, pod.labels)) add(settled, domainOf(node), -1);
+    if (before.size > 1 && settled.size === 1) return true;
     if (repels && moves.some(({ from = "", to = "" }) => before.get(from) === 1 && (after.get(to) ?? 0) > 1))
       return true;
 
@@ -107,6 +113,6 @@ export class Topology {
   }
 
   #coresByZone(): Tally {
-    return (this.#cores ??= coresByZone(this.#context));
+    return getOrCreate(this.#cores, this.#context.stored.removals.size, () => coresByZone(this.#context));
   }
 }

@@ -1,0 +1,243 @@
+// Which nodes are surplus, and which pods get a deletion cost.
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { selectorOf } from "../../src/model/labels.ts";
+import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { DELETION_COSTS, SURPLUS_TAINT } from "../../src/model/steering.ts";
+import { encodeState } from "../../src/model/stored/format.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
+import { explainNode } from "../../src/report/wording/node.ts";
+import { budget, node, pod, pods, spread, term } from "../support/facts.ts";
+import { NOW_MS, planFor, withTrend } from "../support/planning.ts";
+
+const APP = { app: "app" };
+const REPLICA_SETS = [{ key: "default/app", replicas: 100, selector: selectorOf(APP) }];
+const surplusFor = (ms) => ({ taints: [{ ...SURPLUS_TAINT, value: String((NOW_MS - ms) / SECOND_MS) }] });
+
+/**
+ * Nodes `g-0`, `g-1`... of eight cores, with so many recent pods of one core each, which `each(node, i)` may change.
+ * By default none is under the utilization threshold, and twice the free room comes to one node.
+ */
+function steering({ loads = [8, 8, 7, 5], group, each, pods: more = [], ...world } = {}) {
+  const running = loads.flatMap((count, n) =>
+    pods(count, `on${n}`, (i) => ({
+      cpu: 1,
+      memory: 4,
+      node: `g-${n}`,
+      labels: APP,
+      createdMs: NOW_MS,
+      ...each?.(n, i),
+    })),
+  );
+  return planFor({
+    groups: [{ name: "g", cpu: 8, size: loads.length, ...group }],
+    pods: [...running, ...more],
+    replicasets: REPLICA_SETS,
+    memory: withTrend(),
+    ...world,
+  });
+}
+
+const taintsOf = ({ steering }) => steering.taints.map(({ node, isSurplus }) => `${isSurplus ? "+" : "-"}${node}`);
+/** The costs that are to be written, by the name of the workload's pods on one node. */
+const costsOf = ({ steering }) =>
+  Object.fromEntries(steering.deletionCosts.map(({ pod, cost }) => [/\/(\w+)/.exec(pod)[1], cost]));
+
+describe("the surplus taint", () => {
+  test("goes to the least used node", () => assert.deepEqual(taintsOf(steering()), ["+g-3"]));
+  test("goes to none in a full pool", () => assert.deepEqual(taintsOf(steering({ loads: [8, 8, 8, 7] })), []));
+
+  test("does not move to a node that is only a little less used", () => {
+    const group = { node: (i) => (i === 2 ? surplusFor(0) : {}) };
+    const each = (n, i) => (n === 3 && i === 0 ? { cpu: 0.8 } : {});
+    assert.deepEqual(taintsOf(steering({ loads: [8, 8, 6, 6], group, each })), []);
+  });
+
+  const DISABLED = { annotations: { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" } };
+  for (const [what, world] of Object.entries({
+    "may not be removed": { group: { node: (i) => (i === 3 ? DISABLED : {}) } },
+    "an old pod holds": { each: (n, i) => n === 3 && i === 0 && { safeToEvict: "false", createdMs: 0 } },
+    "is prepaid": {
+      group: { node: (i) => ({ createdMs: 4 - i }) },
+      policy: { ...EMPTY_POLICY, prepaid: [{ group: "g", nodes: 1 }] },
+    },
+  })) {
+    test(`passes over a node that ${what}`, () => assert.deepEqual(taintsOf(steering(world)), ["+g-2"]));
+  }
+
+  test("passes over the last node of a zone", () => {
+    assert.deepEqual(taintsOf(steering({ group: { node: (i) => ({ zone: i === 3 ? "b" : "a" }) } })), ["+g-2"]);
+  });
+
+  const marked = { node: (i) => (i === 3 ? surplusFor(0) : {}) };
+  const costly = (n) => n === 3 && { deletionCost: DELETION_COSTS.surplus };
+  const wishing = (wish) => ({ each: (n) => costly(n) || wish });
+  for (const [when, world] of Object.entries({
+    "demand is steady": { memory: EMPTY_STORED_STATE },
+    "the group is at its minimum": { group: { ...marked, min: 4 } },
+    "steering is off": { flags: ["--steer-pods=false"] },
+    "scale-down is off": { flags: ["--scale-down-enabled=false"] },
+    "soft taints are off": { flags: ["--max-bulk-soft-taint-count=0"] },
+    "pods prefer to spread": wishing({ spread: [spread(APP, undefined, { required: false })] }),
+    "pods prefer to be apart": wishing({ preferredAffinity: [{ weight: -1, term: term(APP) }] }),
+  })) {
+    test(`is lifted, and the costs with it, when ${when}`, () => {
+      const plan = steering({ group: marked, each: costly, ...world });
+      assert.deepEqual([taintsOf(plan), costsOf(plan)], [["-g-3"], { on3: undefined }]);
+    });
+  }
+
+  test("is left on a node of another autoscaler, and so are its pods' costs", () => {
+    const theirs = pod("theirs", { node: "other", deletionCost: DELETION_COSTS.surplus });
+    const plan = steering({ nodes: [node("other", surplusFor(0))], pods: [theirs], memory: EMPTY_STORED_STATE });
+    assert.deepEqual(plan.steering, { taints: [], deletionCosts: [] });
+  });
+
+  test("is lifted from a node that left its group, however long that takes", () => {
+    let { stored: memory } = steering({ group: marked });
+    for (const nowMs of [NOW_MS, NOW_MS + 10 * MINUTE_MS, NOW_MS + HOUR_MS]) {
+      const plan = planFor({ groups: [{ name: "h" }], nodes: [node("g-3", surplusFor(0))], memory, nowMs });
+      assert.deepEqual(taintsOf(plan), ["-g-3"]);
+      memory = plan.stored;
+    }
+  });
+
+  test("takes with it the costs on a node that left its group, though that had no taint", () => {
+    const costly = pod("costly", { node: "g-2", deletionCost: DELETION_COSTS.next });
+    const { stored: memory } = steering({ loads: [8, 8, 6, 5], pods: [costly] });
+    const plan = planFor({ groups: [{ name: "h" }], nodes: [node("g-2")], pods: [costly], memory });
+    assert.deepEqual(costsOf(plan), { costly: undefined });
+  });
+
+  test("is not learned as a taint of the group", () => {
+    assert.deepEqual(steering({ group: { node: () => surplusFor(0) } }).groups[0].template.taints, []);
+  });
+
+  test("marks few enough nodes of a large pool for the API server and the stored state", () => {
+    const world = { loads: Array(1000).fill(1), each: () => ({ cpu: 5 }) };
+    const first = steering(world);
+    assert.deepEqual([first.steering.taints.length, first.steering.deletionCosts.length], [200, 200]);
+    const tainted = new Set(first.steering.taints.map((each) => each.node));
+    const second = steering({ ...world, group: { node: (i) => (tainted.has(`g-${i}`) ? surplusFor(0) : {}) } });
+    assert.deepEqual(taintsOf(second), []);
+    assert.ok(encodeState(second.stored, 0).length < 20_000);
+  });
+});
+
+describe("deletion costs", () => {
+  const { next, surplus, unneeded } = DELETION_COSTS;
+
+  test("are lowest on the node that is nearest to going", () => {
+    assert.deepEqual(costsOf(steering()), { on2: next, on3: surplus });
+    assert.deepEqual(costsOf(steering({ loads: [8, 8, 7, 1, 8, 8, 8] })).on3, unneeded);
+  });
+
+  test("are not written twice", () => {
+    assert.deepEqual(costsOf(steering({ each: (n) => ({ deletionCost: { 2: next, 3: surplus }[n] }) })), {});
+  });
+
+  test("are removed by --set-pod-deletion-cost=false, which keeps the taint", () => {
+    const each = (n) => n === 3 && { deletionCost: surplus };
+    const plan = steering({ each, flags: ["--set-pod-deletion-cost=false"] });
+    assert.deepEqual([taintsOf(plan), costsOf(plan)], [["+g-3"], { on3: undefined }]);
+  });
+
+  for (const foreign of [0, 5, -1000, -1004]) {
+    test(`are withdrawn from a workload in which somebody else sets ${foreign}`, () => {
+      const each = (n) => ({ deletionCost: { 2: foreign, 3: surplus }[n] });
+      assert.deepEqual(costsOf(steering({ each })), { on3: undefined });
+    });
+  }
+
+  test("are only for the pods of ReplicaSets", () => {
+    const each = () => ({ owner: { kind: "StatefulSet", name: "app" } });
+    assert.deepEqual(costsOf(steering({ each, statefulsets: REPLICA_SETS })), {});
+  });
+
+  test("spare a workload's two best nodes, so that scale-in does not gather it on one", () => {
+    const onlyFrom = (first) => costsOf(steering({ each: (n) => n < first && { labels: {} } }));
+    assert.deepEqual([onlyFrom(1), onlyFrom(2)], [{ on3: surplus }, {}]);
+  });
+});
+
+describe("with --consolidate, surplus nodes", () => {
+  const ALL_AT_ONCE = { group: "", causes: ["consolidation"], nodes: { percent: 100 }, windows: [] };
+  const policyOf = (disruption) => ({
+    ...EMPTY_POLICY,
+    disruption: { ...EMPTY_POLICY.disruption, budgets: [ALL_AT_ONCE], ...disruption },
+  });
+
+  /** `g-0` and `g-1` are surplus and half full, and the others have room for their pods. */
+  const draining = ({ forMs = 10 * MINUTE_MS, flags = [], zones, ...world } = {}) =>
+    steering({
+      loads: [5, 5, 5, 5, 5, 5, 5],
+      group: { node: (i) => ({ zone: zones?.[i], ...(i < 2 && surplusFor(forMs)) }) },
+      flags: ["--consolidate", "--max-drain-parallelism=5", ...flags],
+      policy: policyOf(),
+      ...world,
+    });
+  const drained = ({ actions }) => actions.flatMap(({ kind, node }) => (kind === "drain" ? node : []));
+
+  test("are drained together, and no others", () => assert.deepEqual(drained(draining()), ["g-0", "g-1"]));
+
+  test("wait out the unneeded time, and each node says why it stays", () => {
+    const plan = draining({ forMs: 9 * MINUTE_MS });
+    assert.deepEqual([drained(plan), plan.wakeAtMs], [[], NOW_MS + MINUTE_MS]);
+    const [own, other] = ["g-0", "g-6"].map((name) => explainNode(plan.nodes.get(name).reason, NOW_MS).cause);
+    assert.match(own, /steered away from it, and it is drained in 1m/);
+    assert.match(other, /only the least used nodes/);
+  });
+
+  const evicted = [{ node: "gone", atMs: NOW_MS - MINUTE_MS, repeats: 2, untilMs: NOW_MS + HOUR_MS }];
+  for (const [what, count, world] of [
+    ["--max-drain-parallelism", 1, { flags: ["--max-drain-parallelism=1"] }],
+    ["the default node budget", 1, { policy: EMPTY_POLICY }],
+    ["a PodDisruptionBudget that both draw on", 1, { poddisruptionbudgets: [budget("app", APP, 5)] }],
+    ["a PodDisruptionBudget that allows nothing", 0, { poddisruptionbudgets: [budget("app", APP, 0)] }],
+    ["room that both would need", 1, { loads: [5, 5, 5, 5, 8, 8, 8] }],
+    ["a minimum", 1, { flags: ["--cores-total=48:1000"] }],
+    ["an opt-out", 0, { policy: policyOf({ optOuts: [{ group: "", causes: ["consolidation"] }] }) }],
+    ["a pod that may not be evicted", 1, { each: (n, i) => n === 0 && i === 0 && { safeToEvict: "false" } }],
+    [
+      "the back-off of a workload that was evicted to no end",
+      0,
+      { memory: { ...withTrend(), evictions: new Map([["ReplicaSet default/app", evicted]]) } },
+    ],
+    [
+      "the last node of a zone",
+      1,
+      {
+        loads: [1, 1, 5, 5],
+        zones: "aabc",
+        each: (n) => n < 2 && { cpu: 1 },
+        flags: ["--scale-down-utilization-threshold=0"],
+      },
+    ],
+    [
+      "a workload's last pod in its second zone",
+      1,
+      {
+        loads: [1, 1, 8, 8, 4, 4, 8],
+        zones: "aaaabbb",
+        each: (n) => (n === 2 || n === 3) && { labels: {} },
+        flags: ["--scale-down-utilization-threshold=0"],
+      },
+    ],
+  ] as const) {
+    test(`keep to ${what}`, () => assert.equal(drained(draining(world)).length, count));
+  }
+
+  test("go at once when they have emptied themselves, which takes the usual time without the flag", () => {
+    const world = { loads: [0, 8], group: { node: (i) => (i === 0 ? surplusFor(10 * MINUTE_MS) : {}) } };
+    assert.deepEqual(
+      [drained(steering({ ...world, flags: ["--consolidate"] })), drained(steering(world))],
+      [["g-0"], []],
+    );
+  });
+
+  test("are not drained by a taint whose value is no time", () => {
+    const group = { node: () => ({ taints: [{ ...SURPLUS_TAINT, value: "soon" }] }) };
+    assert.deepEqual(drained(draining({ group })), []);
+  });
+});
