@@ -30,6 +30,8 @@ const CASES = [
   ["more slots than the maximums allow", ["--nodes=0:4:general", "--nodes=0:1:large"], slots({ slots: 50 }), /^warning: No group can take \d+ of the 50 slots of headroom web: a slot fits general and large/],
   ["a price rule that matches nothing", [], { prices: [{ group: "^spot", perHour: 1 }] }, /^warning: prices\[0\] has no effect: no group matches \^spot$/],
   ["a price rule behind a wider one", [], { prices: [{ group: ".", discount: 0.1 }, { group: "large", perHour: 1 }] }, /^warning: prices\[1\] has no effect: an earlier rule/],
+  ["a prepaid rule that matches nothing", [], { prepaid: [{ group: "^spot", nodes: 1 }] }, /^warning: prepaid\[0\] has no effect: no group matches/],
+  ["a prepaid rule behind a wider one", [], { prepaid: [{ group: ".", perHour: 1 }, { group: "large", nodes: 1 }] }, /^warning: prepaid\[1\] has no effect: an earlier rule/],
   ["a spending cap that matches nothing", [], { spendingCaps: [{ name: "gpu", group: "gpu", perHour: 1 }] }, /^warning: Rule gpu under spendingCaps .* no group matches gpu$/],
   ["a pause", [], { disruption: { paused: true } }, /^warning: Disruption is paused/],
 ] as const;

@@ -81,6 +81,14 @@ test("sections that are absent or empty give the empty policy", () => {
   assert.deepEqual(parsePolicy("version: 1\nheadroom:\nprices:\ndisruption:\n", "p"), EMPTY_POLICY);
 });
 
+test("reservations and savings plans are read in their order", () => {
+  const text = "version: 1\nprepaid:\n  - { group: ^m5, nodes: 4 }\n  - { group: ., perHour: 2.5 }";
+  assert.deepEqual(parsePolicy(text, "p").prepaid, [
+    { group: "^m5", nodes: 4 },
+    { group: ".", perHour: 2.5 },
+  ]);
+});
+
 test("each way to size headroom is read, with its defaults", () => {
   const amount = (line) => parsePolicy(withAmount(line), "p").headroom[0].amount;
   assert.deepEqual(amount("slots: 0"), { kind: "fixed", slots: 0 });
@@ -128,6 +136,14 @@ const faults = [
   ["a bad pattern", "version: 1\nprices:\n  - { group: '(', perHour: 1 }", /^p:3: prices\[0\].group is no RE2/],
   ["a discount in percent", "version: 1\nprices:\n  - { group: a, discount: 70 }", /^p:3: .*share below 1/],
   ["a price rule with no price", "version: 1\nprices:\n  - group: a", /^p:3: .*needs perHour or discount/],
+  ["a prepaid rule with no amount", "version: 1\nprepaid:\n  - group: a", /^p:3: prepaid\[0\] needs either nodes or/],
+  ["a prepaid rule with two", "version: 1\nprepaid:\n  - { group: a, nodes: 1, perHour: 1 }", /^p:3: .*needs either/],
+  ["half a prepaid node", "version: 1\nprepaid:\n  - { group: a, nodes: 1.5 }", /^p:3: .*nodes must be a whole number/],
+  [
+    "a savings plan of nothing",
+    "version: 1\nprepaid:\n  - { group: a, perHour: 0 }",
+    /^p:3: .*perHour must be (above|more)/,
+  ],
   ["devices with no count", "version: 1\ndevices:\n  - { group: a, driver: d }", /^p:3: devices\[0\].count is missing/],
   [
     "a capacity in GB",

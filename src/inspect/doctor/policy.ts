@@ -18,8 +18,14 @@ const area = "Policy";
 /** The planner itself warns of spending caps and minimums that match nothing. */
 function* idleRules({ settings: { policy }, snapshot }: Situation): Generator<Finding> {
   const ids = snapshot.groups.map(({ id }) => id);
-  const { prices, devices, disruption } = policy;
-  const lists = { prices, devices, "disruption.budgets": disruption.budgets, "disruption.optOuts": disruption.optOuts };
+  const { prices, prepaid, devices, disruption } = policy;
+  const lists = {
+    prices,
+    prepaid,
+    devices,
+    "disruption.budgets": disruption.budgets,
+    "disruption.optOuts": disruption.optOuts,
+  };
   for (const [key, rules = []] of Object.entries(lists)) {
     const decided = new Set<string>();
     for (const [index, { group: pattern }] of rules.entries()) {
@@ -28,7 +34,7 @@ function* idleRules({ settings: { policy }, snapshot }: Situation): Generator<Fi
       if (matched.length === 0) {
         const fix = `make its pattern match one of ${someOf(ids)}`;
         yield { area, level: "warning", message: `${start}: no group matches ${pattern}`, fix };
-      } else if (key === "prices" && matched.every((id) => decided.has(id))) {
+      } else if ((key === "prices" || key === "prepaid") && matched.every((id) => decided.has(id))) {
         const message = `${start}: an earlier rule decides for every group that matches ${pattern}`;
         yield { area, level: "warning", message, fix: "put the narrower rule first" };
       }

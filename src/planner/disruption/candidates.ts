@@ -3,13 +3,17 @@ import type { Candidate, DisruptionContext } from "./method.ts";
 import { isManaged, nameOf, unremovableReason } from "./nodes.ts";
 import { isUnderused, utilizationOf } from "./utilization.ts";
 
-/** Cordoned nodes go first, then those that have waited longest. Refused ones take turns, as a pass may not reach all. */
+/**
+ * Cordoned nodes go first and prepaid ones last, and otherwise those that have waited longest. Refused ones take turns,
+ * as a pass may not reach all.
+ */
 function inRemovalOrder(context: DisruptionContext, candidates: readonly Candidate[]): Candidate[] {
   const { unneededSinceMs, refusals } = context.stored;
   const ranked = candidates.map((candidate) => {
     const { node, group } = candidate.member;
     const rank = [
       Number(!node.unschedulable),
+      Number(candidate.member.isPrepaid),
       unneededSinceMs.get(node.key) ?? Infinity,
       refusals.get(node.key)?.atMs ?? 0,
       utilizationOf(context, candidate.member).utilization,
