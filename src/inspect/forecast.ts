@@ -55,7 +55,8 @@ function hurried(settings: Settings, nodeCount: number, nowMs: number): Settings
     coarse: settings.consolidation.enabled && nodeCount > MOST_NODES_IN_DETAIL,
     // Here nodes are ready at once, which leaves no time to nominate pods for them.
     scaleUp: { ...settings.scaleUp, nominate: false },
-    scaleDown: { ...scaleDown, maxDrains, maxRemovals: Infinity, maxSoftTaints },
+    // Here no pod comes or goes, so steering would empty no node, and would only hold consolidation back.
+    scaleDown: { ...scaleDown, maxDrains, maxRemovals: Infinity, maxSoftTaints, steersPods: false },
     policy: { ...policy, minimums, disruption: { ...policy.disruption, windows: [] } },
   };
 }

@@ -283,6 +283,16 @@ describe("plan", () => {
     });
   }
 
+  test("foresees consolidation also while pods are being steered", async () => {
+    const { sim, look } = observed([{ name: "g", size: 3 }], ["--consolidate"]);
+    sim.deploy("web", { cpu: 1.25, memory: 5, ...on("g-0", "g-0", "g-1", "g-1", "g-2", "g-2") });
+    await sim.run(10_000);
+    const situation = await look();
+    const changes = [1, 2].map((ago) => ({ atMs: situation.nowMs - ago, perHour: 10 }));
+    const stored = { ...situation.stored, demand: new Map([["cpu", { perHour: 1, changes }]]) };
+    assert.deepEqual(sizes(outlook({ ...situation, stored })), { g: 2 });
+  });
+
   test("replaces the nodes that are too old now, and settles though all would be in time", async () => {
     const objects = [
       dumpedNode("old", "g"),
