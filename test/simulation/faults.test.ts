@@ -49,6 +49,11 @@ const SABOTAGE = [
     edit: ["if (!mayBeGoing(context, member)) release(", "if (false) release("],
     caught: /Invariant 6: .* is still marked/,
   },
+  {
+    safeguard: "deletion costs are removed from nodes that are no longer surplus",
+    edit: ["hasOurDeletionCosts ||= hasOurDeletionCost(pod);", ""],
+    caught: /Invariant 6: .* still has a deletion cost/,
+  },
 ];
 
 function replacing([before, after]) {

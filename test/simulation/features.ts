@@ -1,14 +1,14 @@
 // Optional features, each switched on in about a quarter of the runs. A feature is a function of the simulation
-// and its random source, and gives any of: `flags`, `policy`, `stir()` to change its demand during the faults,
+// and its random source, and gives any of: `flags`, parts of the `policy`, `stir()` to change its demand during the faults,
 // and `atRest(bellows)` to assert what must hold at the end. One that keeps nodes for no pod says how many at most,
 // in `keptRoom()`, and in which groups, in `keepsRoomIn`.
 import assert from "node:assert/strict";
 import { isInProgress } from "../../src/model/command.ts";
 import { SECOND_MS } from "../../src/model/duration.ts";
-import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { taint, term, toleration } from "../support/facts.ts";
 import { autoProvisioning, buffers, fencedGroup, gangs, wholeGroup } from "./batch-features.ts";
+import { deletionCosts, waves } from "./steering.ts";
 
 function headroom(sim, random) {
   const amount = { kind: "fixed", slots: random.between(1, 3) };
@@ -16,7 +16,7 @@ function headroom(sim, random) {
   const freeSlots = (node) =>
     Math.floor((node.allocatable.cpu - (sim.state.loadOf(node.key).requested.cpu ?? 0)) / rule.slot.cpu);
   return {
-    policy: { ...EMPTY_POLICY, headroom: [rule] },
+    policy: { headroom: [rule] },
     keptRoom: () => amount.slots,
     keepsRoomIn: /^(g\d|thrifty)$/,
     atRest({ plan }) {
@@ -83,4 +83,22 @@ function sharedHost(sim, random, { exact, maxNodes }) {
   };
 }
 
-export const FEATURES = { consolidation, devices, headroom, gangs, wholeGroup, buffers, autoProvisioning, sharedHost };
+// Which nodes are prepaid changes as nodes come and go, so a loop of purchases and removals is what could go wrong.
+function prepaid(_sim, random) {
+  const amount = random.pick([{ nodes: random.between(1, 4) }, { perHour: 0.1 * random.between(1, 10) }]);
+  return { policy: { prepaid: [{ group: random.pick(["^g0$", "^g[01]$", "^g\\d$"]), ...amount }] } };
+}
+
+export const FEATURES = {
+  consolidation,
+  devices,
+  headroom,
+  gangs,
+  wholeGroup,
+  buffers,
+  autoProvisioning,
+  sharedHost,
+  prepaid,
+  deletionCosts,
+  waves,
+};

@@ -7,6 +7,7 @@ import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
 import { daemonPodsFor } from "../../src/scheduling/daemons.ts";
 import { PICKY } from "./cluster.ts";
 import { isProtected, totalOf } from "./invariants.ts";
+import { steeringMark } from "./steering.ts";
 
 /** A clock that was set back by an hour delays the timers by as much. */
 const LONGEST_RECOVERY_MS = 120 * MINUTE_MS;
@@ -120,7 +121,11 @@ export async function comeToRest(sim, run) {
     const deed = sim.journal.entries.slice(from).find(({ kind }) => DEEDS.has(kind));
     const unrest = deed
       ? `Invariant 7: it still does ${deed.kind} on ${deed.group ?? deed.pod.name}`
-      : (markedNode(sim) ?? strandedPod(sim, run) ?? uselessMachine(sim, run) ?? unfinishedPlan(sim, run));
+      : (markedNode(sim) ??
+        steeringMark(sim) ??
+        strandedPod(sim, run) ??
+        uselessMachine(sim, run) ??
+        unfinishedPlan(sim, run));
     restingMs = unrest ? 0 : restingMs + 2 * MINUTE_MS;
     assert.ok(!unrest || sim.clock.now() < deadlineMs, `${unrest}, two hours after the last fault`);
   }

@@ -1,6 +1,7 @@
 // One seeded run: a random cluster under changing load and faults, then calm, then rest.
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
+import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { ALL_TROUBLES } from "../../src/simulator/chaos.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { taint, toleration } from "../support/facts.ts";
@@ -108,7 +109,7 @@ function setUp(sim) {
     if (nowMs > sim.clock.now()) run.latestClockMs = Math.max(run.latestClockMs, nowMs);
   };
   const flags = [...FLAGS, ...options, ...features.flatMap((feature) => feature.flags ?? [])];
-  const policy = features.find((feature) => feature.policy)?.policy;
+  const policy = Object.assign({ ...EMPTY_POLICY }, ...features.map((feature) => feature.policy));
   run.bellows = autoscale(sim, flags, { policy, onPass, reports });
   return run;
 }

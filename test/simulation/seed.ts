@@ -1,7 +1,17 @@
 import { createHash } from "node:crypto";
 import { runScenario } from "./scenario.ts";
 
-const ACTIONS = new Set(["grow", "trim", "remove", "create-group", "delete-group", "edit-node", "evict", "nominate"]);
+const ACTIONS = new Set([
+  "grow",
+  "trim",
+  "remove",
+  "create-group",
+  "delete-group",
+  "edit-node",
+  "evict",
+  "nominate",
+  "set-deletion-cost",
+]);
 
 /** A journal entry as one line of text. */
 export function describe({ atMs, kind, what, pod, pods, by, ...rest }) {
