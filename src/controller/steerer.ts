@@ -11,6 +11,7 @@ import { Wakeup } from "./wakeup.ts";
 const PAUSE_MS = 20;
 /** How long a right that is lacking is not asked for, and a write that was refused or undone is not made again. */
 const RETRY_MS = 10 * MINUTE_MS;
+const TROUBLE = "SteeringFailing";
 
 /** Whether a node is to be surplus, or the cost that a pod is to have. */
 type Wish = boolean | number | undefined;
@@ -29,8 +30,8 @@ export class Steerer {
   #steering: Steering | undefined;
   #right: { readonly granted: boolean; readonly atMs: number } | undefined;
   /** The latest write to each node and pod, by its key. */
-  readonly #tried = new Map<string, { readonly wish: Wish; readonly atMs: number }>();
-  #warnedMs = -Infinity;
+  readonly #tried = new Map<string, { readonly wish: Wish; readonly atMs: number; readonly outcome: WriteOutcome }>();
+  #failure: string | undefined;
 
   constructor(options: ControllerOptions) {
     this.#options = options;
@@ -50,12 +51,13 @@ export class Steerer {
       if (!steering) continue;
       await this.#taint(steering, signal);
       await this.#annotate(steering, signal);
+      this.#report(steering);
     }
   }
 
   async #taint({ taints }: Steering, signal: AbortSignal): Promise<void> {
     const { cluster, clock, settings } = this.#options;
-    const untried = taints.filter(({ node, isSurplus }) => !this.#wasTried(node, isSurplus));
+    const untried = taints.filter(({ node, isSurplus }) => !this.#outcomeOf(node, isSurplus));
     for (const { node: name, isSurplus } of untried.slice(0, settings().scaleDown.maxSoftTaints || Infinity)) {
       const edit = (node: Node): NodeEdit | undefined => surplusEdit(node, isSurplus, clock.now());
       await this.#write(name, isSurplus, signal, () => cluster.editNode(name, edit, signal));
@@ -69,27 +71,38 @@ export class Steerer {
       this.#right = { granted: await cluster.mayPatchPods(signal), atMs: clock.now() };
     for (const { pod: key, cost } of this.#right.granted ? steering.deletionCosts : []) {
       const pod = cluster.state.get("pods", key);
-      if (!pod || pod.deletionCost === cost || this.#wasTried(key, cost)) continue;
+      if (!pod || pod.deletionCost === cost || this.#outcomeOf(key, cost)) continue;
       await this.#write(key, cost, signal, () => cluster.setDeletionCost(pod, cost, signal));
       if (this.#steering !== steering) return;
     }
   }
 
   async #write(id: string, wish: Wish, signal: AbortSignal, write: () => Promise<WriteOutcome>): Promise<void> {
-    const { clock, log } = this.#options;
+    const { clock } = this.#options;
     signal.throwIfAborted();
     const outcome = await write();
-    this.#tried.set(id, { wish, atMs: clock.now() });
-    if (outcome.kind === "failed" && !signal.aborted && this.#isOld(this.#warnedMs)) {
-      log.warn(`Pods cannot be steered off surplus nodes, so those may stay longer: ${outcome.message}`);
-      this.#warnedMs = clock.now();
-    }
+    this.#tried.set(id, { wish, atMs: clock.now(), outcome });
     await clock.sleep(PAUSE_MS, signal);
   }
 
-  #wasTried(id: string, wish: Wish): boolean {
+  /** How the latest write ended, if it was for this wish. */
+  #outcomeOf(id: string, wish: Wish): WriteOutcome | undefined {
     const tried = this.#tried.get(id);
-    return tried !== undefined && tried.wish === wish;
+    return tried?.wish === wish ? tried?.outcome : undefined;
+  }
+
+  /** The trouble stands for as long as a write that failed is still wanted. */
+  #report({ taints, deletionCosts }: Steering): void {
+    const { observer } = this.#options;
+    const failure = [
+      ...taints.map(({ node, isSurplus }) => this.#outcomeOf(node, isSurplus)),
+      ...deletionCosts.map(({ pod, cost }) => this.#outcomeOf(pod, cost)),
+    ].find((outcome) => outcome?.kind === "failed");
+    if (failure?.message === this.#failure) return;
+    this.#failure = failure?.message;
+    if (!failure) return observer.happened({ kind: "trouble-ended", id: TROUBLE });
+    const message = `Pods cannot be steered off surplus nodes, so those may stay longer: ${failure.message}`;
+    observer.happened({ kind: "trouble", id: TROUBLE, reason: TROUBLE, message });
   }
 
   #isOld(atMs: number): boolean {

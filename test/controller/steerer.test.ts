@@ -13,6 +13,7 @@ const nodesWith = (...loads) => loads.flatMap((count, n) => Array(count).fill(`g
 const surplusNodes = (sim) =>
   sim.nodes.filter(({ taints }) => hasTaint(taints, SURPLUS_TAINT.key)).map(({ key }) => key);
 const costlyPods = (sim) => [...sim.state.all("pods").values()].filter(hasOurDeletionCost);
+const troubles = ({ activities }) => activities.flatMap(({ kind, id }) => (id === "SteeringFailing" ? kind : []));
 const marks = (sim) => [surplusNodes(sim), costlyPods(sim).length];
 
 /** Six nodes of eight cores, of which `g-0` is the least used. `stir()` makes a trend, and with it that node surplus. */
@@ -60,10 +61,7 @@ test("without the right to patch pods it taints, writes to no pod and warns of n
   const { sim, bellows, stir, calls } = cluster({ mayPatchPods: false });
   await stir();
   assert.deepEqual([marks(sim), calls.setDeletionCost], [[["g-0"], 0], 0]);
-  assert.deepEqual(
-    bellows.logged.filter(({ level }) => level !== "info"),
-    [],
-  );
+  assert.deepEqual(troubles(bellows), []);
 });
 
 test("--dry-run writes nothing", async () => {
@@ -93,16 +91,17 @@ test("a leader that has lost the stored state lifts them too", async () => {
   assert.deepEqual(marks(sim), [[], 0]);
 });
 
-test("a refused taint is warned of once, tried seldom, and set when the refusals end", async () => {
-  const { sim, bellows, stir, calls } = cluster();
+test("a refused taint is a standing fault, is tried seldom, and is set when the refusals end", async () => {
+  const { sim, bellows, stir, calls } = cluster({ reports: true });
   sim.faults.webhook = { editNode: () => "no taints here" };
   await stir();
   await stir();
   assert.equal(calls.editNode, 1);
-  assert.equal(bellows.logged.filter(({ message }) => /cannot be steered.*no taints here/.test(message)).length, 1);
+  const { event } = sim.journal.of("event").find((each) => each.event.reason === "SteeringFailing");
+  assert.match(event.message, /cannot be steered.*no taints here/);
   sim.faults.webhook = {};
   await stir();
-  assert.deepEqual(surplusNodes(sim), ["g-0"]);
+  assert.deepEqual([surplusNodes(sim), troubles(bellows)], [["g-0"], ["trouble", "trouble-ended"]]);
 });
 
 test("it does not fight a controller that takes its marks off again", async () => {
