@@ -15,7 +15,7 @@ export const surplusSinceMs = ({ taints }: Node): number =>
 export const DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost";
 
 /** By these values Bellows knows its own annotations. It leaves any other alone. */
-export const DELETION_COSTS = { next: -1001, surplus: -1002, unneeded: -1003 };
+export const DELETION_COSTS = { surplus: -1001, unneeded: -1002 };
 
 type Costed = Pick<Pod, "deletionCost">;
 
@@ -26,7 +26,7 @@ export function deletionCostIn(annotations: Labels | undefined): number | undefi
 }
 
 export const hasOurDeletionCost = ({ deletionCost }: Costed): boolean =>
-  deletionCost !== undefined && deletionCost <= DELETION_COSTS.next && deletionCost >= DELETION_COSTS.unneeded;
+  deletionCost !== undefined && deletionCost <= DELETION_COSTS.surplus && deletionCost >= DELETION_COSTS.unneeded;
 
 export const hasForeignDeletionCost = (pod: Costed): boolean =>
   pod.deletionCost !== undefined && !hasOurDeletionCost(pod);

@@ -54,6 +54,13 @@ describe("the surplus taint", () => {
     assert.deepEqual(taintsOf(steering({ loads: [8, 8, 6, 6], group, each })), []);
   });
 
+  test("stays on a node for longer than it would be given to it, since each change costs writes", () => {
+    const loads = [8, 8, 8, 5];
+    const group = { node: (i) => (i === 3 ? surplusFor(0) : {}) };
+    assert.deepEqual([taintsOf(steering({ loads })), taintsOf(steering({ loads, group }))], [[], []]);
+    assert.deepEqual(taintsOf(steering({ loads: [8, 8, 8, 6], group })), ["-g-3"]);
+  });
+
   const DISABLED = { annotations: { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" } };
   for (const [what, world] of Object.entries({
     "may not be removed": { group: { node: (i) => (i === 3 ? DISABLED : {}) } },
@@ -104,7 +111,7 @@ describe("the surplus taint", () => {
   });
 
   test("takes with it the costs on a node that left its group, though that had no taint", () => {
-    const costly = pod("costly", { node: "g-2", deletionCost: DELETION_COSTS.next });
+    const costly = pod("costly", { node: "g-2", deletionCost: DELETION_COSTS.surplus });
     const { stored: memory } = steering({ loads: [8, 8, 6, 5], pods: [costly] });
     const plan = planFor({ groups: [{ name: "h" }], nodes: [node("g-2")], pods: [costly], memory });
     assert.deepEqual(costsOf(plan), { costly: undefined });
@@ -126,15 +133,15 @@ describe("the surplus taint", () => {
 });
 
 describe("deletion costs", () => {
-  const { next, surplus, unneeded } = DELETION_COSTS;
+  const { surplus, unneeded } = DELETION_COSTS;
 
   test("are lowest on the node that is nearest to going", () => {
-    assert.deepEqual(costsOf(steering()), { on2: next, on3: surplus });
+    assert.deepEqual(costsOf(steering()), { on3: surplus });
     assert.deepEqual(costsOf(steering({ loads: [8, 8, 7, 1, 8, 8, 8] })).on3, unneeded);
   });
 
   test("are not written twice", () => {
-    assert.deepEqual(costsOf(steering({ each: (n) => ({ deletionCost: { 2: next, 3: surplus }[n] }) })), {});
+    assert.deepEqual(costsOf(steering({ each: (n) => n === 3 && { deletionCost: surplus } })), {});
   });
 
   test("are removed by --set-pod-deletion-cost=false, which keeps the taint", () => {
@@ -143,7 +150,7 @@ describe("deletion costs", () => {
     assert.deepEqual([taintsOf(plan), costsOf(plan)], [["+g-3"], { on3: undefined }]);
   });
 
-  for (const foreign of [0, 5, -1000, -1004]) {
+  for (const foreign of [0, 5, -1000, -1003]) {
     test(`are withdrawn from a workload in which somebody else sets ${foreign}`, () => {
       const each = (n) => ({ deletionCost: { 2: foreign, 3: surplus }[n] });
       assert.deepEqual(costsOf(steering({ each })), { on3: undefined });

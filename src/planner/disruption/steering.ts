@@ -17,8 +17,11 @@ import { usageOf } from "../state/usage.ts";
 import { surplusOf } from "./surplus-nodes.ts";
 import { softTaintedNodes } from "./taints.ts";
 
-/** As multiples of the free room. They are above 1, since pods also leave, and a node empties only by degrees. */
-const REACH = { taints: 2, deletionCosts: 4 };
+/**
+ * As multiples of the free room. They are above 1, since pods also leave, and a node empties only by degrees.
+ * Between the two a node stays as it is, since every change costs a write for each of its pods.
+ */
+const REACH = { becomes: 2, stays: 3 };
 /** So many of a workload's nodes, the best used, never get a cost. */
 const KEPT_NODES = 2;
 /** The most annotations that one plan asks for. */
@@ -75,19 +78,18 @@ export function steeredTrendsOf({ settings, healthy }: StateContext, { trends }:
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
   const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
   const within = (times: number): string[] => trends.flatMap(({ groups }) => surplusOf(context, groups, going, times));
-  const surplusNodes = within(REACH.taints);
+  const isTainted = (name: string): boolean =>
+    hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
+  const surplus = new Set([...within(REACH.becomes), ...within(REACH.stays).filter(isTainted)]);
   const costs = new Map<string, number>();
-  if (context.settings.scaleDown.setsDeletionCost) {
-    for (const name of within(REACH.deletionCosts)) costs.set(name, DELETION_COSTS.next);
-    for (const name of surplusNodes) costs.set(name, DELETION_COSTS[going.has(name) ? "unneeded" : "surplus"]);
-  }
+  if (context.settings.scaleDown.setsDeletionCost)
+    for (const name of surplus) costs.set(name, DELETION_COSTS[going.has(name) ? "unneeded" : "surplus"]);
   // Another autoscaler in the cluster may steer the nodes of its own groups.
   const own = [...context.members.values()].flatMap(({ node, group }) =>
     group || context.stored.taintedNodes.has(node.key) ? node : [],
   );
-  const surplus = new Set(surplusNodes);
   const taints = own
-    .filter(({ key, taints }) => hasTaint(taints, SURPLUS_TAINT.key) !== surplus.has(key))
+    .filter(({ key }) => isTainted(key) !== surplus.has(key))
     .sort(byKey)
     .map(({ key }) => ({ node: key, isSurplus: surplus.has(key) }));
   return { taints, deletionCosts: deletionCostsOf(context, own, costs) };
