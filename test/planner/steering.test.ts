@@ -192,8 +192,8 @@ describe("with --consolidate, surplus nodes", () => {
     const plan = draining({ forMs: 9 * MINUTE_MS });
     assert.deepEqual([drained(plan), plan.wakeAtMs], [[], NOW_MS + MINUTE_MS]);
     const [own, other] = ["g-0", "g-6"].map((name) => explainNode(plan.nodes.get(name).reason, NOW_MS).cause);
-    assert.match(own, /steered away from it, and it is drained in 1m/);
-    assert.match(other, /only the least used nodes/);
+    assert.match(own, /drained as a surplus node in 1m/);
+    assert.match(other, /only surplus nodes are consolidated/);
   });
 
   const evicted = [{ node: "gone", atMs: NOW_MS - MINUTE_MS, repeats: 2, untilMs: NOW_MS + HOUR_MS }];
