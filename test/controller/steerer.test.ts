@@ -13,7 +13,7 @@ const nodesWith = (...loads) => loads.flatMap((count, n) => Array(count).fill(`g
 const surplusNodes = (sim) =>
   sim.nodes.filter(({ taints }) => hasTaint(taints, SURPLUS_TAINT.key)).map(({ key }) => key);
 const costlyPods = (sim) => [...sim.state.all("pods").values()].filter(hasOurDeletionCost);
-const troubles = ({ activities }) => activities.flatMap(({ kind, id }) => (id === "SteeringFailing" ? kind : []));
+const troubles = ({ activities }) => activities.flatMap(({ kind, id }) => (id?.startsWith("steering/") ? kind : []));
 const marks = (sim) => [surplusNodes(sim), costlyPods(sim).length];
 
 /** Six nodes of eight cores, of which `g-0` is the least used. `stir()` makes a trend, and with it that node surplus. */
@@ -96,12 +96,19 @@ test("a refused taint is a standing fault, is tried seldom, and is set when the 
   sim.faults.webhook = { editNode: () => "no taints here" };
   await stir();
   await stir();
-  assert.equal(calls.editNode, 1);
+  assert.ok(calls.editNode <= 6, `${calls.editNode} tries`);
   const { event } = sim.journal.of("event").find((each) => each.event.reason === "SteeringFailing");
   assert.match(event.message, /cannot be steered.*no taints here/);
   sim.faults.webhook = {};
   await stir();
   assert.deepEqual([surplusNodes(sim), troubles(bellows)], [["g-0"], ["trouble", "trouble-ended"]]);
+});
+
+test("a write that fails once is made again before anyone is warned", async () => {
+  const { sim, bellows, stir, calls } = cluster({ reports: true });
+  sim.faults.webhook = { editNode: () => (calls.editNode === 1 ? "busy" : undefined) };
+  await stir();
+  assert.deepEqual([surplusNodes(sim), bellows.logged.filter(({ level }) => level !== "info")], [["g-0"], []]);
 });
 
 test("it does not fight a controller that takes its marks off again", async () => {
