@@ -27,11 +27,18 @@ export function instanceFacts({ group }: GroupStatus, state: RecordedState): Rec
 export const causeOf = (reason: NodeReason): string =>
   reason.kind === "held-by-pod" ? `${nodeTopic(reason).id} ${reason.pod}` : nodeTopic(reason).id;
 
+/** When a reason ends by itself. */
+function endOf(reason: NodeReason): number {
+  const timed = "hold" in reason ? reason.hold : "block" in reason ? reason.block : reason;
+  return "untilMs" in timed ? timed.untilMs : Infinity;
+}
+
 function isNews({ state, reason }: NodeVerdict, known: RecordedVerdict, atMs: number): boolean {
   if (state !== known.state) return true;
   // Most nodes are simply in use, in every pass.
   if (reason.kind === "utilized" && known.reason.kind === "utilized" && reason.due === known.reason.due) return false;
   if (reason.kind === "deferred" || causeOf(reason) === causeOf(known.reason)) return false;
+  if (endOf(known.reason) > known.sinceMs && endOf(known.reason) <= atMs) return true;
   const isDecisive = reason.kind === "removing" || reason.kind === "unneeded" || nodeTopic(reason).stuck;
   const isFirstTurn = known.reason.kind === "deferred" || known.readyMs === known.sinceMs;
   return atMs - known.sinceMs >= SHORTEST_REASON_MS || isFirstTurn || (isDecisive && known.reason.kind === "utilized");

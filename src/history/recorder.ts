@@ -1,4 +1,4 @@
-import { SECOND_MS } from "../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node } from "../model/node.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Pod } from "../model/pod.ts";
@@ -40,6 +40,8 @@ export interface RecorderOptions extends Pick<RecordedSetup, "release" | "dryRun
 
 const SAMPLE_MS = 9 * SECOND_MS;
 const LONGEST_LINE_BYTES = 2000;
+/** The taint of a drain that was called off at once may be seen this much later. */
+const LATEST_TAINT_MS = MINUTE_MS;
 const KARPENTER_TAINT = "karpenter.sh/disrupted";
 
 const isDraining = (node: Node | undefined): boolean =>
@@ -55,6 +57,8 @@ export class Recorder implements Observer {
   readonly #newNodes = new Set<string>();
   /** The nodes that something else is draining. */
   readonly #drainedByOthers = new Set<string>();
+  /** When Bellows last began to drain each node. */
+  readonly #drainStartedMs = new Map<string, number>();
   /** What `removed` tells of a node that has gone before that is known. */
   readonly #draining = new Map<string, NodeSummary>();
   #pass: Pass | undefined;
@@ -142,6 +146,7 @@ export class Recorder implements Observer {
 
   #drainerOf(node: string): Actor | undefined {
     const stored = this.#pass?.plan.stored;
+    if (this.#atMs - (this.#drainStartedMs.get(node) ?? -Infinity) < LATEST_TAINT_MS) return "bellows";
     if (stored?.removals.has(node) || [...(stored?.commands.values() ?? [])].some(({ nodes }) => nodes.includes(node)))
       return "bellows";
     return isDraining(this.state.get("nodes", node)) ? "other" : undefined;
@@ -185,6 +190,7 @@ export class Recorder implements Observer {
     this.#tell({ kind: "gone", ...this.#summaryOf(node.key), interruption: instance?.interruption?.cause });
     this.#set("verdicts", node.key, undefined);
     this.#newNodes.delete(node.key);
+    this.#drainStartedMs.delete(node.key);
     this.#drainedByOthers.delete(node.key);
   }
 
@@ -242,6 +248,7 @@ export class Recorder implements Observer {
         return this.#tell({ kind: "order-refused", group: write.group, message: describeSetback(outcome) ?? "" });
       }
       case "drain-started":
+        this.#drainStartedMs.set(activity.node, this.#atMs);
         return this.#tell({ kind: "drain-started", node: activity.node, by: "bellows", cause: activity.cause });
       case "evicted":
         return this.#tell(...this.#evictions.evicted(activity.pod, "bellows", this.#atMs));

@@ -6,11 +6,14 @@ import { test } from "node:test";
 import { Archive } from "../../src/history/archive.ts";
 import { decodeDecisions, encodeDecisions } from "../../src/history/latest-decisions.ts";
 import { RecentRecords } from "../../src/history/recent-records.ts";
+import { Recorder } from "../../src/history/recorder.ts";
 import { readExcerpt, tellStory } from "../../src/history/story/tell.ts";
 import { MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { surplusSinceMs } from "../../src/model/steering.ts";
+import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { isSurplus } from "../../src/report/wording/surplus.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
+import { BUSY, pass } from "../report/passes.ts";
 import { autoscale, evictions } from "../support/simulated.ts";
 import { plain, readAll, record, scratch } from "./support.ts";
 
@@ -232,6 +235,47 @@ test("a node's story tells when it was surplus", async (t) => {
   assert.ok(Math.abs(entry.atMs - sinceMs) <= 11 * SECOND_MS);
   assert.match(entry.text, /^For \d+m\w*: it is surplus/);
   assert.match(story.summary.join(" "), /in use \(28m\)\. It was surplus for \d+m\w*: pods come and go/);
+});
+
+/** Feeds a recorder by hand, for the orders of events that only a real cluster shows. Its one node is `n`. */
+function byHand(reason) {
+  const recent = new RecentRecords();
+  let [nowMs, onChange] = [0, undefined];
+  const { snapshot } = pass(0, { nodes: { n: reason } });
+  const cluster = { state: snapshot.cluster, onChange: (listener) => (onChange = listener) };
+  const recorder = new Recorder({ cluster, clock: { now: () => nowMs }, sinks: [recent], flags: {} });
+  function passAt(seconds, reason, notices = []) {
+    nowMs = seconds * SECOND_MS;
+    recorder.passed({ ...pass(nowMs, { nodes: { n: reason }, notices }), snapshot });
+  }
+  function taint(taints) {
+    const before = cluster.state.get("nodes", "n");
+    cluster.state.put("nodes", { ...before, taints });
+    onChange({ kind: "nodes", before, after: cluster.state.get("nodes", "n") });
+  }
+  passAt(0, reason);
+  const text = () => textOf(tellStory({ kind: "node", name: "n" }, recent.where(Boolean), nowMs));
+  return { recorder, passAt, taint, text };
+}
+
+test("a taint that lands after its drain was called off is still Bellows's, and both causes are told", () => {
+  const { recorder, passAt, taint, text } = byHand(BUSY);
+  recorder.happened({ kind: "drain-started", node: "n", cause: "consolidated" });
+  passAt(1, BUSY, [{ kind: "move-dropped", nodes: ["n"], why: "it did not go through" }]);
+  taint([{ key: DELETION_TAINT, value: "1", effect: "NoSchedule" }]);
+  taint([]);
+  recorder.happened({ kind: "released", node: "n", why: "its pods no longer fit" });
+  assert.doesNotMatch(text(), /other than Bellows/);
+  assert.match(text(), /called off: it did not go through; its pods no longer fit\./);
+  passAt(120, BUSY);
+  taint([{ key: DELETION_TAINT, value: "120", effect: "NoSchedule" }]);
+  assert.match(text(), /Something other than Bellows began to drain it/);
+});
+
+test("a reason is not told for longer than its own timer ran", () => {
+  const { passAt, text } = byHand({ kind: "cooling-down", after: "add", untilMs: 10 * SECOND_MS });
+  for (const seconds of [10, 30, 60]) passAt(seconds, BUSY);
+  assert.match(text(), /For 10s: it is unneeded, but removals pause after a scale-up\.\nFor 50s so far/);
 });
 
 test("as many of the latest decisions are kept as fit beside the other keys of the ConfigMap", () => {

@@ -1,7 +1,7 @@
-import { SECOND_MS } from "../../model/duration.ts";
+import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { describeMove } from "../../report/wording/move.ts";
-import { explainNode, REMOVAL_CAUSES } from "../../report/wording/node.ts";
+import { COOLDOWNS, explainNode, REMOVAL_CAUSES } from "../../report/wording/node.ts";
 import { counted, percent, span } from "../../report/wording/phrases.ts";
 import { awaitsSurplusDrain, WHY_SURPLUS } from "../../report/wording/surplus.ts";
 import { nodeTopic } from "../../report/wording/topics.ts";
@@ -40,6 +40,8 @@ export function concernsNode(name: string, record: HistoryRecord): boolean {
 function clauseOf(reason: NodeReason, atMs: number): string {
   const isPlain = !reason.due && !reason.unready;
   if (isPlain && reason.kind === "unneeded") return "it is unneeded";
+  if (isPlain && reason.kind === "cooling-down")
+    return `it is unneeded, but removals pause after ${COOLDOWNS[reason.after]}`;
   if (isPlain && awaitsSurplusDrain(reason)) return "it waits to be drained as a surplus node";
   if (isPlain && reason.kind === "utilized")
     return `its pods request more than the threshold of ${percent(reason.threshold)}`;
@@ -71,13 +73,8 @@ class NodeTeller {
         return this.#tell(atMs, "move-started", `${describeMove(record.move)}.`, record.move.nodes);
       case "drain-started":
         return this.#drainStarted(record);
-      case "drain-stopped": {
-        const life = this.#lifeOf({});
-        const isTold = !life.drain && !life.move;
-        [life.drain, life.move] = [undefined, undefined];
-        const text = record.why ? `Its removal was called off: ${record.why}` : "Its drain was called off";
-        return isTold ? undefined : this.#tell(atMs, "drain-stopped", `${text.replace(/\.$/, "")}.`);
-      }
+      case "drain-stopped":
+        return this.#drainStopped(record);
       case "removed":
         this.#lifeOf(record).removed = record;
         return this.#holds.end(atMs);
@@ -98,9 +95,12 @@ class NodeTeller {
     const entries = this.#lives.flatMap((life, index) => {
       const [fromMs, toMs] = [this.#lives[index - 1]?.goneMs ?? -Infinity, life.goneMs ?? Infinity];
       life.order ??= likelyOrderOf(life, orders);
+      const placed = of("placed").filter(({ atMs }) => atMs > fromMs && atMs <= toMs);
+      // The scheduler may see that a node is ready before the next pass does.
+      life.readyMs &&= Math.min(life.readyMs, placed[0]?.atMs ?? Infinity);
       return [
         ...beginningOf(life),
-        ...placedEntry(of("placed").filter(({ atMs }) => atMs > fromMs && atMs <= toMs)),
+        ...placedEntry(placed),
         ...removalOf(life),
         ...this.#gaps.between(life.facts.createdMs ?? fromMs, toMs),
       ];
@@ -182,6 +182,16 @@ class NodeTeller {
     if (life.drain?.by !== record.by) this.#tell(atMs, "drain-started", text);
     life.drain = record;
     this.#holds.end(atMs);
+  }
+
+  /** A move and its drain each give a cause, and either may be the telling one. */
+  #drainStopped({ atMs, why }: RecordOf<"drain-stopped">): void {
+    const [life, last, cause] = [this.#lifeOf({}), this.#entries.at(-1), why?.replace(/\.$/, "")];
+    if (life.drain || life.move)
+      this.#tell(atMs, "drain-stopped", cause ? `Its removal was called off: ${cause}.` : "Its drain was called off.");
+    else if (cause && last?.kind === "drain-stopped" && atMs - last.atMs < MINUTE_MS && !last.text.includes(cause))
+      this.#entries.splice(-1, 1, { ...last, text: `${last.text.slice(0, -1)}; ${cause}.` });
+    [life.drain, life.move] = [undefined, undefined];
   }
 
   #went(atMs: number, interruption: string | undefined): void {

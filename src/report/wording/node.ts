@@ -35,7 +35,7 @@ const QUEUES = {
   consolidation: { cause: "it is due to go, and waits for a consolidation that counts on the room for its pods" },
 };
 
-const COOLDOWNS = { add: "a scale-up", delete: "a removal", failure: "a failed removal" };
+export const COOLDOWNS = { add: "a scale-up", delete: "a removal", failure: "a failed removal" };
 
 function explainUtilization(reason: Extract<NodeReason, { kind: "utilized" }>): Explanation {
   const { resource, utilization, threshold } = reason;
