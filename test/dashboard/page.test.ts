@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { Archive } from "../../src/history/archive.ts";
 import { RecentRecords } from "../../src/history/recent-records.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
+import { SURPLUS_TAINT } from "../../src/model/steering.ts";
 import { Board } from "../../src/report/dashboard/board.ts";
 import { Simulation } from "../../src/simulator/simulation.ts";
 import { record, scratch } from "../history/support.ts";
@@ -12,6 +13,7 @@ import { pod, pods } from "../support/facts.ts";
 import { autoscale, nodeNames } from "../support/simulated.ts";
 import { NOON_MS, served } from "./served.ts";
 import { inTheShop } from "./shop-tour.ts";
+import { afterAShrink } from "./shrink-tour.ts";
 import { visitor } from "./visitor.ts";
 
 const DESK = { width: 1400, height: 800 };
@@ -64,6 +66,28 @@ test("the page in Chromium", async (t) => {
     const roll = { outdated: 2, replacing: 1, upToDate: 1 };
     await open(t, pass(NOON_MS, { nodes: busyNodes(3), groups: [groupStatus("a", { roll })] }));
     await sees("#groups header", "Replacing outdated nodes: 1 of 3 nodes up to date, 1 being replaced");
+  });
+
+  await t.test("finds a surplus node, and tells since when and why", async (t) => {
+    const taints = [{ ...SURPLUS_TAINT, value: String((NOON_MS - 5 * MINUTE_MS) / 1000) }];
+    await open(t, pass(NOON_MS, { nodes: busyNodes(1), taints }));
+    await page.fill("#search", "surplus");
+    await page.click("#groups .surplus:not(.dimmed)");
+    await sees("#story", /It is surplus: while pods come and go.*Surplus5m, since 5 Jan 11:55/s);
+  });
+
+  await t.test("reads a peak that lasted less than a second", async (t) => {
+    const board = new Board({ now: () => NOON_MS + MINUTE_MS }, "test");
+    for (const [ms, count] of [
+      [0, 1],
+      [30_100, 9],
+      [30_200, 2],
+    ])
+      board.passed(pass(NOON_MS + ms, { nodes: busyNodes(count) }));
+    await open(t, board.pass, { board });
+    await page.click(".nodes .plot");
+    await page.hover("#clock");
+    await sees(".nodes .reading", "12:00:31 · 9 nodes");
   });
 
   await t.test("shows hostile names and messages as text", async (t) => {
@@ -164,6 +188,7 @@ test("the page in Chromium", async (t) => {
   });
 
   await inTheShop(t, desk, phone);
+  await afterAShrink(t, desk);
 
   await t.test("reaches back before a restart, through the history's directory", async (t) => {
     const directory = await scratch(t);

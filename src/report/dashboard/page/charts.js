@@ -139,7 +139,12 @@ function figure({ field, title, format, note, unit }, hover) {
     step(KEY_STEPS[event.key]);
   });
 
-  const valueAt = (atMs) => (atMs > shown.nowMs + 1000 ? undefined : sampleAt(shown.samples, atMs)?.[field]);
+  /** A picked time is rounded up to the second, which must not hide a peak that was shorter. */
+  function valueAt(atMs) {
+    const held = atMs > shown.nowMs + 1000 ? undefined : sampleAt(shown.samples, atMs);
+    const ofSecond = shown.samples.filter((sample) => sample.atMs > atMs - 1000 && sample.atMs <= atMs);
+    return held && Math.max(...[held, ...ofSecond].map((sample) => sample[field]));
+  }
   const readingAt = (atMs) => (valueAt(atMs) === undefined ? "not recorded" : unit(valueAt(atMs)));
 
   function read(hoveredMs) {
