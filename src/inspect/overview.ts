@@ -7,11 +7,11 @@ import { faultsIn } from "../report/findings.ts";
 import { explainBuffer, explainRequest } from "../report/wording/batch.ts";
 import { explainNode } from "../report/wording/node.ts";
 import { counted, dollars, type Explanation, someOf } from "../report/wording/phrases.ts";
-import { isSurplus } from "../report/wording/surplus.ts";
+import { isSurplus, WHY_SURPLUS } from "../report/wording/surplus.ts";
 import { nodeTopic, podTopic, type Topic } from "../report/wording/topics.ts";
 import { getOrCreate } from "../scheduling/memo.ts";
 import { explainWait } from "./explain-pod.ts";
-import type { Page, Row } from "./views/page.ts";
+import { capitalized, type Page, type Row } from "./views/page.ts";
 
 /** `cause` and `cure` are those of the first name. */
 export interface Cause extends Topic, Explanation {
@@ -104,8 +104,7 @@ export function showCauses(page: Page, { pods, nodes, surplus, batch, warnings }
   if (pods.length > 0)
     page.heading("Waiting pods").table(["CAUSE", ">PODS", ">ROOM AN HOUR", "NAMES"], pods.map(rowOf));
   if (nodes.length > 0) page.heading("Nodes").table(["CAUSE", ">NODES", ">AN HOUR", "NAMES"], nodes.map(rowOf));
-  if (surplus.length > 0)
-    page.blank().item("Surplus: ", `${someOf(surplus)}. While pods come and go, new ones avoid the least used nodes.`);
+  if (surplus.length > 0) page.blank().item("Surplus: ", `${someOf(surplus)}. ${capitalized(WHY_SURPLUS)}.`);
   if (batch.length > 0) page.heading("Room asked for in advance");
   for (const { name, cause, cure } of batch)
     page.item("  ", `${name}: ${cause}.`).item("      Cure: ", cure && `${cure}.`, "green");

@@ -171,7 +171,7 @@ test("a surplus node says since when and why, and one that is blocked stays so",
   );
   assert.match(
     (await ask(url, "/story?node=busy")).body,
-    /among the least used.*"Surplus","text":"5m, since 5 Jan 11:55"/,
+    /hold least for their price.*"Surplus","text":"5m, since 5 Jan 11:55"/,
   );
 });
 

@@ -234,7 +234,7 @@ test("a node's story tells when it was surplus", async (t) => {
   const entry = story.entries.findLast(({ kind }) => kind === "surplus");
   assert.ok(Math.abs(entry.atMs - sinceMs) <= 11 * SECOND_MS);
   assert.match(entry.text, /^For \d+m\w*: it is surplus/);
-  assert.match(story.summary.join(" "), /in use \(28m\)\. It was surplus for \d+m\w*: pods come and go/);
+  assert.match(story.summary.join(" "), /in use \(28m\)\. It was surplus for \d+m\w*: while pods come and go/);
 });
 
 /** Feeds a recorder by hand, for the orders of events that only a real cluster shows. Its one node is `n`. */

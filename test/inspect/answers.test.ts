@@ -537,7 +537,7 @@ test("expendable pods give way in a forecast, as the scheduler would make them",
 test("explain says for how long and why a node has been surplus", async () => {
   const taints = [{ ...SURPLUS_TAINT, value: String((Date.parse(DUMPED) - 7 * MINUTE_MS) / 1000) }];
   const objects = [dumpedNode("a", "g", { taints }), dumpedNode("b", "g"), dumpedPod("web", "a")];
-  assert.match(await askAbout(objects, "explain", "node/a"), /It has been surplus for 7m: pods come and go/);
+  assert.match(await askAbout(objects, "explain", "node/a"), /It has been surplus for 7m: while pods come and go/);
   assert.doesNotMatch(await askAbout(objects, "explain", "node/b"), /surplus/);
   assert.match(await askAbout(objects, "explain"), /Surplus: a\. /);
 });

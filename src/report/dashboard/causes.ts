@@ -74,7 +74,7 @@ export function nodeProspect(name: string, verdict: NodeVerdict, pass: Pass, unr
   if (!isSurplus(pass.snapshot.cluster.get("nodes", name))) return [tone, prospect];
   if (tone === "held") return [tone, { ...prospect, next: "it is surplus, so it may empty as pods come and go" }];
   if (tone !== "busy" && tone !== "resting") return [tone, prospect];
-  return ["surplus", { cause: WHY_SURPLUS, next: surplusProspect(verdict.reason, pass.nowMs) }];
+  return ["surplus", { cause: `it is surplus: ${WHY_SURPLUS}`, next: surplusProspect(verdict.reason, pass.nowMs) }];
 }
 
 export function nodeCauses(pass: Pass, unready: UnreadyNodes): Cause[] {

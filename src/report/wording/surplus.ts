@@ -6,7 +6,7 @@ import { explainNode } from "./node.ts";
 
 /** Completes "It is surplus: ...". */
 export const WHY_SURPLUS =
-  "pods come and go and it is among the least used nodes, so new pods are steered away from it";
+  "while pods come and go, new ones are steered away from the nodes that hold least for their price";
 
 /** The taint says so, and a dry run sets none. */
 export const isSurplus = (node: Node | undefined): boolean => node !== undefined && surplusSinceMs(node) < Infinity;
