@@ -52,14 +52,13 @@ test("no single wrong value in the memory makes a pass throw", () => {
   };
   const { memory } = JSON.parse(encodeState(planFor(world).stored, NOW_MS));
   assert.ok([...placesIn(memory)].length > 30);
-  fc.assert(
-    fc.property(fc.nat(), fc.jsonValue({ maxDepth: 2 }), (index, junk) => {
-      const copy = structuredClone(memory);
-      const places = [...placesIn(copy)];
-      const [parent, key] = places[index % places.length];
-      parent[key] = junk;
-      planFor({ ...world, memory: decodeState(storedText(copy)).stored });
-    }),
-    { seed: 1, numRuns: 300 },
-  );
+  const planWith = (index, junk) => {
+    const copy = structuredClone(memory);
+    const places = [...placesIn(copy)];
+    const [parent, key] = places[index % places.length];
+    parent[key] = junk;
+    planFor({ ...world, memory: decodeState(storedText(copy)).stored });
+  };
+  for (const index of [...placesIn(memory)].keys()) for (const huge of [1e15, -1e15]) planWith(index, huge);
+  fc.assert(fc.property(fc.nat(), fc.jsonValue({ maxDepth: 2 }), planWith), { seed: 1, numRuns: 300 });
 });

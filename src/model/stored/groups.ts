@@ -11,6 +11,7 @@ import {
   maybeFlag,
   maybeNumber,
   misfit,
+  nodeCount,
   nodeTemplate,
   number,
   type Schema,
@@ -20,7 +21,7 @@ import {
 
 const write: Schema<PendingWrite> = z.object({
   kind: z.enum(["grow", "trim", "remove"]),
-  to: number,
+  to: nodeCount,
   instances: texts,
   state: z.enum(["sent", "unknown", "accepted", "seen"]),
   atMs: number,

@@ -3,7 +3,7 @@ import * as z from "zod/mini";
 import type { Creation, GangPurchase, RequestFailure, RequestProgress, Shortage } from "../batch.ts";
 import type { GroupMiss } from "../reasons.ts";
 import type { SchedulerMismatch } from "../stored-state.ts";
-import { maybeFlag, maybeNumber, maybeText, number, type Schema, text, texts } from "./values.ts";
+import { maybeFlag, maybeNumber, maybeText, nodeCount, number, type Schema, text, texts } from "./values.ts";
 
 const trial = z.object({ atMs: number, count: number, failed: z.boolean() });
 
@@ -73,7 +73,7 @@ export const GROUP_SCALE_UP_FIELDS = {
   idleSinceMs: maybeNumber,
   closedUntilMs: maybeNumber,
   upcomingAssignments: z.optional(
-    z.array(z.object({ nodes: number, name: maybeText, pods: z.array(z.tuple([text, number])) })),
+    z.array(z.object({ nodes: nodeCount, name: maybeText, pods: z.array(z.tuple([text, number])) })),
   ),
   purchase: z.optional(z.object({ shapes: texts, firstMs: number, lastMs: number })),
 };

@@ -9,6 +9,8 @@ export type Schema<Value> = z.ZodMiniType<Value>;
 
 /** A snapshot can hold Infinity, which `z.number` refuses. */
 export const number = z.custom<number>((value) => typeof value === "number", "expected a number");
+/** The planner makes room for each node that is on its way, so a count that no cluster has would exhaust its memory. */
+export const nodeCount = z.number().check(z.lte(100_000));
 export const text = z.string();
 export const texts = z.array(text);
 export const maybeNumber = z.optional(number);
