@@ -48,12 +48,14 @@ describe("a trend", () => {
   test("does not come of one burst in steps", () => assert.deepEqual(boughtAfter([5, 15, 25], 1), { small: 1 }));
   test("ends after twelve unneeded times", () => assert.deepEqual(boughtAfter([5, 25, 5], 10, 111), { small: 1 }));
 
-  test("does not come of Bellows's own evictions", async () => {
-    const { sim, bellows } = simulate([{ name: "g", size: 4 }], ["--scale-down-unneeded-time=1m"]);
-    sim.deploy("web", { cpu: 0.5, stopMs: 20_000, ...on("g-0", "g-1", "g-2", "g-3") });
-    await sim.run(8 * MINUTE_MS);
-    assert.deepEqual([evictions(sim).length, bellows.plan.stored.demand.get("cpu").changes], [3, []]);
-  });
+  for (const kind of ["ReplicaSet", "StatefulSet"]) {
+    test(`does not come of Bellows's own evictions from a ${kind}`, async () => {
+      const { sim, bellows } = simulate([{ name: "g", size: 4 }], ["--scale-down-unneeded-time=1m"]);
+      sim.deploy("web", { kind, cpu: 0.5, stopMs: 20_000, ...on("g-0", "g-1", "g-2", "g-3") });
+      await sim.run(8 * MINUTE_MS);
+      assert.deepEqual([evictions(sim).length, bellows.plan.stored.demand.get("cpu").changes], [3, []]);
+    });
+  }
 });
 
 describe("while more pods are expected", () => {

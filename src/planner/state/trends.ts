@@ -5,7 +5,7 @@
 import type { NodeTemplate } from "../../model/group.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
 import { gpuCountOf } from "../../model/resources.ts";
-import type { DemandRecord } from "../../model/stored-state.ts";
+import type { DemandRecord, Eviction } from "../../model/stored-state.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { type PlanContext, retain } from "../context.ts";
 import type { NodeGroupState, StateContext } from "./cluster-state.ts";
@@ -38,18 +38,25 @@ const nodesOf = (groups: readonly NodeGroupState[]): string[] =>
 /** Rounded, since the order in which amounts are summed must change no plan. */
 const sum = (amounts: readonly number[]): number => Number(amounts.reduce((total, each) => total + each, 0).toFixed(4));
 
+/** During a drain, a pod and its replacement are both there, or neither is. A StatefulSet's comes only afterwards. */
+function isMovingPods({ stored, settings, nowMs }: PlanContext): boolean {
+  const isRecent = ({ atMs }: Eviction): boolean => Math.abs(nowMs - atMs) < settings.groupDefaults.unneededMs / 2;
+  return (
+    [...stored.removals.values()].some(({ phase, empty }) => !empty && phase !== "drained") ||
+    [...stored.evictions].some(([workload, all]) => workload.startsWith("StatefulSet ") && all.some(isRecent))
+  );
+}
+
 function sampled(
   context: StateContext,
   groups: readonly NodeGroupState[],
   before: DemandRecord | undefined,
 ): DemandRecord {
-  const { nowMs, settings, stored } = context;
+  const { nowMs, settings } = context;
   const sinceMs = recentSinceMs(context);
   const changes = before?.changes.filter(({ atMs }) => atMs > sinceMs && atMs <= nowMs) ?? [];
   const lastMs = changes.at(-1)?.atMs ?? -Infinity;
-  // During a drain, a pod and its replacement are both there, or neither is.
-  const isDraining = [...stored.removals.values()].some(({ phase, empty }) => !empty && phase !== "drained");
-  const isDue = nowMs >= lastMs + settings.groupDefaults.unneededMs && !isDraining;
+  const isDue = nowMs >= lastMs + settings.groupDefaults.unneededMs && !isMovingPods(context);
   if (before && !isDue) return { perHour: before.perHour, changes };
   const perHour = sum(nodesOf(groups).map((name) => estimatePerHour(usageOf(context, name).workload)));
   const change = sum([Math.abs(perHour - (before?.perHour ?? perHour))]);
