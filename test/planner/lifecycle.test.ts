@@ -3,6 +3,7 @@ import { describe, test } from "node:test";
 import { overviewOf } from "../../src/inspect/overview.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { parsePolicy } from "../../src/policy/parse.ts";
+import { UnreadyNodes } from "../../src/report/dashboard/unready.ts";
 import { clusterView } from "../../src/report/dashboard/view.ts";
 import { CLUSTER_GAUGES } from "../../src/report/metrics/gauges.ts";
 import { taint } from "../../src/simulator/builders.ts";
@@ -301,7 +302,7 @@ test("events, explanations and the dashboard tell of a roll and of what holds it
   assert.match(told("cluster-autoscaler"), /RollProgress: Group g: 0 of 2 nodes up to date, 0 being replaced/);
   const [{ title, names, stuck }] = overviewOf(pass.plan, pass.nowMs).nodes;
   assert.deepEqual([title, names, stuck], ["outdated: no replacement", ["g-0", "g-1"], true]);
-  assert.match(clusterView(pass).groups[0].roll, /0 of 2 nodes up to date/);
+  assert.match(clusterView(pass, new UnreadyNodes()).groups[0].roll, /0 of 2 nodes up to date/);
   const gauge = (wanted) => CLUSTER_GAUGES.find(([name]) => name === wanted)[2](pass);
   assert.deepEqual(gauge("bellows_roll_nodes")[0], [2, { node_group: "g", state: "waiting" }]);
 });

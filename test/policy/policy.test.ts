@@ -24,6 +24,8 @@ headroom:
       - { days: [fri-MON, Wednesday], start: 8:30, end: 18:00, timeZone: Europe/Berlin }
 prices:
   - { group: spot$, discount: 0.7 }
+prepaid:
+  - { group: ^m5, nodes: 4 }
 disruption:
   paused: true
   windows: [{ days: [Sun] }]
@@ -47,6 +49,7 @@ const FULL_POLICY = {
     },
   ],
   prices: [{ group: "spot$", discount: 0.7 }],
+  prepaid: [{ group: "^m5", nodes: 4 }],
   spendingCaps: [],
   minimums: [],
   devices: [
