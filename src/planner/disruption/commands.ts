@@ -221,15 +221,11 @@ function advancePending(context: CommandContext, before: Command, pending: reado
  * A node that must be replaced can have one more node bought for it, so it takes no such risk.
  */
 function lackOfRoom({ ledger, projected }: DisruptionContext, { cause }: Command, scenario: DrainScenario) {
-  const tolerated = isLifecycleCause(cause) ? 0 : Math.floor(ARRIVAL_ORDERS.length / 2);
-  let [fitted, failed] = [0, 0];
-  for (const order of ARRIVAL_ORDERS) {
-    const result = ledger.simulation.simulateDrain(scenario, order);
-    if (result.kind === "fits" && ++fitted >= ARRIVAL_ORDERS.length - tolerated) break;
-    if (result.kind === "no-room" && ++failed > tolerated)
-      return `${projected.reservedFor.get(result.pod) ?? `pod ${podPath(result.pod)}`} would find no room`;
-  }
-  return undefined;
+  const tolerated = isLifecycleCause(cause) ? 0 : Math.floor(ARRIVAL_ORDERS / 2);
+  const pod = ledger.simulation.findFault(scenario, (result) => (result.kind === "no-room" ? result.pod : undefined), {
+    tolerated,
+  });
+  return pod && `${projected.reservedFor.get(pod) ?? `pod ${podPath(pod)}`} would find no room`;
 }
 
 function drainNext(context: DisruptionContext, command: Command, drains: Drains): Command {

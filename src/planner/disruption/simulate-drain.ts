@@ -28,7 +28,7 @@ const EFFORT = { perPod: 1, perScoredNode: 3, perSkippedNode: 0.05 };
 /** Pods that the scheduler has not tried yet are expected to take room if they are this young. */
 const UNTRIED = { youngerThanMs: 30 * SECOND_MS, most: 100 };
 /** Pods are evicted largest first, which is order 0. Their replacements may reach the scheduler in any order. */
-export const ARRIVAL_ORDERS = [0, 1, 2, 3, 4];
+export const ARRIVAL_ORDERS = 5;
 
 export interface DrainScenario {
   /** By node, in the order of the drains: the pods that need room. */
@@ -113,6 +113,19 @@ export class DrainSimulation {
     const result = this.#drain(scenario, order, new Map());
     this.#projected.simulation.rollback(mark);
     return result;
+  }
+
+  /** Simulates the drain in each order of arrival, and returns the first fault beyond those that are `tolerated`. */
+  findFault<Fault>(
+    scenario: DrainScenario,
+    faultOf: (result: DrainResult, order: number) => Fault | undefined,
+    { orders = ARRIVAL_ORDERS, tolerated = 0 } = {},
+  ): Fault | undefined {
+    for (let order = 0, faults = 0; faults + orders - order > tolerated; order++) {
+      const fault = faultOf(this.simulateDrain(scenario, order), order);
+      if (fault !== undefined && ++faults > tolerated) return fault;
+    }
+    return undefined;
   }
 
   /** Simulates the drain and, if its pods fit, leaves them where they went. */

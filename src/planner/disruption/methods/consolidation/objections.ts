@@ -3,7 +3,7 @@ import { type Pod, podPath } from "../../../../model/pod.ts";
 import type { ConsolidationHold } from "../../../../model/reasons.ts";
 import { zoneOf } from "../../../state/prediction/zones.ts";
 import { nameOf } from "../../nodes.ts";
-import { ARRIVAL_ORDERS, type Relocation } from "../../simulate-drain.ts";
+import { ARRIVAL_ORDERS, type DrainResult, type Relocation } from "../../simulate-drain.ts";
 import type { Option, SearchContext } from "./candidates.ts";
 import { isWorthwhile } from "./options.ts";
 
@@ -62,18 +62,18 @@ function objectionByPlacement(
     isLastResort || priorityAt(to) < priorityAt(from);
   const moved = new Map(option.nodes.map(({ host, drain }) => [host.name, drain.moved]));
   let badOrders = 0;
-  for (const order of context.settings.coarse ? ARRIVAL_ORDERS.slice(0, 2) : ARRIVAL_ORDERS) {
-    const result = ledger.simulation.simulateDrain({ ...option, moved, softTainted }, order);
+  const objectionTo = (result: DrainResult, order: number): Objection | undefined => {
     if (result.kind === "no-room") return { pod: result.pod };
     const crowded = context.topology.crowdedBy(result.relocations);
     const misplaced = result.relocations.find(isMisplaced) ?? crowded;
-    if (!misplaced || (order > 0 && ++badOrders <= 1)) continue;
+    if (!misplaced || (order > 0 && ++badOrders <= 1)) return undefined;
     return {
       pod: misplaced.pod,
       explained: crowded && { nodes: [crowded.from], hold: { why: "spread", pod: podPath(crowded.pod) } },
     };
-  }
-  return undefined;
+  };
+  const orders = context.settings.coarse ? 2 : ARRIVAL_ORDERS;
+  return ledger.simulation.findFault({ ...option, moved, softTainted }, objectionTo, { orders });
 }
 
 /** Judges an option, and stores an objection that explains why nodes stay. */

@@ -7,7 +7,6 @@ import { isSpot } from "../../../state/price.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
 import type { DisruptionContext } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
-import { ARRIVAL_ORDERS } from "../../simulate-drain.ts";
 
 /** A new template, or another group's, may be smaller than the old node. */
 const MOST_REPLACEMENTS = 4;
@@ -42,15 +41,14 @@ export function findRoom(
 
   const roomWith = (replacements: readonly NodeGroupState[]): Room | undefined => {
     if (ledger.minimums.brokenBy([member], replacements)) return undefined;
-    const destinations = new Set<string>();
-    for (const order of ARRIVAL_ORDERS) {
-      const result = ledger.simulation.simulateDrain({ moved, replacements, softTainted: dueNodes }, order);
-      if (result.kind === "no-room") return undefined;
+    let destinations: string[] = [];
+    const fault = ledger.simulation.findFault({ moved, replacements, softTainted: dueNodes }, (result, order) => {
+      if (result.kind === "no-room") return result.from;
       const names = result.relocations.flatMap(({ to }) => (typeof to === "string" ? to : []));
-      if (names.some((name) => dueNodes.has(name))) return undefined;
-      for (const name of order === 0 ? names : []) destinations.add(name);
-    }
-    return { replacements, destinations: [...destinations] };
+      if (order === 0) destinations = [...new Set(names)];
+      return names.find((name) => dueNodes.has(name));
+    });
+    return fault === undefined ? { replacements, destinations } : undefined;
   };
   const roomIn = (source: NodeGroupState): Room | undefined => {
     let room: Room | undefined;
