@@ -3,20 +3,32 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
 import { greedyPacking } from "../../src/planner/binpacking/greedy.ts";
-import { bestPacking, lowerBoundPerHour, MOST_ITEMS, tightestPacking } from "../../src/planner/binpacking/optimize.ts";
+import { onFewerNodes, withoutSurplus } from "../../src/planner/binpacking/nominees.ts";
+import {
+  bestPacking,
+  lowerBoundPerHour,
+  MOST_ITEMS,
+  packingForNominees,
+  tightestPacking,
+} from "../../src/planner/binpacking/optimize.ts";
 import {
   costOfNodeCounts,
+  countNodes,
   countPods,
   itemsLeftBy,
   nodeCountsOf,
   timesFitting,
 } from "../../src/planner/binpacking/packing.ts";
 import { SchedulerEstimate } from "../../src/planner/binpacking/scheduler-estimate.ts";
-import { turnsOf } from "../../src/planner/scaleup/queue-order.ts";
+import { queuePositionsOf } from "../../src/planner/scaleup/queue-order.ts";
 import { pod } from "../support/facts.ts";
 import { MACHINES, priceOf, services } from "../support/services.ts";
 
-const item = (cpu, memory, count, turn) => ({ size: [cpu, memory, 1], count, queuePositions: turn && [turn] });
+const item = (cpu, memory, count, position) => ({
+  size: [cpu, memory, 1],
+  count,
+  queuePositions: position && [position],
+});
 
 function kindsFor(items, machines) {
   return machines.map(({ cpu, memory, perHour = priceOf({ cpu, memory }), available = Infinity, caps = [] }) => {
@@ -95,7 +107,7 @@ describe("any problem", () => {
   test("gets mixes that fit, within what is available, for as many pods as the greedy one", () => {
     holds(problems(12, 5), 80, ([items, kinds]) => {
       const greedy = greedyPacking(items, kinds);
-      for (const mix of [bestPacking(items, kinds), tightestPacking(items, kinds)]) {
+      for (const mix of [bestPacking, tightestPacking, packingForNominees].map((pack) => pack(items, kinds))) {
         assertSound(mix, items, kinds);
         assert.equal(countPods(itemsLeftBy(mix, items)), countPods(itemsLeftBy(greedy, items)));
       }
@@ -111,7 +123,7 @@ describe("any problem", () => {
   });
 });
 
-describe("on paper", () => {
+describe("with pods placed as planned", () => {
   test("the bound counts the room that no pod can use", () => {
     const items = [item(3, 1, 10)];
     near(lowerBoundPerHour(items, kindsFor(items, [{ cpu: 4, memory: 16, perHour: 1 }])), 10);
@@ -132,7 +144,7 @@ describe("on paper", () => {
   });
 });
 
-describe("the rehearsal", () => {
+describe("the estimate of the scheduler", () => {
   const [early, late] = [
     { from: 0, to: 0 },
     { from: 1, to: 1 },
@@ -148,8 +160,10 @@ describe("the rehearsal", () => {
     assert.equal(secondPurchase([item(1, 1, 4, late), item(4, 1, 1, early)]), 0);
   });
 
-  const turnsFor = (...facts) =>
-    turnsOf(facts.map(({ priority = 0, ...fields }) => ({ waiting: [{ ...pod("p", { priority }), ...fields }] })));
+  const positionsFor = (...facts) =>
+    queuePositionsOf(
+      facts.map(({ priority = 0, ...fields }) => ({ waiting: [{ ...pod("p", { priority }), ...fields }] })),
+    );
   const queues = {
     "by priority first": [{ triedRevision: 1 }, { triedRevision: 2, priority: 1 }],
     "then by the scheduler's last try": [
@@ -160,12 +174,57 @@ describe("the rehearsal", () => {
   };
   for (const [name, [second, first]] of Object.entries(queues)) {
     test(`queues pods ${name}`, () => {
-      assert.deepEqual(turnsFor(second, first), [[{ from: 0.5, to: 1 }], [{ from: 0, to: 0.5 }]]);
+      assert.deepEqual(positionsFor(second, first), [[{ from: 0.5, to: 1 }], [{ from: 0, to: 0.5 }]]);
     });
   }
 
   test("takes pods that tie to be anywhere among themselves", () => {
-    assert.deepEqual(turnsFor({ createdMs: 1 }, { createdMs: 1 }), [[{ from: 0, to: 1 }], [{ from: 0, to: 1 }]]);
+    assert.deepEqual(positionsFor({ createdMs: 1 }, { createdMs: 1 }), [[{ from: 0, to: 1 }], [{ from: 0, to: 1 }]]);
+  });
+});
+
+describe("a deploy", () => {
+  const workloads = services(7, 20);
+  const items = workloads.map(({ cpu, memory, replicas }, i) =>
+    item(cpu, memory, replicas, { from: i / workloads.length, to: (i + 1) / workloads.length }),
+  );
+  const kinds = kindsFor(items, MACHINES);
+
+  test("of nominees gets a little more room than the tightest mix, on fewer nodes", () => {
+    const [mix, tight] = [packingForNominees(items, kinds), tightestPacking(items, kinds)];
+    assertSound(mix, items, kinds);
+    assert.equal(countPods(itemsLeftBy(mix, items)), 0);
+    const ratio = priceOfMix(mix, kinds) / priceOfMix(tight, kinds);
+    assert.ok(ratio > 1.01 && ratio < 1.07, String(ratio));
+    assert.ok(countNodes(nodeCountsOf(mix, kinds)) < countNodes(nodeCountsOf(tight, kinds)));
+  });
+});
+
+describe("the nodes of nominees", () => {
+  const items = [item(3, 1, 5)];
+  const merged = (large) => {
+    const kinds = kindsFor(items, [
+      { cpu: 4, memory: 4 },
+      { cpu: 8, memory: 8, ...large },
+    ]);
+    return nodeCountsOf(onFewerNodes([{ kind: 0, nodes: 5, counts: [[0, 1]] }], items, kinds), kinds);
+  };
+
+  test("are merged in pairs into larger ones of the same price", () => {
+    assert.deepEqual(merged({}), [1, 2]);
+  });
+
+  test("are not merged at a higher price, or beyond a limit on nodes or on pods per node", () => {
+    assert.deepEqual([{ perHour: 1 }, { available: 1 }, { caps: [1] }].map(merged), [
+      [5, 0],
+      [3, 1],
+      [5, 0],
+    ]);
+  });
+
+  test("lose the pods that were packed only to leave room, and go if they had no others", () => {
+    const holding = (count) => ({ kind: 0, nodes: 1, counts: [[0, count]] });
+    assert.deepEqual(withoutSurplus([{ ...holding(2), nodes: 4 }], items), [1, 2, 2].map(holding));
   });
 });
 

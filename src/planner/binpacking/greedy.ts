@@ -1,9 +1,9 @@
 import { costOf, type Item, type NodeKind, type Pattern, timesFitting } from "./packing.ts";
 
 /** After this many items in a row that do not fit, a fill skips ahead in growing strides. */
-const PATIENCE = 32;
+const MISSES_BEFORE_SKIPPING = 32;
 /** Placed items are dropped from a list once they are this share of it. */
-const MOST_SOLD_OUT = 1 / 256;
+const MOST_PLACED = 1 / 256;
 /** When items times kinds come to more than this, each node is chosen from a shortlist of kinds. */
 const MOST_TRIALS = 300_000;
 const FEWEST_KINDS = 12;
@@ -93,7 +93,7 @@ function fill(kind: NodeKind, index: number, seed: RemainingItem, { byWorth, lea
     return true;
   };
   take(seed);
-  for (let i = 0, misses = 0; i < byWorth.length; i += 1 + (Math.max(0, misses - PATIENCE) >> 1)) {
+  for (let i = 0, misses = 0; i < byWorth.length; i += 1 + (Math.max(0, misses - MISSES_BEFORE_SKIPPING) >> 1)) {
     const remaining = byWorth[i] as RemainingItem;
     if (remaining === seed || remaining.left === 0) continue;
     if (!take(remaining)) misses++;
@@ -123,7 +123,7 @@ export function greedyPacking(items: readonly Item[], kinds: readonly NodeKind[]
   const mostKinds = Math.max(FEWEST_KINDS, Math.floor(MOST_TRIALS / remainingItems.length));
 
   const patterns: Pattern[] = [];
-  let soldOut = 0;
+  let placed = 0;
   for (const seed of hardestFirst) {
     while (seed.left > 0) {
       let best: Trial | undefined;
@@ -141,11 +141,11 @@ export function greedyPacking(items: readonly Item[], kinds: readonly NodeKind[]
       available[kind] = (available[kind] ?? 0) - nodes;
       for (const [remaining, count] of counts) {
         remaining.left -= nodes * count;
-        if (remaining.left === 0) soldOut++;
+        if (remaining.left === 0) placed++;
       }
-      if (soldOut > itemList.byWorth.length * MOST_SOLD_OUT) {
+      if (placed > itemList.byWorth.length * MOST_PLACED) {
         itemList.byWorth = itemList.byWorth.filter(({ left }) => left > 0);
-        soldOut = 0;
+        placed = 0;
       }
       patterns.push({ kind, nodes, counts: counts.map(([remaining, count]) => [remaining.index, count]) });
     }

@@ -2,7 +2,7 @@ import { Random } from "../../model/random.ts";
 import { costOf, type NodeCounts, type NodeKind } from "./packing.ts";
 
 /** Nodes taken out, and nodes put in. */
-const TRADES = [
+const SWAPS = [
   [1, 0],
   [0, 1],
   [1, 1],
@@ -15,26 +15,26 @@ const TRADES = [
 ] as const;
 const BULK_CHANCE = 0.5;
 const REORDER_CHANCE = 0.4;
-const FAVOURITE_CHANCE = 0.5;
+const PREFERRED_CHANCE = 0.5;
 
 /** Proposes node counts close to the given ones, for local search. It is seeded, so it is repeatable. */
 export class NeighbourGenerator {
   readonly #random = new Random(0, "moves");
   readonly #costs: readonly number[];
-  readonly #onSale: readonly number[];
-  readonly #favourites: readonly number[];
+  readonly #available: readonly number[];
+  readonly #preferred: readonly number[];
 
-  /** The `favourites` are kinds that are put in more often than the others. */
-  constructor(kinds: readonly NodeKind[], favourites: readonly number[]) {
+  /** The `preferred` kinds are put in more often than the others. */
+  constructor(kinds: readonly NodeKind[], preferred: readonly number[]) {
     this.#costs = kinds.map(costOf);
-    this.#onSale = kindsIn(kinds.map(({ available }) => available));
-    this.#favourites = favourites;
+    this.#available = kindsIn(kinds.map(({ available }) => available));
+    this.#preferred = preferred;
   }
 
   near(nodeCounts: NodeCounts): NodeCounts {
     const next = [...nodeCounts];
     if (this.#random.chance(BULK_CHANCE)) this.#convert(next);
-    else this.#trade(next);
+    else this.#swap(next);
     return next;
   }
 
@@ -45,8 +45,8 @@ export class NeighbourGenerator {
     return moved === undefined ? order : (random.pick(withKindAtAnEnd(order, moved)) ?? order);
   }
 
-  #trade(nodeCounts: number[]): void {
-    const [out, into] = this.#random.pick(TRADES) ?? [0, 0];
+  #swap(nodeCounts: number[]): void {
+    const [out, into] = this.#random.pick(SWAPS) ?? [0, 0];
     for (let i = 0; i < out; i++) this.#takeOut(nodeCounts, () => 1);
     for (let i = 0; i < into; i++) this.#putIn(nodeCounts, () => 1);
   }
@@ -69,8 +69,8 @@ export class NeighbourGenerator {
 
   #putIn(nodeCounts: number[], countOf: (cost: number) => number): number {
     const random = this.#random;
-    const favourite = random.chance(FAVOURITE_CHANCE) ? random.pick(this.#favourites) : undefined;
-    const kind = favourite ?? random.pick(this.#onSale) ?? 0;
+    const preferred = random.chance(PREFERRED_CHANCE) ? random.pick(this.#preferred) : undefined;
+    const kind = preferred ?? random.pick(this.#available) ?? 0;
     return this.#change(nodeCounts, kind, countOf(this.#costs[kind] ?? 1));
   }
 

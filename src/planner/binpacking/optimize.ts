@@ -3,10 +3,12 @@
  * packing.
  */
 import { greedyPacking } from "./greedy.ts";
+import { onFewerNodes, withoutSurplus } from "./nominees.ts";
 import { Packer } from "./packer.ts";
 import {
   cheapestAlone,
   costOf,
+  costOfPacking,
   countNodes,
   countPods,
   type Item,
@@ -38,9 +40,11 @@ const MOST_FITTED_ITEMS = 15;
 const SAMPLE = { pods: 400, nodes: 24 };
 const SAMPLES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
-const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, onPaper: 300_000 };
+const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, tight: 300_000 };
 /** Nominated pods need no estimate of the scheduler, so their packing gets this many times the effort. */
 const FOR_NOMINEES = 12;
+/** Room is left for this share more pods, unless that costs `mostCost` more than the greedy packing. */
+const NOMINEE_SLACK = { pods: 0.04, mostCost: 0.07 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Packing) => Packing;
 
@@ -54,9 +58,9 @@ export function tightestPacking(items: readonly Item[], kinds: readonly NodeKind
   return improved(items, kinds, tighten);
 }
 
-/** The same with more effort, for pods that will be nominated for their nodes. */
+/** The same with more effort and a little slack, for pods that will be nominated for their nodes. */
 export function packingForNominees(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
-  return improved(items, kinds, tightenWith(FOR_NOMINEES));
+  return improved(items, kinds, tightenWithSlack);
 }
 
 /** A lower bound on the cost of any packing. Items that no kind can hold are left out. */
@@ -114,9 +118,21 @@ const tightenWith =
   (times: number): Improver =>
   (items, kinds, greedy) => {
     const starts = [greedy, rounded(items, kinds, greedy, times * EFFORT.program)];
-    return new Search(items, kinds, 0).improve(starts, times * EFFORT.onPaper);
+    return new Search(items, kinds, 0).improve(starts, times * EFFORT.tight);
   };
 const tighten = tightenWith(1);
+const tightenForNominees = tightenWith(FOR_NOMINEES);
+
+const tightenWithSlack: Improver = (items, kinds, greedy) => {
+  // Pods that are all alike lose nothing by changing places.
+  if (items.length === 1) return tightenForNominees(items, kinds, greedy);
+  const padded = sampled(items, 1 / (1 + NOMINEE_SLACK.pods));
+  const ofPadded = onFewerNodes(improved(padded, kinds, tightenForNominees), items, kinds);
+  const packing = withoutSurplus(ofPadded, items);
+  const mostCost = costOfPacking(greedy, kinds) * (1 + NOMINEE_SLACK.mostCost);
+  const isAffordable = holdsAll(packing, items) && costOfPacking(packing, kinds) <= mostCost;
+  return isAffordable ? packing : tightenForNominees(items, kinds, greedy);
+};
 
 const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
   // Placement does not matter if all pods are alike, and nothing can be chosen if each has only one kind of node.

@@ -20,7 +20,7 @@ export class PackingState {
   /** For each node, the reciprocals of its CPU and its memory. */
   #scales = new Float64Array();
   readonly #inUse: boolean[] = [];
-  #turn = 0;
+  #nextStart = 0;
 
   constructor(items: readonly Item[], kinds: readonly NodeKind[]) {
     this.#kinds = kinds;
@@ -41,7 +41,7 @@ export class PackingState {
     this.#firstOpen.fill(0);
     this.kindOf.length = 0;
     this.#inUse.length = 0;
-    this.#turn = 0;
+    this.#nextStart = 0;
   }
 
   add(kind: number, beforeDaemons = false): void {
@@ -79,7 +79,7 @@ export class PackingState {
     let best = -1;
     let bestScore = -Infinity;
     let left = end - first;
-    let node = left > ENOUGH_NODES ? first + (this.#turn % left) : first;
+    let node = left > ENOUGH_NODES ? first + (this.#nextStart % left) : first;
     for (let seen = 0; left > 0 && seen < ENOUGH_NODES; left--, node = node + 1 < end ? node + 1 : first) {
       const cpuLeft = (free[node * width] as number) - cpu;
       const memoryLeft = (free[node * width + 1] as number) - memory;
@@ -98,7 +98,7 @@ export class PackingState {
       } else seen--;
     }
     this.visits += end - first - left;
-    this.#turn += end - first - left;
+    this.#nextStart += end - first - left;
     if (best < 0) this.#firstOpen[item] = end;
     else this.#place(best, item);
     return best;

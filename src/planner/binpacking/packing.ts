@@ -53,6 +53,9 @@ export function nodeCountsOf(packing: Packing, kinds: readonly NodeKind[]): numb
   return nodeCounts;
 }
 
+export const costOfPacking = (packing: Packing, kinds: readonly NodeKind[]): number =>
+  costOfNodeCounts(nodeCountsOf(packing, kinds), kinds);
+
 /** The packing's kinds in order of purchase, and then all other kinds. */
 export const orderOf = (packing: Packing, kinds: readonly NodeKind[]): number[] => [
   ...new Set([...packing.map(({ kind }) => kind), ...kinds.keys()]),

@@ -33,7 +33,7 @@ export function narrowed(items: readonly Item[], kinds: readonly NodeKind[]): Pr
   };
 }
 
-/** A systematic sample: one pod in every `stride`. */
+/** A systematic sample: one pod in every `stride`. A stride under 1 repeats some. */
 export function sampled(items: readonly Item[], stride: number): Item[] {
   let before = 0;
   return items.map((item) => {

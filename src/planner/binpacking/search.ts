@@ -62,7 +62,7 @@ export class Search {
     return packings[allNodeCounts.indexOf(this.#best.nodeCounts)] ?? [];
   }
 
-  /** Starts from the best of `starts`, and favours the kinds of the last. `effort` counts nodes examined. */
+  /** Starts from the best of `starts`, and prefers the kinds of the last. `effort` counts nodes examined. */
   improve(starts: readonly Packing[], effort: number): Packing {
     const start = this.choose(starts);
     const first = this.#best.nodeCounts;
@@ -115,11 +115,11 @@ export class Search {
     const price = costOfNodeCounts(nodeCounts, this.#kinds);
     const samples = this.#samples;
     const costs: number[] = [];
-    for (let take = 0, lag = 0; take < samples; take++) {
-      const cost = price + (this.#estimate?.secondPurchase(nodeCounts, order, take) ?? 0);
+    for (let sample = 0, lag = 0; sample < samples; sample++) {
+      const cost = price + (this.#estimate?.secondPurchase(nodeCounts, order, sample) ?? 0);
       costs.push(cost);
-      lag += cost - (this.#best.costs[take] ?? Infinity);
-      if (lag > price * LAG * (1 - take / samples)) return;
+      lag += cost - (this.#best.costs[sample] ?? Infinity);
+      if (lag > price * LAG * (1 - sample / samples)) return;
     }
     const mean = costs.reduce((total, cost) => total + cost, 0) / samples;
     if (mean < this.#best.mean - MARGIN) this.#best = { nodeCounts, order, costs, mean };

@@ -9,12 +9,12 @@ import { assumeAssigned, type PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
 import { isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
-import { turnsOf } from "./queue-order.ts";
+import { queuePositionsOf } from "./queue-order.ts";
 import { type Share, sharesOf } from "./spread-shares.ts";
 import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-breaker.ts";
 
-/** The best liked nodes count as cheaper by this share, which is enough to break a tie and no more. */
-const FAVOUR = 1e-5;
+/** The most preferred nodes count as cheaper by this share, which is enough to break a tie and no more. */
+const PREFERENCE_DISCOUNT = 1e-5;
 
 /** Groups whose nodes are one and the same to the packing search, such as one machine type in three zones. */
 interface Family extends NodeKind {
@@ -27,7 +27,7 @@ interface Family extends NodeKind {
 export function buyByPacking(estimation: Estimation, tier: readonly NodeGroupOption[]): void {
   const { projected, plannedNodes, assumed, newNodes, objective } = estimation;
   const { shares, assignments: onKnownNodes } = sharesOf(estimation, tier);
-  const families = favoured(estimation, familiesOf(estimation, shares, tier));
+  const families = discountPreferred(estimation, familiesOf(estimation, shares, tier));
   const assignments = objective
     .packing(itemsOf(estimation, shares), families)
     .flatMap((pattern) => planPattern(estimation, shares, pattern, families[pattern.kind] as Family));
@@ -50,7 +50,7 @@ const mostOn = (option: NodeGroupOption, { item, admits }: Share): number =>
   admits?.(option) === false ? 0 : (option.maxPodsPerNode[item] ?? 0);
 
 function itemsOf({ matrix }: Estimation, shares: readonly Share[]): Item[] {
-  const queuePositions = matrix.demand.filter(isWaiting).length <= MOST_ITEMS ? turnsOf(matrix.demand) : [];
+  const queuePositions = matrix.demand.filter(isWaiting).length <= MOST_ITEMS ? queuePositionsOf(matrix.demand) : [];
   const items = matrix.items();
   return shares.map(({ item, count }) => {
     const { size, scoring } = items[item] as Item;
@@ -87,7 +87,7 @@ function familiesOf(
   return [...alike.values()].flat();
 }
 
-function favoured(estimation: Estimation, families: readonly Family[]): readonly Family[] {
+function discountPreferred(estimation: Estimation, families: readonly Family[]): readonly Family[] {
   const preferring = estimation.matrix.demand.flatMap(({ sample, waiting }) =>
     hasPreferences(estimation, sample) ? waiting.slice(-1) : [],
   );
@@ -97,7 +97,7 @@ function favoured(estimation: Estimation, families: readonly Family[]): readonly
   const most = Math.max(1, ...scores);
   return families.map((family, i) => ({
     ...family,
-    perHour: family.perHour * (1 - (FAVOUR * (scores[i] ?? 0)) / most),
+    perHour: family.perHour * (1 - (PREFERENCE_DISCOUNT * (scores[i] ?? 0)) / most),
   }));
 }
 

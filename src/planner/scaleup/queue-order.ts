@@ -7,15 +7,15 @@ const compare = (a: Pod, b: Pod): number =>
   b.shape.priority - a.shape.priority || (a.triedRevision ?? 0) - (b.triedRevision ?? 0) || a.createdMs - b.createdMs;
 
 /** Where the waiting pods of each equivalence group stand in the scheduler's queue. Pods that tie share one range of positions. */
-export function turnsOf(demand: Demand): QueuePosition[][] {
+export function queuePositionsOf(demand: Demand): QueuePosition[][] {
   const queue = demand.flatMap(({ waiting }, item) => waiting.map((pod) => ({ pod, item })));
   queue.sort((a, b) => compare(a.pod, b.pod));
   const queuePositions = demand.map((): QueuePosition[] => []);
-  let [turn, previous]: [{ from: number; to: number }, Pod?] = [{ from: 0, to: 0 }];
+  let [range, previous]: [{ from: number; to: number }, Pod?] = [{ from: 0, to: 0 }];
   queue.forEach(({ pod, item }, i) => {
-    if (previous && compare(previous, pod) !== 0) turn = { from: turn.to, to: turn.to };
-    turn.to = (i + 1) / queue.length;
-    queuePositions[item]?.push(turn);
+    if (previous && compare(previous, pod) !== 0) range = { from: range.to, to: range.to };
+    range.to = (i + 1) / queue.length;
+    queuePositions[item]?.push(range);
     previous = pod;
   });
   return queuePositions;
