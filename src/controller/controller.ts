@@ -128,7 +128,7 @@ export class Controller {
     await this.#groups.start(tasks);
     void tasks.spawn(() => this.#cloud.run(tasks, isEager));
     void tasks.spawn(() => this.#stored.run(signal));
-    void tasks.spawn(() => this.#nominator.run(signal));
+    void tasks.spawn(() => this.#nominator.run(tasks));
     void tasks.spawn(() => this.#steerer.run(signal));
     if (this.#options.storesState) void tasks.spawn(() => serveForgetRequests(this.#options, tasks, knownGroups));
 

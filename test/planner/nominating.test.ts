@@ -99,6 +99,11 @@ describe("in a simulated cluster", () => {
     })),
   );
 
+  const passingTaint = {
+    taint: { key: "startup-taint.cluster-autoscaler.kubernetes.io/x", effect: "NoSchedule" },
+    ms: 5 * MINUTE_MS,
+  };
+
   async function settled(flags, arrange) {
     const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
     arrange?.(sim);
@@ -122,11 +127,36 @@ describe("in a simulated cluster", () => {
     assert.ok((await settled([FLAG], deny)).purchases > 1);
   });
 
-  test("a nomination that is cleared again and again is written 20 times, and twice before its node exists", async () => {
-    const passingTaint = {
-      taint: { key: "startup-taint.cluster-autoscaler.kubernetes.io/x", effect: "NoSchedule" },
-      ms: 5 * MINUTE_MS,
-    };
+  test("a cleared nomination is written again at once, while the write for another pod hangs", async () => {
+    const { sim } = simulate([{ name: "g", cpu: 4, bootMs: 10 * SECOND_MS, real: { passingTaint } }], [FLAG]);
+    let writes = 0;
+    sim.faults.script(({ operation }) =>
+      operation === "nominate" && ++writes === 1 ? { kind: "delay", ms: MINUTE_MS } : undefined,
+    );
+    sim.deploy("web", { replicas: 2, cpu: 1 });
+    await sim.run(30 * SECOND_MS);
+    const nominees = () => sim.pendingPods.filter(({ nominatedNodeName }) => nominatedNodeName).map(({ key }) => key);
+    const [key, ...others] = nominees();
+    assert.deepEqual(others, []);
+    sim.world.patch("pods", key, { nominatedNodeName: undefined });
+    await sim.run(40);
+    assert.deepEqual(nominees(), [key]);
+  });
+
+  test("a write that failed is not tried again within a second", async () => {
+    const { sim } = simulate([{ name: "g", cpu: 4, bootMs: 5 * MINUTE_MS }], [FLAG]);
+    const timesMs = [];
+    sim.faults.script(({ operation }) => {
+      if (operation !== "nominate") return undefined;
+      timesMs.push(sim.clock.now());
+      return { kind: "deny" };
+    });
+    sim.deploy("web", { replicas: 1, cpu: 1 });
+    await sim.run(30 * SECOND_MS);
+    assert.ok(timesMs[1] - timesMs[0] >= SECOND_MS, timesMs.join());
+  });
+
+  test("a nomination that is cleared again and again is written 40 times, and twice before its node exists", async () => {
     const { sim } = simulate([{ name: "g", cpu: 4, real: { passingTaint } }], [FLAG]);
     const writes = [];
     sim.faults.script(({ operation }) => {
@@ -137,7 +167,7 @@ describe("in a simulated cluster", () => {
       await sim.run(SECOND_MS);
       for (const { key } of sim.pendingPods) sim.world.patch("pods", key, { nominatedNodeName: undefined });
     }
-    assert.deepEqual([writes.length, writes.filter((nodes) => nodes === 0).length], [20, 2]);
+    assert.deepEqual([writes.length, writes.filter((nodes) => nodes === 0).length], [40, 2]);
     await sim.run(5 * MINUTE_MS);
     assert.deepEqual([sim.pendingPods, growths(sim)], [[], ["g 0->1"]]);
   });
