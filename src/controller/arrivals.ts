@@ -4,7 +4,7 @@ import type { Change } from "../ports/cluster.ts";
 
 /** A purchase waits until no pod has come for `QUIET`, but for `LONGEST` at most. Each is a share of a boot, with a cap. */
 const QUIET = { share: 1 / 25, mostMs: 600 };
-const LONGEST = { share: 1 / 2, mostMs: 15 * SECOND_MS };
+const LONGEST = { share: 2 / 3, mostMs: 15 * SECOND_MS };
 
 export const isStuck = (pod: Pod | undefined): boolean =>
   pod !== undefined && pod.nodeName === undefined && !pod.traits.daemon && pod.scheduling === "unschedulable";

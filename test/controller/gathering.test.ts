@@ -39,6 +39,15 @@ describe("arriving pods", () => {
     assert.deepEqual(growths(sim), ["g 0->10"]);
   });
 
+  test("so is one of ten seconds, where a node was seen to boot in 18", async () => {
+    const { sim } = simulate([{ name: "g", max: 100, bootMs: 18 * SECOND_MS }]);
+    sim.deploy("first", { cpu: 4 });
+    await sim.run(MINUTE_MS);
+    await stream(sim, 10 * SECOND_MS, { cpu: 2 });
+    await sim.run(5 * SECOND_MS);
+    assert.deepEqual(growths(sim), ["g 0->1", "g 1->26"]);
+  });
+
   const grpc = ["--expander=grpc", "--grpc-expander-url=x:1", "--grpc-expander-cert=x"];
   for (const [how, flags] of [
     ["", []],
