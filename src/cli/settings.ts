@@ -108,6 +108,7 @@ const drainFrom = (flags: Flags): DrainSettings => ({
 const consolidationFrom = (flags: Flags): ConsolidationSettings => ({
   enabled: flags.consolidate,
   minSaving: flags["consolidate-min-saving"],
+  maxSurplusDrains: givenOr(flags, "max-drain-parallelism", flags["consolidate-max-nodes"]),
   minNodeAgeMs: givenOr(flags, "consolidate-min-node-age", flags["scale-down-delay-after-add"]),
   maxNodes: flags["consolidate-max-nodes"],
 });

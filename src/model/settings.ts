@@ -113,6 +113,8 @@ export interface ConsolidationSettings {
   readonly minNodeAgeMs: number;
   /** How many nodes one move may disrupt. */
   readonly maxNodes: number;
+  /** How many surplus nodes may be drained at once. */
+  readonly maxSurplusDrains: number;
 }
 
 export interface BatchSettings {

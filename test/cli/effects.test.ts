@@ -85,7 +85,7 @@ const EFFECTS = {
   "--scale-down-delay-type-local": { "scaleDown.delaysPerGroup": true },
   "--max-empty-bulk-delete=7": { "scaleDown.maxRemovals": 7 },
   "--max-scale-down-parallelism=3 --max-empty-bulk-delete=7": { "scaleDown.maxRemovals": 3 },
-  "--max-drain-parallelism=7": { "scaleDown.maxDrains": 7 },
+  "--max-drain-parallelism=7": { "scaleDown.maxDrains": 7, "consolidation.maxSurplusDrains": 7 },
   "--max-bulk-soft-taint-count=0": { "scaleDown.maxSoftTaints": 0 },
   "--node-deletion-candidate-ttl=7s": { "scaleDown.candidateTtlMs": 7000 },
   "--unremovable-node-recheck-timeout=7s": { "scaleDown.recheckMs": 7000 },
@@ -97,7 +97,7 @@ const EFFECTS = {
   "--repair-nodes": { "lifecycle.repair": true },
   "--buy-for-interrupted-nodes=false": { "lifecycle.buyForInterruptions": false },
   "--drain-interrupted-nodes": { "lifecycle.drainInterrupted": true },
-  "--consolidate-max-nodes=2": { "consolidation.maxNodes": 2 },
+  "--consolidate-max-nodes=2": { "consolidation.maxNodes": 2, "consolidation.maxSurplusDrains": 2 },
 
   "--skip-nodes-with-system-pods=false": { "drain.skipSystemPods": false },
   "--blocking-system-pod-distruption-timeout=7s": { "drain.systemPodTimeoutMs": 7000 },

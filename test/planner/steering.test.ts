@@ -180,7 +180,7 @@ describe("with --consolidate, surplus nodes", () => {
     steering({
       loads: [5, 5, 5, 5, 5, 5, 5],
       group: { node: (i) => ({ zone: zones?.[i], ...(i < 2 && surplusFor(forMs)) }) },
-      flags: ["--consolidate", "--max-drain-parallelism=5", ...flags],
+      flags: ["--consolidate", ...flags],
       policy: policyOf(),
       ...world,
     });
@@ -199,6 +199,7 @@ describe("with --consolidate, surplus nodes", () => {
   const evicted = [{ node: "gone", atMs: NOW_MS - MINUTE_MS, repeats: 2, untilMs: NOW_MS + HOUR_MS }];
   for (const [what, count, world] of [
     ["--max-drain-parallelism", 1, { flags: ["--max-drain-parallelism=1"] }],
+    ["--consolidate-max-nodes", 1, { flags: ["--consolidate-max-nodes=1"] }],
     ["the default node budget", 1, { policy: EMPTY_POLICY }],
     ["a PodDisruptionBudget that both draw on", 1, { poddisruptionbudgets: [budget("app", APP, 5)] }],
     ["a PodDisruptionBudget that allows nothing", 0, { poddisruptionbudgets: [budget("app", APP, 0)] }],

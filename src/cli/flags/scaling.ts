@@ -97,7 +97,7 @@ export const SHRINKING = {
   "consolidate": own(bool, "false", "Also replace nodes with cheaper ones, and empty nodes above the utilization threshold."),
   "consolidate-min-saving": own(share, "0.1", "The share of the old nodes' price that a replacement must save."),
   "consolidate-min-node-age": own(duration, "10m", "How old a node must be before it is consolidated. Unless given, it follows --scale-down-delay-after-add."),
-  "consolidate-max-nodes": own(positiveCount, "5", "How many nodes one consolidation may disrupt."),
+  "consolidate-max-nodes": own(positiveCount, "5", "How many nodes one consolidation may disrupt, and how many surplus nodes are drained at once unless --max-drain-parallelism is given."),
   "max-node-age": own(duration, "0s", "Replace each node within the last tenth of this age. 0 sets no limit."),
   "replace-outdated-nodes": own(bool, "false", "Replace the nodes that were made from another template than their group's present one."),
   "repair-nodes": own(bool, "false", "Replace the nodes whose conditions tell of a lasting fault."),

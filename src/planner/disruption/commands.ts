@@ -202,7 +202,7 @@ function advancePending(context: CommandContext, before: Command, pending: reado
   const scenario = { moved: movedPodsOf(drains), destinations: command.destinations, softTainted: ledger.softTainted };
   // The last leader may have asked to delete one of them. Until a reading tells, that node would count twice against a minimum.
   const mayGoOn = command.phase !== "launching" && !pending.some(isDeletionSent);
-  if (mayGoOn && ledger.mayStartDrain(command.cause, evictsNone(drains), pending[0])) {
+  if (mayGoOn && ledger.mayStartDrain(command, evictsNone(drains), pending[0])) {
     const why = ledger.minimums.brokenBy(pending)
       ? "a minimum now needs its nodes"
       : lackOfRoom(context, command, scenario);
@@ -237,7 +237,7 @@ function drainNext(context: DisruptionContext, command: Command, drains: Drains)
   let { pending } = command;
   for (const [member, drain] of drains) {
     const groupWaits = !canWrite(member.group) || removalHoldOf(member) !== undefined;
-    const hasPlace = ledger.mayStartDrain(command.cause, drain.evicted.length === 0, member) || command.policy.atomic;
+    const hasPlace = ledger.mayStartDrain(command, drain.evicted.length === 0, member) || command.policy.atomic;
     if (groupWaits || !hasPlace || ledger.budgets.obstacleTo(drain.budgeted)) break;
     ledger.budgets.spend(drain.evicted);
     startDrain(context, command, member, drain);

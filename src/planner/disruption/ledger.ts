@@ -173,10 +173,16 @@ export class Ledger {
    * Whether the limits on parallel removals allow one more. A drained node that its group cannot delete does not count.
    * Those limits do not apply to a lifecycle cause, which the node budgets admitted when it was granted.
    */
-  mayStartDrain(cause: RemovalCause, isEmpty: boolean, member?: ManagedNode): boolean {
+  mayStartDrain(
+    { cause, policy }: Pick<Proposal, "cause" | "policy">,
+    isEmpty: boolean,
+    member?: ManagedNode,
+  ): boolean {
     if (isLifecycleCause(cause)) return isEmpty || !member || !this.awaitsTurn(cause, member);
     if (cause === "consolidated" && member && this.nodeBudgets.holdOf(member.group, "consolidation")) return false;
-    const { maxRemovals, maxDrains } = this.#context.settings.scaleDown;
+    const { scaleDown, consolidation } = this.#context.settings;
+    const isOfSurplus = cause === "consolidated" && !policy?.exclusive;
+    const maxDrains = Math.max(scaleDown.maxDrains, isOfSurplus ? consolidation.maxSurplusDrains : 0);
     let [removals, drains] = [0, 0];
     for (const [name, removal] of this.#context.stored.removals) {
       const going = this.#context.members.get(name);
@@ -185,7 +191,7 @@ export class Ledger {
       removals++;
       if (!removal.empty && removal.phase !== "drained") drains++;
     }
-    return removals < maxRemovals && (isEmpty || drains < maxDrains);
+    return removals < scaleDown.maxRemovals && (isEmpty || drains < maxDrains);
   }
 
   /**
@@ -219,6 +225,6 @@ export class Ledger {
       return { kind: "queued", behind: "drains" };
     if (replacements.length === 0 && !isEmpty && nodes.some((member) => this.awaitsTurn(cause, member)))
       return { kind: "replacement", hold: { why: "in-line" } };
-    return this.mayStartDrain(cause, isEmpty) ? undefined : { kind: "queued" };
+    return this.mayStartDrain({ cause, policy }, isEmpty) ? undefined : { kind: "queued" };
   }
 }

@@ -61,7 +61,7 @@ export function* surplusProposals(
       continue;
     }
     effortEnds ??= ledger.simulation.effort + EFFORT;
-    if (ledger.simulation.effort > effortEnds || !ledger.mayStartDrain("consolidated", false, member)) continue;
+    if (ledger.simulation.effort > effortEnds || !ledger.mayStartDrain(proposal, false, member)) continue;
     const option = { nodes: priced(context, member), replacements: [], destinations: [] };
     const reason: NodeReason = { kind: "consolidation", hold: { why: "surplus", untilMs: dueMs(member) } };
     // The checks put a more exact reason in its place where they have one.
