@@ -7,6 +7,8 @@ import { leadWhile } from "../../src/kube/lease.ts";
 import { KINDS } from "../../src/kube/project/resources.ts";
 import { projectTemplate } from "../../src/kube/project/template.ts";
 import { list, reflect } from "../../src/kube/watch.ts";
+import { EXTRA_RULES } from "../../src/manifests/rbac.ts";
+import { DELETION_COST_ANNOTATION } from "../../src/model/steering.ts";
 import { PRIORITY_CONFIG_MAP } from "../../src/model/workloads.ts";
 import { systemClock } from "../../src/ports/clock.ts";
 import { childOf } from "../../src/ports/signal.ts";
@@ -161,6 +163,32 @@ test("a nomination needs no further right, and yields to whatever happened to th
   );
   assert.deepEqual([now[0].spec, now[0].metadata.annotations], [made[0].spec, made[0].metadata.annotations]);
   assert.deepEqual(plane.forbidden(chartUser.username), []);
+});
+
+test("a deletion cost needs the right to patch pods, and yields to one that was set since the pod was read", async (t) => {
+  const names = ["costless", "ranked", "reborn"];
+  const made = await Promise.all(names.map((name) => api.create(pod({ name, annotations: { other: "kept" } }))));
+  const chart = await started(t);
+  const stale = names.map(chart.podNamed);
+  const patcher = await plane.user("patcher", upstreamRights());
+  await plane.grant(patcher.username, EXTRA_RULES.podDeletionCost);
+  const { cluster, signal } = await started(t, patcher);
+  assert.deepEqual([await chart.cluster.mayPatchPods(signal), await cluster.mayPatchPods(signal)], [false, true]);
+
+  await api.patch(made[1], { metadata: { annotations: { [DELETION_COST_ANNOTATION]: "7" } } });
+  await api.delete(made[2]);
+  await api.create(pod({ name: "reborn" }));
+  const annotationsAfter = async (cost) => {
+    const outcomes = await Promise.all(stale.map((each) => cluster.setDeletionCost(each, cost, signal)));
+    assert.deepEqual(
+      outcomes.map(({ kind }) => kind),
+      ["done", "done", "gone"],
+    );
+    return Promise.all(made.map(async (each) => (await api.get(each)).metadata.annotations));
+  };
+  const costing = (cost) => ({ other: "kept", [DELETION_COST_ANNOTATION]: cost });
+  assert.deepEqual(await annotationsAfter(-1002), [costing("-1002"), costing("7"), undefined]);
+  assert.deepEqual(await annotationsAfter(undefined), [{ other: "kept" }, costing("7"), undefined]);
 });
 
 test("an eviction obeys budgets and spares a namesake", async (t) => {
