@@ -48,6 +48,16 @@ describe("a trend", () => {
   test("does not come of one burst in steps", () => assert.deepEqual(boughtAfter([5, 15, 25], 1), { small: 1 }));
   test("ends after twelve unneeded times", () => assert.deepEqual(boughtAfter([5, 25, 5], 10, 111), { small: 1 }));
 
+  test("is not sampled while an evicted pod of a StatefulSet may have yet to come back", () => {
+    const changesAfter = (minutes) => {
+      const evicted = [{ node: "gone", atMs: NOW_MS - minutes * MINUTE_MS, repeats: 0, untilMs: NOW_MS }];
+      const demand = new Map([["cpu", { perHour: 1, changes: [] }]]);
+      const memory = { ...EMPTY_STORED_STATE, demand, evictions: new Map([["StatefulSet default/db", evicted]]) };
+      return planFor({ groups: [{ name: "g", size: 1 }], memory }).stored.demand.get("cpu").changes.length;
+    };
+    assert.deepEqual([changesAfter(1), changesAfter(6)], [0, 1]);
+  });
+
   for (const kind of ["ReplicaSet", "StatefulSet"]) {
     test(`does not come of Bellows's own evictions from a ${kind}`, async () => {
       const { sim, bellows } = simulate([{ name: "g", size: 4 }], ["--scale-down-unneeded-time=1m"]);

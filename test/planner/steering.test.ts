@@ -48,6 +48,15 @@ describe("the surplus taint", () => {
   test("goes to the least used node", () => assert.deepEqual(taintsOf(steering()), ["+g-3"]));
   test("goes to none in a full pool", () => assert.deepEqual(taintsOf(steering({ loads: [8, 8, 8, 7] })), []));
 
+  test("leaves one node of a pool without it", () => {
+    const tainted = (loads) => taintsOf(steering({ loads }));
+    assert.deepEqual(
+      [tainted([1]), tainted([0]), tainted([3, 1]), tainted([0, 0, 0])],
+      [[], [], ["+g-1"], ["+g-0", "+g-1"]],
+    );
+    assert.equal(taintsOf(steering({ loads: [3, 1], group: { node: () => surplusFor(0) } })).join(), "-g-0");
+  });
+
   test("does not move to a node that is only a little less used", () => {
     const group = { node: (i) => (i === 2 ? surplusFor(0) : {}) };
     const each = (n, i) => (n === 3 && i === 0 ? { cpu: 0.8 } : {});

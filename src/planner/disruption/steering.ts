@@ -14,7 +14,7 @@ import { controllerOf } from "../simulation/recreated-pod.ts";
 import type { StateContext } from "../state/cluster-state.ts";
 import type { Trend } from "../state/trends.ts";
 import { usageOf } from "../state/usage.ts";
-import { surplusOf } from "./surplus-nodes.ts";
+import { stayingIn, surplusOf } from "./surplus-nodes.ts";
 import { softTaintedNodes } from "./taints.ts";
 
 /**
@@ -77,10 +77,15 @@ export function steeredTrendsOf({ settings, healthy }: StateContext, { trends }:
 
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
   const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
-  const within = (times: number): string[] => trends.flatMap(({ groups }) => surplusOf(context, groups, going, times));
   const isTainted = (name: string): boolean =>
     hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
-  const surplus = new Set([...within(REACH.becomes), ...within(REACH.stays).filter(isTainted)]);
+  const surplusIn = ({ groups }: Trend): string[] => {
+    const within = (times: number): string[] => surplusOf(context, groups, going, times);
+    const names = [...new Set([...within(REACH.stays).filter(isTainted), ...within(REACH.becomes)])];
+    // Pods must have a node to be steered to.
+    return names.slice(0, stayingIn(context, groups).length - 1);
+  };
+  const surplus = new Set(trends.flatMap(surplusIn));
   const costs = new Map<string, number>();
   if (context.settings.scaleDown.setsDeletionCost)
     for (const name of surplus) costs.set(name, DELETION_COSTS[going.has(name) ? "unneeded" : "surplus"]);

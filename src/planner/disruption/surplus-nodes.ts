@@ -57,6 +57,12 @@ function mayEmptyTest(context: StateContext): (member: ManagedNode) => boolean {
     ![...context.cluster.loadOf(nameOf(member)).pods].some((pod) => pod.createdMs < sinceMs && blockOf(rules, pod));
 }
 
+/** The Ready nodes that are not being removed. */
+export const stayingIn = ({ stored }: StateContext, groups: readonly NodeGroupState[]): ManagedNode[] =>
+  groups
+    .flatMap((group) => group.members.filter(isManaged))
+    .filter(({ state, node }) => state === "ready" && !stored.removals.has(node.key));
+
 /**
  * The nodes that are `going`, and then the least used, until they add up to `times` the free room of the groups.
  * They are chosen so that minimums and the balance of zones would hold without them.
@@ -67,10 +73,8 @@ export function surplusOf(
   going: ReadonlyMap<string, unknown>,
   times: number,
 ): string[] {
-  const { cluster, stored } = context;
-  const members = groups
-    .flatMap((group) => group.members.filter(isManaged))
-    .filter(({ state, node }) => state === "ready" && !stored.removals.has(node.key));
+  const { cluster } = context;
+  const members = stayingIn(context, groups);
   const room = [0, 0, 0];
   const addRoom = (resources: Resources, factor: number): void =>
     amountsOf(resources).forEach((amount, r) => ((room[r] as number) += factor * amount));
