@@ -15,6 +15,8 @@ const TOLERATED_REPEATS = 1;
 const LONGEST_BACKOFF_MS = 24 * HOUR_MS;
 /** How far a replacement's creation time may be off: a share of the unneeded time, within bounds. */
 const SLACK = { share: 1 / 40, leastMs: 2 * SECOND_MS, mostMs: 15 * SECOND_MS };
+/** A ReplicaSet's pod that comes later than this share of the unneeded time is taken for new demand. */
+const REPLICA_SET_SHARE = 3 / 40;
 /** These bound the stored state. */
 const MOST = { workloads: 300, nodesEach: 4 };
 
@@ -28,9 +30,11 @@ const firstBackoffMs = ({ groupDefaults, scaleDown }: Settings): number =>
 
 function replaces(pod: Pod, earlier: Eviction, { groupDefaults }: Settings): boolean {
   const slackMs = Math.min(SLACK.mostMs, Math.max(SLACK.leastMs, SLACK.share * groupDefaults.unneededMs));
-  // A ReplicaSet does not wait for the evicted pod to stop.
-  const graceMs = ownerResourceOf(pod.traits.owner) === "replicasets" ? 0 : pod.traits.graceSeconds * SECOND_MS;
-  return pod.createdMs >= earlier.atMs - slackMs && pod.createdMs <= earlier.atMs + graceMs + slackMs;
+  // A ReplicaSet does not wait for the evicted pod to stop, though a ResourceQuota may make it.
+  const isPrompt = ownerResourceOf(pod.traits.owner) === "replicasets";
+  const longestMs = isPrompt ? Math.max(slackMs, REPLICA_SET_SHARE * groupDefaults.unneededMs) : Infinity;
+  const windowMs = Math.min(pod.traits.graceSeconds * SECOND_MS + slackMs, longestMs);
+  return pod.createdMs >= earlier.atMs - slackMs && pod.createdMs <= earlier.atMs + windowMs;
 }
 
 function savedNothing(cluster: Cluster, earlier: Eviction, replacement: Pod): boolean {
