@@ -50,6 +50,8 @@ function hasVolumesToDetach(cluster: Cluster, node: string): boolean {
   );
 }
 
+class Objection extends Error {}
+
 export interface DrainListener {
   evicting(): void;
   evicted(pod: Pod): void;
@@ -121,7 +123,7 @@ export class Drain {
       return undefined;
     } catch (error) {
       this.#signal.throwIfAborted();
-      return { message: messageOf(error) };
+      return { message: messageOf(error), calledOff: error instanceof Objection };
     }
   }
 
@@ -165,7 +167,7 @@ export class Drain {
   async #readPods(expected: readonly Pod[]): Promise<readonly Pod[]> {
     const pods = await this.#options.cluster.readPodsOn(this.#order.node, this.#signal);
     const objection = objectionToDrain(this.#rules(), expected, pods);
-    if (objection !== undefined) throw new Error(objection);
+    if (objection !== undefined) throw new Objection(objection);
     const planned = new Map(expected.map(({ key }, index) => [key, index]));
     return pods.toSorted((a, b) => (planned.get(a.key) ?? 0) - (planned.get(b.key) ?? 0));
   }

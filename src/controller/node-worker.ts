@@ -125,7 +125,8 @@ export class NodeWorker {
       },
     }).run();
     signal.throwIfAborted();
-    if (failure) observer.happened({ kind: "drain-failed", node, message: failure.message });
+    if (failure)
+      observer.happened({ kind: "drain-failed", node, message: failure.message, calledOff: failure.calledOff });
     this.#tasks.send(
       failure ? { kind: "drain-failed", node, failure } : { kind: "drain-advanced", node, phase: "drained" },
     );

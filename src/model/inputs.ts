@@ -14,6 +14,8 @@ export interface DrainFailure {
   readonly message: string;
   /** The taint could not be set, which is a fault of the cluster and not of one node's pods. */
   readonly taintFailed?: boolean;
+  /** Nothing failed: the node's pods or their budgets changed after the drain was planned. */
+  readonly calledOff?: boolean | undefined;
 }
 
 /** What came of an action, or of an operator's request. Nothing else changes the stored state between passes. */

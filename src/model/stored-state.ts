@@ -124,6 +124,8 @@ export interface FailedDrain {
   readonly untilMs: number;
   /** How many of the node's drains failed in a row. Absent means one. */
   readonly count?: number | undefined;
+  /** Its pods or their budgets changed, which is no fault unless it recurs. */
+  readonly calledOff?: boolean | undefined;
 }
 
 /** A node that bears a taint of Bellows's. `leftMs` is when its group stopped listing it. */

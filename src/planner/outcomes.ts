@@ -46,7 +46,7 @@ function record(context: StoredContext, input: ActionOutcome): void {
     case "drain-failed": {
       const group = stored.removals.get(input.node)?.group;
       if (group !== undefined && input.failure.taintFailed) storedGroupOf(stored, group).shrinkFailedMs = nowMs;
-      return backOffNode(context, input.node, input.failure.message);
+      return backOffNode(context, input.node, input.failure.message, input.failure.calledOff);
     }
     case "forget-requested":
       return forgetLearned(context, input.groups);

@@ -37,7 +37,12 @@ export type Activity =
     }
   | { readonly kind: "evicted"; readonly node: string; readonly pod: Pod }
   | { readonly kind: "eviction-failed"; readonly node: string; readonly pod: Pod; readonly message: string }
-  | { readonly kind: "drain-failed"; readonly node: string; readonly message: string }
+  | {
+      readonly kind: "drain-failed";
+      readonly node: string;
+      readonly message: string;
+      readonly calledOff?: boolean | undefined;
+    }
   | {
       readonly kind: "node-removed";
       readonly node: string;

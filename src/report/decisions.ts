@@ -94,7 +94,9 @@ export class DecisionLog implements Observer {
         return;
       }
       case "drain-failed":
-        return log.warn(`The removal of ${activity.node} failed: ${activity.message}`, { node: activity.node });
+        return activity.calledOff
+          ? log.info(`The removal of ${activity.node} was called off: ${activity.message}`, { node: activity.node })
+          : log.warn(`The removal of ${activity.node} failed: ${activity.message}`, { node: activity.node });
       case "node-removed": {
         const { node, group, cause, tookMs } = activity;
         return log.info(`Removed ${node} of ${group} in ${span(tookMs)}.`, { action: "removed", node, group, cause });

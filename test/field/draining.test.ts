@@ -2,10 +2,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
+import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
 import { CANDIDATE_TAINT, DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
+import { applyOutcome } from "../../src/planner/outcomes.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
-import { pod } from "../support/facts.ts";
+import { budget, cluster, node, pod } from "../support/facts.ts";
 import { NOW_MS, planFor } from "../support/planning.ts";
+import { settings } from "../support/settings.ts";
 import { evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const QUICK = ["--scale-down-unneeded-time=1m", "--scale-down-delay-after-add=1m", "--scan-interval=30s"];
@@ -200,7 +203,63 @@ describe("a webhook", () => {
   });
 });
 
+describe("a drain whose second reading differs", () => {
+  /** Runs until so many drains of `g-1` have ended, each after a `change` just before it read its pods. */
+  async function calledOff(times, change) {
+    const { sim, bellows } = simulate([{ name: "g", size: 2 }], [...QUICK, "--unremovable-node-recheck-timeout=1m"], {
+      reports: true,
+    });
+    sim.deploy("web", { cpu: 2.5, ...on("g-0") });
+    sim.deploy("db", { cpu: 0.1, ...on("g-1", "g-1") });
+    sim.faults.script(({ operation }) => {
+      if (operation === "readPodsOn") change(sim);
+    });
+    await sim.runUntil(
+      () => bellows.activities.filter(({ kind }) => kind === "drain-failed").length === times,
+      HOUR_MS,
+    );
+    await sim.run(45 * SECOND_MS);
+    const told = bellows.logged.filter(({ message }) => message.startsWith("The removal of"));
+    return told.map(({ level, message }) => [level, message].join(": "));
+  }
+  let made = 0;
+  const arrive = (sim) =>
+    sim.world.put("pods", pod(`late${made++}`, { node: "g-1", owner: { kind: "ReplicaSet", name: "db" } }));
+
+  test("is told of once, and is no warning", async () => {
+    assert.match(
+      (await calledOff(1, arrive)).join("\n"),
+      /^info: The removal of g-1 was called off: pod default\/late\d arrived after the drain was planned$/,
+    );
+  });
+
+  test("names the budget that has run out", async () => {
+    const spend = (sim) => sim.world.put("poddisruptionbudgets", budget("db", { app: "db" }, 0));
+    assert.match(
+      (await calledOff(1, spend)).join("\n"),
+      /^info: .* off: PodDisruptionBudget default\/db no longer allows the eviction of pod default\/db-\d$/,
+    );
+  });
+
+  test("is a warning when it recurs", async () => {
+    assert.match((await calledOff(2, arrive)).at(-1), /^warn: The removal of node g-1 failed 2 times in a row/);
+  });
+});
+
 describe("a workload that is evicted to no end", () => {
+  test("is known by a replacement that came only after the grace period, unless the timers are short", () => {
+    const repeatsOf = (...flags) => {
+      const earlier = { node: "g-0", atMs: NOW_MS - HOUR_MS, repeats: 0, untilMs: NOW_MS };
+      const stored = { ...EMPTY_STORED_STATE, evictions: new Map([["ReplicaSet default/app", [earlier]]]) };
+      const back = pod("back", { node: "g-0", createdMs: earlier.atMs + 35 * SECOND_MS });
+      const context = { cluster: cluster({ nodes: [node("g-0")] }), settings: settings(...flags), atMs: NOW_MS };
+      return applyOutcome(stored, { kind: "pod-evicted", pod: back }, context).evictions.get(
+        "ReplicaSet default/app",
+      )[0].repeats;
+    };
+    assert.deepEqual([repeatsOf(), repeatsOf("--scale-down-unneeded-time=1m")], [1, 0]);
+  });
+
   const foreign = { apiGroup: "example.com", safeToEvict: "true", cpu: 0.2, ...on("g-1") };
   for (const { name, revision } of [
     { name: "comes back to its node", revision: { pinnedTo: "g-1" } },

@@ -31,7 +31,7 @@ test("a seed replays exactly, whatever ran before it", async () => {
 const SABOTAGE = [
   {
     safeguard: "pods are read again after the taint lands",
-    edit: ["if (objection !== undefined) throw new Error(objection);", ""],
+    edit: ["if (objection !== undefined) throw new Objection(objection);", ""],
     caught: /Invariant [23]/,
   },
   {

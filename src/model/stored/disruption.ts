@@ -59,7 +59,7 @@ export const DISRUPTION_STATE = {
   faultySinceMs: number,
   dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, inLine: z.boolean(), aborts: maybeNumber }),
   removals: removal,
-  drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber }),
+  drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber, calledOff: maybeFlag }),
   claimedReplacements: number,
   taintedNodes: z.object({ group: text, leftMs: maybeNumber }),
   evictions: z.array(z.object({ node: text, atMs: number, repeats: number, untilMs: number })),

@@ -73,7 +73,10 @@ export function planDrain(context: DrainContext, pods: Iterable<Pod>, begun = fa
   return block ?? { kind: "drainable", evicted, budgeted, moved: moved.map((pod) => recreatedPod(cluster, pod)) };
 }
 
-const objectionOf = ({ pod, block }: HeldByPod): string => `pod ${pod} now holds it (${block.why})`;
+const objectionOf = ({ pod, block }: HeldByPod): string =>
+  "budget" in block
+    ? `PodDisruptionBudget ${block.budget} no longer allows the eviction of pod ${pod}`
+    : `pod ${pod} may no longer be evicted`;
 
 /** Checks pods that were read after the taint landed against those that the drain was planned for. */
 export function objectionToDrain(

@@ -79,9 +79,9 @@ export function explainNodes(
 }
 
 export function warnOfStuckNodes(context: StateContext): void {
-  for (const [node, { message, untilMs, count = 1 }] of context.stored.drainFailures) {
+  for (const [node, { message, untilMs, count = 1, calledOff }] of context.stored.drainFailures) {
     const times = count > 1 ? ` ${count} times in a row` : "";
-    if (context.nowMs < untilMs)
+    if (context.nowMs < untilMs && (count > 1 || !calledOff))
       context.warn("DrainFailing", `The removal of node ${node} failed${times}: ${message}`, node);
   }
   for (const { id, members } of context.groups) {
