@@ -28,13 +28,15 @@ async function apply({ api }, { on = [], ...workload }) {
   await api.create(replicaSet(written));
 }
 
-/** As `runTrial`, and `work` also gets when pods were marked unschedulable and a way to wait for the end of all change. */
+/** As `runTrial`, and `work` also gets the replicas so far, when pods were marked unschedulable, and `settle`. */
 const withScheduler = (command, options, work) =>
   runTrial(command, { server: "scheduling", ...options }, async (trial) => {
     const { plane, cloud, kubelets } = trial;
     const markedMs = new Map();
+    const replicas = new Set();
     let boundMs = 0;
     await plane.api.watch("/api/v1/pods", (_, { metadata, spec, status }) => {
+      if (metadata.ownerReferences?.[0]?.kind === "ReplicaSet") replicas.add(metadata.uid);
       const marked = status.conditions?.some(({ reason }) => reason === "Unschedulable");
       if (marked && !markedMs.has(metadata.uid)) markedMs.set(metadata.uid, Date.now());
       if (spec.nodeName && status.phase === "Pending") boundMs = Date.now();
@@ -47,7 +49,7 @@ const withScheduler = (command, options, work) =>
       await subject.until("the cluster to settle", isQuiet, PATIENCE_MS);
       return changedMs();
     }
-    return work({ ...trial, markedMs, settle });
+    return work({ ...trial, markedMs, replicas, settle });
   });
 
 export function react(command, trials) {
@@ -112,12 +114,13 @@ export const trickle = costBenchmark({ bootMs: 2000, scatterMs: 20_000, unreadyM
 export function deploy(command, seed) {
   const workloads = services(seed, SERVICES);
   const options = { groups: catalogue(), bootMs: 15_000, scatterMs: 10_000, unreadyMs: 3000 };
-  return withScheduler(command, options, async ({ plane, cloud, start, markedMs, settle }) => {
+  return withScheduler(command, options, async ({ plane, cloud, start, replicas, settle }) => {
     await plane.api.create(daemonSet(withQuantities(CRITICAL_AGENT)));
     const subject = await start(["--scan-interval=1s", "--scale-down-enabled=false"]);
     const startedMs = Date.now();
     for (const workload of workloads) await Promise.all([apply(plane, workload), sleep(333)]);
-    await until("the scheduler to try every pod", () => markedMs.size >= billOf(cloud, workloads).pods);
+    // A late pod may find a node at once, and is then never marked unschedulable.
+    await subject.until("every pod to exist", () => replicas.size >= billOf(cloud, workloads).pods, PATIENCE_MS);
     const settledMs = await settle(subject, 4000);
     return { ...billOf(cloud, workloads), seconds: round((settledMs - startedMs) / 1000, 1) };
   });
