@@ -197,6 +197,20 @@ describe("with --consolidate, surplus nodes", () => {
 
   test("are drained together, and no others", () => assert.deepEqual(drained(draining()), ["g-0", "g-1"]));
 
+  test("lose the taint once their drains start, and rest no others when those are called off", () => {
+    const first = draining();
+    assert.deepEqual(
+      taintsOf(first).filter((change) => /g-[01]/.test(change)),
+      ["-g-0", "-g-1"],
+    );
+    const second = draining({ memory: first.stored, loads: [8, 8, 8, 8, 8, 8, 8] });
+    assert.equal(second.notices.filter(({ kind }) => kind === "move-dropped").length, 2);
+    assert.deepEqual(
+      [...second.stored.consolidation.values()].map(({ setbacks }) => setbacks),
+      [undefined],
+    );
+  });
+
   test("wait out the unneeded time, and each node says why it stays", () => {
     const plan = draining({ forMs: 9 * MINUTE_MS });
     assert.deepEqual([drained(plan), plan.wakeAtMs], [[], NOW_MS + MINUTE_MS]);

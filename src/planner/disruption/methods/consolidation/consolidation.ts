@@ -50,7 +50,9 @@ function recordEnding(context: PlanContext, stored: Mutable<ConsolidationState>,
   const weight = isRecent ? setbacks.weight : 0;
   if (!abort) stored.setbacks = setbacks && weight > 1 ? { ...setbacks, weight: weight - 1 } : undefined;
   else context.notices.push({ kind: "move-dropped", nodes: command.nodes, why: abort.why });
-  if (abort?.mayRecur) stored.setbacks = { weight: weight + SETBACK_WEIGHT, lastMs: context.nowMs, why: abort.why };
+  // A surplus node's drain has bought nothing. It loses its taint as it starts, so only that node waits again.
+  if (abort?.mayRecur && command.policy.exclusive)
+    stored.setbacks = { weight: weight + SETBACK_WEIGHT, lastMs: context.nowMs, why: abort.why };
 }
 
 function* proposals(context: MethodInput, stored: Mutable<ConsolidationState>): Generator<Proposal | Wait> {
