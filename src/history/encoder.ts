@@ -9,6 +9,12 @@ const OLDEST_NAMED_VALUE = VALUES_KEPT - 256;
 const isShareable = (value: unknown): value is object =>
   typeof value === "object" && value !== null && Object.keys(value).length > 0;
 
+/** `toJson` is several times slower, and differs only where plain JSON has a null for Infinity. */
+function jsonOf(value: object): string {
+  const plain = JSON.stringify(value);
+  return plain.includes("null") ? toJson(value) : plain;
+}
+
 /** Turns records into the lines of one segment. */
 export class SegmentEncoder {
   readonly #rows = new Map<RecordedKind, Map<string, { readonly number: number; fact: RecordedFact }>>();
@@ -54,15 +60,15 @@ export class SegmentEncoder {
       if (number === undefined || this.#valueCount - number > OLDEST_NAMED_VALUE) {
         number = this.#valueCount++;
         this.#values.set(value, number);
-        values += `["=",${toJson(value)}]\n`;
+        values += `["=",${jsonOf(value)}]\n`;
       }
       fields[field] = [number];
     }
-    return `${values}${row ? `["~",${row.number}` : `["+","${kind}"`},${toJson(fields)}]\n`;
+    return `${values}${row ? `["~",${row.number}` : `["+","${kind}"`},${jsonOf(fields)}]\n`;
   }
 
   #linesOf(record: HistoryRecord): string {
-    if (record.kind !== "changed") return `["!",${toJson({ ...record, atMs: undefined })}]\n`;
+    if (record.kind !== "changed") return `["!",${jsonOf({ ...record, atMs: undefined })}]\n`;
     if (record.after) return this.put(record.of, record.after);
     const [rows, key] = [this.#rows.get(record.of), record.before?.key ?? ""];
     const row = rows?.get(key);

@@ -51,7 +51,7 @@ export function verdictFact(
   known: RecordedVerdict | undefined,
   { atMs, isNew, order }: { readonly atMs: number; readonly isNew: boolean; readonly order: Order | undefined },
 ): RecordedVerdict | undefined {
-  const [{ key, createdMs }, { state }] = [node, verdict];
+  const { state } = verdict;
   const surplus = isSurplus(node) || undefined;
   // A node outlives its machine for a moment, and is then in no group and has only an estimated price.
   const { group, pricePerHour } = verdict.group === undefined && known?.group !== undefined ? known : verdict;
@@ -60,6 +60,7 @@ export function verdictFact(
   const { reason, sinceMs } = isRenewed ? { reason: verdict.reason, sinceMs: atMs } : known;
   const becameReady = state === "ready" && (isNew || known?.state === "starting");
   const [orderedMs, readyMs] = [known?.orderedMs ?? order?.atMs, known?.readyMs ?? (becameReady ? atMs : undefined)];
+  const { key, createdMs } = node;
   return { key, group, state, pricePerHour, reason, createdMs, sinceMs, orderedMs, readyMs, surplus };
 }
 

@@ -226,13 +226,14 @@ export class Recorder implements Observer {
 
   #judged({ nodes, stored }: Plan): void {
     for (const node of this.#draining.keys()) if (!stored.removals.has(node)) this.#draining.delete(node);
+    const [present, known] = [this.state.all("nodes"), this.state.all("verdicts")];
     for (const [name, verdict] of nodes) {
-      const node = this.state.get("nodes", name);
+      const node = present.get(name);
       if (!node) continue;
       const isNew = this.#newNodes.has(name);
       const joins = isNew && verdict.group !== undefined;
       const order = joins ? this.#orders.fill(verdict.group) : undefined;
-      const fact = verdictFact(node, verdict, this.state.get("verdicts", name), { atMs: this.#atMs, isNew, order });
+      const fact = verdictFact(node, verdict, known.get(name), { atMs: this.#atMs, isNew, order });
       if (fact) this.#set("verdicts", name, fact);
       if (stored.removals.has(name)) this.#draining.set(name, this.#summaryOf(name));
       if (joins && this.#newNodes.delete(name)) this.#tell({ kind: "joined", ...this.#summaryOf(name), order });

@@ -7,6 +7,7 @@ import { MIB } from "../model/quantity.ts";
 import type { Clock } from "../ports/clock.ts";
 import { SegmentEncoder } from "./encoder.ts";
 import { HISTORY_KIND, HISTORY_VERSION, type SegmentHeader, WHOLE_MARK } from "./format.ts";
+import { isDecision } from "./latest-decisions.ts";
 import type { HistoryRecord, RecordedFact, RecordedKind } from "./records.ts";
 import { Retention } from "./retention.ts";
 import { SegmentFile } from "./segment-file.ts";
@@ -22,6 +23,8 @@ export interface WriterOptions {
 }
 
 const FLUSH_MS = SECOND_MS;
+/** A write costs more than the few records in it, so all but decisions wait for others. */
+const BATCH = { longestMs: 5 * SECOND_MS, mostRecords: 5000 };
 /** Encoding pauses after so much text, so that the state of a large cluster never holds up a pass. */
 const CHUNK_LENGTH = 256 * 1024;
 /** Beyond this, what waits for the disk is dropped. */
@@ -61,6 +64,7 @@ export class HistoryWriter {
   #segment: OpenSegment | undefined;
   #segmentCount = 0;
   #takenMs = 0;
+  #holdsDecision = false;
   #flushing: Promise<void> = Promise.resolve();
   #busySinceMs: number | undefined;
   #failures = { count: 0, atMs: 0 };
@@ -92,14 +96,18 @@ export class HistoryWriter {
     }
     this.#queue.push(record);
     this.#takenMs = nowMs;
+    this.#holdsDecision ||= isDecision(record);
   }
 
-  /** Flushes every second until the signal aborts, and then closes, unless the disk hangs. */
+  /** Flushes until the signal aborts, and then closes, unless the disk hangs. */
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this.#options;
-    while (!signal.aborted) {
+    for (let waitedMs = FLUSH_MS; !signal.aborted; waitedMs += FLUSH_MS) {
       await clock.sleep(FLUSH_MS, signal).catch(() => {});
-      if (this.#busySinceMs === undefined) void this.flush();
+      const isUrgent = this.#holdsDecision || this.#next || this.#queue.length >= BATCH.mostRecords;
+      if (this.#busySinceMs !== undefined || (!isUrgent && waitedMs < BATCH.longestMs)) continue;
+      waitedMs = 0;
+      void this.flush();
     }
     const patience = new AbortController();
     await Promise.race([this.close(), clock.sleep(LONGEST_CLOSE_MS, patience.signal)]);
@@ -131,7 +139,7 @@ export class HistoryWriter {
 
   async #writeQueue(): Promise<void> {
     const [records, next] = [this.#queue, this.#next];
-    [this.#queue, this.#next] = [[], undefined];
+    [this.#queue, this.#next, this.#holdsDecision] = [[], undefined, false];
     if (records.length === 0) return this.#markTime();
     if (next) {
       await this.#writeRecords(records.splice(0, next.queued));

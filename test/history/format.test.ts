@@ -233,6 +233,23 @@ test("a name that no file holds is looked for in the last one with a state", asy
   assert.deepEqual(keysIn(reader.state, "nodes"), new Set(["n"]));
 });
 
+test("a decision is written within a second, and other records wait for five", async (t) => {
+  const { writer, clock, state, put, tick } = writing(await scratch(t));
+  await tick();
+  const flush = t.mock.method(writer, "flush");
+  const [stop, counts] = [new AbortController(), []];
+  clock.sleep = async () => {
+    await flush.mock.calls.at(-1)?.result;
+    counts.push(flush.mock.callCount());
+    put("nodes", node(`n${counts.length}`));
+    if (counts.length === 7) writer.take({ atMs: clock.atMs, kind: "gone", node: "n1" }, state);
+    if (counts.length === 9) stop.abort();
+  };
+  await writer.run(stop.signal);
+  await writer.close();
+  assert.deepEqual(counts.slice(0, 9), [0, 0, 0, 0, 0, 1, 1, 2, 2]);
+});
+
 test("a directory without a history is refused", async (t) => {
   const directory = await scratch(t);
   await assert.rejects(readAll(directory), /holds no history/);
