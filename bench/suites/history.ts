@@ -1,11 +1,13 @@
-// What --history-dir costs in a busy cluster: the same minutes are run without it and with it.
+// What --history-dir costs in a busy cluster: one process with it and one without watch the same changes.
+// Runs that follow each other differ by more than the history costs.
 import { randomBytes, randomUUID } from "node:crypto";
 import { listSegments } from "../../src/history/segments.ts";
 import { readExcerpt } from "../../src/history/story/tell.ts";
+import { startBellows } from "../../test/support/bellows.ts";
 import { temporaryFolder } from "../../test/support/processes.ts";
 import { sleep } from "../../test/support/wait.ts";
 import { largeCluster } from "../clusters.ts";
-import { runTrial } from "../trial.ts";
+import { PATIENCE_MS, runTrial } from "../trial.ts";
 import { podMaker, round, STATUSES, sum } from "../workloads.ts";
 
 const NODES = 1000;
@@ -89,33 +91,45 @@ async function churn(store, seconds) {
   return begun;
 }
 
+/** Each keeps a status of its own, and neither waits for the other's lease. */
+const flagsOf = (name) => ["--leader-elect=false", `--status-config-map-name=${name}`];
+
 function trial(command, seconds, directory) {
   const { groups, objects } = largeCluster(NODES, { budgets: true });
-  const bytes = async () => (directory ? sum((await listSegments(directory)).map((segment) => segment.bytes)) : 0);
+  const bytes = async () => sum((await listSegments(directory)).map((segment) => segment.bytes));
   return runTrial(command, { server: "light", groups, objects: withRealNames(objects) }, async ({ plane, start }) => {
-    const subject = await start(directory ? [`--history-dir=${directory}`] : []);
-    await sleep(SETTLE_MS);
-    const [stateBytes, startCpu, startedMs] = [await bytes(), subject.cpuSeconds(), Date.now()];
-    const pods = await churn(plane.objects, seconds);
-    await sleep(1500);
-    const cores = (subject.cpuSeconds() - startCpu) / ((Date.now() - startedMs) / 1000);
-    return { cores, stateBytes, bytesPerPod: ((await bytes()) - stateBytes) / pods };
+    const recording = await start([...flagsOf("with"), `--history-dir=${directory}`]);
+    const flags = ["--cloud-provider=clusterapi", ...flagsOf("without")];
+    const control = await startBellows(plane, { command, flags, user: plane, hurry: false, timeoutMs: PATIENCE_MS });
+    try {
+      await sleep(SETTLE_MS);
+      const stateBytes = await bytes();
+      const [pair, startedMs] = [[control, recording], Date.now()];
+      const before = pair.map((each) => each.cpuSeconds());
+      const pods = await churn(plane.objects, seconds);
+      await sleep(1500);
+      const cores = pair.map((each, i) => (each.cpuSeconds() - before[i]) / ((Date.now() - startedMs) / 1000));
+      return { cores, stateBytes, bytesPerPod: ((await bytes()) - stateBytes) / pods, controlMiB: control.peakMiB() };
+    } finally {
+      await control.stop();
+    }
   });
 }
 
 export async function history(command, seconds) {
   const { dir, remove } = temporaryFolder("history");
   try {
-    const without = await trial(command, seconds);
-    const { cores, stateBytes, bytesPerPod, peakMiB } = await trial(command, seconds, dir);
+    const { cores, stateBytes, bytesPerPod, peakMiB, controlMiB } = await trial(command, seconds, dir);
+    const [coresWithout, coresWith] = cores;
     const changeBytes = bytesPerPod * PODS_A_DAY;
     const segments = Math.max(SEGMENT.leastADay, changeBytes / (SEGMENT.bytes - stateBytes));
     const readFromMs = performance.now();
     await readExcerpt(dir, { kind: "node", name: "any" });
     return {
-      coresWithout: round(without.cores, 3),
-      coresWith: round(cores, 3),
-      peakMiBWithout: without.peakMiB,
+      coresWithout: round(coresWithout, 4),
+      coresWith: round(coresWith, 4),
+      percentMoreCpu: round(100 * (coresWith / coresWithout - 1), 1),
+      peakMiBWithout: controlMiB,
       peakMiBWith: peakMiB,
       stateMB: round(stateBytes / 1e6),
       bytesPerPod: Math.round(bytesPerPod),
