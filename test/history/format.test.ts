@@ -234,8 +234,9 @@ test("a name that no file holds is looked for in the last one with a state", asy
 });
 
 test("a decision is written within a second, and other records wait for five", async (t) => {
-  const { writer, clock, state, put, tick } = writing(await scratch(t));
-  await tick();
+  const feed = writing(await scratch(t));
+  const { writer, clock, state, put } = feed;
+  await feed.tick();
   const flush = t.mock.method(writer, "flush");
   const [stop, counts] = [new AbortController(), []];
   clock.sleep = async () => {
