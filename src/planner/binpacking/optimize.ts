@@ -44,7 +44,7 @@ const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3
 /** Nominated pods need no estimate of the scheduler, so their packing gets this many times the effort. */
 const FOR_NOMINEES = 12;
 /** Room is left for this share more pods, unless that costs `mostCost` more than the greedy packing. */
-const NOMINEE_SLACK = { pods: 0.04, mostCost: 0.07 };
+const NOMINEE_SLACK = { pods: 0.03, mostCost: 0.06 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Packing) => Packing;
 
