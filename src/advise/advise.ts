@@ -7,6 +7,7 @@ import {
   addTypes,
   type Change,
   consolidation,
+  deletionCosts,
   dropType,
   groupNamesOf,
   higherThreshold,
@@ -16,7 +17,7 @@ import {
   type Topic,
   unblocking,
 } from "./changes.ts";
-import { type Demand, isMovable } from "./demand.ts";
+import { type Demand, isMovable, scalesIn } from "./demand.ts";
 import { chooseTypes } from "./machine-types.ts";
 import type { Outcome, Pricer, Trial } from "./trials.ts";
 
@@ -132,6 +133,7 @@ export async function advise(question: Question): Promise<Findings> {
   if (bootMs !== undefined) {
     await search.attempt(shorterTimers(search.scenario, bootMs));
     await tryTypes(search, question);
+    if (scalesIn(demand)) await search.attempt(deletionCosts(search.scenario));
   }
   if (canDrain) await search.attempt(consolidation(search.scenario));
   if (canDrain && !search.scenario.settings.consolidation.enabled)

@@ -13,7 +13,7 @@ import type { Scenario } from "../replay/scenario.ts";
 import { dollars, someOf } from "../report/wording/phrases.ts";
 import type { Addition, Offer } from "./machine-types.ts";
 
-export const TOPICS = ["timers", "types", "consolidation", "scheduler", "holders"] as const;
+export const TOPICS = ["timers", "types", "steering", "consolidation", "scheduler", "holders"] as const;
 export type Topic = (typeof TOPICS)[number];
 
 export interface Change {
@@ -48,6 +48,19 @@ export function shorterTimers({ settings }: Scenario, bootMs: number): Change | 
     return shorterMs < nowMs ? `--${flag}=${formatDuration(shorterMs)}` : [];
   });
   return args.length > 0 ? byFlags("timers", "Remove unneeded nodes sooner", args) : undefined;
+}
+
+export function deletionCosts({ settings: { scaleDown } }: Scenario): Change | undefined {
+  if (!scaleDown.steersPods || scaleDown.setsDeletionCost) return undefined;
+  return {
+    topic: "steering",
+    title: "Have scale-in empty the surplus nodes",
+    args: ["--set-pod-deletion-cost"],
+    steps: [
+      "Let Bellows patch pods, and leave --set-pod-deletion-cost on. In the chart's values:",
+      { lines: ["rbac: { extras: [podDeletionCost] }"] },
+    ],
+  };
 }
 
 export const consolidation = ({ settings }: Scenario): Change | undefined =>

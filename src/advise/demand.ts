@@ -3,7 +3,7 @@ import { Cluster } from "../model/cluster.ts";
 import { HOUR_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Pod } from "../model/pod.ts";
-import { controllerKeyOf, isDemand } from "../replay/pods.ts";
+import { controllerKeyOf, isDemand, replicaKindOf } from "../replay/pods.ts";
 import { lengthOf, type Recording, type Span, type Stretch, totalLengthOf } from "../replay/recording.ts";
 import { getOrCreate } from "../scheduling/memo.ts";
 
@@ -22,6 +22,9 @@ export interface Demand {
 /** Whether a drain could move it, as far as the pod itself tells. */
 export const isMovable = ({ traits: { owner, safeToEvict, doNotDisrupt } }: Pod): boolean =>
   safeToEvict === "true" || (!!owner && safeToEvict === undefined && doNotDisrupt !== true);
+
+export const scalesIn = ({ stays, lengthMs }: Demand): boolean =>
+  stays.some(({ pod, endMs }) => endMs < lengthMs && replicaKindOf(pod) === "replicasets");
 
 export function demandOfCluster(cluster: Cluster): Demand {
   const pods = [...cluster.all("pods").values()].filter(isDemand);

@@ -1,6 +1,7 @@
 /** What the history and a replay both ask about a pod. */
 import { belongsToNode, isSurged, type Pod, virtualPod } from "../model/pod.ts";
 import { topWorkloadOf } from "../model/pod-workload.ts";
+import { hasOurDeletionCost } from "../model/steering.ts";
 import { ownerResourceOf } from "../model/workloads.ts";
 
 /** It needs a node of any group, or has one. */
@@ -29,10 +30,10 @@ export function workloadKeyOf(pod: Pod): string {
   return `${kind} ${pod.shape.namespace}/${name}`;
 }
 
-/** A new pod like this one. Claims that were the old pod's own do not pass to it. */
+/** A new pod like this one. Claims that were the old pod's own do not pass to it, nor does a cost that Bellows set. */
 export function podLike(pod: Pod, key: string, name: string, createdMs: number): Pod {
   const { shape, traits, labels, volumes, devices } = pod;
-  return virtualPod(key, name, {
+  const made = virtualPod(key, name, {
     shape,
     traits,
     labels,
@@ -40,4 +41,6 @@ export function podLike(pod: Pod, key: string, name: string, createdMs: number):
     devices: devices.length > 0 ? devices.map((use) => (use.template ? { template: use.template } : use)) : devices,
     createdMs,
   });
+  const { deletionCost } = pod;
+  return deletionCost === undefined || hasOurDeletionCost(pod) ? made : { ...made, deletionCost };
 }

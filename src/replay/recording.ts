@@ -116,6 +116,8 @@ export interface Recording
   readonly groups: readonly RecordedGroup[];
   readonly machineTypes: readonly MachineType[];
   readonly timings: Timings;
+  /** Bellows set one, and so had the right to patch pods. */
+  readonly sawDeletionCosts: boolean;
   /** The ResourceClaimTemplates, as the claims that were made from them show them. */
   readonly claimTemplates: ReadonlyMap<string, ClaimSpec>;
   /** Whole sentences about what the history lacks. */

@@ -71,6 +71,8 @@ function simulationOf(
   sim.state.controlPlane = scenario.controlPlane;
   sim.scheduler.sampleSize = SCORED_NODES;
   sim.scheduler.retryMs = pace.stepMs / 2;
+  // The settings say whether it is used.
+  sim.faults.mayPatchPods = true;
   sim.cloud.traits = recording.cloud;
   const demand = new Demand(sim, recording, scenario);
   demand.load(stretch);

@@ -12,6 +12,7 @@ import type { Effort } from "../../replay/play/pace.ts";
 import { workloadKeyOf } from "../../replay/pods.ts";
 import type { Recording, Step } from "../../replay/recording.ts";
 import { budgetKeyOf } from "../../replay/scenario.ts";
+import type { PlannerFlags } from "../../report/status/setup.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import { own } from "../flags/flag.ts";
 import type { FlagName, Flags } from "../flags/parse.ts";
@@ -82,9 +83,14 @@ function holderOf(step: Step): string | string[] {
   return step.kind === "scale" ? workloadKeyOf(step.pod) : step.kind === "task" ? workloadKeyOf(step.task.pod) : [];
 }
 
+/** Deletion costs need a right that the chart does not grant by default, so a replay counts on them only if it saw one. */
+const flagsInForce = ({ flags, sawDeletionCosts }: Recording): PlannerFlags =>
+  sawDeletionCosts ? flags : { ...flags, values: { ...flags.values, "set-pod-deletion-cost": false } };
+
 /** The recorded flags and policy are the defaults of those that were typed. */
 export async function termsOfRecording(typed: HistoryFlags, recording: Recording): Promise<Terms> {
-  const { flags, groups, stretches } = recording;
+  const { groups, stretches } = recording;
+  const flags = flagsInForce(recording);
   const all = typed as Flags & WhatIfFlags;
   // A policy that an earlier release recorded lacks the keys that came later.
   const policy = typed["policy-file"]

@@ -5,6 +5,7 @@ import type { ClaimSpec } from "../../model/devices.ts";
 import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
 import type { Pod } from "../../model/pod.ts";
+import { hasOurDeletionCost } from "../../model/steering.ts";
 import { inZone, zoneOf } from "../../planner/state/prediction/zones.ts";
 import { counted, span } from "../../report/wording/phrases.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
@@ -37,6 +38,7 @@ export class Extraction {
   readonly #claimTemplates = new Map<string, ClaimSpec>();
   #builder: StretchBuilder | undefined;
   #flagsChanged = false;
+  #sawDeletionCosts = false;
   #lostPods = 0;
 
   constructor(state: RecordedState) {
@@ -51,7 +53,7 @@ export class Extraction {
     if (record.kind === "synced") this.#builder ??= new StretchBuilder(this.#state, this.#timer, record.atMs);
     if (record.kind === "evicted" && record.by === "node-lost") this.#lostPods++;
     if (record.kind === "changed" && record.after) {
-      if (record.of === "pods") this.#learnClaimTemplates(record.after);
+      if (record.of === "pods") this.#learnFrom(record.after);
       if (record.of === "groups" && record.after.error === undefined) this.#groups.set(record.after.id, record.after);
       if (record.of === "setup" && record.before)
         this.#flagsChanged ||= JSON.stringify(record.before.settings) !== JSON.stringify(record.after.settings);
@@ -78,6 +80,7 @@ export class Extraction {
       cloud,
       dryRun,
       machineTypes,
+      sawDeletionCosts: this.#sawDeletionCosts,
       stretches: this.#stretches,
       groups: Array.from(this.#groups.values(), (group) => groupOf(group, machines)),
       timings: { boots, shutdownMs, ...this.#timer.finish() },
@@ -108,7 +111,9 @@ export class Extraction {
     this.#machines.push(ended.machines);
   }
 
-  #learnClaimTemplates({ devices, shape }: Pod): void {
+  #learnFrom(pod: Pod): void {
+    const { devices, shape } = pod;
+    this.#sawDeletionCosts ||= hasOurDeletionCost(pod);
     for (const { claim, template } of devices) {
       const spec = template && this.#state.get("resourceclaims", `${shape.namespace}/${claim}`)?.spec;
       if (spec) this.#claimTemplates.set(template, spec);

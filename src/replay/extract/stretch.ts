@@ -4,6 +4,7 @@ import type { Facts, Kind } from "../../model/facts.ts";
 import type { Group } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
+import { hasOurDeletionCost, SURPLUS_TAINT } from "../../model/steering.ts";
 import { estimatePerHour } from "../../planner/state/price.ts";
 import type { Change } from "../../ports/cluster.ts";
 import { WaitMeter } from "../meter.ts";
@@ -15,7 +16,15 @@ import type { PodTimer } from "./pod-times.ts";
 import { ReplicaCurves } from "./replicas.ts";
 import { TaskLives } from "./tasks.ts";
 
-/** Nodes that are going are left out, and those that are starting are launched anew. Their pods need other nodes. */
+const unsteered = (node: Node): Node => ({
+  ...node,
+  taints: node.taints.filter(({ key }) => key !== SURPLUS_TAINT.key),
+});
+
+/**
+ * Nodes that are going are left out, and those that are starting are launched anew. Their pods need other nodes.
+ * Steering is a decision, so the replay makes its own.
+ */
 function startOf(state: RecordedState): Pick<Stretch, "facts" | "groups" | "unread"> {
   const { cluster } = state;
   const stays = (name = ""): boolean => {
@@ -24,14 +33,14 @@ function startOf(state: RecordedState): Pick<Stretch, "facts" | "groups" | "unre
   };
   const podAtStart = (pod: Pod): Pod | undefined => {
     if (pod.phase === "finished" || pod.deletionMs !== undefined) return undefined;
-    if (stays(pod.nodeName)) return pod;
+    if (stays(pod.nodeName)) return hasOurDeletionCost(pod) ? { ...pod, deletionCost: undefined } : pod;
     return isDemand(pod) ? podLike(pod, pod.key, pod.name, pod.createdMs) : undefined;
   };
   const facts: [Kind, Facts[Kind]][] = [];
   for (const kind of cluster.kinds()) {
     for (const fact of kind === "volumeattachments" ? [] : cluster.all(kind).values()) {
       if ((kind === "nodes" || kind === "csinodes") && !stays(fact.key)) continue;
-      const kept = kind === "pods" ? podAtStart(fact as Pod) : fact;
+      const kept = kind === "pods" ? podAtStart(fact as Pod) : kind === "nodes" ? unsteered(fact as Node) : fact;
       if (kept) facts.push([kind, kept]);
     }
   }

@@ -15,8 +15,8 @@ const PASS_OVERHEAD_NODES = 50;
 const EFFORT = 2_000_000;
 const REPEATS = 3;
 const MOST_NODES_FOR_REPEATS = 200;
-/** The controllers and the scheduler have reacted to a step by then. */
-const SETTLED_MS = 200;
+/** By then the controllers and the scheduler have reacted to a step, and Bellows has stopped waiting for further pods. */
+const SETTLED_MS = 900;
 
 const neededStepMs = (stretches: Recording["stretches"]): number =>
   (totalLengthOf(stretches.flatMap(({ usage }) => usage.rentals)) + PASS_OVERHEAD_NODES * totalLengthOf(stretches)) /
