@@ -1,6 +1,6 @@
 /** `bellows replay`: what was really paid, beside what would have been. */
 import { SECOND_MS } from "../model/duration.ts";
-import { coverageOf, dollarsOf, type Figures, figuresOf, type Prices, perHourOf } from "./figures.ts";
+import { chargesOf, coverageOf, dollarsOf, type Figures, figuresOf, type Prices, UNUSED_PREPAID } from "./figures.ts";
 import { joinUsages, type Recording, type Span, totalLengthOf, type Usage } from "./recording.ts";
 import type { Replayed } from "./replay.ts";
 
@@ -63,7 +63,8 @@ export function periodIn({ stretches }: Recording): Period {
   return { from, to, seconds: totalLengthOf(stretches) / SECOND_MS };
 }
 
-function curvesOf({ stretches }: Recording, usages: Sides<Usage>, prices: Prices): Comparison["curves"] {
+function curvesOf(recording: Recording, usages: Sides<Usage>, prices: Prices): Comparison["curves"] {
+  const { stretches } = recording;
   const whole = spanOf(stretches);
   const known = coverageOf(stretches, whole, POINTS);
   const sides = (valuesOf: (usage: Usage) => number[], isMean = true): Sides<Curve> => {
@@ -73,7 +74,7 @@ function curvesOf({ stretches }: Recording, usages: Sides<Usage>, prices: Prices
   };
   const instants = ({ evictionsMs }: Usage): Span[] => evictionsMs.map((atMs) => ({ startMs: atMs, endMs: atMs + 1 }));
   return {
-    perHour: sides(({ rentals }) => coverageOf(rentals, whole, POINTS, (rental) => perHourOf(rental, prices))),
+    perHour: sides((usage) => coverageOf(chargesOf(recording, usage, prices), whole, POINTS, ({ perHour }) => perHour)),
     nodes: sides(({ rentals }) => coverageOf(rentals, whole, POINTS)),
     waitingPods: sides(({ waits }) => coverageOf(waits, whole, POINTS)),
     evictions: sides((usage) => coverageOf(instants(usage), whole, POINTS), false),
@@ -88,16 +89,15 @@ export function compare(
   const [recorded, prices] = [recordedUsageOf(recording), pricesOf(recording, replays)];
   const figures = replays.map(({ usage }) => figuresOf(recording, usage, prices));
   const bills = figures.map(({ dollars }) => dollars);
-  const spentOn = (id: string, { rentals }: Usage): number =>
-    dollarsOf(
-      rentals.filter((rental) => rental.group === id),
-      prices,
-    );
-  const groups = Array.from(prices, ([id, perHour]) => ({
+  const paid = chargesOf(recording, recorded, prices);
+  const wouldPay = replays.map(({ usage }) => chargesOf(recording, usage, prices));
+  const spentOn = (id: string, charges: typeof paid): number => dollarsOf(charges.filter(({ group }) => group === id));
+  const lines = recording.policy.prepaid?.length ? new Map(prices).set(UNUSED_PREPAID, 0) : prices;
+  const groups = Array.from(lines, ([id, perHour]) => ({
     id,
     perHour,
-    recorded: spentOn(id, recorded),
-    replayed: meanOf(replays.map(({ usage }) => spentOn(id, usage))),
+    recorded: spentOn(id, paid),
+    replayed: meanOf(wouldPay.map((charges) => spentOn(id, charges))),
   }));
   return {
     ...periodIn(recording),

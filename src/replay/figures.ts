@@ -1,19 +1,14 @@
 /** From usage to the figures that people compare. */
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
-import {
-  lengthOf,
-  type Recording,
-  type Rental,
-  type Span,
-  totalLengthOf,
-  type Usage,
-  usualBootMs,
-} from "./recording.ts";
+import { type Charge, unusedPrepaidOf } from "./prepaid.ts";
+import { lengthOf, type Recording, type Span, totalLengthOf, type Usage, usualBootMs } from "./recording.ts";
 
 /** No boot explains a wait of so many boots. */
 const STUCK_BOOTS = 5;
 /** A scheduler that has room binds a pod well within this, or within half a boot if that is shorter. */
 const PROMPT_BINDING_MS = 10 * SECOND_MS;
+
+export const UNUSED_PREPAID = "(prepaid and unused)";
 
 export type Prices = ReadonlyMap<string, number>;
 
@@ -33,18 +28,25 @@ export interface Figures {
   readonly evictions: number;
 }
 
-export const perHourOf = ({ group, size }: Rental, prices: Prices): number => size * (prices.get(group) ?? 0);
+/** Each machine under its group's id, and under `UNUSED_PREPAID` what was paid for besides. */
+export function chargesOf(recording: Recording, { rentals }: Usage, prices: Prices): (Charge & { group: string })[] {
+  return [
+    ...rentals.map((rental) => ({ ...rental, perHour: rental.size * (prices.get(rental.group) ?? 0) })),
+    ...unusedPrepaidOf(recording, rentals, prices).map((charge) => ({ ...charge, group: UNUSED_PREPAID })),
+  ];
+}
 
-export const dollarsOf = (rentals: readonly Rental[], prices: Prices): number =>
-  rentals.reduce((sum, rental) => sum + (perHourOf(rental, prices) * lengthOf(rental)) / HOUR_MS, 0);
+export const dollarsOf = (charges: readonly Charge[]): number =>
+  charges.reduce((sum, charge) => sum + (charge.perHour * lengthOf(charge)) / HOUR_MS, 0);
 
-export function figuresOf({ stretches, timings }: Recording, usage: Usage, prices: Prices): Figures {
+export function figuresOf(recording: Recording, usage: Usage, prices: Prices): Figures {
+  const { stretches, timings } = recording;
   const { rentals, waits, evictionsMs } = usage;
   const bootMs = usualBootMs(timings);
   const starts = new Set(stretches.map(({ startMs }) => startMs));
   const longerThan = (ms: number): number => waits.filter((wait) => lengthOf(wait) > ms).length;
   return {
-    dollars: dollarsOf(rentals, prices),
+    dollars: dollarsOf(chargesOf(recording, usage, prices)),
     meanNodes: totalLengthOf(rentals) / totalLengthOf(stretches),
     launches: rentals.filter(({ startMs }) => !starts.has(startMs)).length,
     pods: waits.length,

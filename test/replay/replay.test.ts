@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { test } from "node:test";
 import { REVISION_LABEL } from "../../src/model/pod.ts";
+import { UNUSED_PREPAID } from "../../src/replay/figures.ts";
 import { htmlOf } from "../../src/replay/views/html.ts";
 import { node, pod } from "../../src/simulator/builders.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { inScaleInOrder } from "../../src/simulator/scale-in.ts";
-import { record } from "../history/support.ts";
+import { record, scratch } from "../history/support.ts";
 import { GPU } from "../support/devices.ts";
 import { MINUTE, recorded, recordingIn, replayed } from "./support.ts";
 
@@ -140,6 +143,19 @@ test("a budget that holds a node is named, and can be lifted", async (t) => {
   assertNear(holder.dollars, 1, 0.02);
   assertNear((await replayed(directory, [`--unblock=${holder.name}`])).replayed.dollars, 1 + 1 / 6, 0.02);
 });
+
+for (const rule of ["nodes: 2", "perHour: 2"]) {
+  test(`capacity that is prepaid with ${rule} is paid for after its nodes have gone`, async (t) => {
+    const { directory } = await recorded(t, [{ ...GROUP, size: 3 }], 30, (sim) => sim.deploy("web", { cpu: 3 }));
+    const policy = join(await scratch(t), "policy.yaml");
+    await writeFile(policy, `version: 1\nprepaid: [{ group: g, ${rule} }]`);
+    const sides = await replayed(directory, [`--policy-file=${policy}`, "--scale-down-unneeded-time=1m"]);
+    // Two nodes for half an hour, and the third until it is removed.
+    assertNear(sides.recorded.dollars, 1 + 10 / 60, 0.01);
+    assertNear(sides.replayed.dollars, 1 + 1 / 60, 0.01);
+    assertNear(sides.groups.find(({ id }) => id === UNUSED_PREPAID).recorded, 20 / 60, 0.01);
+  });
+}
 
 for (const [gapMinutes, stretches, minutes] of [
   [2, 1, 42],

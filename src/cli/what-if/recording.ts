@@ -75,7 +75,11 @@ export async function loadRecording(directory: string, typed: HistoryFlags, prog
   }
   const recording = extraction.finish(reader.atMs);
   const scanIntervalMs = typed.given.has("scan-interval") ? typed["scan-interval"] : recording.scanIntervalMs;
-  return { ...recording, scanIntervalMs, notes: [...recording.notes, ...reader.notes] };
+  // A policy that an earlier release recorded lacks the keys that came later.
+  const policy = typed["policy-file"]
+    ? await readPolicy(typed["policy-file"])
+    : { ...EMPTY_POLICY, ...recording.policy };
+  return { ...recording, scanIntervalMs, policy, notes: [...recording.notes, ...reader.notes] };
 }
 
 function holderOf(step: Step): string | string[] {
@@ -87,15 +91,11 @@ function holderOf(step: Step): string | string[] {
 const flagsInForce = ({ flags, sawDeletionCosts }: Recording): PlannerFlags =>
   sawDeletionCosts ? flags : { ...flags, values: { ...flags.values, "set-pod-deletion-cost": false } };
 
-/** The recorded flags and policy are the defaults of those that were typed. */
+/** The recorded flags are the defaults of those that were typed. */
 export async function termsOfRecording(typed: HistoryFlags, recording: Recording): Promise<Terms> {
-  const { groups, stretches } = recording;
+  const { groups, stretches, policy } = recording;
   const flags = flagsInForce(recording);
   const all = typed as Flags & WhatIfFlags;
-  // A policy that an earlier release recorded lacks the keys that came later.
-  const policy = typed["policy-file"]
-    ? await readPolicy(typed["policy-file"])
-    : { ...EMPTY_POLICY, ...recording.policy };
   const models = groups.flatMap(({ reading: group, variants: [template], price }) =>
     template ? { group, template, price } : [],
   );
