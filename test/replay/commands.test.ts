@@ -30,6 +30,7 @@ test("advice on a history promises what its own command then shows", async (t) =
     "--scale-down-delay-after-add=2m",
     "--add-group=name=small,like=g,type=small,max=400",
   ]);
+  assert.match(advice.notes.join(), /no column arch/);
   assert.ok(advice.promised.perHour < 0.2 * advice.really.perHour);
 
   const { replayed, seconds } = await answerOf([...advice.check.slice(1), "--html", page]);

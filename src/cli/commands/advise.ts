@@ -117,7 +117,10 @@ function* notesOnTypes({ models, catalogue }: Terms, { tried }: Findings, flags:
   const isGuessed = models.some(
     ({ price, template }) => price?.source === "estimate" && !listingOf(catalogue, template),
   );
-  if (isGuessed && tried.some(({ args }) => args[0]?.startsWith("--add-group"))) {
+  if (!tried.some(({ args }) => args[0]?.startsWith("--add-group"))) return;
+  if ([...catalogue.values()].every(({ arch }) => !arch))
+    yield "The list of types has no column arch, so all were taken to be amd64.";
+  if (isGuessed) {
     yield "Some groups have estimated prices and no listed type, so types beside them were priced by size alone, with all GPUs alike. Give real prices in --policy-file.";
   }
 }
