@@ -1,5 +1,6 @@
 // How long `bellows replay` takes for a day. The history is written directly, as if its cluster had never been scaled.
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { parseFlags } from "../../src/cli/flags/parse.ts";
 import { plannerFlagsOf } from "../../src/cli/planner-flags.ts";
@@ -165,15 +166,24 @@ export async function writeDay(directory, nodes, lengthMs = DAY_MS) {
   return cluster.made;
 }
 
+/** Of all children that have ended. On a shared machine it says more than the clock does. */
+function childrenCpuSeconds() {
+  const [userTicks, systemTicks] = readFileSync("/proc/self/stat", "utf8").split(") ").at(-1).split(" ").slice(13, 15);
+  return (Number(userTicks) + Number(systemTicks)) / 100;
+}
+
 export async function replay([command, ...args], nodes) {
   const { dir, remove } = temporaryFolder("replay");
   try {
     const pods = await writeDay(dir, nodes);
-    const startedMs = performance.now();
-    const { stdout } = await promisify(execFile)(command, [...args, "replay", dir, "--runs=1", "-o", "json"]);
+    const [startedMs, earlierCpuSeconds] = [performance.now(), childrenCpuSeconds()];
+    const replaying = promisify(execFile)(command, [...args, "replay", dir, "--runs=1", "-o", "json"]);
+    replaying.child.stderr.pipe(process.stderr);
+    const { stdout } = await replaying;
     const { meanNodes, launches, evictions } = JSON.parse(stdout).replayed;
     const seconds = round((performance.now() - startedMs) / 1000, 1);
-    return { pods, seconds, meanNodes: Math.round(meanNodes), launches, evictions };
+    const cpuSeconds = round(childrenCpuSeconds() - earlierCpuSeconds, 1);
+    return { pods, seconds, cpuSeconds, meanNodes: Math.round(meanNodes), launches, evictions };
   } finally {
     remove();
   }
