@@ -1,11 +1,10 @@
-/** Tries changes one after another, each on top of those that were kept, and keeps those that pay. */
+/** Which changes are tried, and in what order. */
 import type { Holder } from "../replay/holders.ts";
 import type { Catalogue } from "../replay/machine-sizes.ts";
 import type { Model } from "../replay/new-groups.ts";
-import type { Scenario } from "../replay/scenario.ts";
 import {
   addTypes,
-  type Change,
+  closestFit,
   consolidation,
   deletionCosts,
   dropType,
@@ -14,40 +13,29 @@ import {
   packingScheduler,
   parallelDrains,
   shorterTimers,
-  type Topic,
   unblocking,
 } from "./changes.ts";
 import { type Demand, isMovable, scalesIn } from "./demand.ts";
-import { chooseTypes } from "./machine-types.ts";
-import type { Outcome, Pricer, Trial } from "./trials.ts";
+import { type Addition, chooseTypes, type Offer, type TypeChoice } from "./machine-types.ts";
+import { LEAST_SAVING, outcomeIn, Search, type SearchOptions, type Tried } from "./search.ts";
+import type { Outcome } from "./trials.ts";
 
-/** A smaller share of the bill is within the play of chance, and not worth a change. */
-export const LEAST_SAVING = 0.02;
-/** Stuck pods differ by chance too, where there are some. */
-const STUCK_MARGIN = 1.1;
+const MOST_DROPS = 3;
+/** A type that costs a smaller share of the bill cannot waste much of it. */
+const LEAST_SHARE_FOR_DROP = 0.05;
 const MOST_UNBLOCKED = 2;
 const MOST_HOLDERS = 10;
+/** Any budget holds a node for a moment now and then. */
+const LEAST_SHARE_HELD = 0.005;
 /** With fewer, drains seldom wait for each other. */
 const LEAST_EVICTIONS_FOR_PARALLEL_DRAINS = 100;
 
-export interface Question {
-  /** The scenario of the present, with these arguments laid over it. */
-  readonly scenarioOf: (args: readonly string[]) => Scenario;
-  readonly price: Pricer;
+export interface Question extends SearchOptions {
   readonly demand: Demand;
   readonly models: readonly Model[];
   readonly catalogue: Catalogue;
   /** Absent for a forecast, which cannot price timers. */
   readonly bootMs: number | undefined;
-  readonly skipped: readonly Topic[];
-  readonly progress: (title: string, share: number) => void;
-}
-
-export interface Tried extends Change {
-  /** With the changes that were kept before it, and with it too. */
-  readonly before: Outcome;
-  readonly after: Outcome;
-  readonly verdict: "kept" | "small-saving" | "strands-pods";
 }
 
 export interface Findings {
@@ -59,88 +47,79 @@ export interface Findings {
   readonly holders: readonly Holder[];
 }
 
-const outcomeIn = ({ perHour, evictions, waitMinutes, stuckPods }: Trial): Outcome => ({
-  perHour,
-  evictions,
-  waitMinutes,
-  stuckPods,
-});
+const NO_TYPES: TypeChoice = { additions: [], spareAfter: () => [] };
 
-class Search {
-  readonly tried: Tried[] = [];
-  current: Trial;
-  readonly #question: Question;
-  readonly #unchanged: Trial;
+const typesFor = ({ demand, models, catalogue, skipped }: Question, idleMs: number): TypeChoice =>
+  skipped.includes("types") ? NO_TYPES : chooseTypes(demand, models, catalogue, idleMs);
 
-  constructor(question: Question, unchanged: Trial) {
-    this.#question = question;
-    this.#unchanged = unchanged;
-    this.current = unchanged;
-  }
+/** A new type may pay only with what `tryMore` tries next. In the end, those of which no node was bought are left out. */
+async function tryAdding(
+  search: Search,
+  additions: readonly Addition[],
+  tryMore: (added: readonly Addition[]) => Promise<unknown>,
+): Promise<void> {
+  const { scenario } = search;
+  const [change, names] = [addTypes(additions, scenario), groupNamesOf(additions, scenario)];
+  await tryMore((await search.attempt(change, "always")) ? additions : []);
+  search.dropCarried();
+  const bought = additions.filter((_, i) => names[i]?.some((name) => search.current.spent.get(name)));
+  if (change) search.narrow(change, addTypes(bought, scenario));
+}
 
-  get args(): string[] {
-    return this.tried.flatMap(({ verdict, args }) => (verdict === "kept" ? args : []));
-  }
-
-  get scenario(): Scenario {
-    return this.#question.scenarioOf(this.args);
-  }
-
-  /** `revise` may take out of the change what its trial shows to be idle. Resolves to whether it was kept. */
-  async attempt(change: Change | undefined, revise?: (trial: Trial) => Change | undefined): Promise<boolean> {
-    const { price, scenarioOf, skipped, progress } = this.#question;
-    if (!change || skipped.includes(change.topic)) return false;
-    const trial = await price(scenarioOf([...this.args, ...change.args]), (share) => progress(change.title, share));
-    const pays = this.current.perHour - trial.perHour > LEAST_SAVING * this.#unchanged.perHour;
-    const strands = trial.stuckPods > STUCK_MARGIN * this.#unchanged.stuckPods + 0.5;
-    const verdict = strands ? "strands-pods" : pays ? "kept" : "small-saving";
-    const [before, after] = [outcomeIn(this.current), outcomeIn(trial)];
-    this.tried.push({ ...(revise?.(trial) ?? change), before, after, verdict });
-    if (verdict === "kept") this.current = trial;
-    return verdict === "kept";
+/** Of the types that could be spared, those on which most is spent. */
+async function tryDropping(search: Search, spareAfter: (dropped: readonly Offer[]) => Offer[]): Promise<void> {
+  const [tried, dropped]: [Offer[], Offer[]] = [[], []];
+  while (tried.length < MOST_DROPS) {
+    const { spent, perHour } = search.latest;
+    const spentOn = ({ models }: Offer): number =>
+      models.reduce((sum, { group }) => sum + (spent.get(group.id) ?? 0), 0);
+    const [offer] = spareAfter(dropped)
+      .filter((each) => !tried.includes(each) && spentOn(each) > LEAST_SHARE_FOR_DROP * perHour)
+      .sort((a, b) => spentOn(b) - spentOn(a));
+    if (!offer) return;
+    tried.push(offer);
+    if (await search.attempt(dropType(offer), "if-cheaper")) dropped.push(offer);
   }
 }
 
-async function tryTypes(search: Search, { demand, models, catalogue, bootMs, skipped }: Question): Promise<void> {
-  if (skipped.includes("types")) return;
-  const { scenario } = search;
-  const idleMs = bootMs === undefined ? 0 : bootMs + scenario.settings.groupDefaults.unneededMs;
-  const { additions, dropAfter } = chooseTypes(demand, models, catalogue, idleMs);
-  const names = groupNamesOf(additions, scenario);
-  let bought = additions;
-  // A cluster that stands still moves to a new type only by consolidation.
-  const needed = bootMs === undefined && !skipped.includes("consolidation") ? consolidation(scenario) : undefined;
-  const changeOf = (): Change | undefined => {
-    const change = addTypes(bought, scenario);
-    return change && needed
-      ? { ...change, args: [...change.args, ...needed.args], steps: [...change.steps, ...needed.steps] }
-      : change;
-  };
-  const isKept = await search.attempt(changeOf(), ({ used }) => {
-    bought = additions.filter((_, i) => names[i]?.some((name) => used.has(name)));
-    return changeOf();
-  });
-  // Nodes that exist stay, so only a history shows what it saves to buy no more of them.
-  if (bootMs !== undefined) await search.attempt(dropType(dropAfter(isKept ? bought : [])));
+async function tryDraining(search: Search, { demand }: Question): Promise<void> {
+  if (!demand.stays.some(({ pod }) => isMovable(pod))) return;
+  await search.attempt(consolidation(search.scenario));
+  if (!search.scenario.settings.consolidation.enabled) await search.attempt(higherThreshold(search.scenario));
 }
 
 /** Changes that evict nothing come first, so that one that does must pay on top of them. */
+async function tryOverTime(search: Search, question: Question, bootMs: number): Promise<void> {
+  const { demand } = question;
+  await search.attempt(shorterTimers(search.scenario, bootMs), "if-cheaper");
+  const { additions, spareAfter } = typesFor(question, bootMs + search.scenario.settings.groupDefaults.unneededMs);
+  await tryAdding(search, additions, async (added) => {
+    if (demand.stays.some(({ pod }) => !isMovable(pod)))
+      await search.attempt(closestFit(search.scenario), "if-cheaper");
+    await tryDropping(search, (dropped) => spareAfter(added, dropped));
+  });
+  if (scalesIn(demand)) await search.attempt(deletionCosts(search.scenario));
+  await tryDraining(search, question);
+  if (search.current.evictions >= LEAST_EVICTIONS_FOR_PARALLEL_DRAINS)
+    await search.attempt(parallelDrains(search.scenario));
+}
+
+/** A cluster that stands still moves to a new type only by consolidation. */
+async function tryAtRest(search: Search, question: Question): Promise<void> {
+  await tryDraining(search, question);
+  const { additions } = typesFor(question, 0);
+  await tryAdding(
+    search,
+    additions,
+    async (added) => added.length > 0 && search.attempt(consolidation(search.scenario)),
+  );
+}
+
 export async function advise(question: Question): Promise<Findings> {
-  const { price, scenarioOf, demand, bootMs, progress } = question;
+  const { price, scenarioOf, bootMs, progress } = question;
   const unchanged = await price(scenarioOf([]), (share) => progress("As it is", share));
   const search = new Search(question, unchanged);
-  const canDrain = demand.stays.some(({ pod }) => isMovable(pod));
-  if (bootMs !== undefined) {
-    await search.attempt(shorterTimers(search.scenario, bootMs));
-    await tryTypes(search, question);
-    if (scalesIn(demand)) await search.attempt(deletionCosts(search.scenario));
-  }
-  if (canDrain) await search.attempt(consolidation(search.scenario));
-  if (canDrain && !search.scenario.settings.consolidation.enabled)
-    await search.attempt(higherThreshold(search.scenario));
-  if (bootMs === undefined) await tryTypes(search, question);
-  else if (search.current.evictions >= LEAST_EVICTIONS_FOR_PARALLEL_DRAINS)
-    await search.attempt(parallelDrains(search.scenario));
+  await (bootMs === undefined ? tryAtRest(search, question) : tryOverTime(search, question, bootMs));
   await search.attempt(packingScheduler(search.scenario));
   const weighty = search.current.holders.filter(({ dollars }) => dollars > LEAST_SAVING * unchanged.perHour);
   for (const change of weighty.flatMap((holder) => unblocking(holder) ?? []).slice(0, MOST_UNBLOCKED))
@@ -154,6 +133,8 @@ export async function advise(question: Question): Promise<Findings> {
     unchanged: outcomeIn(unchanged),
     tried: search.tried,
     promised: outcomeIn(promised),
-    holders: unchanged.holders.slice(0, MOST_HOLDERS),
+    holders: unchanged.holders
+      .filter(({ dollars }) => dollars > LEAST_SHARE_HELD * unchanged.perHour)
+      .slice(0, MOST_HOLDERS),
   };
 }

@@ -13,7 +13,7 @@ import type { Scenario } from "../replay/scenario.ts";
 import { dollars, someOf } from "../report/wording/phrases.ts";
 import type { Addition, Offer } from "./machine-types.ts";
 
-export const TOPICS = ["timers", "types", "steering", "consolidation", "scheduler", "holders"] as const;
+export const TOPICS = ["timers", "types", "expander", "steering", "consolidation", "scheduler", "holders"] as const;
 export type Topic = (typeof TOPICS)[number];
 
 export interface Change {
@@ -36,6 +36,14 @@ const byFlags = (topic: Topic, title: string, args: readonly string[]): Change =
   steps: ["Give Bellows these flags:", { lines: args }],
 });
 
+/** Changes that pay only together. */
+export const joined = (first: Change, others: readonly Change[]): Change => ({
+  topic: first.topic,
+  title: [first.title, ...others.map(({ title }) => title.replace(/^./, (letter) => letter.toLowerCase()))].join("; "),
+  args: [first, ...others].flatMap(({ args }) => args),
+  steps: [first, ...others].flatMap(({ steps }) => steps),
+});
+
 /** Keeping an idle node for less than a boot would save less time than the next pod loses. */
 export function shorterTimers({ settings }: Scenario, bootMs: number): Change | undefined {
   const unitMs = bootMs > 30 * SECOND_MS ? 30 * SECOND_MS : SECOND_MS;
@@ -49,6 +57,12 @@ export function shorterTimers({ settings }: Scenario, bootMs: number): Change | 
   });
   return args.length > 0 ? byFlags("timers", "Remove unneeded nodes sooner", args) : undefined;
 }
+
+/** One long job can hold a large node that was bought with others in mind. */
+export const closestFit = ({ settings }: Scenario): Change | undefined =>
+  settings.scaleUp.expanders.length === 0
+    ? byFlags("expander", "Buy the closest fit for the waiting pods", ["--expander=least-waste"])
+    : undefined;
 
 export function deletionCosts({ settings: { scaleDown } }: Scenario): Change | undefined {
   if (!scaleDown.steersPods || scaleDown.setsDeletionCost) return undefined;
@@ -137,8 +151,7 @@ export function addTypes(additions: readonly Addition[], scenario: Scenario): Ch
   return { topic: "types", title: `Add groups of ${someOf(additions.map(({ size }) => size.name))}`, args, steps };
 }
 
-export function dropType(offer: Offer | undefined): Change | undefined {
-  if (!offer) return undefined;
+export function dropType(offer: Offer): Change {
   const ids = offer.models.map(({ group }) => group.id);
   return {
     topic: "types",

@@ -1,4 +1,4 @@
-/** Which machine types are worth a trial: a few to add, and one to drop. */
+/** Which machine types are worth a trial: a few to add, and those that could be dropped. */
 import type { NodeTemplate } from "../model/group.ts";
 import { ARCH_LABEL, labelOf } from "../model/labels.ts";
 import { amountOf, CPU, gpuCountOf, gpuResourceOf, MEMORY, NVIDIA_GPU } from "../model/resources.ts";
@@ -16,6 +16,8 @@ const MOST_ADDED = 3;
 const SHORTLIST = 25;
 /** The share of the rough bill that a type must save to be tried. */
 const LEAST_GAIN = 0.01;
+/** The rough bill does not buy as Bellows does, so a type whose loss raises it by less may still be worth dropping. */
+const MOST_LOSS = 0.02;
 /** Their cores are shared or rationed, so a low price buys less than the size says. */
 const BURSTABLE = /^(t\d[a-z]*\.|standard_b\d|e2-(micro|small|medium)|[fg]1-(micro|small))/i;
 const OTHER_GPU_MAKERS = /radeon|amd|gaudi|intel/i;
@@ -89,8 +91,8 @@ function familiesOf(offers: readonly Offer[], catalogue: Catalogue): Offer[] {
 
 export interface TypeChoice {
   readonly additions: readonly Addition[];
-  /** What to drop if the additions are made, or else if they are not. */
-  readonly dropAfter: (added: readonly Addition[]) => Offer | undefined;
+  /** The offers for which the others can stand in, once these are added and those are dropped. */
+  readonly spareAfter: (added: readonly Addition[], dropped: readonly Offer[]) => Offer[];
 }
 
 /** Greedy: each round adds the type that lowers the rough bill most. */
@@ -121,11 +123,12 @@ export function chooseTypes(
     untried = others.slice(0, SHORTLIST).map(({ item }) => item);
   }
 
-  const dropAfter = (added: readonly Addition[]): Offer | undefined => {
-    const present = [...offers, ...added];
-    const droppable = offers.filter((offer) => offer.models.every(({ group }) => group.min === 0));
-    const [best] = gainsOver(billOf(present), droppable, (offer) => billOf(present.filter((each) => each !== offer)));
-    return best && best.gain >= LEAST_GAIN ? best.item : undefined;
+  const spareAfter: TypeChoice["spareAfter"] = (added, dropped) => {
+    const left = offers.filter((offer) => !dropped.includes(offer));
+    const present = [...left, ...added];
+    const droppable = left.filter((offer) => offer.models.every(({ group }) => group.min === 0));
+    const gains = gainsOver(billOf(present), droppable, (offer) => billOf(present.filter((each) => each !== offer)));
+    return gains.flatMap(({ item, gain }) => (gain > -MOST_LOSS ? item : []));
   };
-  return { additions, dropAfter };
+  return { additions, spareAfter };
 }

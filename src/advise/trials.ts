@@ -3,7 +3,7 @@ import { settle } from "../inspect/forecast.ts";
 import type { Situation } from "../inspect/situation.ts";
 import { HOUR_MS } from "../model/duration.ts";
 import { meanFiguresOf, pricesOf, recordedUsageOf } from "../replay/comparison.ts";
-import { type Figures, figuresOf } from "../replay/figures.ts";
+import { chargesOf, dollarsOf, type Figures, figuresOf } from "../replay/figures.ts";
 import { type Holder, HolderTally, holdersIn } from "../replay/holders.ts";
 import type { Effort } from "../replay/play/pace.ts";
 import { type Recording, totalLengthOf } from "../replay/recording.ts";
@@ -22,8 +22,8 @@ export interface Outcome {
 export interface Trial extends Outcome {
   /** With the dollars that each holds in an hour. */
   readonly holders: readonly Holder[];
-  /** The groups that had a node. */
-  readonly used: ReadonlySet<string>;
+  /** The dollars an hour that each group cost. */
+  readonly spent: ReadonlyMap<string, number>;
 }
 
 /** `fresh` asks for chance to fall anew: the trials that chose the changes flatter them. */
@@ -51,10 +51,13 @@ export function replayPricer(
     prices = pricesOf(recording, replays);
     const tally = new HolderTally();
     for (const { holders } of replays) tally.add(holders, HOUR_MS / hoursOf(recording) / replays.length);
+    const charges = replays.flatMap(({ usage }) => chargesOf(recording, usage, prices));
+    const spentOn = (id: string): number =>
+      dollarsOf(charges.filter(({ group }) => group === id)) / hoursOf(recording) / replays.length;
     return {
       ...outcomeOf(recording, meanFiguresOf(replays.map(({ usage }) => figuresOf(recording, usage, prices)))),
       holders: tally.holders,
-      used: new Set(replays.flatMap(({ usage }) => usage.rentals.map(({ group }) => group))),
+      spent: new Map(scenario.groups.map(({ id }) => [id, spentOn(id)])),
     };
   };
   return {
@@ -74,7 +77,7 @@ export function forecastPricer(situation: Situation): Pricer {
       waitMinutes: undefined,
       stuckPods: cluster.unboundPods.size,
       holders: tally.holders,
-      used: new Set(plan.groups.flatMap(({ group }) => (group.target > 0 ? group.id : []))),
+      spent: new Map(plan.groups.map(({ group, price }) => [group.id, group.target * (price?.perHour ?? 0)])),
     };
   };
 }

@@ -4,7 +4,8 @@ import type { DrainBlock } from "../model/reasons.ts";
 import type { Period } from "../replay/comparison.ts";
 import { aMonth, changeOf, money, periodOf, tenths, whole } from "../replay/views/words.ts";
 import { counted, percent } from "../report/wording/phrases.ts";
-import { type Findings, LEAST_SAVING, type Tried } from "./advise.ts";
+import type { Findings } from "./advise.ts";
+import { LEAST_SAVING, type Tried } from "./search.ts";
 import type { Outcome } from "./trials.ts";
 
 export interface Advice extends Findings {

@@ -114,3 +114,18 @@ test("a GPU type is replaced only by one with the same GPU", () => {
   assert.deepEqual(chosenFor(model("p.eight", real(32), size), job), ["p.one"]);
   assert.deepEqual(chosenFor(model("unlisted", real(32), size), job), []);
 });
+
+test("a type may be dropped only while another can hold its pods", () => {
+  const models = [8, 9, 32].map((cpu) => {
+    const each = model(`c${cpu}`, real(cpu / 20), { cpu });
+    return { ...each, group: { ...each.group, id: `c${cpu}` } };
+  });
+  const stays = [30, 7].map((cpu) => ({ pod: pod(`p${cpu}`, { cpu }), startMs: 0, endMs: 1000 }));
+  const { spareAfter } = chooseTypes({ stays, lengthMs: 1000, cluster: new Cluster() }, models, new Map(), 0);
+  const spare = spareAfter([], []);
+  assert.deepEqual(
+    spare.map(({ models }) => models[0].group.id),
+    ["c9"],
+  );
+  assert.deepEqual(spareAfter([], spare), []);
+});

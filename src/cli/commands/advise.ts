@@ -31,7 +31,7 @@ import {
 } from "../what-if/recording.ts";
 import { amend, type Terms, termsOfSituation } from "../what-if/terms.ts";
 
-/** About ten replays choose the changes, so each gets this share of the work of one that `replay` makes. */
+/** A dozen replays choose the changes, so each gets this share of the work of one that `replay` makes. */
 const SCREENING_EFFORT = 1 / 4;
 const DAY_MS = 24 * HOUR_MS;
 
@@ -58,7 +58,7 @@ interface Source extends Pick<Question, "price" | "demand" | "bootMs"> {
   readonly basis: () => Pick<Advice, "pricedBy" | "period" | "really" | "notes">;
 }
 
-/** The whole history, or as many of its last days as can be replayed ten times over. */
+/** The whole history, or as many of its last days as can be replayed for every trial. */
 async function loadRecentDays(
   directory: string,
   flags: Typed,
