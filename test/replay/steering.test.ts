@@ -6,7 +6,7 @@ import { podLike } from "../../src/replay/pods.ts";
 import { pod } from "../../src/simulator/builders.ts";
 import { readAll } from "../history/support.ts";
 import { runBellows } from "../support/bellows.ts";
-import { MINUTE, recorded, recordingIn, replayed } from "./support.ts";
+import { recorded, recordingIn, replayed } from "./support.ts";
 
 const GROUP = { name: "g", cpu: 8, pricePerHour: 1, size: 8, launchMs: 0, shutdownMs: 0 };
 const FLAGS = ["--scale-down-unneeded-time=1m"];
