@@ -3,10 +3,15 @@ import { SECOND_MS } from "./duration.ts";
 import type { Labels } from "./labels.ts";
 import type { Node } from "./node.ts";
 import type { Pod } from "./pod.ts";
-import type { Taint } from "./taints.ts";
+import { type Taint, tolerates } from "./taints.ts";
 
 /** On a node, its value is the Unix time at which it was set. */
 export const SURPLUS_TAINT: Taint = { key: "kube-bellows/surplus", value: "", effect: "PreferNoSchedule" };
+
+/** The scheduler weighs a soft taint above a pod's wish to be apart from others. */
+export const wouldBeOverruled = ({ shape }: Pod): boolean =>
+  (shape.spread.some(({ required }) => !required) || shape.preferredAffinity.some(({ weight }) => weight < 0)) &&
+  !tolerates(shape.tolerations, SURPLUS_TAINT);
 
 /** Infinity for a node that is not surplus. */
 export const surplusSinceMs = ({ taints }: Node): number =>

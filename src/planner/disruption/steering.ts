@@ -6,15 +6,15 @@ import { byKey } from "../../model/cluster.ts";
 import type { Node } from "../../model/node.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
 import { DELETION_COSTS, hasForeignDeletionCost, type Steering, SURPLUS_TAINT } from "../../model/steering.ts";
-import { hasTaint, tolerates } from "../../model/taints.ts";
+import { hasTaint } from "../../model/taints.ts";
 import { ownerResourceOf } from "../../model/workloads.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
 import { controllerOf } from "../simulation/recreated-pod.ts";
-import type { StateContext } from "../state/cluster-state.ts";
-import type { Trend } from "../state/trends.ts";
+import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
+import { recentSinceMs, type Trend } from "../state/trends.ts";
 import { usageOf } from "../state/usage.ts";
-import { stayingIn, surplusOf } from "./surplus-nodes.ts";
+import { stayingIn, surplusFinder } from "./surplus-nodes.ts";
 import { softTaintedNodes } from "./taints.ts";
 
 /**
@@ -26,11 +26,6 @@ const REACH = { becomes: 2, stays: 3 };
 const KEPT_NODES = 2;
 /** The most annotations that one plan asks for. */
 const MOST_COSTS = 200;
-
-/** The scheduler weighs a soft taint above a pod's wish to be apart from others. */
-const wouldBeOverruled = ({ shape }: Pod): boolean =>
-  (shape.spread.some(({ required }) => !required) || shape.preferredAffinity.some(({ weight }) => weight < 0)) &&
-  !tolerates(shape.tolerations, SURPLUS_TAINT);
 
 /** Only ReplicaSets read the annotation. One in which somebody else sets it is left to them. */
 function deletionCostsOf(
@@ -69,10 +64,13 @@ function deletionCostsOf(
 }
 
 /** The trends of the pools in which pods are steered. */
-export function steeredTrendsOf({ settings, healthy }: StateContext, { trends }: ProjectedCluster): Trend[] {
-  const { enabled, steersPods, maxSoftTaints } = settings.scaleDown;
-  const isOn = enabled && steersPods && maxSoftTaints > 0 && healthy;
-  return isOn ? [...trends.values()].filter(({ pods }) => !pods.some(wouldBeOverruled)) : [];
+export function steeredTrendsOf(context: StateContext, { trends }: ProjectedCluster): Trend[] {
+  const { enabled, steersPods, maxSoftTaints } = context.settings.scaleDown;
+  if (!(enabled && steersPods && maxSoftTaints > 0 && context.healthy)) return [];
+  const sinceMs = recentSinceMs(context);
+  const wouldOverrule = ({ members }: NodeGroupState): boolean =>
+    members.some(({ node }) => usageOf(context, node.key).newestOverruledMs > sinceMs);
+  return [...trends.values()].filter(({ groups }) => !groups.some(wouldOverrule));
 }
 
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
@@ -80,7 +78,7 @@ export function steer(context: StateContext, projected: ProjectedCluster): Steer
   const isTainted = (name: string): boolean =>
     hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
   const surplusIn = ({ groups }: Trend): string[] => {
-    const within = (times: number): string[] => surplusOf(context, groups, going, times);
+    const within = surplusFinder(context, groups, going);
     const names = [...new Set([...within(REACH.stays).filter(isTainted), ...within(REACH.becomes)])];
     // Pods must have a node to be steered to.
     return names.slice(0, stayingIn(context, groups).length - 1);

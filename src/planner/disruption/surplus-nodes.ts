@@ -32,6 +32,9 @@ const amountsOf = (resources: Resources): number[] => [
   gpuCountOf(resources),
 ];
 
+const addTo = (amounts: number[], resources: Resources, factor: number): void =>
+  amountsOf(resources).forEach((amount, r) => ((amounts[r] as number) += factor * amount));
+
 interface Ranked {
   readonly member: ManagedNode;
   readonly use: number;
@@ -63,42 +66,54 @@ export const stayingIn = ({ stored }: StateContext, groups: readonly NodeGroupSt
     .flatMap((group) => group.members.filter(isManaged))
     .filter(({ state, node }) => state === "ready" && !stored.removals.has(node.key));
 
+interface Pool {
+  readonly groups: readonly NodeGroupState[];
+  readonly going: readonly ManagedNode[];
+  /** The other nodes that stay, the least used last. */
+  readonly ranked: readonly Ranked[];
+  readonly free: readonly number[];
+  readonly mayEmpty: (member: ManagedNode) => boolean;
+}
+
 /**
- * The nodes that are `going`, and then the least used, until they add up to `times` the free room of the groups.
- * They are chosen so that minimums and the balance of zones would hold without them.
+ * For a number of times the free room of the groups: the nodes that are `going`, and then the least used, until they
+ * add up to that. They are chosen so that minimums and the balance of zones would hold without them.
  */
-export function surplusOf(
+export function surplusFinder(
   context: StateContext,
   groups: readonly NodeGroupState[],
   going: ReadonlyMap<string, unknown>,
-  times: number,
-): string[] {
-  const { cluster } = context;
+): (times: number) => string[] {
   const members = stayingIn(context, groups);
-  const room = [0, 0, 0];
-  const addRoom = (resources: Resources, factor: number): void =>
-    amountsOf(resources).forEach((amount, r) => ((room[r] as number) += factor * amount));
+  const free = [0, 0, 0];
   for (const { node } of members) {
-    addRoom(node.allocatable, times);
-    addRoom(cluster.loadOf(node.key).requested, -times);
+    addTo(free, node.allocatable, 1);
+    addTo(free, context.cluster.loadOf(node.key).requested, -1);
   }
+  const ranked = members
+    .flatMap((member) => (going.has(nameOf(member)) ? [] : { member, use: useOf(context, member) }))
+    .sort((a, b) => byUse(b, a));
+  const [test, verdicts] = [mayEmptyTest(context), new Map<ManagedNode, boolean>()];
+  const mayEmpty = (member: ManagedNode): boolean => getOrCreate(verdicts, member, () => test(member));
+  const pool = { groups, going: members.filter((member) => going.has(nameOf(member))), ranked, free, mayEmpty };
+  return (times) => surplusOf(context, pool, times);
+}
+
+function surplusOf(context: StateContext, { groups, going, ranked, free, mayEmpty }: Pool, times: number): string[] {
+  const room = free.map((amount) => times * amount);
   const aboveMinimum = new Map(groups.map((group) => [group, group.target - minSizeOf(group)]));
   const [cores, surplus] = [coresByZone(context), [] as string[]];
   const take = ({ node, group }: ManagedNode): void => {
     surplus.push(node.key);
-    addRoom(node.allocatable, -1);
+    addTo(room, node.allocatable, -1);
     add(cores, zoneOf(node), -coresOf(node));
     aboveMinimum.set(group, (aboveMinimum.get(group) ?? 0) - 1);
   };
-  for (const member of members) if (going.has(nameOf(member))) take(member);
+  going.forEach(take);
 
-  const ranked = members
-    .flatMap((member) => (going.has(nameOf(member)) ? [] : { member, use: useOf(context, member) }))
-    .sort(byUse);
   // A zone that must wait for the others keeps its queue, the least used last.
   const queues = new Map<string | undefined, Ranked[]>();
-  for (const each of ranked.toReversed()) getOrCreate(queues, zoneOf(each.member.node), () => []).push(each);
-  const mayEmpty = mayEmptyTest(context);
+  for (const each of ranked) getOrCreate(queues, zoneOf(each.member.node), () => []).push(each);
   const isEligible = (member: ManagedNode): boolean =>
     amountsOf(member.node.allocatable).every((amount, r) => amount <= (room[r] as number)) &&
     (aboveMinimum.get(member.group) ?? 0) > 0 &&

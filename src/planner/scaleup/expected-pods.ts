@@ -8,7 +8,7 @@ import { amountOf, PODS } from "../../model/resources.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import { timesFitting } from "../binpacking/packing.ts";
 import { estimatePerHour } from "../state/price.ts";
-import { poolOf, type Trend } from "../state/trends.ts";
+import { poolOf, recentPodsOf, type Trend } from "../state/trends.ts";
 import type { Estimation } from "./context.ts";
 import { countWaiting, type Demand } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
@@ -32,7 +32,7 @@ interface Load {
 const requestedPerHour = (demand: Demand): number =>
   demand.reduce((total, { shape, waiting }) => total + waiting.length * estimatePerHour(shape.requests), 0);
 
-function sampleOf({ pods }: Trend): Pod[] {
+function sampleOf(pods: readonly Pod[]): Pod[] {
   const sorted = pods.toSorted((a, b) => a.createdMs - b.createdMs || byKey(a, b));
   // A prime stride visits all of them in a mixed order, and repeats them if they are few.
   return Array.from({ length: sorted.length && SAMPLE.pods }, (_, i) => sorted[(i * 1_000_003) % sorted.length] as Pod);
@@ -81,7 +81,7 @@ export class ExpectedPods {
   /** Those of the sample that may run on a node of the option. */
   #loadsOn({ group, template }: NodeGroupOption, trend: Trend): Load[] {
     const { projected, matrix } = this.#estimation;
-    const sample = getOrCreate(this.#samples, trend, () => sampleOf(trend));
+    const sample = getOrCreate(this.#samples, trend, () => sampleOf(recentPodsOf(this.#estimation, trend)));
     const asked = ({ shape }: Pod): boolean =>
       Object.keys(shape.requests).every((name) => matrix.resources.includes(name));
     const suited = projected.probe(

@@ -26,8 +26,6 @@ export const poolOf = ({ taints, allocatable }: NodeTemplate): string =>
 
 export interface Trend {
   readonly groups: readonly NodeGroupState[];
-  /** The running pods that came lately, which show what the next will be like. */
-  readonly pods: readonly Pod[];
   /** The recent changes of demand, up and down alike, at the estimated prices. */
   readonly perHour: number;
 }
@@ -63,7 +61,8 @@ function sampled(
   return { perHour, changes: change > 0 ? [...changes, { atMs: nowMs, perHour: change }] : changes };
 }
 
-function recentPodsOf(context: StateContext, groups: readonly NodeGroupState[]): Pod[] {
+/** The running pods that came lately, which show what the next will be like. */
+export function recentPodsOf(context: StateContext, { groups }: Trend): Pod[] {
   const sinceMs = recentSinceMs(context);
   const isRecent = (pod: Pod): boolean =>
     pod.createdMs > sinceMs && !belongsToNode(pod) && pod.shape.priority >= context.settings.expendablePriority;
@@ -90,8 +89,7 @@ export function reviewTrends(context: StateContext): Map<string, Trend> {
         .sort((a, b) => b - a)
         .slice(1),
     );
-    if (perHour > LEAST_SHARE * record.perHour)
-      trends.set(pool, { groups, pods: recentPodsOf(context, groups), perHour });
+    if (perHour > LEAST_SHARE * record.perHour) trends.set(pool, { groups, perHour });
   }
   return trends;
 }

@@ -2,7 +2,7 @@ import type { NodeLoad } from "../../model/cluster.ts";
 import { SECOND_MS } from "../../model/duration.ts";
 import type { Pod } from "../../model/pod.ts";
 import { accumulate, type Resources } from "../../model/resources.ts";
-import { hasOurDeletionCost } from "../../model/steering.ts";
+import { hasOurDeletionCost, wouldBeOverruled } from "../../model/steering.ts";
 import type { PlanContext } from "../context.ts";
 
 const OVERDUE_AFTER_MS = 30 * SECOND_MS;
@@ -21,6 +21,8 @@ export interface Usage {
   readonly terminatingCount: number;
   /** When the newest of those pods was created. */
   readonly newestMs: number;
+  /** The same among the pods whose wish to be apart a surplus taint would overrule. */
+  readonly newestOverruledMs: number;
   readonly hasOurDeletionCosts: boolean;
   readonly daemons: Resources;
   readonly mirrors: Resources;
@@ -39,7 +41,7 @@ const kept = new WeakMap<NodeLoad, KeptUsage>();
 function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
   const [workload, daemons, mirrors] = [{}, {}, {}];
   let [workloadCount, terminatingCount, fromMs, untilMs] = [0, 0, -Infinity, Infinity];
-  let [newestMs, hasOurDeletionCosts] = [-Infinity, false];
+  let [newestMs, newestOverruledMs, hasOurDeletionCosts] = [-Infinity, -Infinity, false];
   for (const pod of pods) {
     const { traits, shape } = pod;
     hasOurDeletionCosts ||= hasOurDeletionCost(pod);
@@ -51,6 +53,7 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     if (traits.daemon || traits.mirror) continue;
     workloadCount++;
     newestMs = Math.max(newestMs, pod.createdMs);
+    if (wouldBeOverruled(pod)) newestOverruledMs = Math.max(newestOverruledMs, pod.createdMs);
     if (pod.deletionMs !== undefined) terminatingCount++;
   }
   return {
@@ -58,6 +61,7 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     workloadCount,
     terminatingCount,
     newestMs,
+    newestOverruledMs,
     hasOurDeletionCosts,
     daemons,
     mirrors,
