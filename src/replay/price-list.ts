@@ -114,8 +114,9 @@ function readRow(table: Table, row: Row, usualMark: string | undefined, path: st
   };
   const titleOf = (column: Column): string => header.cells[columns[column] ?? -1] ?? column;
   const refuse = (column: Column, complaint: string): never => {
-    const value = JSON.stringify(textOf(column)?.slice(0, 80) ?? "");
-    throw new InputError(`${path}:${row.line}: ${titleOf(column)} ${value} ${complaint}`);
+    const text = textOf(column);
+    const fault = text === undefined ? "has no value" : `${JSON.stringify(text.slice(0, 80))} ${complaint}`;
+    throw new InputError(`${path}:${row.line}: ${titleOf(column)} ${fault}`);
   };
   /** The unit is what follows the number, or else the column's title. */
   const amountOf = (column: Column): { value: number; unit: string } | undefined => {

@@ -37,6 +37,7 @@ for (const [text, message] of [
   ["type,vcpu,price\na,1,1", /^f:1: .* memory_gib/],
   ["type,vcpu,memory,price\na,two,4,1", /^f:2: vcpu "two" is not a number/],
   ["type,vcpu,memory,price\na,2,4,-1", /^f:2: price "-1" is not a number/],
+  ["type,vcpu,memory,price\na,2,,1", /^f:2: memory has no value/],
   ["type,vcpu,memory,price\na,2,4096,1", /^f:2: .* memory_mib/],
   ["type;vcpu;memory;price\na;2;4;1,234", /^f:2: price "1,234" may hold decimals or thousands/],
   ["type,vcpu,memory,price\na,2,4,1\n\na,2,4,2", /^f:4: a is also on line 2/],
