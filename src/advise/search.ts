@@ -1,12 +1,11 @@
 /** Tries changes one after another, each on top of those that were kept, and keeps those that pay. */
+import { strandsMore } from "../replay/figures.ts";
 import type { Scenario } from "../replay/scenario.ts";
 import { type Change, joined, type Topic } from "./changes.ts";
 import type { Outcome, Pricer, Trial } from "./trials.ts";
 
 /** A smaller share of the bill is within the play of chance, and not worth a change. */
 export const LEAST_SAVING = 0.02;
-/** Stuck pods differ by chance too, where there are some. */
-const STUCK_MARGIN = 1.1;
 
 export interface SearchOptions {
   /** The scenario of the present, with these arguments laid over it. */
@@ -79,7 +78,7 @@ export class Search {
     const { price, scenarioOf, skipped, progress } = this.#options;
     if (!change || skipped.includes(change.topic)) return false;
     const after = await price(scenarioOf([...this.args, ...change.args]), (share) => progress(change.title, share));
-    const strands = after.stuckPods > STUCK_MARGIN * this.#unchanged.stuckPods + 0.5;
+    const strands = strandsMore(after, this.#unchanged);
     if (!strands && this.current.perHour - after.perHour > LEAST_SAVING * this.#unchanged.perHour) {
       const parts = [...this.#carried.flatMap((each) => each.parts), change];
       this.#attempts = this.#attempts.filter((each) => !this.#carried.includes(each));

@@ -8,6 +8,9 @@ const STUCK_BOOTS = 5;
 /** A scheduler that has room binds a pod well within this, or within half a boot if that is shorter. */
 const PROMPT_BINDING_MS = 10 * SECOND_MS;
 
+/** Stuck pods differ by chance too, where there are some. */
+const STUCK_MARGIN = 1.1;
+
 export const UNUSED_PREPAID = "(prepaid and unused)";
 
 export type Prices = ReadonlyMap<string, number>;
@@ -27,6 +30,10 @@ export interface Figures {
   readonly longestWaitSeconds: number;
   readonly evictions: number;
 }
+
+/** A bill is no saving if it is lower because pods did not run. */
+export const strandsMore = (after: Pick<Figures, "stuckPods">, before: Pick<Figures, "stuckPods">): boolean =>
+  after.stuckPods > STUCK_MARGIN * before.stuckPods + 0.5;
 
 /** Each machine under its group's id, and under `UNUSED_PREPAID` what was paid for besides. */
 export function chargesOf(recording: Recording, { rentals }: Usage, prices: Prices): (Charge & { group: string })[] {

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { REVISION_LABEL } from "../../src/model/pod.ts";
 import { UNUSED_PREPAID } from "../../src/replay/figures.ts";
 import { htmlOf } from "../../src/replay/views/html.ts";
+import { verdictOf } from "../../src/replay/views/words.ts";
 import { node, pod } from "../../src/simulator/builders.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { inScaleInOrder } from "../../src/simulator/scale-in.ts";
@@ -61,7 +62,15 @@ test("a replay pays what a real run pays", async (t) => {
   });
   await t.test("with pods left stuck when their only group is dropped", async () => {
     assert.equal(same.replayed.stuckPods, 0);
-    assert.ok((await replayed(usual.directory, ["--drop-group=g"])).replayed.stuckPods >= 4);
+    const dropped = await replayed(usual.directory, ["--drop-group=g"]);
+    assert.ok(dropped.replayed.stuckPods >= 4);
+    assert.match(verdictOf(dropped), /less than was really paid\. But \d+ pods waited for over five boots\.$/);
+    assert.doesNotMatch(verdictOf(same), /But/);
+  });
+  await t.test("with a note that it is short", () => assert.match(same.notes.join(), /less than a day/));
+  await t.test("but not in a few steps, or from a day that there is not", async () => {
+    await assert.rejects(replayed(usual.directory, ["--step=1h"]), /--step is too long/);
+    await assert.rejects(replayed(usual.directory, ["--since=2020-02-30"]), /--since: "2020-02-30" is not like/);
   });
   await t.test("and the page keeps names as text", () => {
     const hostile = '<script>alert("x")</script>';

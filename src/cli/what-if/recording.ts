@@ -3,50 +3,41 @@ import { openHistory } from "../../history/reader.ts";
 import { withBounds } from "../../inspect/groups/discover.ts";
 import type { Progress } from "../../inspect/situation.ts";
 import { Cluster } from "../../model/cluster.ts";
-import { parseDurationMs } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
 import { EMPTY_POLICY } from "../../model/policy.ts";
 import { readPolicy } from "../../policy/watch.ts";
 import { Extraction } from "../../replay/extract/extract.ts";
 import type { Effort } from "../../replay/play/pace.ts";
 import { workloadKeyOf } from "../../replay/pods.ts";
-import type { Recording, Step } from "../../replay/recording.ts";
+import { type Recording, type Step, totalLengthOf } from "../../replay/recording.ts";
 import { budgetKeyOf } from "../../replay/scenario.ts";
 import type { PlannerFlags } from "../../report/status/setup.ts";
+import { span } from "../../report/wording/phrases.ts";
 import { controlPlaneFrom } from "../control-plane.ts";
 import { own } from "../flags/flag.ts";
 import type { FlagName, Flags } from "../flags/parse.ts";
 import type { Parsed } from "../flags/syntax.ts";
 import { FLAGS } from "../flags/table.ts";
-import { bool, duration, type FlagType, positiveCount, refuse } from "../flags/types.ts";
+import { bool, duration, type FlagType, positiveCount } from "../flags/types.ts";
 import type { SourceFlags } from "../inspection/options.ts";
+import { PERIOD_OPTIONS, periodOf } from "../inspection/period.ts";
 import { overlay } from "../planner-flags.ts";
 import { settingsFrom } from "../settings.ts";
 import { WHAT_IF_OPTIONS, type WhatIfFlags } from "./options.ts";
 import { amend, loadCatalogue, type Terms } from "./terms.ts";
 
 const BAR_WIDTH = 24;
+/** In fewer, much of the demand would never be played, and that would look like a saving. */
+const LEAST_STEPS = 20;
 
 const optional = <Value>(type: FlagType<Value>): FlagType<Value | undefined> => ({
   name: type.name,
   read: (text) => (text === "" ? undefined : type.read(text)),
 });
 
-const time: FlagType<number> = {
-  name: "time",
-  read(text) {
-    const agoMs = parseDurationMs(text);
-    if (agoMs !== undefined) return Date.now() - Math.abs(agoMs);
-    const [, date, clock = "00:00", zone = "Z"] =
-      /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(Z|[+-][\d:]+)?)?$/.exec(text) ?? [];
-    return Date.parse(`${date}T${clock}${zone}`) || refuse(text, "is not a time such as 2026-03-01T08:00 or 24h");
-  },
-};
-
 // biome-ignore format: one flag a line
 export const HISTORY_OPTIONS = {
-  "since": own(optional(time), "", "Start at this time: a date, a date and time (UTC unless it says otherwise), or a duration before now."),
-  "until": own(optional(time), "", "End at this time."),
+  ...PERIOD_OPTIONS,
   "runs": own(optional(positiveCount), "", "How many replays each figure is the mean of. Unless given, 3 for a small cluster and else 1."),
   "step": own(optional(duration), "", "The demand changes, and Bellows plans, once in this time. Unless given, it follows the size of the history."),
 };
@@ -64,16 +55,17 @@ export function bar(label: string, share: number): string {
 }
 
 export async function loadRecording(directory: string, typed: HistoryFlags, progress: Progress): Promise<Recording> {
-  const { since, until } = typed;
   if (typed.from.length > 0) throw new InputError("--from reads a dump, and DIR a history; give only one of them");
-  if ((since ?? -Infinity) >= (until ?? Infinity)) throw new InputError("--since must be earlier than --until");
-  const reader = await openHistory(directory, { fromMs: since, toMs: until });
+  const reader = await openHistory(directory, periodOf(typed));
   const extraction = new Extraction(reader.state);
   for await (const record of reader) {
     extraction.take(record);
     if (record.kind === "sample") progress(() => `Reading the history: ${new Date(record.atMs).toISOString()}`);
   }
   const recording = extraction.finish(reader.atMs);
+  const lengthMs = totalLengthOf(recording.stretches);
+  if ((typed.step ?? 0) * LEAST_STEPS > lengthMs)
+    throw new InputError(`--step is too long: the history of ${span(lengthMs)} needs at least ${LEAST_STEPS} steps`);
   const scanIntervalMs = typed.given.has("scan-interval") ? typed["scan-interval"] : recording.scanIntervalMs;
   // A policy that an earlier release recorded lacks the keys that came later.
   const policy = typed["policy-file"]

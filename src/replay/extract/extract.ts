@@ -2,7 +2,7 @@
 import type { RecordedGroup as GroupFact, HistoryRecord } from "../../history/records.ts";
 import type { RecordedState } from "../../history/state.ts";
 import type { ClaimSpec } from "../../model/devices.ts";
-import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { InputError } from "../../model/errors.ts";
 import type { Pod } from "../../model/pod.ts";
 import { hasOurDeletionCost } from "../../model/steering.ts";
@@ -25,6 +25,7 @@ import { StretchBuilder } from "./stretch.ts";
 
 /** A restart or a change of leader takes less. What changed in such a gap is taken to have changed at its end. */
 const LONGEST_BRIDGED_MS = 5 * MINUTE_MS;
+const LEAST_TELLING_MS = 23 * HOUR_MS;
 const ASSUMED_SHUTDOWN_MS = 30 * SECOND_MS;
 
 /** Takes the records of a history in their order. `state` shows each when it is told. */
@@ -96,6 +97,8 @@ export class Extraction {
       const gaps = `${counted(stretches.length - 1, "gap")} of ${span(gapsMs)} in all`;
       yield `The history has ${gaps}, which neither bill counts. After each, the replay starts from the real cluster.`;
     }
+    if (totalLengthOf(stretches) < LEAST_TELLING_MS)
+      yield "This is less than a day, so it may be a poor guide to a month.";
     if (!sawBoots)
       yield `No machine was launched and used in this time, so a boot is taken to last ${span(ASSUMED_BOOT.bootMs)}.`;
     if (this.#flagsChanged) yield "The recorded settings changed in this time. The replay starts from the last ones.";

@@ -1,8 +1,8 @@
 /** The words and rows that the terminal and the HTML file share. */
 import { HOUR_MS, HOURS_PER_MONTH, SECOND_MS } from "../../model/duration.ts";
-import { percent, span } from "../../report/wording/phrases.ts";
+import { counted, percent, span } from "../../report/wording/phrases.ts";
 import type { Comparison, Period } from "../comparison.ts";
-import type { Figures } from "../figures.ts";
+import { type Figures, strandsMore } from "../figures.ts";
 
 const MONTH_MS = HOURS_PER_MONTH * HOUR_MS;
 
@@ -27,10 +27,14 @@ export function verdictOf({ recorded, replayed, changes, actor }: Comparison): s
   const subject = changes.length > 0 ? "With these changes, Bellows" : "Bellows";
   const difference = replayed.dollars - recorded.dollars;
   const share = recorded.dollars > 0 ? ` (${percent(Math.abs(difference) / recorded.dollars)})` : "";
-  const amount = `${money(Math.abs(difference))}${share} ${difference > 0 ? "more" : "less"}`;
-  return actor === "bellows" && changes.length === 0
-    ? `Under the recorded settings, the replay pays ${amount} than Bellows really did.`
-    : `${subject} would have paid ${amount} than was really paid.`;
+  const amount = `${money(Math.abs(difference))}${share} ${difference > 0 ? "more" : "less"} than`;
+  const beside = difference === 0 ? "as much as" : amount;
+  const bill =
+    actor === "bellows" && changes.length === 0
+      ? `Under the recorded settings, the replay pays ${beside} Bellows really did.`
+      : `${subject} would have paid ${beside} was really paid.`;
+  const stuck = counted(Math.round(replayed.stuckPods), "pod");
+  return strandsMore(replayed, recorded) ? `${bill} But ${stuck} waited for over five boots.` : bill;
 }
 
 const ROWS: readonly [label: string, name: keyof Figures, show: (value: number) => string][] = [
