@@ -72,6 +72,9 @@ test("a replay pays what a real run pays", async (t) => {
     await assert.rejects(replayed(usual.directory, ["--step=1h"]), /--step is too long/);
     await assert.rejects(replayed(usual.directory, ["--since=2020-02-30"]), /--since: "2020-02-30" is not like/);
   });
+  await t.test("and the page does not call its own error a saving", () =>
+    assert.match(htmlOf(same), /<span>Difference<\/span>/),
+  );
   await t.test("and the page keeps names as text", () => {
     const hostile = '<script>alert("x")</script>';
     const groups = [{ ...same.groups[0], id: hostile }];

@@ -3,7 +3,7 @@ import { SECOND_MS } from "../../model/duration.ts";
 import { span } from "../../report/wording/phrases.ts";
 import type { Comparison, Curve, Sides } from "../comparison.ts";
 import { STYLE } from "./style.ts";
-import { aMonth, figureRows, groupRows, moment, money, notesOf, periodOf, verdictOf } from "./words.ts";
+import { aMonth, figureRows, groupRows, isRepeat, moment, money, notesOf, periodOf, verdictOf } from "./words.ts";
 
 class Markup {
   readonly text: string;
@@ -83,7 +83,7 @@ export function htmlOf(comparison: Comparison): string {
 ${changes.length > 0 ? markup`<p>Changes: ${changed}</p>` : ""}</header>
 <section class="tiles">${tile("recorded", "Really paid", recorded.dollars)}
 ${tile("replayed", "Paid in the replay", replayed.dollars)}
-${tile("", saving < 0 ? "Paid more" : "Saved", Math.abs(saving))}</section>
+${tile("", isRepeat(comparison) ? "Difference" : saving < 0 ? "Paid more" : "Saved", Math.abs(saving))}</section>
 <p class="legend"><span class="recorded">Recorded</span><span class="replayed">Replayed</span></p>
 <section class="panels">${chart("Dollars an hour", curves.perHour, times, "$")}${chart("Nodes", curves.nodes, times)}
 ${chart("Pods waiting for a node", curves.waitingPods, times)}${chart(`Evictions in ${part}`, curves.evictions, times)}

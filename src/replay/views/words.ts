@@ -23,16 +23,19 @@ export const changeOf = (from: number, to: number): string =>
 export const periodOf = ({ from, to, seconds }: Period): string =>
   `${span(seconds * SECOND_MS)} of demand, from ${moment(from)} to ${moment(to)} UTC`;
 
-export function verdictOf({ recorded, replayed, changes, actor }: Comparison): string {
+/** Nothing was changed, so a difference is the replay's error and no saving. */
+export const isRepeat = ({ actor, changes }: Comparison): boolean => actor === "bellows" && changes.length === 0;
+
+export function verdictOf(comparison: Comparison): string {
+  const { recorded, replayed, changes } = comparison;
   const subject = changes.length > 0 ? "With these changes, Bellows" : "Bellows";
   const difference = replayed.dollars - recorded.dollars;
   const share = recorded.dollars > 0 ? ` (${percent(Math.abs(difference) / recorded.dollars)})` : "";
   const amount = `${money(Math.abs(difference))}${share} ${difference > 0 ? "more" : "less"} than`;
   const beside = difference === 0 ? "as much as" : amount;
-  const bill =
-    actor === "bellows" && changes.length === 0
-      ? `Under the recorded settings, the replay pays ${beside} Bellows really did.`
-      : `${subject} would have paid ${beside} was really paid.`;
+  const bill = isRepeat(comparison)
+    ? `Under the recorded settings, the replay pays ${beside} Bellows really did.`
+    : `${subject} would have paid ${beside} was really paid.`;
   const stuck = counted(Math.round(replayed.stuckPods), "pod");
   return strandsMore(replayed, recorded) ? `${bill} But ${stuck} waited for over five boots.` : bill;
 }
