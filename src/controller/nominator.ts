@@ -9,8 +9,8 @@ const AT_ONCE = 8;
 const RETRY_MS = SECOND_MS;
 /** A nomination that is cleared this soon was caught in the scheduler's retries, which must be left to die down. */
 const ECHO_MS = 300;
-/** The pause for that doubles each time. */
-const PAUSE_MS = { first: 50, longest: 400 };
+/** The pause for that doubles each time. A low cap would let a large purchase keep the retries going. */
+const PAUSE_MS = { first: 50, longest: 3200 };
 /**
  * The scheduler clears a nomination whenever it tries the pod in vain, and each clearing has it try the others.
  * So writes for one pod and node are limited, and most are saved for when the node is about to be ready.

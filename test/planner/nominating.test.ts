@@ -104,10 +104,10 @@ describe("in a simulated cluster", () => {
     ms: 5 * MINUTE_MS,
   };
 
-  async function settled(flags, arrange) {
+  async function settled(flags, arrange, count = 15) {
     const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
     arrange?.(sim);
-    for (const { name, replicas, cores, gib } of services(5, 15))
+    for (const { name, replicas, cores, gib } of services(5, count))
       sim.deploy(name, { replicas, cpu: cores, memory: gib });
     await sim.run(10 * MINUTE_MS);
     assert.deepEqual(sim.pendingPods, []);
@@ -119,6 +119,12 @@ describe("in a simulated cluster", () => {
     const [plain, nominating] = [await settled([]), await settled([FLAG])];
     assert.equal(nominating.purchases, 1);
     assert.ok(nominating.perHour < 1.01 * plain.perHour, `${nominating.perHour} against ${plain.perHour}`);
+  });
+
+  test("a larger purchase costs less than is paid without nominations, slack and all", async () => {
+    const [plain, nominating] = [await settled([], undefined, 30), await settled([FLAG], undefined, 30)];
+    assert.equal(nominating.purchases, 1);
+    assert.ok(nominating.perHour < 0.97 * plain.perHour, `${nominating.perHour} against ${plain.perHour}`);
   });
 
   test("every pod still gets a node when nominating is forbidden", async () => {
