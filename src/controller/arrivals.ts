@@ -6,8 +6,9 @@ import type { Change } from "../ports/cluster.ts";
 const QUIET = { share: 1 / 25, mostMs: 600 };
 const LONGEST = { share: 2 / 3, mostMs: 15 * SECOND_MS };
 
-export const isStuck = (pod: Pod | undefined): boolean =>
-  pod !== undefined && pod.nodeName === undefined && !pod.traits.daemon && pod.scheduling === "unschedulable";
+export const isUnbound = (pod: Pod | undefined): pod is Pod =>
+  pod !== undefined && pod.nodeName === undefined && !pod.traits.daemon;
+export const isStuck = (pod: Pod | undefined): boolean => isUnbound(pod) && pod.scheduling === "unschedulable";
 
 /** Follows the pods of one deploy as they come, so that they are bought for together. */
 export class Arrivals {

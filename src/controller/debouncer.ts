@@ -2,7 +2,7 @@ import { SECOND_MS } from "../model/duration.ts";
 import type { Pod } from "../model/pod.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Change } from "../ports/cluster.ts";
-import { isStuck } from "./arrivals.ts";
+import { isStuck, isUnbound } from "./arrivals.ts";
 import { Wakeup } from "./wakeup.ts";
 
 /** While pods come closer together than this, a pass would be out of date at once. */
@@ -12,9 +12,6 @@ const PROMPT_GAP_MS = 20;
 const ROUTINE_GAP_MS = SECOND_MS;
 /** Routine passes take no more than about a tenth of the time, however large the cluster. */
 const ROUTINE_REST = 10;
-
-const isUnbound = (pod: Pod | undefined): pod is Pod =>
-  pod !== undefined && pod.nodeName === undefined && !pod.traits.daemon;
 
 /** Decides when the next pass runs: at once for a waiting pod, at leisure for the cluster's everyday churn. */
 export class Debouncer {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
 import { greedyPacking } from "../../src/planner/binpacking/greedy.ts";
-import { onFewerNodes, withoutSurplus } from "../../src/planner/binpacking/nominees.ts";
+import { onFewerNodes, withoutPadding } from "../../src/planner/binpacking/nominees.ts";
 import {
   bestPacking,
   lowerBoundPerHour,
@@ -224,7 +224,7 @@ describe("the nodes of nominees", () => {
 
   test("lose the pods that were packed only to leave room, and go if they had no others", () => {
     const holding = (count) => ({ kind: 0, nodes: 1, counts: [[0, count]] });
-    assert.deepEqual(withoutSurplus([{ ...holding(2), nodes: 4 }], items), [1, 2, 2].map(holding));
+    assert.deepEqual(withoutPadding([{ ...holding(2), nodes: 4 }], items), [1, 2, 2].map(holding));
   });
 });
 

@@ -13,11 +13,11 @@ const singleNodesOf = (packing: Packing): Pattern[] =>
   packing.flatMap((pattern) => Array.from({ length: pattern.nodes }, () => ({ ...pattern, nodes: 1 })));
 
 /** Takes out the pods that a packing has beyond these items, from its first nodes on. */
-export function withoutSurplus(packing: Packing, items: readonly Item[]): Pattern[] {
-  const surplus = itemsLeftBy(packing, items).map(({ count }) => Math.max(0, -count));
+export function withoutPadding(packing: Packing, items: readonly Item[]): Pattern[] {
+  const padding = itemsLeftBy(packing, items).map(({ count }) => Math.max(0, -count));
   const kept = ([item, count]: Counts[number]): Counts => {
-    const dropped = Math.min(count, surplus[item] as number);
-    (surplus[item] as number) -= dropped;
+    const dropped = Math.min(count, padding[item] as number);
+    (padding[item] as number) -= dropped;
     return count > dropped ? [[item, count - dropped]] : [];
   };
   return singleNodesOf(packing)

@@ -3,7 +3,7 @@
  * packing.
  */
 import { greedyPacking } from "./greedy.ts";
-import { onFewerNodes, withoutSurplus } from "./nominees.ts";
+import { onFewerNodes, withoutPadding } from "./nominees.ts";
 import { Packer } from "./packer.ts";
 import {
   cheapestAlone,
@@ -128,7 +128,7 @@ const tightenWithSlack: Improver = (items, kinds, greedy) => {
   if (items.length === 1) return tightenForNominees(items, kinds, greedy);
   const padded = sampled(items, 1 / (1 + NOMINEE_SLACK.pods));
   const ofPadded = onFewerNodes(improved(padded, kinds, tightenForNominees), items, kinds);
-  const packing = withoutSurplus(ofPadded, items);
+  const packing = withoutPadding(ofPadded, items);
   const mostCost = costOfPacking(greedy, kinds) * (1 + NOMINEE_SLACK.mostCost);
   const isAffordable = holdsAll(packing, items) && costOfPacking(packing, kinds) <= mostCost;
   return isAffordable ? packing : tightenForNominees(items, kinds, greedy);

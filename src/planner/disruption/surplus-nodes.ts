@@ -2,7 +2,7 @@
 import { byKey } from "../../model/cluster.ts";
 import { isInProgress } from "../../model/command.ts";
 import { amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
-import { SURPLUS_TAINT } from "../../model/steering.ts";
+import { SURPLUS_TAINT, surplusSinceMs } from "../../model/steering.ts";
 import { hasTaint } from "../../model/taints.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
 import type { NodeGroupState, StateContext } from "../state/cluster-state.ts";
@@ -59,6 +59,9 @@ function mayEmptyTest(context: StateContext): (member: ManagedNode) => boolean {
     !disabledReason(context, member) &&
     ![...context.cluster.loadOf(nameOf(member)).pods].some((pod) => pod.createdMs < sinceMs && blockOf(rules, pod));
 }
+
+/** When it will have been surplus for the unneeded time. Infinity if it is not surplus. */
+export const surplusDueMs = ({ node, group }: ManagedNode): number => surplusSinceMs(node) + group.options.unneededMs;
 
 /** The Ready nodes that are not being removed. */
 export const stayingIn = ({ stored }: StateContext, groups: readonly NodeGroupState[]): ManagedNode[] =>

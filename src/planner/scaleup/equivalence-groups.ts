@@ -67,3 +67,7 @@ export function hasCrossNodeConstraints({ affinity, antiAffinity, spread }: PodS
 export type Demand = readonly PodEquivalenceGroup[];
 
 export const samplesOf = (demand: Demand): Pod[] => demand.map(({ sample }) => sample);
+
+/** What the waiting pods request, at the estimated prices. */
+export const waitingPerHour = (demand: Demand): number =>
+  demand.reduce((total, { shape, waiting }) => total + waiting.length * estimatePerHour(shape.requests), 0);

@@ -10,7 +10,7 @@ import { timesFitting } from "../binpacking/packing.ts";
 import { estimatePerHour } from "../state/price.ts";
 import { poolOf, recentPodsOf, type Trend } from "../state/trends.ts";
 import type { Estimation } from "./context.ts";
-import { countWaiting, type Demand } from "./equivalence-groups.ts";
+import { countWaiting, waitingPerHour } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
 
 /** An expected pod counts for this much of a waiting one: it comes later, or not at all. */
@@ -28,9 +28,6 @@ interface Load {
   readonly size: readonly number[];
   readonly perHour: number;
 }
-
-const requestedPerHour = (demand: Demand): number =>
-  demand.reduce((total, { shape, waiting }) => total + waiting.length * estimatePerHour(shape.requests), 0);
 
 function sampleOf(pods: readonly Pod[]): Pod[] {
   const sorted = pods.toSorted((a, b) => a.createdMs - b.createdMs || byKey(a, b));
@@ -55,7 +52,7 @@ export class ExpectedPods {
     if (!estimation.objective.expectsPods || countWaiting(demand) > MOST_WAITING) return undefined;
     const trends = estimation.projected.trends;
     const expected = options.map(({ template }) => trends.get(poolOf(template))?.perHour ?? 0);
-    return Math.max(0, ...expected) > requestedPerHour(demand) ? new ExpectedPods(estimation, trends) : undefined;
+    return Math.max(0, ...expected) > waitingPerHour(demand) ? new ExpectedPods(estimation, trends) : undefined;
   }
 
   /** What the `free` room on a node of the option is worth, at the estimated prices. */

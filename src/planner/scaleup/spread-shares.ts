@@ -6,7 +6,7 @@ import { FirstFitIndex } from "../simulation/first-fit.ts";
 import { estimatePerHour } from "../state/price.ts";
 import type { PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
-import { hasCrossNodeConstraints, type PodEquivalenceGroup } from "./equivalence-groups.ts";
+import { hasCrossNodeConstraints, type PodEquivalenceGroup, waitingPerHour } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
 
 /** A domain without nodes is opened when the purchase takes this many nodes for each domain in any case. */
@@ -49,12 +49,8 @@ function domainsFor(estimation: Estimation, tier: readonly NodeGroupOption[], it
     if (option.maxPodsPerNode[item] && plannedNodes.roomIn(option.group) > 0 && !offered.has(value))
       offered.set(value, option);
   }
-  const asked = matrix.demand.reduce(
-    (sum, { shape, waiting }) => sum + waiting.length * estimatePerHour(shape.requests),
-    0,
-  );
   const largest = Math.max(...tier.map(({ template }) => estimatePerHour(template.allocatable)));
-  if (asked >= NODES_TO_OPEN * offered.size * largest) return [...offered];
+  if (waitingPerHour(matrix.demand) >= NODES_TO_OPEN * offered.size * largest) return [...offered];
   const hosts = [...oldNodes.hosts, ...newNodes.hosts];
   const inUse = [...offered].filter(([value]) => hosts.some(({ node }) => labelOf(node.labels, key) === value));
   return inUse.length > 0 ? inUse : [...offered].slice(0, 1);

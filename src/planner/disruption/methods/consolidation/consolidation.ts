@@ -3,7 +3,6 @@
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
 import { SECOND_MS } from "../../../../model/duration.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
-import { surplusSinceMs } from "../../../../model/steering.ts";
 import { withinWindows } from "../../../../model/time-windows.ts";
 import { type Mutable, type PlanContext, retain } from "../../../context.ts";
 import { scaleUpBlockerOf } from "../../../scaleup/planned-nodes.ts";
@@ -12,6 +11,7 @@ import type { Proposal } from "../../ledger.ts";
 import type { DisruptionContext, Ending, Method, MethodInput, Wait } from "../../method.ts";
 import { disabledReason, type ManagedNode, managedNodes, nameOf, unremovableReason } from "../../nodes.ts";
 import { steeredTrendsOf } from "../../steering.ts";
+import { surplusDueMs } from "../../surplus-nodes.ts";
 import { exemptionOf } from "./candidates.ts";
 import { updateProposal } from "./proposal.ts";
 import { offersLastingSaving, surplusProposals } from "./surplus.ts";
@@ -122,9 +122,9 @@ export const consolidation: Method = {
     const { minSaving } = context.settings.consolidation;
     const general = held(blocker ?? (isSearching ? { why: "in-line" } : { why: "small-saving", minSaving }));
     const steered = steeredGroupsOf(context);
-    const byDefault = ({ node, group }: ManagedNode): NodeReason => {
-      if (blocker || !steered.has(group)) return general;
-      const untilMs = surplusSinceMs(node) + group.options.unneededMs;
+    const byDefault = (member: ManagedNode): NodeReason => {
+      if (blocker || !steered.has(member.group)) return general;
+      const untilMs = surplusDueMs(member);
       return held(untilMs < Infinity ? { why: "surplus", untilMs } : { why: "not-surplus" });
     };
     return (member, { kind }) => {

@@ -4,7 +4,6 @@
  */
 import { byKey } from "../../../../model/cluster.ts";
 import type { NodeReason } from "../../../../model/reasons.ts";
-import { surplusSinceMs } from "../../../../model/steering.ts";
 import { addedPerHour, marginalPerHour } from "../../../state/prepaid.ts";
 import { estimatePerHour } from "../../../state/price.ts";
 import { poolOf } from "../../../state/trends.ts";
@@ -13,6 +12,7 @@ import { delayOf } from "../../delays.ts";
 import type { Proposal } from "../../ledger.ts";
 import type { Wait } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
+import { surplusDueMs } from "../../surplus-nodes.ts";
 import { priced, type SearchContext } from "./candidates.ts";
 import { tryOption } from "./objections.ts";
 
@@ -43,9 +43,8 @@ export function* surplusProposals(
 ): Generator<Proposal | Wait> {
   const { ledger, stored, nowMs } = context;
   const triedMs = (member: ManagedNode): number => stored.refusals.get(nameOf(member))?.atMs ?? 0;
-  const dueMs = ({ node, group }: ManagedNode): number => surplusSinceMs(node) + group.options.unneededMs;
-  for (const member of candidates) context.requeueAt(dueMs(member));
-  const due = candidates.filter((member) => nowMs >= dueMs(member));
+  for (const member of candidates) context.requeueAt(surplusDueMs(member));
+  const due = candidates.filter((member) => nowMs >= surplusDueMs(member));
   let effortEnds: number | undefined;
   for (const member of due.sort((a, b) => triedMs(a) - triedMs(b) || byKey(a.node, b.node))) {
     const proposal: Proposal = {
@@ -63,7 +62,7 @@ export function* surplusProposals(
     effortEnds ??= ledger.simulation.effort + EFFORT;
     if (ledger.simulation.effort > effortEnds || !ledger.mayStartDrain(proposal, false, member)) continue;
     const option = { nodes: priced(context, member), replacements: [], destinations: [] };
-    const reason: NodeReason = { kind: "consolidation", hold: { why: "surplus", untilMs: dueMs(member) } };
+    const reason: NodeReason = { kind: "consolidation", hold: { why: "surplus", untilMs: surplusDueMs(member) } };
     // The checks put a more exact reason in its place where they have one.
     stored.refusals.set(nameOf(member), { reason, atMs: nowMs });
     // The ledger names the pod that holds a node.
