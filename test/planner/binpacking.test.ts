@@ -150,14 +150,14 @@ describe("the estimate of the scheduler", () => {
     { from: 1, to: 1 },
   ];
   const secondPurchase = (items) =>
-    new SchedulerEstimate(items, kindsFor(items, [{ cpu: 4, memory: 16, perHour: 1 }])).secondPurchase([2], [0], 0);
+    new SchedulerEstimate(items, kindsFor(items, [{ cpu: 40, memory: 160, perHour: 1 }])).secondPurchase([2], [0], 0);
 
   test("sees that small pods, spread first, leave a large one no room", () => {
-    assert.ok(secondPurchase([item(1, 1, 4, early), item(4, 1, 1, late)]) >= 1);
+    assert.ok(secondPurchase([item(1, 1, 40, early), item(40, 1, 1, late)]) >= 1);
   });
 
   test("sees that the same nodes do when the large one goes first", () => {
-    assert.equal(secondPurchase([item(1, 1, 4, late), item(4, 1, 1, early)]), 0);
+    assert.equal(secondPurchase([item(1, 1, 40, late), item(40, 1, 1, early)]), 0);
   });
 
   const positionsFor = (...facts) =>
