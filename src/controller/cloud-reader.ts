@@ -94,9 +94,9 @@ function fingerprintOf(reading: CloudReading | undefined): string {
       !removalHold,
       !removalPending,
       instances.filter(({ failure }) => failure).length,
-      instances.flatMap(({ id, interruption }) =>
-        interruption ? [id, interruption.cause, interruption.reclaimed] : [],
-      ),
+      instances
+        .filter(({ interruption }) => interruption)
+        .map(({ id, interruption }) => [id, interruption?.cause, interruption?.reclaimed]),
     ].join();
   return reading?.groups.map(fingerprint).join() ?? "";
 }

@@ -1,6 +1,6 @@
 import type { ControlPlane } from "./control-plane.ts";
 import type { Facts, Kind } from "./facts.ts";
-import { labelOf, type Selector, selects } from "./labels.ts";
+import { type Labels, labelOf, type Selector, selects } from "./labels.ts";
 import { belongsToNode, hasAffinity, type Pod, type PodShape } from "./pod.ts";
 import { accumulate, type Resources } from "./resources.ts";
 
@@ -127,8 +127,16 @@ export class Cluster {
 
   /** Bound, unfinished pods of any namespace that match. The cost follows the matches when the selector has an `In`. */
   *boundPodsMatching(selector: Selector): Generator<Pod> {
+    // The pods of one workload share their labels, and mostly come in a row.
+    let [labels, matches]: [Labels?, boolean?] = [];
     for (const pods of this.#candidates(selector)) {
-      for (const pod of pods) if (selects(selector, pod.labels)) yield pod;
+      for (const pod of pods) {
+        if (pod.labels !== labels) {
+          labels = pod.labels;
+          matches = selects(selector, labels);
+        }
+        if (matches) yield pod;
+      }
     }
   }
 

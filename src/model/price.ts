@@ -29,6 +29,15 @@ const SPOT_LABELS = [
   "oci.oraclecloud.com/oke-is-preemptible",
 ];
 
-export const hasSpotLabel = (labels: Labels): boolean =>
-  PURCHASE_LABELS.some((key) => SPOT_VALUE.test(labelOf(labels, key) ?? "")) ||
-  SPOT_LABELS.some((key) => (labelOf(labels, key) ?? "false") !== "false");
+const spotByLabels = new WeakMap<Labels, boolean>();
+
+/** A pass asks this of every node, so the answer is kept. */
+export function hasSpotLabel(labels: Labels): boolean {
+  const known = spotByLabels.get(labels);
+  if (known !== undefined) return known;
+  const isSpot =
+    PURCHASE_LABELS.some((key) => SPOT_VALUE.test(labelOf(labels, key) ?? "")) ||
+    SPOT_LABELS.some((key) => (labelOf(labels, key) ?? "false") !== "false");
+  spotByLabels.set(labels, isSpot);
+  return isSpot;
+}

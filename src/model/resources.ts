@@ -9,7 +9,9 @@ export const NVIDIA_GPU = "nvidia.com/gpu";
 
 const GPU_RESOURCES = [NVIDIA_GPU, "amd.com/gpu", "gpu.intel.com/xe", "habana.ai/gaudi", "microsoft.com/directx"];
 
-export const amountOf = (resources: Resources, name: string): number => resources[name] ?? 0;
+/** A lookup by a name that varies is several times slower, and nearly all are of these two. */
+export const amountOf = (resources: Resources, name: string): number =>
+  (name === CPU ? resources.cpu : name === MEMORY ? resources.memory : resources[name]) ?? 0;
 
 export function gpuResourceOf(resources: Resources): string | undefined {
   // Most have no extended resource, and looking up a name that is absent is slow.

@@ -50,6 +50,7 @@ export class Preferences {
         .towards(pod)
         .map(({ term, weights }) => ({ term, weight: profile.hardPodAffinityWeight, tally: weights })),
     ];
+    if (pulls.length === 0) return [];
     return nodes.map(({ labels }) =>
       pulls.reduce((sum, { term, weight, tally }) => sum + weight * tally.of(labelOf(labels, term.topologyKey)), 0),
     );
@@ -65,23 +66,21 @@ export class Preferences {
     const isSystemDefault = shape.spread.length === 0 && !profile.defaultConstraints;
     const keys = isSystemDefault ? [] : soft.map(({ topologyKey }) => topologyKey);
     const labelled = (node: Node): boolean => keys.every((key) => labelOf(node.labels, key) !== undefined);
-    const counts = soft.map((constraint) => {
-      const domains = new Set(nodes.filter(labelled).map((node) => labelOf(node.labels, constraint.topologyKey)));
+    const sums = nodes.map((node): number | undefined => (labelled(node) ? 0 : undefined));
+    for (const constraint of soft) {
+      const { topologyKey, maxSkew } = constraint;
+      const isByHost = topologyKey === HOSTNAME_LABEL;
+      const domains = nodes.map(({ labels }) => labelOf(labels, topologyKey));
+      const scored = keys.length === 0 ? domains : domains.filter((_, i) => sums[i] !== undefined);
+      const weight = Math.log((isByHost ? scored.length : new Set(scored).size) + 2);
       // Over hostnames, the scheduler counts the node's pods without asking the node policies.
-      const counted =
-        constraint.topologyKey === HOSTNAME_LABEL
-          ? { ...constraint, honorsAffinity: false, honorsTaints: false }
-          : constraint;
-      return { ...countSpread(this.#topologyCounts, shape, counted, keys), weight: Math.log(domains.size + 2) };
-    });
-    return nodes.map((node) => {
-      if (!labelled(node)) return undefined;
-      let sum = 0;
-      for (const { constraint, pods, weight } of counts) {
-        const domain = labelOf(node.labels, constraint.topologyKey);
-        if (domain !== undefined) sum += pods.of(domain) * weight + constraint.maxSkew - 1;
-      }
-      return Math.round(sum);
-    });
+      const counted = isByHost ? { ...constraint, honorsAffinity: false, honorsTaints: false } : constraint;
+      const { pods } = countSpread(this.#topologyCounts, shape, counted, keys);
+      domains.forEach((domain, i) => {
+        const sum = sums[i];
+        if (sum !== undefined && domain !== undefined) sums[i] = sum + (pods.of(domain) * weight + maxSkew - 1);
+      });
+    }
+    return sums.map((sum) => sum && Math.round(sum));
   }
 }

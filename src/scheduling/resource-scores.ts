@@ -34,56 +34,56 @@ export function allocationScore({ type, shape = [] }: ScoringStrategy, requested
   return type === "MostAllocated" ? utilization : interpolate(shape, utilization);
 }
 
-export function fitScore(strategy: ScoringStrategy, shape: PodShape, host: MutableNodeInfo): number {
+/** Scores hosts for one pod. */
+type HostScorer = (host: MutableNodeInfo) => number;
+
+export function fitScorer(strategy: ScoringStrategy, shape: PodShape): HostScorer {
   const isRatio = strategy.type === "RequestedToCapacityRatio";
-  let [sum, weights] = [0, 0];
-  for (const { name, weight } of strategy.resources) {
-    const hasDefault = name === CPU || name === MEMORY;
-    const request = amountOf(
-      hasDefault ? (shape.containerScoringRequests ?? shape.scoringRequests) : shape.requests,
-      name,
-    );
-    const capacity = scoredCapacity(host, name, request);
-    if (capacity === 0) continue;
-    const used = hasDefault ? (name === CPU ? host.scoringCpu : host.scoringMemory) : capacity - host.free(name);
-    const score = allocationScore(strategy, used + request, capacity);
-    if (isRatio && score === 0) continue;
-    sum += score * weight;
-    weights += weight;
-  }
-  if (weights === 0) return 0;
-  return isRatio ? Math.round(sum / weights) : Math.floor(sum / weights);
+  const withDefaults = shape.containerScoringRequests ?? shape.scoringRequests;
+  const resources = strategy.resources.map(({ name, weight }) => ({
+    name,
+    weight,
+    request: amountOf(name === CPU || name === MEMORY ? withDefaults : shape.requests, name),
+  }));
+  return (host) => {
+    let sum = 0;
+    let weights = 0;
+    for (const { name, weight, request } of resources) {
+      const capacity = scoredCapacity(host, name, request);
+      if (capacity === 0) continue;
+      const used = name === CPU ? host.scoringCpu : name === MEMORY ? host.scoringMemory : capacity - host.free(name);
+      const score = allocationScore(strategy, used + request, capacity);
+      if (isRatio && score === 0) continue;
+      sum += score * weight;
+      weights += weight;
+    }
+    if (weights === 0) return 0;
+    return isRatio ? Math.round(sum / weights) : Math.floor(sum / weights);
+  };
 }
 
-function standardDeviation(values: readonly number[]): number {
-  if (values.length <= 2) return Math.abs((values[0] ?? 0) - (values.at(-1) ?? 0)) / 2;
-  const mean = values.reduce((sum, value) => sum + value, 0) / values.length;
-  return Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / values.length);
+/** Of the first `count` values. */
+function standardDeviation(all: Float64Array, count: number): number {
+  if (count <= 2) return count === 2 ? Math.abs((all[0] as number) - (all[1] as number)) / 2 : 0;
+  const values = all.subarray(0, count);
+  const mean = values.reduce((sum, value) => sum + value, 0) / count;
+  return Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / count);
 }
 
-function balance(
-  resources: readonly string[],
-  { requests }: PodShape,
-  host: MutableNodeInfo,
-  withPod: boolean,
-): number {
-  const shares: number[] = [];
-  for (const name of resources) {
-    const request = amountOf(requests, name);
-    const capacity = scoredCapacity(host, name, request);
-    if (capacity > 0) shares.push(Math.min(1, (capacity - host.free(name) + (withPod ? request : 0)) / capacity));
-  }
-  return Math.floor((1 - standardDeviation(shares)) * MAX_SCORE);
-}
-
-export function balanceScore(
-  resources: readonly string[],
-  shape: PodShape,
-  host: MutableNodeInfo,
-  ofChange: boolean,
-): number {
-  if (resources.every((name) => amountOf(shape.requests, name) === 0)) return 0;
-  const after = balance(resources, shape, host, true);
-  if (!ofChange) return after;
-  return MAX_SCORE / 2 + Math.trunc((MAX_SCORE / 2 + after - balance(resources, shape, host, false)) / 2);
+export function balanceScorer(names: readonly string[], { requests }: PodShape, ofChange: boolean): HostScorer {
+  const resources = names.map((name) => ({ name, request: amountOf(requests, name) }));
+  if (resources.every(({ request }) => request === 0)) return () => 0;
+  const shares = new Float64Array(resources.length);
+  const balance = (host: MutableNodeInfo, withPod: boolean): number => {
+    let count = 0;
+    for (const { name, request } of resources) {
+      const capacity = scoredCapacity(host, name, request);
+      if (capacity > 0)
+        shares[count++] = Math.min(1, (capacity - host.free(name) + (withPod ? request : 0)) / capacity);
+    }
+    return Math.floor((1 - standardDeviation(shares, count)) * MAX_SCORE);
+  };
+  return ofChange
+    ? (host) => MAX_SCORE / 2 + Math.trunc((MAX_SCORE / 2 + balance(host, true) - balance(host, false)) / 2)
+    : (host) => balance(host, true);
 }

@@ -8,7 +8,7 @@ import type { ClusterSimulation, NodeInfo } from "./cluster-simulation.ts";
 import { alternativesScore, scoresAlternatives } from "./devices/devices.ts";
 import { matchesTerm } from "./node-affinity.ts";
 import type { MutableNodeInfo } from "./node-info.ts";
-import { balanceScore, fitScore, MAX_SCORE, scoresChangeOfBalance } from "./resource-scores.ts";
+import { balanceScorer, fitScorer, MAX_SCORE, scoresChangeOfBalance } from "./resource-scores.ts";
 
 function matchedWeight(terms: readonly Weighted<NodeSelectorTerm>[], node: Node): number {
   let sum = 0;
@@ -20,8 +20,11 @@ function matchedWeight(terms: readonly Weighted<NodeSelectorTerm>[], node: Node)
 export const preferredNodeScore = (pod: Pod, node: Node, profile: Profile): number =>
   matchedWeight(pod.shape.preferredNodeAffinity, node) + matchedWeight(profile.addedPreferredNodeAffinity, node);
 
-export const softTaintCount = ({ tolerations }: PodShape, node: Node): number =>
-  node.taints.filter((taint) => taint.effect === "PreferNoSchedule" && !tolerates(tolerations, taint)).length;
+export function softTaintCount({ tolerations }: PodShape, node: Node): number {
+  let count = 0;
+  for (const taint of node.taints) if (taint.effect === "PreferNoSchedule" && !tolerates(tolerations, taint)) count++;
+  return count;
+}
 
 function rangeOf(values: readonly (number | undefined)[]): { least: number; most: number } {
   let [least, most] = [Infinity, -Infinity];
@@ -68,7 +71,9 @@ const SCORERS: Readonly<Record<ScorePlugin, Scorer>> = {
     return normalizeByMaximum(hosts.map(({ node }) => softTaintCount(shape, node))).map((score) => MAX_SCORE - score);
   },
   NodeAffinity: (_, pod, hosts, profile) =>
-    normalizeByMaximum(hosts.map(({ node }) => preferredNodeScore(pod, node, profile))),
+    pod.shape.preferredNodeAffinity.length + profile.addedPreferredNodeAffinity.length > 0
+      ? normalizeByMaximum(hosts.map(({ node }) => preferredNodeScore(pod, node, profile)))
+      : [],
   PodTopologySpread: (simulation, pod, hosts, profile) =>
     normalizeSpread(simulation.preferences.topologySpreadScore(pod, nodesOf(hosts), profile)),
   InterPodAffinity: (simulation, pod, hosts, profile) =>
@@ -77,10 +82,9 @@ const SCORERS: Readonly<Record<ScorePlugin, Scorer>> = {
     pod.devices.length > 0 && scoresAlternatives(simulation.controlPlane)
       ? normalizeByMaximum(hosts.map((host) => alternativesScore(simulation.grantsFor(pod, host))))
       : [],
-  NodeResourcesFit: (_, { shape }, hosts, { strategy }) => hosts.map((host) => fitScore(strategy, shape, host)),
+  NodeResourcesFit: (_, { shape }, hosts, { strategy }) => hosts.map(fitScorer(strategy, shape)),
   NodeResourcesBalancedAllocation({ controlPlane }, { shape }, hosts, { balancedResources }) {
-    const ofChange = scoresChangeOfBalance(controlPlane);
-    return hosts.map((host) => balanceScore(balancedResources, shape, host, ofChange));
+    return hosts.map(balanceScorer(balancedResources, shape, scoresChangeOfBalance(controlPlane)));
   },
 };
 
@@ -98,9 +102,8 @@ export function scoreHosts(
   for (const plugin of plugins) {
     const weight = profile.weights[plugin];
     if (weight === 0) continue;
-    SCORERS[plugin](simulation, pod, hosts as readonly MutableNodeInfo[], profile).forEach((score, i) => {
-      totals[i] = (totals[i] ?? 0) + weight * score;
-    });
+    const scores = SCORERS[plugin](simulation, pod, hosts as readonly MutableNodeInfo[], profile);
+    for (let i = 0; i < scores.length; i++) (totals[i] as number) += weight * (scores[i] as number);
   }
   return totals;
 }

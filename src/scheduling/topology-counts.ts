@@ -67,7 +67,7 @@ export class TopologyCounts {
     for (const pod of this.#cluster.boundPodsMatching(selector)) {
       if (namespaces && !namespaces.includes(pod.shape.namespace)) continue;
       const host = this.#hosts.keeping(pod);
-      if (host) count(result, pod, host.node, 1);
+      if (host && query.counts(pod, host.node)) result.tally.add(labelOf(host.node.labels, query.topologyKey), 1);
     }
     for (const { pod, host } of this.#assumedNear(selector)) count(result, pod, host.node, 1);
     return result;

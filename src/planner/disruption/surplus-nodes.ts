@@ -127,11 +127,12 @@ function surplusOf(context: StateContext, { groups, going, ranked, free, mayEmpt
     return zoneLeftBehind(cores, after, coresOf(node)) === undefined;
   };
   for (let left = times * MOST_NODES; left > 0; left--) {
-    const heads = [...queues.values()].flatMap((queue) => {
-      queue.length = queue.findLastIndex(({ member }) => isEligible(member)) + 1;
-      return queue.slice(-1);
-    });
-    const [next] = heads.filter(({ member }) => keepsBalance(member)).sort(byUse);
+    const heads: Ranked[] = [];
+    for (const queue of queues.values()) {
+      while (queue.length > 0 && !isEligible((queue.at(-1) as Ranked).member)) queue.pop();
+      if (queue.length > 0) heads.push(queue.at(-1) as Ranked);
+    }
+    const next = heads.sort(byUse).find(({ member }) => keepsBalance(member));
     if (!next) break;
     take(next.member);
     queues.get(zoneOf(next.member.node))?.pop();

@@ -117,9 +117,10 @@ export class FutureNodes {
     return getOrCreate(this.#smallestPods, owner, () => {
       let smallest: Pod | undefined;
       for (const pod of this.#cluster.boundPodsMatching(selectorOf(daemon.labels))) {
-        if (!pod.traits.daemon || pod.shape === smallest?.shape || ownerKeyOf(pod) !== owner) continue;
+        if (!pod.traits.daemon || pod.shape.requests === smallest?.shape.requests) continue;
         const isLarger = ([name, amount]: [string, number]): boolean => amount > amountOf(pod.shape.requests, name);
-        if (!smallest || Object.entries(smallest.shape.requests).some(isLarger)) smallest = pod;
+        if ((!smallest || Object.entries(smallest.shape.requests).some(isLarger)) && ownerKeyOf(pod) === owner)
+          smallest = pod;
       }
       return smallest;
     });

@@ -38,8 +38,9 @@ interface KeptUsage extends Usage {
 // Most nodes are as they were in the last pass, so their pods need not be read again.
 const kept = new WeakMap<NodeLoad, KeptUsage>();
 
-function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
-  const [workload, daemons, mirrors] = [{}, {}, {}];
+function measure({ pods, requested, revision }: NodeLoad, cutoff: number, nowMs: number): KeptUsage {
+  // Most pods are workload, so it is quicker to take the others off the total.
+  const [workload, daemons, mirrors] = [{ ...requested }, {}, {}];
   let [workloadCount, terminatingCount, fromMs, untilMs] = [0, 0, -Infinity, Infinity];
   let [newestMs, newestOverruledMs, hasOurDeletionCosts] = [-Infinity, -Infinity, false];
   for (const pod of pods) {
@@ -48,9 +49,12 @@ function measure({ pods, revision }: NodeLoad, cutoff: number, nowMs: number): K
     const overdueMs = overdueAtMs(pod);
     if (nowMs > overdueMs) fromMs = Math.max(fromMs, overdueMs);
     else untilMs = Math.min(untilMs, overdueMs);
-    if (nowMs > overdueMs || shape.priority < cutoff) continue;
-    accumulate(traits.daemon ? daemons : traits.mirror ? mirrors : workload, shape.requests);
-    if (traits.daemon || traits.mirror) continue;
+    const isLeftOut = nowMs > overdueMs || shape.priority < cutoff;
+    if (isLeftOut || traits.daemon || traits.mirror) {
+      accumulate(workload, shape.requests, -1);
+      if (!isLeftOut) accumulate(traits.daemon ? daemons : mirrors, shape.requests);
+      continue;
+    }
     workloadCount++;
     newestMs = Math.max(newestMs, pod.createdMs);
     if (wouldBeOverruled(pod)) newestOverruledMs = Math.max(newestOverruledMs, pod.createdMs);
