@@ -7,12 +7,12 @@ import type { Settings } from "../../model/settings.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { type Recording, type Timings, totalLengthOf } from "../recording.ts";
 
-const LONGEST_STEP_MS = MINUTE_MS;
-const STEPS_MS = [0, 2, 5, 10, 15, 30].map((seconds) => seconds * SECOND_MS);
+const LONGEST_STEP_MS = 2 * MINUTE_MS;
+const STEPS_MS = [0, 2, 5, 10, 15, 30, 60].map((seconds) => seconds * SECOND_MS);
 /** A pass costs as much as its nodes, and so many more. */
 const PASS_OVERHEAD_NODES = 50;
-/** Nodes times passes. It gives a day of 1,000 nodes steps of a minute. */
-const EFFORT = 2_000_000;
+/** Nodes times passes. It gives a day of 1,000 nodes steps of two minutes. */
+const EFFORT = 1_200_000;
 const REPEATS = 3;
 const MOST_NODES_FOR_REPEATS = 200;
 /** By then the controllers and the scheduler have reacted to a step, and Bellows has stopped waiting for further pods. */
