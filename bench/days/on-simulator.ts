@@ -1,7 +1,9 @@
-// A day in true time, with Bellows's default timers and boots of two minutes. It also tells where the waste is.
+// A day in true time, with Bellows's default timers and boots of about two minutes. It also tells where the waste is.
+
 import { MINUTE_MS } from "../../src/model/duration.ts";
 import { HOSTNAME_LABEL, selectorOf } from "../../src/model/labels.ts";
 import { GIB } from "../../src/model/quantity.ts";
+import { Random } from "../../src/model/random.ts";
 import { toleration } from "../../src/simulator/builders.ts";
 import { evictions, simulate } from "../../test/support/simulated.ts";
 import { AGENT, GPU, price, sum, ZONE } from "../workloads.ts";
@@ -9,13 +11,14 @@ import { MINUTES, perHourOf } from "./demand.ts";
 import { Deployment } from "./deployment.ts";
 import { Meter } from "./meter.ts";
 
-const BOOT_MS = 2 * MINUTE_MS;
+const BOOT_MS = { least: 100_000, most: 140_000, unready: 15_000 };
 const SAMPLES_PER_MINUTE = 4;
 
-function groupSpecOf(group) {
+function groupSpecOf(group, random) {
   const { name, cores, gib, gpu, labels, taints, allocatable = { cores, gib } } = group;
   const size = { cpu: allocatable.cores, memory: allocatable.gib, gpu };
-  return { name, ...size, labels, taints, max: 200, bootMs: BOOT_MS, pricePerHour: perHourOf(group) };
+  const each = () => ({ bootMs: random.between(BOOT_MS.least, BOOT_MS.most), unreadyMs: BOOT_MS.unready });
+  return { name, ...size, labels, taints, max: 200, each, pricePerHour: perHourOf(group) };
 }
 
 function podSpecOf({ name, cores, gib, gpu, placement }) {
@@ -57,7 +60,12 @@ function causeOf(node, pods) {
 }
 
 export async function playOnSimulator({ groups, deployments, rollouts, jobs }, flags, options = {}) {
-  const { sim } = simulate(groups.map(groupSpecOf), flags, options);
+  const random = new Random(options.seed ?? 1, "boots");
+  const { sim } = simulate(
+    groups.map((group) => groupSpecOf(group, random)),
+    flags,
+    options,
+  );
   sim.faults.mayPatchPods = true;
   const everywhere = [{ key: "", operator: "Exists", value: "", effect: "" }];
   sim.daemonSet(AGENT.name, { ...podSpecOf(AGENT), priority: 2_000_001_000, tolerations: everywhere });

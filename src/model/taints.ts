@@ -16,6 +16,7 @@ export interface Toleration {
 
 export const DELETION_TAINT = "ToBeDeletedByClusterAutoscaler";
 export const CANDIDATE_TAINT = "DeletionCandidateOfClusterAutoscaler";
+export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
 export const UNSCHEDULABLE_TAINT = "node.kubernetes.io/unschedulable";
 
 export const hasTaint = (taints: readonly Taint[], key: string): boolean => taints.some((taint) => taint.key === key);

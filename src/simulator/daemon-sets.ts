@@ -1,11 +1,11 @@
 import { internShape } from "../model/intern.ts";
 import type { Node } from "../model/node.ts";
 import type { Pod } from "../model/pod.ts";
-import { type Toleration, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
+import { NOT_READY_TAINT, type Toleration, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
 import { daemonPodsFor } from "../scheduling/daemons.ts";
 import { getOrCreate } from "../scheduling/memo.ts";
 import { pod as buildPod, type PodSpec } from "./builders.ts";
-import { type Kubelets, NOT_READY_TAINT, type PodTimes, UNREACHABLE_TAINT } from "./kubelets.ts";
+import { type Kubelets, type PodTimes, UNREACHABLE_TAINT } from "./kubelets.ts";
 import { CONTROLLER_DELAY_MS } from "./workloads.ts";
 import type { World } from "./world.ts";
 

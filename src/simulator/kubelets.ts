@@ -2,12 +2,11 @@ import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { HOSTNAME_LABEL } from "../model/labels.ts";
 import { type Node, type NodeEdit, withEdits } from "../model/node.ts";
 import { belongsToNode, type Pod, type PodTraits } from "../model/pod.ts";
-import { type Taint, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
+import { NOT_READY_TAINT, type Taint, UNSCHEDULABLE_TAINT } from "../model/taints.ts";
 import { taint } from "./builders.ts";
 import type { MachineEnd } from "./journal.ts";
 import type { World } from "./world.ts";
 
-export const NOT_READY_TAINT = "node.kubernetes.io/not-ready";
 export const UNREACHABLE_TAINT = "node.kubernetes.io/unreachable";
 const UNREACHABLE_TOLERATION_MS = 5 * MINUTE_MS;
 

@@ -3,10 +3,11 @@ import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Instance, LaunchFailure } from "../model/group.ts";
 import type { Node } from "../model/node.ts";
 import { NVIDIA_GPU, sumResources } from "../model/resources.ts";
+import { NOT_READY_TAINT } from "../model/taints.ts";
 import { node as buildNode, staticPod, taint } from "./builders.ts";
 import { type GroupSpec, realTemplate } from "./group-spec.ts";
 import type { MachineEnd } from "./journal.ts";
-import { type Kubelets, NOT_READY_TAINT } from "./kubelets.ts";
+import type { Kubelets } from "./kubelets.ts";
 import type { World } from "./world.ts";
 
 const REGISTERED_BEFORE_READY_MS = 5 * SECOND_MS;

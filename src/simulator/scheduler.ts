@@ -8,6 +8,7 @@ import { classify } from "../scheduling/classes.ts";
 import { ClusterSimulation, type NodeInfo } from "../scheduling/cluster-simulation.ts";
 import type { Grant } from "../scheduling/devices/devices.ts";
 import { schedule } from "../scheduling/schedule.ts";
+import { barringTaint } from "../scheduling/taints.ts";
 import type { DeviceClaims } from "./devices.ts";
 import type { Kubelets } from "./kubelets.ts";
 import { placePodGroup } from "./pod-groups.ts";
@@ -41,6 +42,12 @@ function matters(change: Change): boolean {
   return freed || unnominated || claimed || before.nodeName !== after.nodeName || before.scheduling === "gated";
 }
 
+/** kube-scheduler retries no pod for a change of a node whose taints barred that pod, and still do. */
+function staysBarred({ kind, before, after }: Change, waiting: ReadonlySet<Pod>): boolean {
+  if (kind !== "nodes" || !before || !after) return false;
+  return [...waiting].every(({ shape }) => barringTaint(shape, before) && barringTaint(shape, after));
+}
+
 const isNews = ({ kind, after }: Change): boolean =>
   kind === "nodes" || (kind === "pods" && after?.scheduling === "untried");
 
@@ -70,6 +77,8 @@ export class Scheduler {
   readonly #assumed = new Map<string, string>();
   /** Of all pods so far. A pod at this priority need not search the cluster for victims. */
   #lowestPriority = Infinity;
+  /** Stands for the `resourceVersion` that a refusal leaves on a pod, and that shows the order of the queue. */
+  #refusals = 0;
 
   constructor(world: World, kubelets: Kubelets, devices: DeviceClaims, provisioner: Provisioner) {
     this.#provisioner = provisioner;
@@ -84,7 +93,8 @@ export class Scheduler {
     let retry: (() => void) | undefined;
     world.onChange((change) => {
       if (change.kind === "pods" && change.after) notePriority(change.after);
-      if (world.state.unboundPods.size === 0 || !matters(change)) return;
+      if (world.state.unboundPods.size === 0 || !matters(change) || staysBarred(change, world.state.unboundPods))
+        return;
       if (this.retryMs === 0 || isNews(change)) return this.#cycleSoon();
       retry ??= world.clock.gathered(this.retryMs, () => this.#cycle());
       retry();
@@ -180,8 +190,9 @@ export class Scheduler {
   #carryOut(pod: Pod, decision: Decision): void {
     const world = this.#world;
     if (decision.kind === "wait") {
+      const triedRevision = pod.scheduling === "unschedulable" ? pod.triedRevision : ++this.#refusals;
       const nominatedNodeName = decision.keepsNomination ? pod.nominatedNodeName : undefined;
-      world.patch("pods", pod.key, { scheduling: "unschedulable", nominatedNodeName });
+      world.patch("pods", pod.key, { scheduling: "unschedulable", nominatedNodeName, triedRevision });
     } else if (decision.kind === "bind") {
       const delayMs = this.#provisioner.delayMs(pod);
       this.#devices.reserve(pod, decision.grants);

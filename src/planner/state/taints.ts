@@ -3,13 +3,20 @@ import type { Node } from "../../model/node.ts";
 import { belongsToNode } from "../../model/pod.ts";
 import type { HealthSettings } from "../../model/settings.ts";
 import { SURPLUS_TAINT } from "../../model/steering.ts";
-import { CANDIDATE_TAINT, DELETION_TAINT, type Taint, tolerates, UNSCHEDULABLE_TAINT } from "../../model/taints.ts";
+import {
+  CANDIDATE_TAINT,
+  DELETION_TAINT,
+  NOT_READY_TAINT,
+  type Taint,
+  tolerates,
+  UNSCHEDULABLE_TAINT,
+} from "../../model/taints.ts";
 
 const STARTUP_PREFIXES = ["startup-taint", "ignore-taint"].map((name) => `${name}.cluster-autoscaler.kubernetes.io/`);
 const STATUS_PREFIXES = ["status-taint.cluster-autoscaler.kubernetes.io/", "aws-node-termination-handler/"];
 
 const UNREADY_KEYS = new Set([
-  "node.kubernetes.io/not-ready",
+  NOT_READY_TAINT,
   "node.kubernetes.io/unreachable",
   "node.kubernetes.io/disk-pressure",
   "node.kubernetes.io/network-unavailable",
