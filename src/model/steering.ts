@@ -19,8 +19,10 @@ export const surplusSinceMs = ({ taints }: Node): number =>
 
 export const DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost";
 
-/** By these values Bellows knows its own annotations. It leaves any other alone. */
-export const DELETION_COSTS = { surplus: -1001, unneeded: -1002 };
+/** What its node makes a pod's cost. A pod that would be left with the plain one gets no annotation. */
+export const DELETION_COSTS = { plain: -1000, surplus: -1001, unneeded: -1002 };
+/** It is added for a pod that unbalances its node. By these sums Bellows knows its own annotations, and leaves others alone. */
+export const UNBALANCING_COST = -3;
 
 type Costed = Pick<Pod, "deletionCost">;
 
@@ -31,7 +33,9 @@ export function deletionCostIn(annotations: Labels | undefined): number | undefi
 }
 
 export const hasOurDeletionCost = ({ deletionCost }: Costed): boolean =>
-  deletionCost !== undefined && deletionCost <= DELETION_COSTS.surplus && deletionCost >= DELETION_COSTS.unneeded;
+  deletionCost !== undefined &&
+  deletionCost < DELETION_COSTS.plain &&
+  deletionCost >= DELETION_COSTS.unneeded + UNBALANCING_COST;
 
 export const hasForeignDeletionCost = (pod: Costed): boolean =>
   pod.deletionCost !== undefined && !hasOurDeletionCost(pod);
