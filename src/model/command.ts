@@ -75,6 +75,8 @@ export interface ConsolidationState {
         readonly expiresMs?: number | undefined;
       }
     | undefined;
+  /** The evictions until then, each counted for less the older it was. */
+  readonly evicted?: { readonly pods: number; readonly atMs: number } | undefined;
   /** Commands that were aborted for a cause that could recur. Enough of them back consolidation off. */
   readonly setbacks?: { readonly weight: number; readonly lastMs: number; readonly why: string } | undefined;
 }

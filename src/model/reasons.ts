@@ -115,6 +115,8 @@ export type ConsolidationHold =
   /** Pods come and go, and it is not among the nodes that are being emptied. */
   | { readonly why: "not-surplus" }
   | { readonly why: "surplus"; readonly untilMs: number }
+  /** Many pods were evicted lately, and its removal saves too little for each of its own. */
+  | { readonly why: "many-evictions" }
   /** Other nodes come first. */
   | { readonly why: "in-line" }
   | { readonly why: "awaits-replacement"; readonly groups: readonly string[] }
@@ -138,7 +140,7 @@ type NodeCause =
   /** Another Node has the same machine, and is in use. */
   | { readonly kind: "shared-machine"; readonly node: string }
   | { readonly kind: "unmanaged" }
-  | { readonly kind: "starting" }
+  | { readonly kind: "starting"; readonly gated?: true }
   | { readonly kind: "disabled"; readonly by: "flag" | "unready-flag" | "annotation" | "do-not-disrupt" | "pause" }
   /** `rule` names the minimum of the policy file, if that is the higher one. */
   | { readonly kind: "at-min"; readonly min: number; readonly rule?: string }

@@ -8,6 +8,7 @@ import { taintFact } from "../model/prediction.ts";
 import type { Settings } from "../model/settings.ts";
 import type { StoredState } from "../model/stored-state.ts";
 import { copyStoredState, type StoredContext, storedGroupOf } from "./context.ts";
+import { countEviction } from "./disruption/methods/consolidation/eviction-rate.ts";
 import { abandonRemoval, backOffNode } from "./disruption/node-backoff.ts";
 import { recordEviction } from "./disruption/repeated-evictions.ts";
 import { recordCreation } from "./scaleup/autoprovisioning/provisioner.ts";
@@ -37,6 +38,7 @@ function record(context: StoredContext, input: ActionOutcome): void {
     case "creation-answered":
       return recordCreation(context, input.machineType, input.outcome);
     case "pod-evicted":
+      countEviction(context);
       return recordEviction(context, input.pod);
     case "drain-advanced": {
       const removal = stored.removals.get(input.node);

@@ -1,12 +1,16 @@
 // Which nodes are surplus, and which pods get a deletion cost.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { parseFlags } from "../../src/cli/flags/parse.ts";
+import { settingsFrom } from "../../src/cli/settings.ts";
+import { Cluster } from "../../src/model/cluster.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { selectorOf } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
-import { DELETION_COSTS, SURPLUS_TAINT } from "../../src/model/steering.ts";
+import { DELETION_COSTS, SURPLUS_TAINT, UNBALANCING_COST } from "../../src/model/steering.ts";
 import { encodeState } from "../../src/model/stored/format.ts";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
+import { applyOutcome } from "../../src/planner/outcomes.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { budget, node, pod, pods, spread, term } from "../support/facts.ts";
 import { NOW_MS, planFor, withTrend } from "../support/planning.ts";
@@ -159,7 +163,7 @@ describe("deletion costs", () => {
     assert.deepEqual([taintsOf(plan), costsOf(plan)], [["+g-3"], { on3: undefined }]);
   });
 
-  for (const foreign of [0, 5, -1000, -1003]) {
+  for (const foreign of [0, 5, -1000, -1006]) {
     test(`are withdrawn from a workload in which somebody else sets ${foreign}`, () => {
       const each = (n) => ({ deletionCost: { 2: foreign, 3: surplus }[n] });
       assert.deepEqual(costsOf(steering({ each })), { on3: undefined });
@@ -174,6 +178,35 @@ describe("deletion costs", () => {
   test("spare a workload's two best nodes, so that scale-in does not gather it on one", () => {
     const onlyFrom = (first) => costsOf(steering({ each: (n) => n < first && { labels: {} } }));
     assert.deepEqual([onlyFrom(1), onlyFrom(2)], [{ on3: surplus }, {}]);
+  });
+
+  describe("of a pod that unbalances its node", () => {
+    const unbalancing = DELETION_COSTS.plain + UNBALANCING_COST;
+    /** The first pod on the node asks for this much memory, where the others ask for 4 GiB. */
+    const costOfFirst = (node, memory, deletionCost, world) => {
+      const each = (n, i) => n === node && i === 0 && { memory, deletionCost };
+      const costs = steering({ each, ...world }).steering.deletionCosts;
+      return costs.filter(({ pod }) => new RegExp(`/on${node}\\D*0$`).test(pod)).map(({ cost }) => cost);
+    };
+
+    test("are lower than those of a surplus node, and add to them", () => {
+      assert.deepEqual([costOfFirst(0, 1), costOfFirst(2, 7)], [[unbalancing], [unbalancing]]);
+      assert.deepEqual(costOfFirst(3, 1), [surplus + UNBALANCING_COST]);
+      assert.ok(unbalancing < unneeded);
+    });
+
+    test("are not set for a slight imbalance, but are kept until it is gone", () => {
+      assert.deepEqual([costOfFirst(0, 3.5), costOfFirst(0, 3.5, unbalancing)], [[], []]);
+      assert.deepEqual(costOfFirst(0, 4, unbalancing), [undefined]);
+    });
+
+    test("are not set where its node's other pods make up for it", () => {
+      assert.deepEqual(costsOf(steering({ each: (n, i) => n === 0 && { memory: i % 2 ? 1 : 7 } })), { on3: surplus });
+    });
+
+    test("are lifted once demand is steady", () => {
+      assert.deepEqual(costOfFirst(0, 1, unbalancing, { memory: EMPTY_STORED_STATE }), [undefined]);
+    });
   });
 });
 
@@ -194,6 +227,33 @@ describe("with --consolidate, surplus nodes", () => {
       ...world,
     });
   const drained = ({ actions }) => actions.flatMap(({ kind, node }) => (kind === "drain" ? node : []));
+
+  test("are not said to stay for what stopped a drain while they were surplus", () => {
+    const reason = { kind: "held-by-pod", pod: "default/gone", block: { why: "budget", budget: "default/app" } };
+    const memory = { ...withTrend(), refusals: new Map([["g-6", { reason, atMs: NOW_MS - HOUR_MS }]]) };
+    assert.deepEqual(draining({ memory, forMs: 0 }).nodes.get("g-6").reason.hold, { why: "not-surplus" });
+  });
+
+  test("must save more for each pod, the more pods were evicted lately", () => {
+    const after = (pods, ageMs) => {
+      const consolidation = new Map([["cluster", { evicted: { pods, atMs: NOW_MS - ageMs } }]]);
+      return draining({ memory: { ...withTrend(), consolidation } });
+    };
+    assert.deepEqual([after(5, 0), after(10, 0), after(10, 2 * HOUR_MS)].map(drained), [
+      ["g-0", "g-1"],
+      [],
+      ["g-0", "g-1"],
+    ]);
+    assert.match(explainNode(after(10, 0).nodes.get("g-0").reason, NOW_MS).cause, /many pods were evicted lately/);
+  });
+
+  test("count each eviction towards that", () => {
+    const { stored } = draining();
+    const outcome = { kind: "pod-evicted", pod: pod("gone", { node: "g-0" }) };
+    const context = { cluster: new Cluster(), settings: settingsFrom(parseFlags([])), atMs: NOW_MS };
+    const twice = applyOutcome(applyOutcome(stored, outcome, context), outcome, context);
+    assert.deepEqual(twice.consolidation.get("cluster").evicted, { pods: 2, atMs: NOW_MS });
+  });
 
   test("are drained together, and no others", () => assert.deepEqual(drained(draining()), ["g-0", "g-1"]));
 

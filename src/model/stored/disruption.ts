@@ -42,6 +42,7 @@ const command: Schema<Command> = z.object({
 const consolidation: Schema<ConsolidationState> = z.object({
   proposal: z.optional(z.object({ nodes: texts, groups: texts, destinations: texts })),
   search: z.optional(z.object({ digest: text, atMs: number, offset: number, expiresMs: maybeNumber })),
+  evicted: z.optional(z.object({ pods: number, atMs: number })),
   setbacks: z.optional(z.object({ weight: number, lastMs: number, why: text })),
 });
 

@@ -41,6 +41,8 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
       return { cause: "it is prepaid, so moving its pods would save nothing" };
     case "not-surplus":
       return { cause: "pods come and go, so only surplus nodes are consolidated, and it is not one" };
+    case "many-evictions":
+      return { cause: "many pods were evicted lately, and its removal saves too little for each of its own" };
     case "surplus":
       return {
         cause: `it is drained as a surplus node ${hold.untilMs > nowMs ? `in ${span(hold.untilMs - nowMs)}, if` : "once"} its pods surely fit elsewhere`,

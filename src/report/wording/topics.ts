@@ -65,6 +65,7 @@ const PASSING_NODE: Titles = {
   prepaid: "prepaid",
   surplus: "surplus, and waiting for its drain",
   "not-surplus": "in use, and not surplus",
+  "many-evictions": "waiting for fewer evictions",
   "own-threshold": "in use, by its group's threshold",
   "zone-balance": "kept for the balance of zones",
   spread: "kept for the spread of its pods",

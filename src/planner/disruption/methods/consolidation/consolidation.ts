@@ -132,9 +132,15 @@ export const consolidation: Method = {
       const unremovable = unremovableReason(context, member);
       // A group is held in every scale-up on some providers, which is no news about its busy nodes.
       if (unremovable?.kind === "group-held" || member.group.options.zeroOrMax) return undefined;
-      const refusal = context.stored.refusals.get(member.node.key)?.reason;
+      const refused = context.stored.refusals.get(member.node.key);
+      const refusal = refused?.reason;
       const isOwn = refusal?.kind === "held-by-pod" || refusal?.kind === "consolidation";
-      const found = !blocker && isOwn ? refusal : undefined;
+      // In a steered pool only a node that is due is tried again, so what stopped another may be long over.
+      const isCurrent =
+        !steered.has(member.group) ||
+        context.nowMs >= surplusDueMs(member) ||
+        (refused?.atMs ?? 0) >= (stored.search?.atMs ?? Infinity);
+      const found = !blocker && isOwn && isCurrent ? refusal : undefined;
       return unremovable ?? exemptionOf(context, member) ?? found ?? byDefault(member);
     };
   },

@@ -14,6 +14,7 @@ import type { Wait } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { surplusDueMs } from "../../surplus-nodes.ts";
 import { priced, type SearchContext } from "./candidates.ts";
+import { worthEvictingTest } from "./eviction-rate.ts";
 import { tryOption } from "./objections.ts";
 
 /** Filter runs that one pass may spend on simulations. */
@@ -45,6 +46,7 @@ export function* surplusProposals(
   const triedMs = (member: ManagedNode): number => stored.refusals.get(nameOf(member))?.atMs ?? 0;
   for (const member of candidates) context.requeueAt(surplusDueMs(member));
   const due = candidates.filter((member) => nowMs >= surplusDueMs(member));
+  const isWorthEvicting = due.length > 0 ? worthEvictingTest(context) : undefined;
   let effortEnds: number | undefined;
   for (const member of due.sort((a, b) => triedMs(a) - triedMs(b) || byKey(a.node, b.node))) {
     const proposal: Proposal = {
@@ -54,7 +56,9 @@ export function* surplusProposals(
       waitMs: 0,
       policy: { keepsServing: true },
     };
-    const delay = delayOf(context, proposal, nowMs, false);
+    const delay: NodeReason | undefined = isWorthEvicting?.(member)
+      ? delayOf(context, proposal, nowMs, false)
+      : { kind: "consolidation", hold: { why: "many-evictions" } };
     if (delay) {
       yield { kind: "wait", nodes: [nameOf(member)], reason: delay };
       continue;
