@@ -65,7 +65,12 @@ export class GuardedCluster implements ClusterPort {
     return pods;
   }
 
-  async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+  async editNode(
+    name: string,
+    edit: (node: Node) => NodeEdit | undefined,
+    signal: AbortSignal,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<WriteOutcome> {
     const audit = this.#monitors.get("nodes")?.beginAudit();
     let differs = false;
     const compare = (fresh: Node): NodeEdit | undefined => {
@@ -73,7 +78,7 @@ export class GuardedCluster implements ClusterPort {
       return edit(fresh);
     };
     try {
-      const outcome = await this.#inner.editNode(name, compare, signal);
+      const outcome = await this.#inner.editNode(name, compare, signal, beforeWrite);
       if (outcome.kind === "gone") differs = this.state.get("nodes", name) !== undefined;
       return outcome;
     } finally {

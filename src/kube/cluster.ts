@@ -127,7 +127,12 @@ export class KubeCluster implements WatchedCluster {
     await this.#storeOf(kind)?.reflector?.relist();
   }
 
-  async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+  async editNode(
+    name: string,
+    edit: (node: Node) => NodeEdit | undefined,
+    signal: AbortSignal,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<WriteOutcome> {
     const { client, clock } = this.#options;
     let echoed = (_seen: Node): boolean => true;
     const change = (current: ApiNode): ApiNode => {
@@ -137,7 +142,9 @@ export class KubeCluster implements WatchedCluster {
       echoed = (seen) => shows(seen, written, wanted);
       return next;
     };
-    const outcome = await update(client, { path: objectPath("nodes", name) }, change, signal).catch(failure);
+    const outcome = await update(client, { path: objectPath("nodes", name), beforeWrite }, change, signal).catch(
+      failure,
+    );
     for (let waitedMs = 0; outcome.kind === "done" && waitedMs < LONGEST_ECHO_MS; waitedMs += ECHO_POLL_MS) {
       const seen = this.state.get("nodes", name);
       if (!seen || echoed(seen) || signal.aborted) break;

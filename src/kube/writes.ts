@@ -30,6 +30,7 @@ export const failure = (error: unknown): WriteOutcome => ({ kind: "failed", mess
 interface Target extends Pick<RequestOptions, "pace"> {
   readonly path: string;
   readonly subresource?: string;
+  readonly beforeWrite?: (() => Promise<void>) | undefined;
   /** With PATCH, the change is a merge patch, which must name the version that it was made from. */
   readonly method?: "PUT" | "PATCH";
 }
@@ -37,7 +38,7 @@ interface Target extends Pick<RequestOptions, "pace"> {
 /** Reads an object whole and writes back what `change` makes of it, again after a conflict. */
 export async function update<Item>(
   client: KubeClient,
-  { path, subresource = "", method = "PUT", pace }: Target,
+  { path, subresource = "", method = "PUT", pace, beforeWrite }: Target,
   change: (object: Item) => object | "gone",
   signal: AbortSignal,
 ): Promise<WriteOutcome> {
@@ -47,6 +48,7 @@ export async function update<Item>(
     const body = change(current.body);
     if (body === "gone") return GONE;
     if (isDeepStrictEqual(body, current.body)) return DONE;
+    await beforeWrite?.();
     const written = await client.request(method, path + subresource, { body, signal, pace });
     if (written.status !== 409 || conflicts === MOST_CONFLICTS) return outcomeOf(written);
   }

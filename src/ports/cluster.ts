@@ -50,10 +50,15 @@ export interface ClusterView {
 
 export interface ClusterPort extends ClusterView {
   /**
-   * Reads the node afresh and applies what `edit` returns, again after a conflict.
+   * Reads the node afresh and applies what `edit` returns, again after a conflict. Each write awaits `beforeWrite`.
    * When it is done, `state` shows the edit, or the watch has had a few seconds to bring it.
    */
-  editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome>;
+  editNode(
+    name: string,
+    edit: (node: Node) => NodeEdit | undefined,
+    signal: AbortSignal,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<WriteOutcome>;
 
   /** The node's pods, from the API server and not from `state`. Throws when they cannot be read. */
   readPodsOn(nodeName: string, signal: AbortSignal): Promise<readonly Pod[]>;

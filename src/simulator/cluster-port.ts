@@ -55,7 +55,12 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
     valueOf(await this.#call("relist", false, signal, () => this.list(kind)));
   }
 
-  async editNode(name: string, edit: (node: Node) => NodeEdit | undefined, signal: AbortSignal): Promise<WriteOutcome> {
+  async editNode(
+    name: string,
+    edit: (node: Node) => NodeEdit | undefined,
+    signal: AbortSignal,
+    beforeWrite?: () => Promise<void>,
+  ): Promise<WriteOutcome> {
     const { world, kubelets, faults } = this.#plane;
     for (;;) {
       const reading = await this.#call("readNode", false, signal, () => world.state.get("nodes", name));
@@ -64,6 +69,7 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
       const node = reading.value;
       const change = edit(node);
       if (!change) break;
+      if (beforeWrite) await beforeWrite();
       const reply = await this.#call("editNode", true, signal, () => {
         if (world.state.get("nodes", name) !== node) return "conflict";
         const refusal = this.#refusal("editNode", name, faults.webhook.editNode?.(node, change));
