@@ -6,7 +6,7 @@ import type { Flags } from "./flags/parse.ts";
 import { PROTOBUF } from "./flags/process.ts";
 import { FLAGS } from "./flags/table.ts";
 
-function rateLimitFrom(flags: Flags): KubeConnection["rateLimit"] {
+export function rateLimitFrom(flags: Flags): KubeConnection["rateLimit"] {
   const asked = flags.given.has("kube-client-qps") || flags.given.has("kube-client-burst");
   if (!asked || flags["kube-client-qps"] < 0) return undefined;
   // As in client-go, zero stands for the default.

@@ -12,7 +12,11 @@ import type {
   ScaleUpSettings,
   Settings,
 } from "../model/settings.ts";
+import { rateLimitFrom } from "./connection.ts";
 import type { FlagName, Flags } from "./flags/parse.ts";
+
+/** More cannot be opened at once. Each takes two calls, so the client's burst may allow fewer. */
+const MOST_GATED_NODES = 200;
 
 const groupDefaultsFrom = (flags: Flags): GroupOptions => ({
   utilizationThreshold: flags["scale-down-utilization-threshold"],
@@ -55,6 +59,9 @@ const growFrom = (flags: Flags): ScaleUpSettings => ({
   },
   newPodDelayMs: flags["new-pod-scale-up-delay"],
   nominate: flags["nominate-nodes"],
+  maxGatedNodes: flags["open-nodes-together"]
+    ? Math.min(MOST_GATED_NODES, (rateLimitFrom(flags)?.burst ?? Infinity) / 2)
+    : 0,
   proactive: { enabled: flags["enable-proactive-scaleup"], podLimit: flags["pod-injection-limit"] },
   enforceMinSize: flags["enforce-node-group-min-size"],
   withoutReadyNodes: flags["scale-up-from-zero"],

@@ -13,6 +13,7 @@ import { writeToCloud } from "./cloud-writer.ts";
 import { Debouncer } from "./debouncer.ts";
 import { DryRun } from "./dry-run.ts";
 import { serveForgetRequests } from "./forget-requests.ts";
+import { Gatekeeper } from "./gatekeeper.ts";
 import { GroupManager } from "./group-manager.ts";
 import { IdlePass } from "./idle.ts";
 import { Inbox, type Input } from "./inbox.ts";
@@ -33,6 +34,7 @@ export class Controller {
   readonly #stored: StateStore;
   readonly #nominator: Nominator;
   readonly #steerer: Steerer;
+  readonly #gatekeeper: Gatekeeper;
   readonly #arrivals = new Arrivals();
   readonly #dryRun: DryRun | undefined;
   readonly #idle = new IdlePass();
@@ -51,6 +53,7 @@ export class Controller {
     this.#stored = new StateStore(options);
     this.#nominator = new Nominator(options);
     this.#steerer = new Steerer(options);
+    this.#gatekeeper = new Gatekeeper(options, this.#nominator);
     this.#dryRun = options.dryRun ? new DryRun() : undefined;
     this.#inbox = new Inbox(options.clock, (input, atMs) => this.#receive(input, atMs));
     options.cluster.onChange((change) => this.#inbox.send({ kind: "cluster-changed", change }));
@@ -81,6 +84,7 @@ export class Controller {
       case "cluster-changed":
         this.#idle.forget();
         this.#arrivals.notice(input.change, atMs);
+        if (input.change.kind === "nodes" && this.#gatekeeper.isWaiting) this.#debouncer.promptly();
         return this.#debouncer.notice(input.change);
       case "cloud-read": {
         const pressing = isPressing(this.#reading, input.reading) || awaitsReading(this.#stored.current);
@@ -122,6 +126,7 @@ export class Controller {
   async #loop(tasks: TaskRunner): Promise<never> {
     const { signal } = tasks;
     const { scanIntervalMs, cluster, observer, clock } = this.#options;
+    if (!this.#dryRun) void tasks.spawn(() => this.#gatekeeper.run(tasks));
     await this.#stored.load(signal);
     const isEager = (): boolean => awaitsReading(this.#stored.current);
     const knownGroups = (): string[] => [...this.#stored.current.groups.keys()];
@@ -221,6 +226,7 @@ export class Controller {
     };
     decided.actions.forEach(start);
     this.#nominator.want(decided.nominations);
+    this.#gatekeeper.want(decided.gates);
     this.#steerer.want(decided.steering);
   }
 

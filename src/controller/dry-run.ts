@@ -29,6 +29,7 @@ export class DryRun {
       ...plan,
       actions: plan.actions.filter(({ kind }) => kind === "ask-expander"),
       nominations: [],
+      gates: [],
       steering: undefined,
       stored: {
         ...EMPTY_STORED_STATE,

@@ -45,6 +45,15 @@ export class Nominator {
     });
   }
 
+  /** Some nomination is cleared, and is about to be written again. */
+  get isBehind(): boolean {
+    const isCleared = (wish: Wish): boolean => {
+      const pod = this.#options.cluster.state.get("pods", wish.pod.key);
+      return pod !== undefined && (this.#writing.has(pod.key) || this.#needsWrite(wish, pod));
+    };
+    return !this.#failing && [...this.#wishes.values()].some(isCleared);
+  }
+
   want(nominations: readonly Nomination[]): void {
     const wishOf = ({ pod, node }: Nomination): Wish => {
       const known = this.#wishes.get(pod.key);

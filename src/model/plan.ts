@@ -1,6 +1,7 @@
 import type { BatchVerdicts } from "./batch.ts";
 import type { Cluster } from "./cluster.ts";
 import type { DrainPolicy } from "./command.ts";
+import type { Gate } from "./gate.ts";
 import type { CloudTraits, Group, LaunchFailure, MachineType, NodeTemplate } from "./group.ts";
 import type { Roll } from "./lifecycle.ts";
 import type { Pod } from "./pod.ts";
@@ -182,6 +183,8 @@ export interface Plan<PodRef = Pod> {
   readonly actions: readonly Action<PodRef>[];
   /** All that should hold, those that are in place included. */
   readonly nominations: readonly Nomination<PodRef>[];
+  /** Those that are to be shut. A node that none names is to be open. */
+  readonly gates?: readonly Gate[] | undefined;
   /** Absent when the pass did not get that far. */
   readonly steering?: Steering | undefined;
   readonly pods: readonly PodVerdict<PodRef>[];

@@ -35,6 +35,8 @@ export interface ScaleUpSettings {
   readonly newPodDelayMs: number;
   /** Pods are nominated for the nodes that were bought for them. */
   readonly nominate: boolean;
+  /** In a mixed purchase of up to so many nodes, none takes pods until all are ready. */
+  readonly maxGatedNodes: number;
   /** Room is bought for pods that controllers have yet to create, until they and the waiting pods number `podLimit`. */
   readonly proactive: { readonly enabled: boolean; readonly podLimit: number };
   readonly enforceMinSize: boolean;

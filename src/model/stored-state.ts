@@ -92,6 +92,8 @@ export interface StoredGroupState {
   readonly closedUntilMs?: number | undefined;
 
   readonly upcomingAssignments?: readonly UpcomingAssignment[] | undefined;
+  /** So many of its upcoming nodes are to stay behind their gate until the scheduler has filled the others. */
+  readonly opensLast?: number | undefined;
   /** The shapes that nodes were bought for and that still wait, and the times of the first and last such purchase. */
   readonly purchase?:
     | { readonly shapes: readonly string[]; readonly firstMs: number; readonly lastMs: number }

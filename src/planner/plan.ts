@@ -60,6 +60,7 @@ function decide(snapshot: Snapshot, stored: StoredState, settings: Settings, now
   const decided: Plan = {
     actions: context.actions,
     nominations: scaledUp.nominations,
+    gates: scaledUp.gates,
     steering: scaledUp.isPartial ? undefined : steer(context, projected),
     pods: scaledUp.pods,
     batch: scaledUp.batch,

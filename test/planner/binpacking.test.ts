@@ -150,7 +150,7 @@ describe("the estimate of the scheduler", () => {
     { from: 1, to: 1 },
   ];
   const secondPurchase = (items) =>
-    new SchedulerEstimate(items, kindsFor(items, [{ cpu: 40, memory: 160, perHour: 1 }])).secondPurchase([2], [0], 0);
+    new SchedulerEstimate(items, kindsFor(items, [{ cpu: 40, memory: 160, perHour: 1 }])).secondPurchase([2], 0);
 
   test("sees that small pods, spread first, leave a large one no room", () => {
     assert.ok(secondPurchase([item(1, 1, 40, early), item(40, 1, 1, late)]) >= 1);

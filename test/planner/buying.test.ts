@@ -79,7 +79,7 @@ describe("thirty services on twelve groups", () => {
     assert.ok(sum(MACHINES.map(({ name, cpu }) => cpu * (bought(plan)[name] ?? 0))) <= cores);
   });
 
-  async function paidOverAsked(seed) {
+  async function deployed(seed) {
     const { sim } = simulate(MACHINES, ["--scale-down-enabled=false"], { seed });
     sim.daemonSet("agent", { cpu: 0.2, memory: 0.25 });
     const workloads = services(seed, 30);
@@ -87,12 +87,14 @@ describe("thirty services on twelve groups", () => {
     await sim.run(10 * SECOND_MS);
     await sim.runUntil(() => sim.pendingPods.every(({ traits }) => traits.daemon), 10 * MINUTE_MS);
     const paid = sum(MACHINES.map((group) => sim.targets[group.name] * priceOf(group)));
-    return paid / sum(workloads.map((workload) => workload.replicas * priceOf(workload)));
+    const ratio = paid / sum(workloads.map((workload) => workload.replicas * priceOf(workload)));
+    return { ratio, bootedTwice: sim.journal.of("pod-bound").some(({ waitedMs }) => waitedMs > 2 * MINUTE_MS) };
   }
 
-  test("cost at most 15% over what they ask for, once the scheduler has placed them", async () => {
-    const ratios = [];
-    for (const seed of [1, 2, 3, 4]) ratios.push(await paidOverAsked(seed));
-    assert.ok(sum(ratios) / ratios.length <= 1.15, ratios.join());
+  test("cost at most 15% over what they ask for once they are placed, and seldom wait for a second boot", async () => {
+    const runs = [];
+    for (const seed of [1, 2, 3, 4]) runs.push(await deployed(seed));
+    assert.ok(sum(runs.map(({ ratio }) => ratio)) / runs.length <= 1.15, JSON.stringify(runs));
+    assert.ok(runs.filter(({ bootedTwice }) => bootedTwice).length <= 1, JSON.stringify(runs));
   });
 });

@@ -42,7 +42,7 @@ function shortfalls(controlPlane, schedulerName, scoring) {
     for (const kind of nodes.keys()) state.add(kind);
     return waiting.flatMap((each, item) => {
       const feasible = [...simulation.hosts()].filter((host) => simulation.fits(each, host));
-      const chosen = simulation.host(`n${state.assume(item, 0, false, scoring)}`);
+      const chosen = simulation.host(`n${state.assume(item, { ...scoring, spreadWeight: 0 })}`);
       assert.ok(chosen ? feasible.includes(chosen) : feasible.length === 0);
       if (!chosen) return [];
       const totals = scoreHosts(simulation, each, feasible);

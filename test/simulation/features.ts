@@ -89,6 +89,21 @@ function prepaid(_sim, random) {
   return { policy: { prepaid: [{ group: random.pick(["^g0$", "^g[01]$", "^g\\d$"]), ...amount }] } };
 }
 
+/** Two sizes of node that are ready at scattered times, and bursts of mixed pods, so that gates are shut. */
+function mixedPurchases(sim, random) {
+  const each = () => ({ bootMs: random.between(40, 90) * SECOND_MS, unreadyMs: 10 * SECOND_MS });
+  const [place] = [32, 64].map((memory) =>
+    fencedGroup(sim, `mixed${memory}`, { cpu: 8, memory, max: 6, each }, "mixed"),
+  );
+  const workloads = [5, 2.5].map((cpu, i) => sim.deploy(`mixed${i}`, { replicas: 5, cpu, memory: 3 * cpu, ...place }));
+  return {
+    stir() {
+      const replicas = random.pick([0, 5, 10]);
+      for (const workload of workloads) workload.scale(replicas);
+    },
+  };
+}
+
 export const FEATURES = {
   consolidation,
   devices,
@@ -101,4 +116,5 @@ export const FEATURES = {
   prepaid,
   deletionCosts,
   waves,
+  mixedPurchases,
 };

@@ -1,6 +1,7 @@
 // What must hold once demand is steady and the faults are over. Each check returns what is wrong, if anything.
 import assert from "node:assert/strict";
 import { MINUTE_MS } from "../../src/model/duration.ts";
+import { isGated } from "../../src/model/gate.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { DELETION_TAINT, hasTaint } from "../../src/model/taints.ts";
 import { ClusterSimulation } from "../../src/scheduling/cluster-simulation.ts";
@@ -80,6 +81,8 @@ const isInDoubt = (sim, name) =>
   [...sim.cloud.groups.values()].some(({ error, machines }) => error && machines.includes(name));
 
 export function markedNode(sim) {
+  const gated = sim.nodes.find(isGated);
+  if (gated) return `Invariant 6: ${gated.key} is still behind a gate`;
   const marked = sim.nodes.find(
     ({ key, unschedulable, taints }) => (unschedulable || hasTaint(taints, DELETION_TAINT)) && !isInDoubt(sim, key),
   );

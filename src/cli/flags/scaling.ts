@@ -51,6 +51,7 @@ export const GROWING = {
   "new-pod-scale-up-delay": core(duration, "0s", "How old a pod must be before a node is bought for it."),
   "steer-pods": own(bool, "true", "While pods come and go, keep new ones off the least used nodes by a soft taint, so that those empty without evictions."),
   "set-pod-deletion-cost": own(bool, "true", "Have scale-in take the pods on those nodes first. It does nothing without the right to patch pods."),
+  "open-nodes-together": own(bool, "true", "Keep pods off the nodes of a mixed purchase until all are ready, for a minute at most, so that fewer wait for a second boot."),
   "nominate-nodes": own(bool, "false", "Nominate waiting pods for the nodes that were bought for them, and buy a tighter mix."),
   "allowed-scheduler-names": core(names, "", "Buy nodes only for the pods of these schedulers. With none, all count."),
   "bypassed-scheduler-names": core(names, "", "Buy nodes for these schedulers' pods without waiting to hear that they do not fit."),

@@ -75,5 +75,6 @@ export const GROUP_SCALE_UP_FIELDS = {
   upcomingAssignments: z.optional(
     z.array(z.object({ nodes: nodeCount, name: maybeText, pods: z.array(z.tuple([text, number])) })),
   ),
+  opensLast: maybeNumber,
   purchase: z.optional(z.object({ shapes: texts, firstMs: number, lastMs: number })),
 };

@@ -14,7 +14,6 @@ const SWAPS = [
   [3, 2],
 ] as const;
 const BULK_CHANCE = 0.5;
-const REORDER_CHANCE = 0.4;
 const PREFERRED_CHANCE = 0.5;
 
 /** Proposes node counts close to the given ones, for local search. It is seeded, so it is repeatable. */
@@ -36,13 +35,6 @@ export class NeighbourGenerator {
     if (this.#random.chance(BULK_CHANCE)) this.#convert(next);
     else this.#swap(next);
     return next;
-  }
-
-  /** Sometimes moves one kind to the front or the back of the order of purchase. */
-  reordered(order: readonly number[], nodeCounts: NodeCounts): readonly number[] {
-    const random = this.#random;
-    const moved = random.chance(REORDER_CHANCE) ? random.pick(kindsIn(nodeCounts)) : undefined;
-    return moved === undefined ? order : (random.pick(withKindAtAnEnd(order, moved)) ?? order);
   }
 
   #swap(nodeCounts: number[]): void {
@@ -78,14 +70,6 @@ export class NeighbourGenerator {
     nodeCounts[kind] = (nodeCounts[kind] ?? 0) + nodes;
     return nodes * (this.#costs[kind] ?? 0);
   }
-}
-
-export function withKindAtAnEnd(order: readonly number[], moved: number): number[][] {
-  const others = order.filter((kind) => kind !== moved);
-  return [
-    [moved, ...others],
-    [...others, moved],
-  ];
 }
 
 export function kindsIn(nodeCounts: NodeCounts): number[] {

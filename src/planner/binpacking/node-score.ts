@@ -55,7 +55,7 @@ export function numericScoringOf(controlPlane: ControlPlane, schedulerName: stri
  */
 export function resourceScore(scoring: NumericScoring, cpuLeft: number, memoryLeft: number, gapBefore: number): number {
   // The mean of two numbers, less half of their difference, is the smaller one.
-  if (scoring === CLASSIC_SCORING) return Math.min(cpuLeft, memoryLeft);
+  if (scoring.curve === CLASSIC_SCORING.curve) return Math.min(cpuLeft, memoryLeft);
   const { curve, cpuShare } = scoring;
   const cpu = curve[(100 - 100 * cpuLeft) | 0] as number;
   const memory = curve[(100 - 100 * memoryLeft) | 0] as number;
@@ -66,4 +66,16 @@ export function resourceScore(scoring: NumericScoring, cpuLeft: number, memoryLe
     scoring.gapWithPod * Math.abs(cpuLeft - memoryLeft) +
     scoring.gapWithoutPod * Math.abs(gapBefore)
   );
+}
+
+const LOGS = Float64Array.from({ length: 128 }, (_, nodes) => Math.log(nodes + 2));
+
+/**
+ * The score for the default spread over nodes, up to a constant, of a node that has `held` pods of the workload.
+ * `mostHeld` is the most on any of the `feasible` nodes.
+ */
+export function spreadScore(scoring: NumericScoring, held: number, mostHeld: number, feasible: number): number {
+  if (held === 0) return 0;
+  const perPod = LOGS[feasible] ?? Math.log(feasible + 2);
+  return (-scoring.spreadWeight * Math.round(held * perPod)) / (Math.round(mostHeld * perPod) + scoring.maxSkew - 1);
 }

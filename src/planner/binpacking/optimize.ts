@@ -12,12 +12,10 @@ import {
   countNodes,
   countPods,
   type Item,
-  inOrder,
   itemsLeftBy,
   kindsLeftBy,
   type NodeKind,
   nodeCountsOf,
-  orderOf,
   type Packing,
   type Pattern,
 } from "./packing.ts";
@@ -41,6 +39,13 @@ const SAMPLE = { pods: 400, nodes: 24 };
 const SAMPLES = { search: 24, atFullSize: 2 };
 /** In steps, each of some tens of nanoseconds. */
 const EFFORT = { program: 300_000, bound: 100_000, search: 20_000_000, sample: 3_000_000, tight: 300_000 };
+/**
+ * A search also starts from nodes for so many times the pods. Where every sample leaves pods over, no single step shows
+ * the way to a mix that leaves none.
+ */
+const ROOMY = [1, 1.08, 1.16, 1.24, 1.32];
+/** Nodes open last only in a purchase worth so many of the dearest, and if their kind could supply it so many times. */
+const OPENING_LAST = { leastNodes: 3, leastSupply: 1.5 };
 /** Nominated pods need no estimate of the scheduler, so their packing gets this many times the effort. */
 const FOR_NOMINEES = 12;
 /** Room is left for this share more pods, unless that costs `mostCost` more than the greedy packing. */
@@ -48,7 +53,7 @@ const NOMINEE_SLACK = { pods: 0.03, mostCost: 0.06 };
 
 type Improver = (items: readonly Item[], kinds: readonly NodeKind[], greedy: Packing) => Packing;
 
-/** The packing with the lowest expected cost once kube-scheduler has placed the pods, in order of purchase. */
+/** The packing with the lowest expected cost once kube-scheduler has placed the pods. */
 export function bestPacking(items: readonly Item[], kinds: readonly NodeKind[]): Pattern[] {
   return improved(items, kinds, minimizeExpectedCost);
 }
@@ -137,17 +142,33 @@ const tightenWithSlack: Improver = (items, kinds, greedy) => {
 const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
   // Placement does not matter if all pods are alike, and nothing can be chosen if each has only one kind of node.
   if (items.length === 1 || !hasChoice(items, kinds)) return tighten(items, kinds, greedy);
+  const copied = kindsToOpenLast(kinds, costOfPacking(greedy, kinds));
+  const copies = copied.map((kind) => ({ ...(kinds[kind] as NodeKind), opensLast: true }));
+  return searchOnSample(items, [...kinds, ...copies], greedy).map((pattern) => {
+    const kind = copied[pattern.kind - kinds.length];
+    return kind === undefined ? pattern : { ...pattern, kind, opensLast: true };
+  });
+};
 
+/**
+ * The scheduler spreads pods over all open nodes, and so leaves no room for a large pod at the end of its queue. Nodes
+ * that open last keep theirs whole. A kind and its copy share a limit, so only kinds that are far from theirs get one.
+ */
+function kindsToOpenLast(kinds: readonly NodeKind[], perHour: number): number[] {
+  if (perHour < OPENING_LAST.leastNodes * Math.max(...kinds.map(costOf))) return [];
+  return kinds.flatMap((kind, index) =>
+    kind.mayOpenLast && kind.available * costOf(kind) >= OPENING_LAST.leastSupply * perHour ? index : [],
+  );
+}
+
+const searchOnSample: Improver = (items, kinds, greedy) => {
   const stride = Math.min(countPods(items) / SAMPLE.pods, countNodes(nodeCountsOf(greedy, kinds)) / SAMPLE.nodes);
   if (stride < 1.5) return searchWith(EFFORT.search)(items, kinds, greedy);
 
   const share = kinds.map((kind) => ({ ...kind, available: Math.floor(kind.available / stride) }));
   const sampleSolution = improved(sampled(items, stride), share, searchWith(EFFORT.sample));
   const nodeCounts = nodeCountsOf(sampleSolution, kinds).map((nodes) => Math.round(nodes * stride));
-  const scaled = inOrder(
-    completed(new Packer(items, kinds).fill(nodeCounts), items, kinds),
-    orderOf(sampleSolution, kinds),
-  );
+  const scaled = completed(new Packer(items, kinds).fill(nodeCounts), items, kinds);
   return holdsAll(scaled, items) ? new Search(items, kinds, SAMPLES.atFullSize).choose([greedy, scaled]) : greedy;
 };
 
@@ -157,9 +178,12 @@ const searchWith =
   (items, kinds, greedy) => {
     const starts = items.length <= MOST_FITTED_ITEMS ? [greedy, rounded(items, kinds, greedy)] : [greedy];
     const large = onlyLarge(kinds);
-    const ofLarge = greedyPacking(items, large);
-    if (holdsAll(ofLarge, items)) starts.push(new Search(items, large, SAMPLES.search).improve([ofLarge], effort / 4));
-    return new Search(items, kinds, SAMPLES.search).improve(starts, (effort * 3) / 4);
+    const ofLarge = ROOMY.map((factor) => {
+      const nodeCounts = nodeCountsOf(greedyPacking(sampled(items, 1 / factor), large), kinds);
+      return completed(new Packer(items, large).fill(nodeCounts), items, large);
+    }).filter((packing) => holdsAll(packing, items));
+    if (ofLarge.length > 0) starts.push(new Search(items, large, SAMPLES.search).improve(ofLarge, effort / 3));
+    return new Search(items, kinds, SAMPLES.search).improve(starts, (effort * 2) / 3);
   };
 
 /** The scheduler wastes some room on every node, so large nodes are a good start where they cost no more per unit. */

@@ -1,5 +1,8 @@
+import { CLASSIC_SCORING } from "./node-score.ts";
 import { costAlone, countNodes, type Item, type NodeCounts, type NodeKind, type Pattern } from "./packing.ts";
 import { PackingState } from "./packing-state.ts";
+
+const EMPTIEST_FIRST = { ...CLASSIC_SCORING, spreadWeight: 0 };
 
 /** Packs the pods onto a given set of nodes, most costly first. */
 export class Packer {
@@ -41,7 +44,7 @@ export class Packer {
     });
     for (const { item, count } of this.#hardestFirst) {
       for (let left = count; left > 0; left--)
-        if (packingState.assume(item, 0, bestFit) < 0 && allOrNothing) return false;
+        if (packingState.assume(item, bestFit ? "best-fit" : EMPTIEST_FIRST) < 0 && allOrNothing) return false;
     }
     return true;
   }

@@ -1,4 +1,4 @@
-import { CLASSIC_SCORING, resourceScore } from "./node-score.ts";
+import { type NumericScoring, resourceScore, spreadScore } from "./node-score.ts";
 import type { Item, NodeKind } from "./packing.ts";
 
 /** Like kube-scheduler, stop looking once this many nodes fit. */
@@ -19,6 +19,7 @@ export class PackingState {
   #held = new Uint16Array();
   /** For each node, the reciprocals of its CPU and its memory. */
   #scales = new Float64Array();
+  readonly #feasible = new Int32Array(ENOUGH_NODES);
   readonly #inUse: boolean[] = [];
   #nextStart = 0;
 
@@ -44,11 +45,10 @@ export class PackingState {
     this.#nextStart = 0;
   }
 
-  add(kind: number, beforeDaemons = false): void {
+  add(kind: number): void {
     const { capacity, bareCapacity = capacity } = this.#kinds[kind] as NodeKind;
     const node = this.kindOf.push(kind) - 1;
-    const free = beforeDaemons ? bareCapacity : capacity;
-    for (let r = 0; r < this.#width; r++) this.#free[node * this.#width + r] = free[r] as number;
+    for (let r = 0; r < this.#width; r++) this.#free[node * this.#width + r] = capacity[r] as number;
     this.#inUse[node] = false;
     this.#scales[2 * node] = 1 / Math.max(1, bareCapacity[0] as number);
     this.#scales[2 * node + 1] = 1 / Math.max(1, bareCapacity[1] as number);
@@ -63,45 +63,61 @@ export class PackingState {
   }
 
   /**
-   * Places one pod of the item on the best node that fits, and returns that node or -1. A node's score is by `scoring`,
-   * less `spread` for each such pod that it has. Best fit instead picks the node whose balance of CPU and memory gains
-   * most.
+   * Places one pod of the item on the best node that fits, and returns that node or -1. Nodes are ranked by `scoring`.
+   * Best fit instead picks the node whose balance of CPU and memory gains most.
    */
-  assume(item: number, spread: number, bestFit: boolean, scoring = CLASSIC_SCORING): number {
-    const first = this.#firstOpen[item] as number;
-    const end = this.kindOf.length;
-    if (first === end) return -1;
+  assume(item: number, scoring: NumericScoring | "best-fit"): number {
+    const count = this.#findFeasible(item);
+    if (count === 0) return -1;
+    const feasible = this.#feasible;
     const free = this.#free;
     const scales = this.#scales;
     const width = this.#width;
     const cpu = this.#sizes[item * width] as number;
     const memory = this.#sizes[item * width + 1] as number;
+    let mostHeld = 0;
+    for (let i = 0; i < count; i++) mostHeld = Math.max(mostHeld, this.held(feasible[i] as number, item));
     let best = -1;
     let bestScore = -Infinity;
-    let left = end - first;
-    let node = left > ENOUGH_NODES ? first + (this.#nextStart % left) : first;
-    for (let seen = 0; left > 0 && seen < ENOUGH_NODES; left--, node = node + 1 < end ? node + 1 : first) {
-      const cpuLeft = (free[node * width] as number) - cpu;
-      const memoryLeft = (free[node * width + 1] as number) - memory;
-      if (cpuLeft < 0 || memoryLeft < 0) continue;
-      seen++;
+    for (let i = 0; i < count; i++) {
+      const node = feasible[i] as number;
       const perCpu = scales[2 * node] as number;
       const perMemory = scales[2 * node + 1] as number;
-      const gapBefore = (cpuLeft + cpu) * perCpu - (memoryLeft + memory) * perMemory;
-      const score = bestFit
-        ? Math.abs(gapBefore) - Math.abs(cpuLeft * perCpu - memoryLeft * perMemory)
-        : resourceScore(scoring, cpuLeft * perCpu, memoryLeft * perMemory, gapBefore) - spread * this.held(node, item);
+      const cpuLeft = ((free[node * width] as number) - cpu) * perCpu;
+      const memoryLeft = ((free[node * width + 1] as number) - memory) * perMemory;
+      const gapBefore = cpuLeft + cpu * perCpu - (memoryLeft + memory * perMemory);
+      const score =
+        scoring === "best-fit"
+          ? Math.abs(gapBefore) - Math.abs(cpuLeft - memoryLeft)
+          : resourceScore(scoring, cpuLeft, memoryLeft, gapBefore) +
+            spreadScore(scoring, this.held(node, item), mostHeld, count);
       if (score <= bestScore) continue;
-      if (this.#allows(node, item)) {
-        best = node;
-        bestScore = score;
-      } else seen--;
+      best = node;
+      bestScore = score;
+    }
+    this.#place(best, item);
+    return best;
+  }
+
+  /** Lists in `#feasible` the nodes that fit a pod of the item, and returns how many. */
+  #findFeasible(item: number): number {
+    const first = this.#firstOpen[item] as number;
+    const end = this.kindOf.length;
+    const free = this.#free;
+    const width = this.#width;
+    const cpu = this.#sizes[item * width] as number;
+    const memory = this.#sizes[item * width + 1] as number;
+    let count = 0;
+    let left = end - first;
+    let node = left > ENOUGH_NODES ? first + (this.#nextStart % left) : first;
+    for (; left > 0 && count < ENOUGH_NODES; left--, node = node + 1 < end ? node + 1 : first) {
+      const hasRoom = cpu <= (free[node * width] as number) && memory <= (free[node * width + 1] as number);
+      if (hasRoom && this.#allows(node, item)) this.#feasible[count++] = node;
     }
     this.visits += end - first - left;
     this.#nextStart += end - first - left;
-    if (best < 0) this.#firstOpen[item] = end;
-    else this.#place(best, item);
-    return best;
+    if (count === 0) this.#firstOpen[item] = end;
+    return count;
   }
 
   #allows(node: number, item: number): boolean {

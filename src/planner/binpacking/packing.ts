@@ -20,12 +20,16 @@ export interface Item {
 export interface NodeKind {
   /** What is free of each resource on an empty node. */
   readonly capacity: readonly number[];
-  /** What is free before its DaemonSet pods are scheduled, if that is more. */
+  /** The same without its DaemonSet pods, if that is more. The scheduler scores by shares of this. */
   readonly bareCapacity?: readonly number[];
   readonly perHour: number;
   /** How many of each item one node can hold; 0 for those that may not run there. */
   readonly maxPodsPerNode: ArrayLike<number>;
   readonly available: number;
+  /** Its nodes can be kept shut until the scheduler has filled the others. */
+  readonly mayOpenLast?: boolean;
+  /** They are. The search makes such a kind as a copy of one that may. */
+  readonly opensLast?: boolean;
 }
 
 /** So many nodes of one kind, each holding these counts of items. Kinds and items are named by index. */
@@ -33,9 +37,9 @@ export interface Pattern {
   readonly kind: number;
   readonly nodes: number;
   readonly counts: readonly (readonly [item: number, count: number])[];
+  readonly opensLast?: boolean;
 }
 
-/** Its nodes are asked for in this order. */
 export type Packing = readonly Pattern[];
 
 /** How many nodes there are of each kind. */
@@ -55,14 +59,6 @@ export function nodeCountsOf(packing: Packing, kinds: readonly NodeKind[]): numb
 
 export const costOfPacking = (packing: Packing, kinds: readonly NodeKind[]): number =>
   costOfNodeCounts(nodeCountsOf(packing, kinds), kinds);
-
-/** The packing's kinds in order of purchase, and then all other kinds. */
-export const orderOf = (packing: Packing, kinds: readonly NodeKind[]): number[] => [
-  ...new Set([...packing.map(({ kind }) => kind), ...kinds.keys()]),
-];
-
-export const inOrder = (packing: Packing, order: readonly number[]): Packing =>
-  packing.toSorted((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
 
 export const countNodes = (nodeCounts: NodeCounts): number => nodeCounts.reduce((total, nodes) => total + nodes, 0);
 

@@ -25,9 +25,9 @@ export function narrowed(items: readonly Item[], kinds: readonly NodeKind[]): Pr
       return { ...kind, maxPodsPerNode: Uint16Array.from(itemAt, (i) => kind.maxPodsPerNode[i] ?? 0) };
     }),
     restore: (packing) =>
-      packing.map(({ kind, nodes, counts }) => ({
+      packing.map(({ kind, counts, ...rest }) => ({
+        ...rest,
         kind: kindAt[kind] as number,
-        nodes,
         counts: counts.map(([item, count]) => [itemAt[item] as number, count]),
       })),
   };

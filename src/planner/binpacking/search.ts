@@ -1,22 +1,19 @@
-import { kindsIn, NeighbourGenerator, withKindAtAnEnd } from "./neighbours.ts";
+import { kindsIn, NeighbourGenerator } from "./neighbours.ts";
 import { Packer } from "./packer.ts";
 import {
   costOfNodeCounts,
   countPods,
   type Item,
-  inOrder,
   type NodeCounts,
   type NodeKind,
   nodeCountsOf,
-  orderOf,
   type Packing,
 } from "./packing.ts";
 import { needsOf } from "./rates.ts";
 import { SchedulerEstimate } from "./scheduler-estimate.ts";
 
-/** A candidate is dropped early once its summed cost trails the best by this share of its price. */
-const LAG = 0.025;
-const REORDERING_SHARE = 0.1;
+/** A candidate is dropped early once its summed cost trails the best by this share of its price: about one second boot. */
+const LAG = 0.22;
 const MOVES_PER_POD = 40;
 const MOST_MOVES = 10_000;
 /** A candidate must win by more than rounding error. */
@@ -24,15 +21,10 @@ const MARGIN = 1e-9;
 
 interface Candidate {
   readonly nodeCounts: NodeCounts;
-  /** The kinds, in the order in which they are asked for. */
-  readonly order: readonly number[];
   /** The cost in each arrival sample. */
   readonly costs: readonly number[];
   readonly mean: number;
 }
-
-const keyOf = (nodeCounts: NodeCounts, order: readonly number[]): string =>
-  order.reduce((key, kind) => (nodeCounts[kind] ? `${key} ${kind}x${nodeCounts[kind]}` : key), "");
 
 /** Local search for the node counts with the lowest expected cost, among those that can hold every pod. */
 export class Search {
@@ -52,13 +44,13 @@ export class Search {
     this.#packer = new Packer(items, kinds);
     this.#samples = Math.max(1, samples);
     this.#estimate = samples > 0 ? new SchedulerEstimate(items, kinds) : undefined;
-    this.#best = { nodeCounts: [], order: [], costs: [], mean: Infinity };
+    this.#best = { nodeCounts: [], costs: [], mean: Infinity };
   }
 
   /** The best of the given packings, each of which holds every pod. */
   choose(packings: readonly Packing[]): Packing {
     const allNodeCounts = packings.map((packing): NodeCounts => nodeCountsOf(packing, this.#kinds));
-    packings.forEach((packing, i) => this.#challenge(allNodeCounts[i] ?? [], orderOf(packing, this.#kinds)));
+    for (const nodeCounts of allNodeCounts) this.#challenge(nodeCounts);
     return packings[allNodeCounts.indexOf(this.#best.nodeCounts)] ?? [];
   }
 
@@ -67,23 +59,20 @@ export class Search {
     const start = this.choose(starts);
     const first = this.#best.nodeCounts;
     const neighbours = new NeighbourGenerator(this.#kinds, kindsIn(nodeCountsOf(starts.at(-1) ?? [], this.#kinds)));
-    const seen = new Set([keyOf(first, this.#best.order)]);
+    const seen = new Set([first.join()]);
     const mostMoves = Math.min(MOST_MOVES, MOVES_PER_POD * countPods(this.#items));
     const effortOfMove = this.#kinds.length * this.#needs.length;
-    const forMoves = this.#estimate ? effort * (1 - REORDERING_SHARE) : effort;
-    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < forMoves; move++) {
+    for (let move = 0; move < mostMoves && this.#effort + move * effortOfMove < effort; move++) {
       const nodeCounts = neighbours.near(this.#best.nodeCounts);
       if (!this.#isPromising(nodeCounts)) continue;
-      const order = this.#estimate ? neighbours.reordered(this.#best.order, nodeCounts) : this.#best.order;
-      const key = keyOf(nodeCounts, order);
+      const key = nodeCounts.join();
       if (seen.has(key)) continue;
       seen.add(key);
-      if (this.#packer.holdsAll(nodeCounts)) this.#challenge(nodeCounts, order);
+      if (this.#packer.holdsAll(nodeCounts)) this.#challenge(nodeCounts);
     }
-    if (this.#estimate) this.#reorder(this.#effort + effort * REORDERING_SHARE);
 
-    const { nodeCounts, order } = this.#best;
-    return inOrder(nodeCounts === first ? start : this.#packer.fill(nodeCounts), order);
+    const { nodeCounts } = this.#best;
+    return nodeCounts === first ? start : this.#packer.fill(nodeCounts);
   }
 
   get #effort(): number {
@@ -101,27 +90,18 @@ export class Search {
     );
   }
 
-  /** Order matters, since the first nodes fill before the rest arrive. So each kind is tried first and last. */
-  #reorder(effortEnds: number): void {
-    const { nodeCounts } = this.#best;
-    for (const kind of kindsIn(nodeCounts)) {
-      if (this.#effort >= effortEnds) return;
-      for (const order of withKindAtAnEnd(this.#best.order, kind)) this.#challenge(nodeCounts, order);
-    }
-  }
-
   /** Scores a candidate on the same samples as the best so far, and keeps it if it is cheaper. */
-  #challenge(nodeCounts: NodeCounts, order: readonly number[]): void {
+  #challenge(nodeCounts: NodeCounts): void {
     const price = costOfNodeCounts(nodeCounts, this.#kinds);
     const samples = this.#samples;
     const costs: number[] = [];
     for (let sample = 0, lag = 0; sample < samples; sample++) {
-      const cost = price + (this.#estimate?.secondPurchase(nodeCounts, order, sample) ?? 0);
+      const cost = price + (this.#estimate?.secondPurchase(nodeCounts, sample) ?? 0);
       costs.push(cost);
       lag += cost - (this.#best.costs[sample] ?? Infinity);
       if (lag > price * LAG * (1 - sample / samples)) return;
     }
     const mean = costs.reduce((total, cost) => total + cost, 0) / samples;
-    if (mean < this.#best.mean - MARGIN) this.#best = { nodeCounts, order, costs, mean };
+    if (mean < this.#best.mean - MARGIN) this.#best = { nodeCounts, costs, mean };
   }
 }

@@ -1,5 +1,6 @@
 /** What keeps a node whatever method wants it gone. */
 
+import { isGated } from "../../model/gate.ts";
 import { labelOf } from "../../model/labels.ts";
 import { DO_NOT_DISRUPT_ANNOTATION, SCALE_DOWN_DISABLED_ANNOTATION } from "../../model/node.ts";
 import type { NodeReason } from "../../model/reasons.ts";
@@ -40,7 +41,7 @@ export function disabledReason({ settings }: PlanContext, { node }: NodeWithGrou
 /** Why no command may start on a node, whatever runs on it. */
 export function unremovableReason(context: StateContext, member: ManagedNode): NodeReason | undefined {
   const { node, group, state } = member;
-  if (state === "starting") return { kind: "starting" };
+  if (state === "starting") return { kind: "starting", ...(isGated(node) && { gated: true }) };
   const disabled = disabledReason(context, member);
   if (disabled) return disabled;
   if (!context.healthy) return { kind: "cluster-unhealthy" };

@@ -9,6 +9,7 @@ import { assumeAssigned, type PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
 import { isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
+import { mayBeGated } from "./gates.ts";
 import { queuePositionsOf } from "./queue-order.ts";
 import { type Share, sharesOf } from "./spread-shares.ts";
 import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-breaker.ts";
@@ -58,11 +59,10 @@ function itemsOf({ matrix }: Estimation, shares: readonly Share[]): Item[] {
   });
 }
 
-function familiesOf(
-  { plannedNodes, objective }: Estimation,
-  shares: readonly Share[],
-  options: readonly NodeGroupOption[],
-): Family[] {
+function familiesOf(estimation: Estimation, shares: readonly Share[], options: readonly NodeGroupOption[]): Family[] {
+  const { plannedNodes, objective } = estimation;
+  // The search does not see that a spread needs room in every domain at once.
+  const hasSpread = shares.some(({ admits }) => admits);
   const alike = new Map<string, Family[]>();
   const offers = options.flatMap((option) => {
     const [perHour, prepaid] = [objective.priceOf(option), plannedNodes.prepaidRoomIn(option.group)];
@@ -81,7 +81,17 @@ function familiesOf(
       if (!family.options.some((known) => known.group === group)) family.available += available;
       family.options.push(option);
     } else {
-      candidates.push({ capacity, bareCapacity, perHour, maxPodsPerNode, available, isPrepaid, options: [option] });
+      const mayOpenLast = !hasSpread && mayBeGated(estimation, group);
+      candidates.push({
+        capacity,
+        bareCapacity,
+        perHour,
+        maxPodsPerNode,
+        available,
+        mayOpenLast,
+        isPrepaid,
+        options: [option],
+      });
     }
   }
   return [...alike.values()].flat();
@@ -126,6 +136,7 @@ function planPattern(
     const host = group && projected.open(group, template);
     if (!group || !host) break;
     plannedNodes.add(group, host);
+    if (pattern.opensLast) plannedNodes.openingLast.add(host);
     for (const [{ item }, count] of counts)
       assignments.push({ host, demand: matrix.demand.slice(item, item + 1), count });
   }

@@ -23,12 +23,15 @@ export class PlannedNodes {
   /** A node whose group has no template is counted, but has no host: no pod can be planned on it. */
   readonly hosts: Map<NodeInfo, NodeGroupState>;
   readonly counts: Map<NodeGroupState, number>;
+  /** The hosts that are to stay shut until the scheduler has filled the others. */
+  readonly openingLast: Set<NodeInfo>;
   readonly #limits: ResourceLimits;
 
   constructor(limits: ResourceLimits, from?: PlannedNodes) {
     this.#limits = limits;
     this.hosts = new Map(from?.hosts);
     this.counts = new Map(from?.counts);
+    this.openingLast = new Set(from?.openingLast);
   }
 
   copy(): PlannedNodes {

@@ -1,5 +1,6 @@
 import type { BatchVerdicts } from "../../model/batch.ts";
 import { byKey } from "../../model/cluster.ts";
+import type { Gate } from "../../model/gate.ts";
 import type { Nomination, PodVerdict } from "../../model/plan.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { PodReason } from "../../model/reasons.ts";
@@ -27,6 +28,7 @@ import {
 import { Expanders } from "./expanders.ts";
 import { FitMatrix } from "./fit-matrix.ts";
 import { GangPlanner } from "./gang-planner.ts";
+import { Gates } from "./gates.ts";
 import { awaitedGroupOf, rememberPurchases, shapesBoughtFor } from "./joining-nodes.ts";
 import { warnOfLimits } from "./limit-status.ts";
 import { boundOfPurchase } from "./lower-bound.ts";
@@ -44,6 +46,7 @@ import { PodVerdicts } from "./verdicts.ts";
 export interface ScaleUpResult {
   readonly pods: readonly PodVerdict[];
   readonly nominations: readonly Nomination[];
+  readonly gates: readonly Gate[];
   readonly batch: BatchVerdicts;
   readonly lowerBoundPerHour: number;
   /** Some pod still needs a node that is not there yet. */
@@ -183,6 +186,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   const proactive = new ProactiveScaleUp(context, countWaiting(pending));
   const demand = [...pending, ...interrupted.demand, ...requests.demand, ...proactive.demand, ...spare.demand];
   noteMispredictions(context, demand);
+  const gates = new Gates(context, pending);
   const nominations = new Nominations(context, pending);
   const planner = new ScaleUpPlanner(context, demand, nominations);
 
@@ -206,6 +210,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   if (!isPartial) planner.provisioner.deleteIdleGroups();
   noteMismatches(context, withoutHeldBack(assumedPending, gangs), bought);
   for (const [group, shapes] of shapesBoughtFor(bought, assumedPending)) notePurchase(context, group, shapes);
+  gates.rememberOpeningLast(bought, planner.plannedNodes.openingLast);
   rememberAssignments(context, planner.assumed, nominations.names);
   rememberPurchases(context, shapesBoughtFor(bought, planner.assumed), samplesOf(demand));
 
@@ -223,6 +228,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
   return {
     pods: [...verdicts.list(), ...requests.podVerdicts],
     nominations: nominations.of(assumedPending),
+    gates: gates.shutFor(assumedPending),
     batch: { requests: requests.verdicts, buffers: isPartial ? [] : spare.bufferVerdicts(bought, planner.assumed) },
     lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
     awaitingRoom,

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { MINUTE_MS } from "../../model/duration.ts";
+import { withoutGate } from "../../model/gate.ts";
 import type { Group, Instance, LaunchFailure } from "../../model/group.ts";
 import type { Node } from "../../model/node.ts";
 import { getOrCreate } from "../../scheduling/memo.ts";
@@ -43,7 +44,9 @@ export interface MachineLife extends Span {
   readonly shutdownMs: number | undefined;
 }
 
-const hardTaintsOf = ({ taints }: Node): unknown => taints.filter(({ effect }) => effect !== "PreferNoSchedule");
+/** The time behind a gate is no part of a boot: a replay shuts its own. */
+const hardTaintsOf = (node: Node): unknown =>
+  withoutGate(node).taints.filter(({ effect }) => effect !== "PreferNoSchedule");
 
 /** Follows each machine from its request to its removal, and the groups' bounds and stock-outs. */
 export class MachineLives {

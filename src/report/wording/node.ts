@@ -101,7 +101,12 @@ function explainCause(reason: NodeReason, nowMs: number): Explanation {
         cure: "add its group through --nodes or --node-group-auto-discovery",
       };
     case "starting":
-      return { cause: "it is still starting" };
+      return reason.gated
+        ? {
+            cause: "it takes no pods until the nodes that were bought with it are ready, for a minute at most",
+            cure: "pass --open-nodes-together=false",
+          }
+        : { cause: "it is still starting" };
     case "disabled":
       return DISABLED[reason.by];
     case "at-min":
