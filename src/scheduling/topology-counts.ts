@@ -22,10 +22,13 @@ interface CountResult {
   readonly tally: PodTally;
 }
 
-function count({ query, tally }: CountResult, pod: Pod, node: Node, sign: Sign): void {
-  if (selects(query.selector, pod.labels) && query.counts(pod, node)) {
-    tally.add(labelOf(node.labels, query.topologyKey), sign);
-  }
+/** For a pod that the query's selector is known to match. */
+function countMatching({ query, tally }: CountResult, pod: Pod, node: Node, sign: Sign): void {
+  if (query.counts(pod, node)) tally.add(labelOf(node.labels, query.topologyKey), sign);
+}
+
+function count(result: CountResult, pod: Pod, node: Node, sign: Sign): void {
+  if (selects(result.query.selector, pod.labels)) countMatching(result, pod, node, sign);
 }
 
 /** Counts of pods by topology domain. Each is taken when first asked for, and follows every move from then on. */
@@ -67,7 +70,7 @@ export class TopologyCounts {
     for (const pod of this.#cluster.boundPodsMatching(selector)) {
       if (namespaces && !namespaces.includes(pod.shape.namespace)) continue;
       const host = this.#hosts.keeping(pod);
-      if (host && query.counts(pod, host.node)) result.tally.add(labelOf(host.node.labels, query.topologyKey), 1);
+      if (host) countMatching(result, pod, host.node, 1);
     }
     for (const { pod, host } of this.#assumedNear(selector)) count(result, pod, host.node, 1);
     return result;
