@@ -95,16 +95,20 @@ describe("a mixed purchase", () => {
 
 describe("large pods at the end of the queue", () => {
   /** Spread over all nodes, the small pods would leave none with room for a large one. */
-  async function queued(flags) {
-    const groups = SIZES.map((group) => ({ ...group, max: 100, unreadyMs: 10 * SECOND_MS }));
+  async function queued(flags, sizes = SIZES) {
+    const groups = sizes.map((group) => ({ ...group, max: 100, unreadyMs: 10 * SECOND_MS }));
     const { sim, bellows } = simulate(groups, ["--scale-down-enabled=false", ...flags]);
     sim.deploy("small", { replicas: 160, cpu: 1, memory: 4 });
     sim.deploy("large", { replicas: 4, cpu: 15, memory: 60 });
+    await sim.run(30 * SECOND_MS);
+    const opensLast = [...bellows.plan.stored.groups.values()].some((group) => group.opensLast);
+    const atFirst = { launched: sim.journal.of("machine-launched").length, opensLast };
     await sim.run(5 * MINUTE_MS);
     assert.deepEqual([sim.pendingPods, sim.nodes.filter(isGated)], [[], []]);
     const openings = sim.journal.of("edit-node").flatMap(({ edit, atMs }) => (edit.removeTaints ? atMs : []));
     const longestMs = Math.max(...sim.journal.of("pod-bound").map(({ waitedMs }) => waitedMs));
-    return { nodes: sim.nodes.length, openings: new Set(openings).size, longestMs, stored: bellows.plan.stored };
+    const { stored } = bellows.plan;
+    return { atFirst, nodes: sim.nodes.length, openings: new Set(openings).size, longestMs, stored };
   }
 
   test("get nodes that open once the others are full, and need no second boot", async () => {
@@ -117,6 +121,17 @@ describe("large pods at the end of the queue", () => {
   test("take more nodes without a gate", async () => {
     assert.ok((await queued(["--open-nodes-together=false"])).nodes > 14);
   });
+
+  const ungated = {
+    "all groups are of one size": [[], [SIZES[0], { ...SIZES[0], name: "cheaper", pods: 8, pricePerHour: 0.7 }]],
+    "the client's burst could not open so many": [["--kube-client-burst=20"], SIZES],
+  };
+  for (const [name, [flags, sizes]] of Object.entries(ungated)) {
+    test(`are bought for as without a gate where ${name}`, async () => {
+      const [bought, without] = [await queued(flags, sizes), await queued(["--open-nodes-together=false"], sizes)];
+      assert.deepEqual([bought.atFirst, bought.openings], [without.atFirst, 0]);
+    });
+  }
 });
 
 describe("no gate is shut", () => {

@@ -142,7 +142,7 @@ const tightenWithSlack: Improver = (items, kinds, greedy) => {
 const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
   // Placement does not matter if all pods are alike, and nothing can be chosen if each has only one kind of node.
   if (items.length === 1 || !hasChoice(items, kinds)) return tighten(items, kinds, greedy);
-  const copied = kindsToOpenLast(kinds, costOfPacking(greedy, kinds));
+  const copied = kindsToOpenLast(kinds, greedy);
   const copies = copied.map((kind) => ({ ...(kinds[kind] as NodeKind), opensLast: true }));
   return searchOnSample(items, [...kinds, ...copies], greedy).map((pattern) => {
     const kind = copied[pattern.kind - kinds.length];
@@ -154,10 +154,11 @@ const minimizeExpectedCost: Improver = (items, kinds, greedy) => {
  * The scheduler spreads pods over all open nodes, and so leaves no room for a large pod at the end of its queue. Nodes
  * that open last keep theirs whole. A kind and its copy share a limit, so only kinds that are far from theirs get one.
  */
-function kindsToOpenLast(kinds: readonly NodeKind[], perHour: number): number[] {
+function kindsToOpenLast(kinds: readonly NodeKind[], greedy: Packing): number[] {
+  const [nodes, perHour] = [countNodes(nodeCountsOf(greedy, kinds)), costOfPacking(greedy, kinds)];
   if (perHour < OPENING_LAST.leastNodes * Math.max(...kinds.map(costOf))) return [];
   return kinds.flatMap((kind, index) =>
-    kind.mayOpenLast && kind.available * costOf(kind) >= OPENING_LAST.leastSupply * perHour ? index : [],
+    nodes <= (kind.gateLimit ?? 0) && kind.available * costOf(kind) >= OPENING_LAST.leastSupply * perHour ? index : [],
   );
 }
 

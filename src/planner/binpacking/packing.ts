@@ -26,9 +26,9 @@ export interface NodeKind {
   /** How many of each item one node can hold; 0 for those that may not run there. */
   readonly maxPodsPerNode: ArrayLike<number>;
   readonly available: number;
-  /** Its nodes can be kept shut until the scheduler has filled the others. */
-  readonly mayOpenLast?: boolean;
-  /** They are. The search makes such a kind as a copy of one that may. */
+  /** In a purchase of up to so many nodes, its nodes can be kept shut until the scheduler has filled the others. */
+  readonly gateLimit?: number;
+  /** They are. The search makes such a kind as a copy of one that can. */
   readonly opensLast?: boolean;
 }
 

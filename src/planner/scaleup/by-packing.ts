@@ -5,11 +5,12 @@ import { getOrCreate } from "../../scheduling/memo.ts";
 import { MOST_ITEMS } from "../binpacking/optimize.ts";
 import type { Item, NodeKind, Pattern } from "../binpacking/packing.ts";
 import { PREPAID_SHARE } from "../state/prepaid.ts";
+import { poolOf } from "../state/trends.ts";
 import { assumeAssigned, type PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
 import { isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
-import { mayBeGated } from "./gates.ts";
+import { gateLimitsOf } from "./gates.ts";
 import { queuePositionsOf } from "./queue-order.ts";
 import { type Share, sharesOf } from "./spread-shares.ts";
 import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-breaker.ts";
@@ -62,7 +63,7 @@ function itemsOf({ matrix }: Estimation, shares: readonly Share[]): Item[] {
 function familiesOf(estimation: Estimation, shares: readonly Share[], options: readonly NodeGroupOption[]): Family[] {
   const { plannedNodes, objective } = estimation;
   // The search does not see that a spread needs room in every domain at once.
-  const hasSpread = shares.some(({ admits }) => admits);
+  const gateLimits = shares.some(({ admits }) => admits) ? undefined : gateLimitsOf(estimation);
   const alike = new Map<string, Family[]>();
   const offers = options.flatMap((option) => {
     const [perHour, prepaid] = [objective.priceOf(option), plannedNodes.prepaidRoomIn(option.group)];
@@ -81,14 +82,14 @@ function familiesOf(estimation: Estimation, shares: readonly Share[], options: r
       if (!family.options.some((known) => known.group === group)) family.available += available;
       family.options.push(option);
     } else {
-      const mayOpenLast = !hasSpread && mayBeGated(estimation, group);
+      const gateLimit = gateLimits?.get(poolOf(option.template)) ?? 0;
       candidates.push({
         capacity,
         bareCapacity,
         perHour,
         maxPodsPerNode,
         available,
-        mayOpenLast,
+        gateLimit,
         isPrepaid,
         options: [option],
       });

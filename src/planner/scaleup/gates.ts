@@ -23,9 +23,19 @@ const LEAST_MIXED = 4;
 /** From its first node's registration, a gate stays shut for as long as that node took to register, within these bounds. */
 const WAIT_MS = { least: 10 * SECOND_MS, most: 60 * SECOND_MS };
 
-/** A device plugin starts only once its node is open, so nodes with GPUs would still come one by one. */
-export const mayBeGated = ({ settings }: ScaleUpContext, { template }: NodeGroupState): boolean =>
-  settings.scaleUp.maxGatedNodes > 0 && template !== undefined && gpuCountOf(template.allocatable) === 0;
+/**
+ * For each pool that may be gated, the most nodes that its gate holds. On nodes of one size, the scheduler packs best
+ * when they come one by one. A device plugin starts only once its node is open, so nodes with GPUs would still do so.
+ */
+export function gateLimitsOf({ settings, groups }: ScaleUpContext): Map<string, number> {
+  const sizes = new Map<string, Set<string>>();
+  for (const { template } of groups) {
+    if (!template || gpuCountOf(template.allocatable) > 0) continue;
+    const size = `${amountOf(template.capacity, CPU)} ${amountOf(template.capacity, MEMORY)}`;
+    getOrCreate(sizes, poolOf(template), () => new Set()).add(size);
+  }
+  return new Map([...sizes].flatMap(([pool, { size }]) => (size > 1 ? [[pool, settings.scaleUp.maxGatedNodes]] : [])));
+}
 
 /** An upcoming node that pending pods are assumed on, or that is gated. */
 interface AwaitedNode {
@@ -43,16 +53,10 @@ function awaitedByPool(context: ScaleUpContext, assumed: AssumedPods): Map<strin
   for (const [host, group] of projected.upcoming) {
     const count = shapes.get(host)?.size ?? 0;
     const node = members.get(projected.names.get(host) ?? "")?.node;
-    if (!group.template || !mayBeGated(context, group) || (count === 0 && !(node && isGated(node)))) continue;
+    if (!group.template || (count === 0 && !(node && isGated(node)))) continue;
     getOrCreate(pools, poolOf(group.template), () => []).push({ group, node, isMixed: count > 1 });
   }
   return pools;
-}
-
-/** On nodes of one size, the scheduler packs best when they come one by one. */
-function offersSeveralSizes({ groups }: ScaleUpContext, pool: string): boolean {
-  const templates = groups.flatMap(({ template }) => (template && poolOf(template) === pool ? template : []));
-  return new Set(templates.map(({ capacity }) => `${amountOf(capacity, CPU)} ${amountOf(capacity, MEMORY)}`)).size > 1;
 }
 
 const isReadyButForGate = ({ settings }: ScaleUpContext, node: Node | undefined): boolean =>
@@ -117,8 +121,10 @@ export class Gates {
 
   /** The gates that are to be shut now. `assumed` has the pending pods. */
   shutFor(assumed: AssumedPods): Gate[] {
-    return [...awaitedByPool(this.#context, assumed)].flatMap(
-      ([pool, awaited]) => (offersSeveralSizes(this.#context, pool) && this.#gateOf(awaited)) || [],
+    const pools = [...awaitedByPool(this.#context, assumed)];
+    const limits = pools.length > 0 ? gateLimitsOf(this.#context) : undefined;
+    return pools.flatMap(
+      ([pool, awaited]) => (awaited.length <= (limits?.get(pool) ?? 0) && this.#gateOf(awaited)) || [],
     );
   }
 
@@ -127,8 +133,7 @@ export class Gates {
     const last = openingLastOf(awaited);
     const isWorthIt = last.length > 0 || awaited.filter(({ isMixed }) => isMixed).length >= LEAST_MIXED;
     const untilMs = deadlineOf(context, awaited);
-    if (!isWorthIt || awaited.length > context.settings.scaleUp.maxGatedNodes || untilMs === undefined)
-      return undefined;
+    if (!isWorthIt || untilMs === undefined) return undefined;
 
     const areReady = (nodes: readonly AwaitedNode[]): boolean =>
       nodes.every(({ node }) => isReadyButForGate(context, node));
