@@ -153,6 +153,17 @@ describe("deletion costs", () => {
     assert.deepEqual(costsOf(steering({ loads: [8, 8, 7, 1, 8, 8, 8] })).on3, unneeded);
   });
 
+  test("come to every pod in time, though more than one plan asks for can never be written", () => {
+    const world = { loads: Array(60).fill(12), each: () => ({ cpu: 0.5, memory: 2 }) };
+    const asked = new Set();
+    for (let minute = 0; minute < 15; minute++) {
+      const { taints, deletionCosts } = steering({ ...world, nowMs: NOW_MS + minute * MINUTE_MS }).steering;
+      assert.deepEqual([taints.length, deletionCosts.length], [30, 204]);
+      for (const { pod } of deletionCosts) asked.add(pod);
+    }
+    assert.equal(asked.size, 30 * 12);
+  });
+
   test("are not written twice", () => {
     assert.deepEqual(costsOf(steering({ each: (n) => n === 3 && { deletionCost: surplus } })), {});
   });

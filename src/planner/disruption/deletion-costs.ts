@@ -1,7 +1,9 @@
 /** Which pods a ReplicaSet should give up first when it scales in. */
 import { byKey } from "../../model/cluster.ts";
+import { MINUTE_MS } from "../../model/duration.ts";
 import type { Node } from "../../model/node.ts";
 import { belongsToNode, type Pod } from "../../model/pod.ts";
+import { Random } from "../../model/random.ts";
 import { amountOf, CPU, gpuCountOf, MEMORY, type Resources } from "../../model/resources.ts";
 import { DELETION_COSTS, hasForeignDeletionCost, type Steering, UNBALANCING_COST } from "../../model/steering.ts";
 import { ownerResourceOf } from "../../model/workloads.ts";
@@ -73,7 +75,9 @@ export function deletionCostsOf(
   };
   const wanting = new Set([...ofNodes.keys(), ...Array.from(unbalancing, ({ nodeName }) => nodeName)]);
   const changes: Steering["deletionCosts"][number][] = [];
-  for (const { key: name } of nodes) {
+  // Each minute starts at another node, so that pods whose patches a webhook refuses cannot fill every plan.
+  const first = Math.floor(new Random(Math.floor(context.nowMs / MINUTE_MS), "costs").next() * nodes.length);
+  for (const { key: name } of [...nodes.slice(first), ...nodes.slice(0, first)]) {
     if (changes.length >= MOST_COSTS) break;
     if (context.stored.removals.has(name) || !(wanting.has(name) || usageOf(context, name).hasOurDeletionCosts))
       continue;
