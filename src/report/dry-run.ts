@@ -92,7 +92,10 @@ export class DryRunReport implements Observer {
       this.#tell("agrees", `Agrees: ${event}, seen ${span(nowMs - own.sinceMs)} after Bellows would have grown it.`);
     } else {
       const others = own ? [own] : [...this.#wishes.values()].filter(({ grow }) => grow);
-      const instead = others.length > 0 ? `would ${others.map(({ text }) => text).join(", and ")}` : "saw no need";
+      const texts = others.map(({ text }) => text);
+      // Each has had a line of its own.
+      if (texts.length > 3) texts.splice(2, Infinity, `grow ${texts.length - 2} more groups`);
+      const instead = texts.length > 0 ? `would ${texts.join(", and ")}` : "saw no need";
       const cost = price ? `, at ${priceText(price, target - from)}` : "";
       this.#tell("differs", `Differs: ${event}${cost}; Bellows ${instead}.`);
     }

@@ -87,6 +87,20 @@ test("it tells a dearer purchase, and a removal that it would not make", async (
   ]);
 });
 
+test("of a purchase from many groups, it repeats two", async () => {
+  const teams = ["a", "b", "c", "d"].map((name) => ({ name, cpu: 4, labels: { team: name } }));
+  const sim = new Simulation({ groups: [...GROUPS, ...teams] });
+  const lines = rehearse(sim);
+  for (const { name, labels } of teams) sim.deploy(name, { replicas: 1, cpu: 3, nodeSelector: labels });
+  await sim.run(MINUTE_MS / 2);
+  sim.group("large").resize(1);
+  await sim.run(MINUTE_MS);
+  assertLines(lines, [
+    ...teams.map(() => /^Would grow/),
+    /^Differs: large grew .*; Bellows would grow a [^;]*, and grow b [^;]*an hour[^;]*, and grow 2 more groups\.$/,
+  ]);
+});
+
 test("a hold on the group while it is resized is not taken for a wish to keep its node", async () => {
   const sim = new Simulation({ groups: [{ ...GROUPS[0], size: 1 }] });
   const lines = rehearse(sim, "--scale-down-unneeded-time=10s");
