@@ -1,3 +1,4 @@
+import { advice } from "./suites/advice.ts";
 import * as days from "./suites/days.ts";
 import { history } from "./suites/history.ts";
 import * as large from "./suites/large.ts";
@@ -20,6 +21,12 @@ export const BENCHMARKS = new Map(
     ),
     day: benchmark(days.day, "seed", [1, 2, 3], "The same ratio over twelve hours of services, at a minute a second"),
     jobs: benchmark(days.jobs, "seed", [1, 2, 3], "The same for GPU jobs that may not be evicted"),
+    advice: benchmark(
+      advice,
+      "seed",
+      [1, 2, 3],
+      "What `jobs` saves by following bellows advise, and what was promised",
+    ),
     "sim-day": benchmark(days.simulatedDay, "seed", [1, 2, 3], "`day` on the simulator, in true time"),
     "sim-jobs": benchmark(days.simulatedJobs, "seed", [1, 2, 3], "`jobs` on the simulator, in true time"),
     "sim-priced": benchmark(days.listPricedDay, "seed", [1, 2, 3], "`sim-day` with a cloud's prices and reserved room"),

@@ -39,7 +39,8 @@ function endJobs(api, jobs) {
   });
 }
 
-export function playOnPlane({ groups, deployments, rollouts, jobs }, command) {
+/** `flags` win over the timers. */
+export function playOnPlane({ groups, deployments, rollouts, jobs }, command, flags = []) {
   const sizes = new Map([...deployments, ...jobs].map((each) => [each.name, each]));
   return runTrial(
     command,
@@ -53,7 +54,7 @@ export function playOnPlane({ groups, deployments, rollouts, jobs }, command) {
       }
       const firstPods = sum(deployments.map(({ replicasAt }) => replicasAt(0)));
       await until("the first pods", () => kubelets.pending().length === firstPods, PATIENCE_MS);
-      const subject = await start(TIMERS);
+      const subject = await start([...TIMERS, ...flags]);
       await subject.until("the first pods to run", () => kubelets.pending().length === 0, PATIENCE_MS);
       await endJobs(api, jobs);
 

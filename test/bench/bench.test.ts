@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseArguments } from "../../bench/arguments.ts";
 import { BENCHMARKS } from "../../bench/benchmarks.ts";
+import { following } from "../../bench/suites/advice.ts";
 import { bellowsCommand } from "../support/bellows.ts";
 
 test("a name alone runs its usual sizes, and each -- begins a command", () => {
@@ -19,6 +20,23 @@ test("a mistake in the arguments is named before anything runs", () => {
   assert.throws(() => parseArguments(["cost", "quick"]), /no benchmark named "quick"/);
   assert.throws(() => parseArguments(["scale:1e3"]), /scale:1e3: the nodes must be a whole number/);
   assert.throws(() => parseArguments(["cost", "--"]), /a command must follow/);
+});
+
+test("following advice adds and drops its groups, and passes the rest as flags", () => {
+  const taints = [{ key: "gpu" }];
+  const groups = [
+    { name: "g2", cores: 16, gib: 120, gpu: 2, taints },
+    { name: "big-g2", cores: 64, gib: 256, gpu: 2 },
+  ];
+  const advised = [
+    "--add-group=name=small,like=MachineSet/default/g2,type=g1c8m4,max=9",
+    "--expander=least-waste",
+    "--drop-group=MachineSet/default/big-g2",
+  ];
+  assert.deepEqual(following(groups, advised), {
+    groups: [groups[0], { name: "small", cores: 8, gib: 32, gpu: 1, taints }],
+    flags: ["--expander=least-waste"],
+  });
 });
 
 test("a benchmark drives the real command through the light API server", {
