@@ -12,6 +12,7 @@ const VERSION = "v1beta1";
 const API_VERSION = `${CAPI}/${VERSION}`;
 const ROOT = `/apis/${API_VERSION}/namespaces/default`;
 const SCALABLE = { status: {}, scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" } };
+const NOT_READY = "node.kubernetes.io/not-ready";
 const HOUR_MS = 3_600_000;
 
 const labelsOf = (group) => ({ [GROUP_LABEL]: group.name, ...group.labels });
@@ -34,10 +35,23 @@ const notReady = (ready) => ({
   ...ready,
   spec: {
     ...ready.spec,
-    taints: [...(ready.spec.taints ?? []), { key: "node.kubernetes.io/not-ready", effect: "NoSchedule" }],
+    taints: [...(ready.spec.taints ?? []), { key: NOT_READY, effect: "NoSchedule" }],
   },
   status: { ...ready.status, conditions: [{ ...ready.status.conditions[0], status: "False" }] },
 });
+
+/** As the node controller does, it leaves the taints that others have set meanwhile. */
+async function liftNotReadyTaint(api, name) {
+  const path = `/api/v1/nodes/${name}`;
+  const { metadata, spec } = await api.get(path);
+  const taints = spec.taints?.filter(({ key }) => key !== NOT_READY);
+  try {
+    await api.patch(path, { metadata: { resourceVersion: metadata.resourceVersion }, spec: { taints } });
+  } catch (error) {
+    if (error.status !== 409) throw error;
+    await liftNotReadyTaint(api, name);
+  }
+}
 
 /** The nodes that exist from the start: the groups' own, and one of the control plane that is in no group. */
 export function* firstNodes(groups) {
@@ -111,7 +125,7 @@ export async function startCloud(plane, groups, { bootMs = Infinity, scatterMs =
     if (unreadyMs === 0) return;
     await sleep(unreadyMs, undefined, { ref: false });
     await api.patchStatus(`/api/v1/nodes/${name}`, ready.status);
-    await api.patch(`/api/v1/nodes/${name}`, { spec: { taints: ready.spec.taints ?? null } });
+    await liftNotReadyTaint(api, name);
   }
 
   async function launch(pool) {
