@@ -13,8 +13,11 @@ import { type Caller, connect } from "./calls.ts";
 import type { MainFunctions, ThreadData, ThreadFunctions } from "./protocol.ts";
 
 const THREAD = new URL(`liveness-thread${extname(import.meta.url)}`, import.meta.url);
-/** From any of these on, a plan may block the main thread for long enough to matter. */
-const LARGE = { pods: 3000, pendingPods: 400, planningMs: 1000 };
+/**
+ * From any of these on, a plan may block the main thread for long enough to matter. The searches for a mix and for
+ * consolidation spend their whole effort on a few hundred pods, which takes over ten seconds at a tenth of a core.
+ */
+const LARGE = { pods: 200, pendingPods: 30, planningMs: 1000 };
 
 export interface LivenessOptions extends Pick<ThreadData, "userAgent" | "maxSilenceMs"> {
   readonly client: KubeClient;
