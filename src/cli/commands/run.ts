@@ -92,9 +92,9 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   });
   const liveness = new Liveness({ client, log, userAgent: kube.userAgent, maxSilenceMs: flags["max-inactivity"] });
   await liveness.serve(flags.address, reporters.routes, stop);
-  cluster.onChange(() => liveness.consider(cluster.state));
+  cluster.onChange(() => void liveness.consider(cluster.state));
   const slowPlans: Observer = {
-    passed: ({ planningMs }) => liveness.consider(cluster.state, planningMs),
+    passed: ({ planningMs }) => void liveness.consider(cluster.state, planningMs),
     happened() {},
   };
   await reporters.serveDashboard(stop);
@@ -119,6 +119,8 @@ async function autoscale(flags: Flags, log: Log, stop: AbortSignal): Promise<"st
   async function control(leading: AbortSignal): Promise<void> {
     provider.prepare?.(leading);
     await cluster.start(leading);
+    // The first plan is often the longest.
+    await liveness.consider(cluster.state);
     if (cluster.state.controlPlane.minor === undefined)
       recordRelease(cluster.state, await checkRelease(client, leading), log);
     controller = new Controller({

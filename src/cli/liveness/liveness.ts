@@ -50,9 +50,9 @@ export class Liveness {
   }
 
   /** Moves to the thread if the cluster is large, or the last plan was slow. */
-  consider(state: Cluster, planningMs = 0): void {
+  async consider(state: Cluster, planningMs = 0): Promise<void> {
     const isLarge = state.all("pods").size >= LARGE.pods || state.unboundPods.size >= LARGE.pendingPods;
-    if (isLarge || planningMs >= LARGE.planningMs) void this.move();
+    if (isLarge || planningMs >= LARGE.planningMs) await this.move();
   }
 
   /** Starts the thread, once. It renews the lease even if a plan begins before this resolves. */
