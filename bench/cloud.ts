@@ -1,6 +1,7 @@
 // Plays Cluster API's controllers as events come, and records what the autoscaler asks for and when.
 // Its groups are v1beta1 MachineSets, which old and new autoscalers read.
 import { Random } from "../src/model/random.ts";
+import { NOT_READY_TAINT } from "../src/model/taints.ts";
 import { CAPACITY, GROUP_LABEL, MAX_SIZE, MIN_SIZE } from "../test/fakes/clusterapi.ts";
 import { CAPI, DELETE_MARK, machineDefinition } from "../test/fakes/clusterapi-machines.ts";
 import { unlessGone } from "../test/support/api.ts";
@@ -12,7 +13,6 @@ const VERSION = "v1beta1";
 const API_VERSION = `${CAPI}/${VERSION}`;
 const ROOT = `/apis/${API_VERSION}/namespaces/default`;
 const SCALABLE = { status: {}, scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" } };
-const NOT_READY = "node.kubernetes.io/not-ready";
 const HOUR_MS = 3_600_000;
 
 const labelsOf = (group) => ({ [GROUP_LABEL]: group.name, ...group.labels });
@@ -35,7 +35,7 @@ const notReady = (ready) => ({
   ...ready,
   spec: {
     ...ready.spec,
-    taints: [...(ready.spec.taints ?? []), { key: NOT_READY, effect: "NoSchedule" }],
+    taints: [...(ready.spec.taints ?? []), { key: NOT_READY_TAINT, effect: "NoSchedule" }],
   },
   status: { ...ready.status, conditions: [{ ...ready.status.conditions[0], status: "False" }] },
 });
@@ -44,7 +44,7 @@ const notReady = (ready) => ({
 async function liftNotReadyTaint(api, name) {
   const path = `/api/v1/nodes/${name}`;
   const { metadata, spec } = await api.get(path);
-  const taints = spec.taints?.filter(({ key }) => key !== NOT_READY);
+  const taints = spec.taints?.filter(({ key }) => key !== NOT_READY_TAINT);
   try {
     await api.patch(path, { metadata: { resourceVersion: metadata.resourceVersion }, spec: { taints } });
   } catch (error) {
