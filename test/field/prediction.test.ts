@@ -8,6 +8,7 @@ import { FORGET_ANNOTATION } from "../../src/model/prediction.ts";
 import { GIB } from "../../src/model/quantity.ts";
 import { STATE_KEY } from "../../src/model/stored/format.ts";
 import { explainPod } from "../../src/report/wording/pod.ts";
+import { putBuffer, putRequest } from "../support/batch.ts";
 import {
   claim,
   daemonSet,
@@ -89,6 +90,30 @@ describe("a taint", () => {
     sim.group("g").redefine({ real: {} });
     await sim.runUntil(() => web.ready === 9, HOUR_MS);
   });
+
+  const demands = {
+    "a ProvisioningRequest": (sim) => putRequest(sim, "train", [{ count: 3, cpu: 3 }]),
+    "a CapacityBuffer": (sim) => putBuffer(sim, "spare", { replicas: 3, cpu: 3 }),
+    "a gang": (sim) => {
+      sim.world.put("podgroups", { key: "default/train", minCount: 3 });
+      sim.deploy("train", { replicas: 3, cpu: 3, podGroup: { name: "train" } });
+    },
+  };
+  for (const [name, ask] of Object.entries(demands)) {
+    const growthsWith = async (real) => {
+      const flags = ["--enable-provisioning-requests", "--capacity-buffer-pod-injection-enabled"];
+      const { sim } = simulate([{ name: "g", min: 2, real: { taints: [taint("dedicated")] } }], flags);
+      sim.group("g").redefine({ real });
+      ask(sim);
+      await sim.run(20 * MINUTE_MS);
+      return growths(sim);
+    };
+
+    test(`that keeps ${name} from a group is tested with one node too`, async () => {
+      assert.deepEqual(await growthsWith({}), ["g 2->3", "g 3->5"]);
+      assert.deepEqual(await growthsWith({ taints: [taint("dedicated")] }), ["g 2->3"]);
+    });
+  }
 
   test("is forgotten at an operator's word, and doctor says how", async () => {
     let pass;

@@ -183,6 +183,8 @@ function noteState(sim, { plan }) {
   }
   for (const [id, stored] of plan?.stored.groups ?? []) note(sim, `group ${id}: ${JSON.stringify(stored)}`);
   for (const { pods, reason } of plan?.pods ?? []) note(sim, `waiting: ${named(pods)}: ${JSON.stringify(reason)}`);
+  for (const { request, state } of plan?.batch.requests ?? [])
+    note(sim, `request ${JSON.stringify(request)}: ${JSON.stringify(state)}`);
 }
 
 /** Throws when an invariant breaks. The journal is the same for the same seed. */

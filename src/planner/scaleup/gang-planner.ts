@@ -73,6 +73,7 @@ export class GangPlanner {
     }
     if (placed < gang.pods.length) {
       const shortage = planner.shortageOf(gang.pods.length, unmet, domain?.groups);
+      planner.shortfall.push(...unmet);
       if (placed < gang.needed) {
         undo();
         if (needs !== undefined) this.#refusals.set(needs, shortage);

@@ -10,7 +10,14 @@ import { assumeAssigned, assumeFirstFit, whilePlacing } from "./assignments.ts";
 import { NodeGroupProvisioner } from "./autoprovisioning/provisioner.ts";
 import { awaitingLargerNode } from "./co-location.ts";
 import type { AssumedPods, BoughtNodes, ScaleUpContext } from "./context.ts";
-import { copyDemand, countWaiting, type Demand, hasCrossNodeConstraints, isWaiting } from "./equivalence-groups.ts";
+import {
+  copyDemand,
+  countWaiting,
+  type Demand,
+  hasCrossNodeConstraints,
+  isWaiting,
+  type PodEquivalenceGroup,
+} from "./equivalence-groups.ts";
 import { estimateWithinLimits } from "./estimate.ts";
 import { missesOf } from "./misses.ts";
 import type { Nominations } from "./nominations.ts";
@@ -33,6 +40,8 @@ export class ScaleUpPlanner {
   readonly assumed: AssumedPods = new Map();
   readonly provisioner: NodeGroupProvisioner;
   plannedNodes: PlannedNodes;
+  /** What gangs, ProvisioningRequests and spare capacity are short of, once each has had its turn. */
+  readonly shortfall: PodEquivalenceGroup[] = [];
   readonly #recalled: Recalled;
   readonly #nominations: Nominations;
   readonly #reasons = new Map<NodeGroupState, ScaleUpReason>();

@@ -18,6 +18,7 @@ import { ProactiveScaleUp } from "./demand/proactive.ts";
 import { Requests } from "./demand/provisioning-requests.ts";
 import { SpareCapacity } from "./demand/spare-capacity.ts";
 import {
+  copyDemand,
   countWaiting,
   type Demand,
   equivalenceGroupsOf,
@@ -204,6 +205,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
     proactive.provide(planner);
     spare.keep(planner, contestedGroupsOf(context, planner.plannedNodes, misses));
   }
+  planner.testBeliefs(copyDemand(planner.shortfall));
   warnOfLimits(context, planner.plannedNodes);
 
   const bought = planner.emitScaleUps();

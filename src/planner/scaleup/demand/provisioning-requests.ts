@@ -117,6 +117,7 @@ export class Requests {
     }
     if (unmet.length > 0) {
       const shortage = planner.shortageOf(pods.length, unmet);
+      planner.shortfall.push(...unmet);
       undo();
       return this.#turnDown(active, shortage);
     }

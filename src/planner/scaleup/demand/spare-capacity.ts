@@ -42,6 +42,7 @@ export class SpareCapacity {
       for (const pod of pods) projected.reservedFor.set(pod, holder);
       if (unmet.length === 0) continue;
       this.#shortages.set(spare, planner.shortageOf(pods.length, unmet));
+      planner.shortfall.push(...unmet);
       const short = countWaiting(unmet);
       warn("HeadroomShort", `No group can take ${short} of the ${pods.length} slots of ${holder}`);
     }
