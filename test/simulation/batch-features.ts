@@ -35,6 +35,9 @@ export function gangs(sim, random) {
     const sets = places.map((place, i) => ({ count: counts[i], cpu: 3, ...place }));
     requests.push({ counts, ...putRequest(sim, `gang${sim.clock.now()}`, sets) });
   };
+  const bookedOnes = () => requests.filter((request) => request.is("Provisioned") && !request.is("BookingExpired"));
+  const lately = ({ sinceMs }) => sim.clock.now() - sinceMs < 3 * 60_000;
+  const isMoving = () => requests.some((request) => request.read().conditions.some(lately));
   let everPossible = false;
   watch(sim, ({ kind, group }) => {
     return kind === "grow" && ["left", "right"].includes(group) && !everPossible && "Gangs: part of one was bought";
@@ -49,23 +52,23 @@ export function gangs(sim, random) {
       else ask();
       everPossible ||= requests.some(({ counts }) => counts[1] <= 3);
     },
-    atRest({ plan, settings }) {
-      const booked = requests.filter((request) => request.is("Provisioned") && !request.is("BookingExpired"));
+    unrest({ plan }) {
+      const atLimit = plan?.batch.requests.some(({ state }) => state.shortage?.misses[0]?.obstacle.kind === "limit");
+      if (bookedOnes().length > 0 || atLimit || isMoving()) return undefined;
+      const waits = requests.some((request) => request.counts[1] <= 3 && !request.is("Provisioned"));
+      return waits ? "Gangs: one that fits still waits" : undefined;
+    },
+    atRest({ settings }) {
+      const booked = bookedOnes();
       const wanted = places.map((_, i) => booked.reduce((total, { counts }) => total + counts[i], 0));
-      const atLimit = plan.batch.requests.some(({ state }) => state.shortage?.misses[0]?.obstacle.kind === "limit");
-      const lately = ({ sinceMs }) => sim.clock.now() - sinceMs < 3 * 60_000;
-      const moving = requests.some((request) => request.read().conditions.some(lately));
       // A booked node that someone else took away cannot be bought again past the limit.
       const isFull = Object.values(sim.targets).reduce((total, nodes) => total + nodes) >= settings.limits.maxNodes;
       const wasRobbed = (group) =>
         sim.journal.of("machine-ending").some((ending) => ending.group === group && ending.why !== "removed");
-      for (const [i, group] of moving ? [] : ["left", "right"].entries())
+      for (const [i, group] of isMoving() ? [] : ["left", "right"].entries())
         assertSize(sim, group, wanted[i], "Gangs", isFull && wasRobbed(group) ? 0 : wanted[i]);
-      for (const request of requests) {
+      for (const request of requests)
         assert.ok(request.counts[1] <= 3 || !request.is("Provisioned"), "Gangs: one that cannot fit was provisioned");
-        const excused = request.counts[1] > 3 || booked.length > 0 || atLimit || moving;
-        assert.ok(excused || request.is("Provisioned"), "Gangs: one that fits still waits");
-      }
     },
   };
 }

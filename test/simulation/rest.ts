@@ -127,6 +127,7 @@ export async function comeToRest(sim, run) {
       : (markedNode(sim) ??
         steeringMark(sim) ??
         strandedPod(sim, run) ??
+        run.features.map((feature) => feature.unrest?.(run.bellows)).find(Boolean) ??
         uselessMachine(sim, run) ??
         unfinishedPlan(sim, run));
     restingMs = unrest ? 0 : restingMs + 2 * MINUTE_MS;
