@@ -67,6 +67,33 @@ test("a group whose new nodes keep going unused is backed off, whatever the caus
   await sim.runUntil(() => web.ready === 2, 2 * MINUTE_MS);
 });
 
+test("a group is not backed off when the pods find room elsewhere and others use its new nodes", async () => {
+  const { sim } = simulate([{ name: "g", size: 1 }], [], { reports: true });
+  let old = sim.deploy("web0", { cpu: 3 });
+  for (let round = 1; round <= 5; round++) {
+    // As in a rollout, the new pod gets the room of the old one before its own node is ready.
+    const next = sim.deploy(`web${round}`, { cpu: 3 + round / 1000 });
+    await sim.run(20 * SECOND_MS);
+    old.scale(0);
+    old = next;
+    await sim.runUntil(() => sim.nodes.filter(({ ready }) => ready).length > round, 3 * MINUTE_MS);
+    sim.deploy(`other${round}`, { cpu: 2.5 });
+    await sim.run(2 * MINUTE_MS);
+  }
+  assert.deepEqual(warnings(sim, "NodesUnused"), []);
+});
+
+test("a group is backed off when others take each new node and the pod that it was for still waits", async () => {
+  const { sim } = simulate([{ name: "g" }], [], { reports: true });
+  sim.journal.onEntry(({ kind, node }) => {
+    if (kind === "machine-launched") sim.barePod(`squatter-${node}`, { node, cpu: 3 });
+  });
+  sim.deploy("web", { cpu: 2 });
+  await sim.run(7 * MINUTE_MS);
+  assert.equal(warnings(sim, "NodesUnused").length, 1);
+  assert.equal(growths(sim).length, 4);
+});
+
 describe("pods that must share a host", () => {
   const groups = [
     { name: "small", cpu: 2 },

@@ -3,7 +3,7 @@ import { SECOND_MS } from "../../model/duration.ts";
 import type { PlanContext } from "../context.ts";
 import { activeBackoff, failScaleUp } from "../state/backoff.ts";
 import { type NodeGroupState, upcomingOf } from "../state/cluster-state.ts";
-import { runsShape } from "../state/usage.ts";
+import { runsShape, usageOf } from "../state/usage.ts";
 
 const MOST_PURCHASES = 3;
 /** The scheduler retries a pod within ten seconds of a new node. */
@@ -29,6 +29,13 @@ export function awaitsUse({ stored: { unused, backoff } }: NodeGroupState): bool
   return (backoff?.failedMs ?? -Infinity) < unused.landedMs;
 }
 
+/** Other pods count once these no longer wait, as when a rollout's pod gets the room of the one that it replaces. */
+function areUsed(context: PlanContext, nodes: readonly string[], shapes: readonly string[]): boolean {
+  if (nodes.some((name) => runsShape(context, name, shapes))) return true;
+  const runsOthers = nodes.some((name) => usageOf(context, name).workloadCount > 0);
+  return runsOthers && ![...context.cluster.unboundPods].some(({ shape }) => shapes.includes(shape.id));
+}
+
 export function reviewUse(context: PlanContext, group: NodeGroupState): void {
   const { stored, members } = group;
   const { unused } = stored;
@@ -37,7 +44,11 @@ export function reviewUse(context: PlanContext, group: NodeGroupState): void {
     const startup = context.stored.startups.get(node.key);
     return startup && startup.sinceMs > unused.firstMs ? { ...startup, name: node.key } : [];
   });
-  const isUsed = startups.some(({ name }) => runsShape(context, name, unused.shapes));
+  const isUsed = areUsed(
+    context,
+    startups.map(({ name }) => name),
+    unused.shapes,
+  );
   if (isUsed || context.nowMs > unused.lastMs + context.settings.scaleUp.backoff.resetMs) {
     stored.unused = undefined;
     return;
