@@ -32,16 +32,6 @@ import { nodePerHour } from "./state/price.ts";
  * It changes none of its arguments, and the same arguments give the same plan.
  */
 export function plan(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): KeyedPlan {
-  const decided = decide(snapshot, stored, settings, nowMs);
-  // Any other purchase could take what a limit leaves from the pods that are being gathered, so it ends their wait.
-  const isOvertaken =
-    snapshot.gathersUntilMs !== undefined &&
-    decided.pods.some(({ reason }) => reason.kind === "deferred") &&
-    decided.actions.some(({ kind }) => kind === "grow" || kind === "ask-expander");
-  return isOvertaken ? decide({ ...snapshot, gathersUntilMs: undefined }, stored, settings, nowMs) : decided;
-}
-
-function decide(snapshot: Snapshot, stored: StoredState, settings: Settings, nowMs: number): KeyedPlan {
   const context = buildClusterState(planContext(snapshot, stored, settings, nowMs));
   forgetEndedDrains(context);
   warnOfUnmodelledFields(context);
@@ -49,6 +39,9 @@ function decide(snapshot: Snapshot, stored: StoredState, settings: Settings, now
   const projected = new ProjectedCluster(context);
   const scaledUp = scaleUp(context, projected);
   const reasons = scaledUp.isPartial ? new Map<string, NodeReason>() : disrupt(context, projected, scaledUp);
+  // Any other purchase could take what a limit leaves from the pods that are being gathered, so it ends their wait.
+  if (scaledUp.gathersPods && context.actions.some(({ kind }) => kind === "grow" || kind === "ask-expander"))
+    return plan({ ...snapshot, gathersUntilMs: undefined }, stored, settings, nowMs);
   for (const group of context.groups) group.stored.targetWithoutNodes = targetWithoutNodesOf(group) || undefined;
 
   requeueAtDeadlines(context);

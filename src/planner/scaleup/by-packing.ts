@@ -10,7 +10,7 @@ import { assumeAssigned, type PodAssignment } from "./assignments.ts";
 import type { Estimation } from "./context.ts";
 import { isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
 import type { NodeGroupOption } from "./fit-matrix.ts";
-import { gateLimitsOf } from "./gates.ts";
+import { gatedPoolsOf } from "./gates.ts";
 import { queuePositionsOf } from "./queue-order.ts";
 import { type Share, sharesOf } from "./spread-shares.ts";
 import { affinityScoreOf, balanced, byPreference, hasPreferences } from "./tie-breaker.ts";
@@ -63,7 +63,7 @@ function itemsOf({ matrix }: Estimation, shares: readonly Share[]): Item[] {
 function familiesOf(estimation: Estimation, shares: readonly Share[], options: readonly NodeGroupOption[]): Family[] {
   const { plannedNodes, objective } = estimation;
   // The search does not see that a spread needs room in every domain at once.
-  const gateLimits = shares.some(({ admits }) => admits) ? undefined : gateLimitsOf(estimation);
+  const gated = shares.some(({ admits }) => admits) ? undefined : gatedPoolsOf(estimation);
   const alike = new Map<string, Family[]>();
   const offers = options.flatMap((option) => {
     const [perHour, prepaid] = [objective.priceOf(option), plannedNodes.prepaidRoomIn(option.group)];
@@ -82,7 +82,7 @@ function familiesOf(estimation: Estimation, shares: readonly Share[], options: r
       if (!family.options.some((known) => known.group === group)) family.available += available;
       family.options.push(option);
     } else {
-      const gateLimit = gateLimits?.get(poolOf(option.template)) ?? 0;
+      const gateLimit = gated?.has(poolOf(option.template)) ? estimation.settings.scaleUp.maxGatedNodes : 0;
       candidates.push({
         capacity,
         bareCapacity,

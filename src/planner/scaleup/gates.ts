@@ -24,17 +24,17 @@ const LEAST_MIXED = 4;
 const WAIT_MS = { least: 10 * SECOND_MS, most: 60 * SECOND_MS };
 
 /**
- * For each pool that may be gated, the most nodes that its gate holds. On nodes of one size, the scheduler packs best
- * when they come one by one. A device plugin starts only once its node is open, so nodes with GPUs would still do so.
+ * The pools that may be gated. On nodes of one size, the scheduler packs best when they come one by one. A device
+ * plugin starts only once its node is open, so nodes with GPUs would still do so.
  */
-export function gateLimitsOf({ settings, groups }: ScaleUpContext): Map<string, number> {
+export function gatedPoolsOf({ groups }: ScaleUpContext): Set<string> {
   const sizes = new Map<string, Set<string>>();
   for (const { template } of groups) {
     if (!template || gpuCountOf(template.allocatable) > 0) continue;
     const size = `${amountOf(template.capacity, CPU)} ${amountOf(template.capacity, MEMORY)}`;
     getOrCreate(sizes, poolOf(template), () => new Set()).add(size);
   }
-  return new Map([...sizes].flatMap(([pool, { size }]) => (size > 1 ? [[pool, settings.scaleUp.maxGatedNodes]] : [])));
+  return new Set([...sizes].flatMap(([pool, { size }]) => (size > 1 ? pool : [])));
 }
 
 /** An upcoming node that pending pods are assumed on, or that is gated. */
@@ -121,11 +121,12 @@ export class Gates {
 
   /** The gates that are to be shut now. `assumed` has the pending pods. */
   shutFor(assumed: AssumedPods): Gate[] {
-    const pools = [...awaitedByPool(this.#context, assumed)];
-    const limits = pools.length > 0 ? gateLimitsOf(this.#context) : undefined;
-    return pools.flatMap(
-      ([pool, awaited]) => (awaited.length <= (limits?.get(pool) ?? 0) && this.#gateOf(awaited)) || [],
-    );
+    const context = this.#context;
+    return [...awaitedByPool(context, assumed)]
+      .filter(
+        ([pool, { length }]) => length <= context.settings.scaleUp.maxGatedNodes && gatedPoolsOf(context).has(pool),
+      )
+      .flatMap(([, awaited]) => this.#gateOf(awaited) ?? []);
   }
 
   #gateOf(awaited: readonly AwaitedNode[]): Gate | undefined {

@@ -42,6 +42,7 @@ export class ScaleUpPlanner {
   plannedNodes: PlannedNodes;
   /** What gangs, ProvisioningRequests and spare capacity are short of, once each has had its turn. */
   readonly shortfall: PodEquivalenceGroup[] = [];
+  gathersPods = false;
   readonly #recalled: Recalled;
   readonly #nominations: Nominations;
   readonly #reasons = new Map<NodeGroupState, ScaleUpReason>();

@@ -54,6 +54,8 @@ export interface ScaleUpResult {
   readonly podsAwaitNodes: boolean;
   /** This pass buys nodes, which a long search would delay. */
   readonly isBuying: boolean;
+  /** The purchase for some pods is put off while more arrive. */
+  readonly gathersPods: boolean;
   /** Only the most urgent pods were planned for, so the projected cluster shows room as free that is not. */
   readonly isPartial: boolean;
   /** Pending pods for which no node can be bought. */
@@ -96,11 +98,13 @@ function pendingDemand(context: ScaleUpContext, verdicts: PodVerdicts, requests:
 const isGathering = ({ snapshot, nowMs }: StateContext): boolean => nowMs < (snapshot.gathersUntilMs ?? -Infinity);
 
 /** Pods that no group can help have no purchase to wait for, so they keep their reasons and their claim on drains. */
-function deferPurchase({ context, plannedNodes }: ScaleUpPlanner, demand: Demand, verdicts: PodVerdicts): void {
+function deferPurchase(planner: ScaleUpPlanner, demand: Demand, verdicts: PodVerdicts): void {
   if (demand.length === 0) return;
+  const { context, plannedNodes } = planner;
   const open = context.growable.filter((group) => plannedNodes.roomIn(group) > 0);
   const { options } = new FitMatrix(context.projected, open, demand);
   const helped = demand.filter((_, item) => options.some(({ maxPodsPerNode }) => maxPodsPerNode[item]));
+  planner.gathersPods ||= helped.length > 0;
   for (const pod of helped.flatMap(({ waiting }) => waiting.splice(0))) verdicts.add(pod, { kind: "deferred" });
 }
 
@@ -235,6 +239,7 @@ export function scaleUp(state: StateContext, projected: ProjectedCluster): Scale
     lowerBoundPerHour: boundOfPurchase(context, bought, planner.assumed),
     awaitingRoom,
     isPartial,
+    gathersPods: planner.gathersPods,
     isBuying: isGathering(context) || context.actions.some(({ kind }) => kind === "grow"),
     priorityOf: context.priorityOf,
     podsAwaitNodes: [...assumedPending.values()].some(({ planned }) => planned),

@@ -31,9 +31,7 @@ export const sum = <Each>(all: readonly Each[], amount: (each: Each) => number):
 
 /** Whether an option reaches a higher priority, or keeps its priority and saves enough. */
 export function isWorthwhile(context: SearchContext, { nodes, replacements }: Option): boolean {
-  const {
-    scaleUp: { priorityOf },
-  } = context;
+  const { priorityOf } = context.scaleUp;
   if (nodes.length === 0 || replacements.length === 0) return nodes.length > 0;
   const rise =
     Math.min(...replacements.map(({ id }) => priorityOf(id))) - Math.max(...nodes.map(({ priority }) => priority));
@@ -143,9 +141,7 @@ export class Options {
   /** Its pods would cost enough less at the best rate on offer, or a group of higher priority would take them. */
   #isConsolidatable({ node, counts }: NodeLoad): boolean {
     const context = this.#context;
-    const {
-      scaleUp: { priorityOf },
-    } = context;
+    const { priorityOf } = context.scaleUp;
     const groupOptions = this.#groupOptionsFor([node]).filter(({ maxPodsPerNode }) =>
       [...counts.keys()].every((item) => maxPodsPerNode[item]),
     );

@@ -18,8 +18,7 @@ const PART_GAP_MS = 2_000;
 
 /** Differs when a search could end otherwise. */
 function digestOf(context: SearchContext, candidates: readonly ManagedNode[]): string {
-  const { projected, replacementGroups } = context;
-  const { cluster, settings, stored } = context;
+  const { projected, replacementGroups, cluster, settings, stored } = context;
   return digest(
     JSON.stringify([
       Math.max(...cluster.kinds().map((kind) => cluster.revisionOf(kind))),
@@ -53,10 +52,9 @@ function proposalOf(
   const replacements = saved.groups.flatMap((group) => context.groups.find(({ id }) => id === group) ?? []);
   const [last] = nodes
     .map(({ node, group }) => ({
-      sinceMs: consolidatableSinceMs.get(node.key),
+      sinceMs: consolidatableSinceMs.get(node.key) ?? Infinity,
       waitMs: group.options.unneededMs,
     }))
-    .map(({ sinceMs = Infinity, waitMs }) => ({ sinceMs, waitMs }))
     .sort((a, b) => b.sinceMs + b.waitMs - a.sinceMs - a.waitMs);
   const isWhole = nodes.length === saved.nodes.length && replacements.length === saved.groups.length;
   if (!isWhole || !last || last.sinceMs === Infinity) return undefined;
