@@ -69,6 +69,18 @@ test("the entry runs in each way that manifests call it", () => {
   }
 });
 
+test("the entry keeps the young heap small, unless NODE_OPTIONS sizes it", () => {
+  const report =
+    'process.stdout.write(String(require("v8").getHeapStatistics().heap_size_limit / 2 ** 20)); process.exit();';
+  fs.writeFileSync(path.join(root, "report.cjs"), report, { mode: 0o644 });
+  const heapMiB = (more) =>
+    Number(
+      run("/usr/bin/env", `NODE_OPTIONS=-r ./report.cjs --max-old-space-size=100 ${more}`, "./cluster-autoscaler"),
+    );
+  // V8 counts three semi-spaces.
+  assert.deepEqual([heapMiB(""), heapMiB("--max-semi-space-size=32")], [112, 196]);
+});
+
 test("every chunk loads with no package beside it, as a user other than root", () => {
   const chunks = fs.readdirSync(DIST).filter((file) => /-[A-Z0-9]{8}\.js$/.test(file));
   assert.ok(chunks.some((file) => file.startsWith("azure-")));
