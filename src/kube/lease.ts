@@ -187,7 +187,9 @@ export async function renew(
   let fault = "no answer";
   const held = whileHeld(term, () => fault);
   const over = AbortSignal.any([held.signal, finished]);
-  for (await pause(retryMs, over); !over.aborted; await pause(retryMs, over)) {
+  // A renewer that takes over in mid-term keeps to the last one's pace.
+  const firstMs = Math.max(0, retryMs - (renewMs - term.deadline.remainingMs));
+  for (await pause(firstMs, over); !over.aborted; await pause(retryMs, over)) {
     const beganMs = performance.now();
     try {
       const reason = objection?.();

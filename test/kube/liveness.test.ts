@@ -7,7 +7,8 @@ import path from "node:path";
 import { after, before, test } from "node:test";
 import { build } from "esbuild";
 import { createTokenClient } from "../../src/kube/client.ts";
-import { leadWhile } from "../../src/kube/lease.ts";
+import { leadWhile, renew } from "../../src/kube/lease.ts";
+import { SharedDeadline } from "../../src/kube/shared-deadline.ts";
 import { systemClock } from "../../src/ports/clock.ts";
 import { reservePort, temporaryFolder } from "../support/processes.ts";
 import { recordingLog } from "../support/provider-context.ts";
@@ -91,6 +92,18 @@ test("the lease is kept when the main thread blocks as soon as it has started th
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2500);
   assert.equal(leading.aborted, false);
   await moved;
+});
+
+test("a renewer that takes over late in a term renews at once", async () => {
+  const [finished, deadline] = [new AbortController(), new SharedDeadline()];
+  deadline.set(performance.now() + 5000);
+  const request = async (method) => {
+    if (method !== "GET") finished.abort();
+    return method === "GET" ? { status: 404 } : { status: 201, ok: true, body: {} };
+  };
+  const access = { client: { request }, namespace: "n", name: "l", leaseMs: 90_000, renewMs: 60_000, retryMs: 20_000 };
+  assert.equal(await renew(access, { acquireTime: "", deadline }, finished.signal), undefined);
+  assert.ok(deadline.remainingMs > 5000);
 });
 
 test("a main thread that stays blocked fails the health check and loses the lease", async (t) => {

@@ -9,7 +9,8 @@ import { HEALTH_PATH, type Reply, type Route, serve } from "../../report/http.ts
 import { connect } from "./calls.ts";
 import type { MainFunctions, ThreadData, ThreadFunctions } from "./protocol.ts";
 
-const HEARTBEAT_MS = 500;
+/** How long a probe waits for the main thread before it gets that thread's last answer. */
+const HEALTH_WAIT_MS = 20;
 /** How long a renewal waits for new credentials before it tries the last ones. */
 const CREDENTIALS_WAIT_MS = 200;
 
@@ -18,14 +19,14 @@ const finished = new AbortController();
 let lastHealth: Reply;
 /** When the main thread was asked the question that it has yet to answer. */
 let askedMs = Infinity;
+let asking: Promise<Reply> | undefined;
 
-async function beat(): Promise<never> {
-  for (;;) {
-    askedMs = performance.now();
-    lastHealth = await main("reply", HEALTH_PATH);
-    askedMs = Infinity;
-    await sleep(HEARTBEAT_MS);
-  }
+/** Each probe and each renewal asks, so that an idle process needs no timer for it. */
+function askHealth(): Promise<Reply> {
+  askedMs = Math.min(askedMs, performance.now());
+  return (asking ??= main("reply", HEALTH_PATH)
+    .then((reply) => (lastHealth = reply))
+    .finally(() => ([askedMs, asking] = [Infinity, undefined])));
 }
 
 /** Says so when the main thread is stuck, and not just busy. */
@@ -35,7 +36,8 @@ function stuck(): string | undefined {
   return `the main thread has not answered for ${Math.round(silentMs / 1000)}s, longer than --max-inactivity`;
 }
 
-function health(): Reply {
+async function health(): Promise<Reply> {
+  await Promise.race([askHealth(), sleep(HEALTH_WAIT_MS)]);
   const complaint = stuck();
   return complaint ? { status: 500, body: `Bellows is stuck: ${complaint}.\n` } : lastHealth;
 }
@@ -66,11 +68,14 @@ const functions: ThreadFunctions = {
 
   renew({ settings, acquireTime, deadline, credentials }) {
     const term = { acquireTime, deadline: new SharedDeadline(deadline) };
-    return renew({ ...settings, client: clientWith(credentials) }, term, finished.signal, stuck);
+    const objection = (): string | undefined => {
+      void askHealth();
+      return stuck();
+    };
+    return renew({ ...settings, client: clientWith(credentials) }, term, finished.signal, objection);
   },
 
   finish: () => finished.abort(),
 };
 
 const main = connect<MainFunctions>(parentPort as MessagePort, functions);
-void beat();
