@@ -28,6 +28,8 @@ export interface Change {
 const TIMER_DIVISOR = 5;
 const HIGHER_THRESHOLD = 0.75;
 const MORE_DRAINS = 5;
+/** What a zonal managed instance group, or a scale set, holds by default. */
+const LARGEST_GROUP = 1000;
 
 const byFlags = (topic: Topic, title: string, args: readonly string[]): Change => ({
   topic,
@@ -140,7 +142,7 @@ export function addTypes(additions: readonly Addition[], scenario: Scenario): Ch
     const copies = like.models.map(({ group, template }, j) => {
       // The new group may grow to hold as much as its model.
       const ratio = estimatePerHour(template.capacity) / estimatePerHour(resized(template, size).capacity);
-      const [name, max] = [names[i]?.[j], Math.ceil(group.max * ratio)];
+      const [name, max] = [names[i]?.[j], Math.min(Math.ceil(group.max * ratio), Math.max(group.max, LARGEST_GROUP))];
       args.push(`--add-group=name=${name},like=${group.id},type=${size.name},max=${max}`);
       return `${name} as a copy of ${group.id}, with 0 to ${max} nodes`;
     });

@@ -65,7 +65,7 @@ test("advice on a dump promises what plan then shows", async (t) => {
   await writeFile(dump, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
   await writeFile(prices, PRICES);
   const advice = await answerOf(["advise", "--from", dump, "--machine-types", prices]);
-  assert.deepEqual(keptIn(advice), ["--add-group=name=small,like=general,type=small,max=4000", "--consolidate"]);
+  assert.deepEqual(keptIn(advice), ["--add-group=name=small,like=general,type=small,max=1000", "--consolidate"]);
   assert.deepEqual([advice.promised.perHour.toFixed(3), advice.promised.evictions], ["0.204", 1]);
   assert.equal((await answerOf(advice.check.slice(1))).bill.settled.perHour, advice.promised.perHour);
 });
