@@ -104,6 +104,8 @@ export type ConsolidationHold =
   | { readonly why: "too-young"; readonly untilMs: number }
   | { readonly why: "outside-window"; readonly untilMs: number }
   | { readonly why: "resting"; readonly untilMs: number; readonly after: string }
+  /** Its last drain failed with this message, so no replacement is bought for it yet. */
+  | { readonly why: "failed-lately"; readonly untilMs: number; readonly message: string }
   /** `obstacle` is a clause that names the cap. */
   | { readonly why: "spending-cap"; readonly obstacle: string }
   | { readonly why: "small-saving"; readonly minSaving: number }

@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { explainNode } from "../../src/report/wording/node.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { spread, taint, term } from "../support/facts.ts";
 import { evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
@@ -161,4 +162,20 @@ test("a nomination holds no node whose taint keeps the pod off", async () => {
   sim.afterEachStep(() => sim.world.patch("pods", web.pods[0].key, { nominatedNodeName: "g-0" }));
   await sim.run(5 * MINUTE_MS);
   assert.deepEqual(sim.targets, { g: 0 });
+});
+
+test("nodes are not bought again and again to consolidate one whose evictions are refused", async () => {
+  const groups = [
+    { name: "dear", size: 1, pricePerHour: 1 },
+    { name: "cheap", pricePerHour: 0.1 },
+  ];
+  const { sim, bellows } = simulate(groups, [...QUICK, "--consolidate", "--max-pod-eviction-time=30s"]);
+  load(sim, { "dear-0": [3] });
+  sim.faults.webhook = { evict: () => "the change window is closed" };
+  await sim.run(HOUR_MS);
+  assert.deepEqual(growths(sim), ["cheap 0->1"]);
+  assert.match(explainNode(bellows.nodeReason("dear-0"), sim.clock.now()).cause, /no node is bought.*window is closed/);
+  sim.faults.webhook = {};
+  await sim.run(30 * MINUTE_MS);
+  assert.deepEqual(sim.targets, { dear: 0, cheap: 1 });
 });

@@ -17,7 +17,7 @@ import type { DisruptionContext } from "./method.ts";
 import { type ManagedNode, nameOf } from "./nodes.ts";
 
 /** A failure is remembered beyond its back-off, so that the next one backs off for longer. */
-const FAILURE_MEMORY_MS = HOUR_MS;
+export const FAILURE_MEMORY_MS = HOUR_MS;
 
 /** Call it before the cluster is projected. */
 export function forgetEndedDrains(context: StateContext): void {

@@ -18,6 +18,10 @@ export function explainHold(hold: ConsolidationHold, nowMs: number): Explanation
       return {
         cause: `consolidation rests for ${span(hold.untilMs - nowMs)} after several moves were dropped, the last because ${hold.after}`,
       };
+    case "failed-lately":
+      return {
+        cause: `no node is bought to replace it for ${span(hold.untilMs - nowMs)}, as its last drain failed: ${hold.message}`,
+      };
     case "small-saving":
       return {
         cause: `its pods do not surely fit elsewhere, and no replacement that can be bought now saves ${percent(hold.minSaving)} of its price`,

@@ -7,6 +7,7 @@ import { marginalPerHour } from "../../../state/prepaid.ts";
 import { estimatePerHour } from "../../../state/price.ts";
 import { usageOf } from "../../../state/usage.ts";
 import type { DrainPlan } from "../../drain-plan.ts";
+import { FAILURE_MEMORY_MS } from "../../drains.ts";
 import type { DisruptionContext } from "../../method.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { isUnderused, utilizationOf } from "../../utilization.ts";
@@ -65,6 +66,13 @@ export function exemptionOf(context: DisruptionContext, member: ManagedNode): No
   return context.nowMs < untilMs ? { kind: "consolidation", hold: { why: "too-young", untilMs } } : undefined;
 }
 
+/** Its next drain may well fail too, and nodes that were bought for it would be given back. */
+export function failureHoldOf({ stored }: DisruptionContext, member: ManagedNode) {
+  const failure = stored.drainFailures.get(nameOf(member));
+  if (!failure || failure.calledOff) return undefined;
+  return { why: "failed-lately", untilMs: failure.untilMs + FAILURE_MEMORY_MS, message: failure.message } as const;
+}
+
 const requestedPerHourOf = (context: DisruptionContext, member: ManagedNode): number =>
   estimatePerHour(usageOf(context, nameOf(member)).workload);
 
@@ -87,7 +95,7 @@ export interface Shortlist {
   readonly held: ReadonlyMap<string, NodeReason>;
   /** Where the next list starts; 0 when this one reached the end. */
   readonly offset: number;
-  /** When a pod that holds its node only for a time lets go. */
+  /** When a pod that holds its node only for a time lets go, or a failed drain is forgotten. */
   readonly expiresMs: number | undefined;
 }
 
@@ -113,6 +121,7 @@ export function shortlistOf(context: DisruptionContext, candidates: readonly Man
     }
     nodes.push(...priced(context, member, drain));
     pods += drain.moved.length;
+    expiresMs = Math.min(expiresMs, failureHoldOf(context, member)?.untilMs ?? Infinity);
   }
   return {
     nodes,

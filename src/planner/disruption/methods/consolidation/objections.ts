@@ -4,7 +4,7 @@ import type { ConsolidationHold } from "../../../../model/reasons.ts";
 import { zoneOf } from "../../../state/prediction/zones.ts";
 import { nameOf } from "../../nodes.ts";
 import { ARRIVAL_ORDERS, type DrainResult, type Relocation } from "../../simulate-drain.ts";
-import type { Option, SearchContext } from "./candidates.ts";
+import { failureHoldOf, type Option, type SearchContext } from "./candidates.ts";
 import { isWorthwhile } from "./options.ts";
 
 export interface Objection {
@@ -34,6 +34,10 @@ function objectionByRules(context: SearchContext, option: Option): Objection | u
   const { ledger, topology } = context;
   const members = option.nodes.map(({ member }) => member);
   if (!isWorthwhile(context, option) || !canBuyFor(context, option) || ledger.minimums.brokenBy(members)) return {};
+  for (const member of option.replacements.length > 0 ? members : []) {
+    const hold = failureHoldOf(context, member);
+    if (hold) return { explained: { nodes: [nameOf(member)], hold } };
+  }
   const obstacle = ledger.spending.obstacleTo(members, option.replacements);
   if (obstacle) return { explained: { nodes: members.map(nameOf), hold: { why: "spending-cap", obstacle } } };
   const zone = topology.zoneUnbalancedBy(option);
