@@ -84,7 +84,8 @@ function showHold(page: Page, indent: string, { cause, cure, command }: Hold): v
 
 export function showNode(page: Page, answer: NodeAnswer): void {
   const { node, group, state, pricePerHour, pods, surplusForMs, reason, also } = answer;
-  const going = isUnneeded(reason) || reason.kind === "deleting";
+  const awaitsReplacement = "hold" in reason && reason.hold.why === "awaits-replacement";
+  const going = isUnneeded(reason) || reason.kind === "deleting" || awaitsReplacement;
   page.heading(`Node ${node} ${going ? "is on its way out" : "stays"}.`);
   const place = group === undefined ? "" : ` in group ${group}`;
   page.line(

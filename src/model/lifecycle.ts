@@ -3,12 +3,16 @@ import type { TimeWindow } from "./policy.ts";
 
 export const RETIRE_ANNOTATION = "kube-bellows/retire";
 
+/** The causes for which Bellows chooses the moment and the replacements, most urgent first. */
+export const REPLACING_CAUSES = ["repair", "retire", "outdated", "age"] as const;
+export type ReplacingCause = (typeof REPLACING_CAUSES)[number];
+
 /** Most urgent first. Each is also the name of its method. */
-export const LIFECYCLE_CAUSES = ["interruption", "repair", "retire", "outdated", "age"] as const;
+export const LIFECYCLE_CAUSES = ["interruption", ...REPLACING_CAUSES] as const;
 export type LifecycleCause = (typeof LIFECYCLE_CAUSES)[number];
 
 /** The methods that node budgets and opt-outs bind. An interrupted node goes whatever Bellows does. */
-export const BUDGETED_CAUSES = ["retire", "age", "outdated", "repair", "consolidation"] as const;
+export const BUDGETED_CAUSES = [...REPLACING_CAUSES, "consolidation"] as const;
 export type BudgetedCause = (typeof BUDGETED_CAUSES)[number];
 
 export const isLifecycleCause = (name: string): name is LifecycleCause =>
@@ -63,8 +67,8 @@ export interface LifecyclePolicy {
 export interface DueNode {
   readonly cause: LifecycleCause;
   readonly sinceMs: number;
-  /** It goes as soon as its turn comes, so pods are steered away from it. */
-  readonly inLine: boolean;
+  /** No flag, policy or stop holds it back. It goes when its turn comes, so pods are steered away from it. */
+  readonly mayGo: boolean;
   /** How many commands for it were aborted. */
   readonly aborts?: number | undefined;
 }

@@ -21,6 +21,7 @@ import { HOUR_MS, MINUTE_MS } from "../../src/model/duration.ts";
 import { SURPLUS_TAINT } from "../../src/model/steering.ts";
 import { decodeSetup, SetupEncoder } from "../../src/report/status/setup.ts";
 import { runBellows } from "../support/bellows.ts";
+import { lookAt } from "../support/explained.ts";
 import { configMap, daemonSet, deployment, disruptionBudget, replicaSet } from "../support/objects.ts";
 import { on, simulate } from "../support/simulated.ts";
 import {
@@ -45,11 +46,7 @@ const membersOf = (groups) => Object.fromEntries(groups.map(({ id, instances }) 
 /** Runs Bellows on a simulation; `look` sees it as a command with no flags and no cloud account would. */
 function observed(groups, flags = [], options = {}) {
   const { sim, bellows } = simulate(groups, flags, { reports: true, ...options });
-  async function look(...typed) {
-    const sighting = { cluster: sim.state, status: sim.world.status, nowMs: sim.clock.now(), notes: [] };
-    return situationOf(parseCommand({ options: {} }, typed), sighting);
-  }
-  return { sim, bellows, look };
+  return { sim, bellows, look: (...typed) => lookAt(sim, ...typed) };
 }
 
 describe("explain", () => {

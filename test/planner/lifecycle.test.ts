@@ -7,6 +7,7 @@ import { UnreadyNodes } from "../../src/report/dashboard/unready.ts";
 import { clusterView } from "../../src/report/dashboard/view.ts";
 import { CLUSTER_GAUGES } from "../../src/report/metrics/gauges.ts";
 import { taint } from "../../src/simulator/builders.ts";
+import { explainedNode } from "../support/explained.ts";
 import { eventsOf, evictions, growths, nodeNames, on, simulate } from "../support/simulated.ts";
 
 const ROLL = ["--replace-outdated-nodes"];
@@ -60,6 +61,18 @@ describe("retire", () => {
     sim.deploy("rush", { cpu: 3, ...on("g-1") });
     await sim.run(10 * MINUTE_MS);
     assert.deepEqual([nodeNames(sim), evictions(sim).length, seen.refused], [["g-1", "g-2"], 1, 0]);
+  });
+
+  test("the log and explain node name the cause, from the purchase to its withdrawal", async () => {
+    const { sim, bellows } = simulate([{ name: "g", size: 1 }], [], { reports: true });
+    sim.deploy("web", { cpu: 3, ...on("g-0") });
+    retire(sim, "g-0");
+    await sim.run(20 * SECOND_MS);
+    assert.match(await explainedNode(sim, "g-0"), /^Node g-0 is on its way out.*retire/s);
+    sim.kubelets.editNode("g-0", { annotations: { "kube-bellows/retire": null } });
+    await sim.run(20 * SECOND_MS);
+    const log = bellows.logged.map(({ message }) => message).join("\n");
+    assert.match(log, /Replacing g-0.*retire.*\nNot replacing g-0 for now: it no longer needs to be replaced/s);
   });
 
   test("a node whose pods fit elsewhere is just removed", async () => {

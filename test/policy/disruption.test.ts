@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { BUDGETED_CAUSES } from "../../src/model/lifecycle.ts";
 import { parsePolicy } from "../../src/policy/parse.ts";
 
 const read = (text) => parsePolicy(`version: 1\ndisruption:\n  ${text}`, "p").disruption;
@@ -11,8 +12,8 @@ test("the example in the manual reads as it says", () => {
   assert.deepEqual(
     budgets.map(({ group, nodes, causes, windows }) => [group, nodes, causes.length, windows.length]),
     [
-      ["", { percent: 20 }, 5, 0],
-      ["^db-", { count: 1 }, 5, 0],
+      ["", { percent: 20 }, BUDGETED_CAUSES.length, 0],
+      ["^db-", { count: 1 }, BUDGETED_CAUSES.length, 0],
       ["", { count: 0 }, 3, 1],
     ],
   );
@@ -39,7 +40,7 @@ const REFUSED = [
   ["budgets: [{ nodes: 120% }]", /nodes must be a number of nodes or a share/],
   ["budgets: [{ nodes: -1 }]", /nodes must be a number of nodes or a share/],
   ["budgets: [{ group: a }]", /nodes must be a number of nodes or a share/],
-  ["budgets: [{ nodes: 1, causes: [Drifted] }]", /causes\[0\] must be one of retire, age, outdated, repair, consolidation/],
+  ["budgets: [{ nodes: 1, causes: [Drifted] }]", /causes\[0\] must be one of repair, retire, .*consolidation/],
   ["optOuts: [{ causes: [age] }]", /optOuts\[0\] needs group or namespace/],
   ["optOuts: [{ namespace: a.* }]", /must be the name of one namespace/],
   ["repairConditions: [{ type: A, status: broken, after: 1m }]", /status must be True, False or Unknown/],

@@ -58,7 +58,7 @@ export const DISRUPTION_STATE = {
   unneededSinceMs: number,
   consolidatableSinceMs: number,
   faultySinceMs: number,
-  dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, inLine: z.boolean(), aborts: maybeNumber }),
+  dueNodes: z.object({ cause: z.enum(LIFECYCLE_CAUSES), sinceMs: number, mayGo: z.boolean(), aborts: maybeNumber }),
   removals: removal,
   drainFailures: z.object({ message: text, untilMs: number, count: maybeNumber, calledOff: maybeFlag }),
   claimedReplacements: number,

@@ -170,7 +170,7 @@ function abortOf(context: CommandContext, command: Command, pending: readonly Ma
   if (!context.healthy) return { why: "too many nodes are unready", mayRecur: false };
   for (const member of pending) {
     const why = keepReason(context, command, member);
-    if (why) return { why: `${nameOf(member)} stays, as ${why}`, mayRecur: false };
+    if (why) return { why: command.nodes.length > 1 ? `${nameOf(member)} stays, as ${why}` : why, mayRecur: false };
     if (context.nowMs < (member.group.stored.removalRefused?.untilMs ?? -Infinity))
       return { why: `the cloud refused a removal from ${member.group.id}`, mayRecur: true };
   }

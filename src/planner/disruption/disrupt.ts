@@ -1,5 +1,6 @@
 /** One pass of scale-down: commands advance, methods propose, the ledger grants, and what is due starts. */
 
+import { REPLACING_CAUSES, type ReplacingCause } from "../../model/lifecycle.ts";
 import type { NodeReason } from "../../model/reasons.ts";
 import { retain } from "../context.ts";
 import type { ScaleUpResult } from "../scaleup/scale-up.ts";
@@ -12,7 +13,7 @@ import { Ledger } from "./ledger.ts";
 import type { Method } from "./method.ts";
 import { consolidation } from "./methods/consolidation/consolidation.ts";
 import { age } from "./methods/lifecycle/age.ts";
-import { held } from "./methods/lifecycle/cause.ts";
+import { type Cause, held } from "./methods/lifecycle/cause.ts";
 import { reviewDueNodes } from "./methods/lifecycle/due-nodes.ts";
 import { drainInterrupted, interruption } from "./methods/lifecycle/interruption.ts";
 import { outdated } from "./methods/lifecycle/outdated.ts";
@@ -28,7 +29,8 @@ import { ProposalQueue } from "./proposals.ts";
 import { launchReplacements } from "./replacements.ts";
 import { releaseOrphans, releaseUnmanaged, updateSoftTaints } from "./taints.ts";
 
-const REPLACING = [repair, retire, outdated, age];
+const CAUSES: { readonly [Name in ReplacingCause]: Cause<Name> } = { repair, retire, outdated, age };
+const REPLACING = REPLACING_CAUSES.map((name) => CAUSES[name]);
 
 /** Most urgent first. An earlier method has first pick of nodes, room and budgets. */
 const METHODS: readonly Method[] = [

@@ -14,7 +14,7 @@ import { isUnderused, utilizationOf } from "./utilization.ts";
 
 const MOST_NAMED = 3;
 
-/** The steps that a consolidation and a replacement have in common are told under the name of the one at hand. */
+/** Both kinds of command wait for replacements and have destinations. The cause decides which word the user reads. */
 export const reasonOfCause = (cause: RemovalCause, hold: Extract<ConsolidationHold, ReplacementHold>): NodeReason => ({
   kind: isLifecycleCause(cause) ? "replacement" : "consolidation",
   hold,

@@ -127,7 +127,10 @@ export class Ledger {
     });
   }
 
-  /** Takes all that the proposal needs, or nothing. A grant `byFirstFit` is of one node, and only runs its timer. */
+  /**
+   * Takes all that the proposal needs, or nothing. `byFirstFit` checks the room more cheaply, and is only for a single
+   * node that could not start in this pass anyway.
+   */
   grant(
     { cause, nodes, replacements = [], destinations = [], ownTimers, policy }: Proposal,
     byFirstFit = false,

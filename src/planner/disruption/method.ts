@@ -22,9 +22,10 @@ export interface Candidate {
   readonly isEmpty: boolean;
 }
 
-/** Why a command stops early. `mayRecur` is false for a cause that brings a wait of its own. */
+/** Why a command stops early. */
 export interface Abort {
   readonly why: string;
+  /** The same command could start again at once and fail alike, so it needs a back-off. */
   readonly mayRecur: boolean;
 }
 

@@ -23,7 +23,7 @@ export function softTaintedSinceMs({ settings, nowMs }: PlanContext, node: Node)
 export function softTaintedNodes({ stored, settings }: PlanContext): Map<string, number> {
   if (settings.scaleDown.maxSoftTaints === 0) return new Map();
   const nodes = new Map([...stored.unneededSinceMs, ...stored.consolidatableSinceMs]);
-  for (const [name, { inLine, sinceMs }] of stored.dueNodes) if (inLine && !nodes.has(name)) nodes.set(name, sinceMs);
+  for (const [name, { mayGo, sinceMs }] of stored.dueNodes) if (mayGo && !nodes.has(name)) nodes.set(name, sinceMs);
   for (const each of [stored.consolidation.get(CONSOLIDATION_KEY)?.proposal, ...stored.commands.values()])
     for (const name of each?.destinations ?? []) nodes.delete(name);
   return nodes;

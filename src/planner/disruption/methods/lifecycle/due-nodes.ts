@@ -32,7 +32,7 @@ export function reviewDueNodes(context: StateContext, causes: readonly Cause[]):
     const hold = policyHoldOf(context, member, cause) ?? stops.get(group);
     const known = dueNodes.get(name);
     const sinceMs = known?.cause === cause ? known.sinceMs : context.nowMs;
-    dueNodes.set(name, { ...known, cause, sinceMs, inLine: !hold && !disabledReason(context, member) });
+    dueNodes.set(name, { ...known, cause, sinceMs, mayGo: !hold && !disabledReason(context, member) });
     seen.add(name);
     if (hold) holds.set(name, hold);
   }
@@ -46,7 +46,7 @@ export type DueCandidate = Candidate & { readonly due: DueNode };
 export const dueCandidates = ({ candidates, stored }: MethodInput, cause: LifecycleCause): DueCandidate[] =>
   (stored.dueNodes.size > 0 ? candidates : []).flatMap((candidate) => {
     const due = stored.dueNodes.get(nameOf(candidate.member));
-    return due?.cause === cause && due.inLine ? [{ ...candidate, due }] : [];
+    return due?.cause === cause && due.mayGo ? [{ ...candidate, due }] : [];
   });
 
 /**
@@ -60,5 +60,5 @@ export const abortReasonFor =
     if (!due) return "it no longer needs to be replaced";
     const isOvertaken = LIFECYCLE_CAUSES.indexOf(due.cause) < LIFECYCLE_CAUSES.indexOf(cause);
     if (due.cause !== cause && (cause === "repair" || !isOvertaken)) return "it is now due for another cause";
-    return due.inLine || stored.removals.has(nameOf(member)) ? undefined : "its replacement is now held back";
+    return due.mayGo || stored.removals.has(nameOf(member)) ? undefined : "its replacement is now held back";
   };

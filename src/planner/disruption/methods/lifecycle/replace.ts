@@ -1,7 +1,7 @@
 /** The method that replaces the nodes of one cause: one command a node, as many at once as the budgets allow. */
 
 import { SECOND_MS } from "../../../../model/duration.ts";
-import type { BudgetedCause, LifecycleCause, ReplacementHold } from "../../../../model/lifecycle.ts";
+import type { ReplacementHold, ReplacingCause } from "../../../../model/lifecycle.ts";
 import type { NodeReason } from "../../../../model/reasons.ts";
 import { CANDIDATE_TAINT, hasTaint } from "../../../../model/taints.ts";
 import { getOrCreate } from "../../../../scheduling/memo.ts";
@@ -56,12 +56,12 @@ function proposalFor(
     name !== nameOf(member) &&
     ledger.softTainted.has(name) &&
     !hasTaint(members.get(name)?.node.taints ?? [], CANDIDATE_TAINT);
-  const isEarly = replacements.length === 0 && drain.moved.length > 0 && [...dueNodes].some(lacksSoftTaint);
+  const awaitsSoftTaints = replacements.length === 0 && drain.moved.length > 0 && [...dueNodes].some(lacksSoftTaint);
   return {
     kind: "remove",
     cause: cause.name,
     nodes: [member],
-    waitMs: isEarly ? LONGEST_SETTLING_MS : 0,
+    waitMs: awaitsSoftTaints ? LONGEST_SETTLING_MS : 0,
     ignoresCooldown: true,
     replacements,
     destinations,
@@ -70,7 +70,7 @@ function proposalFor(
   };
 }
 
-export const replacing = (cause: Cause<BudgetedCause & LifecycleCause>): Method => ({
+export const replacing = (cause: Cause<ReplacingCause>): Method => ({
   name: cause.name,
   hasOwnBackoff: true,
 
@@ -78,7 +78,7 @@ export const replacing = (cause: Cause<BudgetedCause & LifecycleCause>): Method 
     const { ledger, nowMs } = context;
     const { dueNodes, refusals, drainFailures } = context.stored;
     for (const ending of context.endings) recordEnding(context, ending);
-    const inLine = new Set([...dueNodes].flatMap(([name, due]) => (due.inLine ? name : [])));
+    const going = new Set([...dueNodes].flatMap(([name, due]) => (due.mayGo ? name : [])));
     const refusedMs = (member: ManagedNode): number => refusals.get(nameOf(member))?.atMs ?? 0;
     const isBackedOff = (member: ManagedNode): boolean => nowMs < (drainFailures.get(nameOf(member))?.untilMs ?? 0);
     const candidates = dueCandidates(context, cause.name)
@@ -104,7 +104,7 @@ export const replacing = (cause: Cause<BudgetedCause & LifecycleCause>): Method 
         yield { kind: "wait", nodes: [name], reason: earlier ?? held(wait ?? { why: "in-line" }) };
         continue;
       }
-      const result = proposalFor(context, cause, candidate, inLine);
+      const result = proposalFor(context, cause, candidate, going);
       if (result.kind === "remove") yield result;
       else {
         turn.refused++;
