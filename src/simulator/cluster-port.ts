@@ -141,16 +141,22 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
     });
   }
 
-  setConditions(
+  /** As on a real server, a write that is late conflicts with any that overtook it, and must be sent again. */
+  async setConditions(
     kind: ConditionedKind,
-    { key, uid }: Conditioned,
+    object: Conditioned,
     conditions: readonly Condition[],
     signal: AbortSignal,
   ): Promise<WriteOutcome> {
     const { world } = this.#plane;
-    return this.#write("setConditions", signal, () => {
+    const { key, uid } = object;
+    const read = world.state.get(kind, key);
+    let conflicts = false;
+    const outcome = await this.#write("setConditions", signal, () => {
       const current = world.state.get(kind, key);
       if (current?.uid !== uid) return GONE;
+      conflicts = current !== read;
+      if (conflicts) return DONE;
       const byType = new Map(current.conditions.map((condition) => [condition.type, condition]));
       for (const condition of conditions) {
         const before = byType.get(condition.type);
@@ -160,6 +166,7 @@ export class SimulatedCluster extends SimulatedView implements WatchedCluster {
       world.patch(kind, key, { conditions: [...byType.values()] });
       return DONE;
     });
+    return conflicts ? this.setConditions(kind, object, conditions, signal) : outcome;
   }
 
   async readStatus(signal: AbortSignal): Promise<StatusDocument | undefined> {
