@@ -200,13 +200,16 @@ export class Controller {
 
   #act(tasks: TaskRunner, nodes: NodeWorker, decided: Plan): void {
     let saved: Promise<void> | undefined;
+    let savedForRemoval: Promise<void> | undefined;
     const start = (action: Action): unknown => {
       switch (action.kind) {
         case "grow":
         case "trim":
-        case "remove":
           saved ??= tasks.spawn(() => this.#stored.saveFirst(tasks.signal));
           return tasks.spawn(() => this.#write(tasks, action, saved, this.#longestStuckSinceMs(decided, action)));
+        case "remove":
+          savedForRemoval ??= tasks.spawn(() => this.#stored.saveBeforeRemoval(tasks.signal));
+          return tasks.spawn(() => this.#write(tasks, action, savedForRemoval, undefined));
         case "drain":
         case "fence":
         case "release":

@@ -18,7 +18,7 @@ const LONGEST_TEXT = 500_000;
 const SAVE_GAP_MS = 4 * SECOND_MS;
 /** Running timers are saved this often even when unchanged, which shows that someone was watching. */
 const HEARTBEAT_MS = MINUTE_MS;
-const LONGEST_SAVE_WAIT_MS = 2 * SECOND_MS;
+const LONGEST_SAVE_WAIT_MS = { usual: 2 * SECOND_MS, removal: 20 * SECOND_MS };
 const LOAD_ATTEMPTS = 3;
 /** Pods wait while the stored state is loaded, and that is worse than losing the timers. */
 const LONGEST_LOAD_MS = 4 * SECOND_MS;
@@ -101,6 +101,7 @@ export class StateStore {
       if (text === undefined) return;
       const { stored, dropped } = inheritState(text, clock.now());
       this.current = stored;
+      this.#recalledMs = clock.now();
       if (dropped.length > 0) log.warn(describeDropped(dropped, this.#place));
     } catch (error) {
       signal.throwIfAborted();
@@ -128,7 +129,18 @@ export class StateStore {
   /** Records an intent for a successor before it is acted on. A slow API server delays the act only so long. */
   async saveFirst(signal: AbortSignal): Promise<void> {
     const patience = childOf(signal);
-    await Promise.race([this.#save(signal), this.#options.clock.sleep(LONGEST_SAVE_WAIT_MS, patience.signal)]);
+    await Promise.race([this.#save(signal), this.#options.clock.sleep(LONGEST_SAVE_WAIT_MS.usual, patience.signal)]);
+    patience.abort();
+  }
+
+  /** A successor that knew nothing of a removal would open its nodes to pods again, so this save is also retried. */
+  async saveBeforeRemoval(signal: AbortSignal): Promise<void> {
+    const { clock } = this.#options;
+    const patience = childOf(signal);
+    const saved = async (): Promise<void> => {
+      while (!(await this.#save(signal))) await clock.sleep(SAVE_GAP_MS, patience.signal);
+    };
+    await Promise.race([saved(), clock.sleep(LONGEST_SAVE_WAIT_MS.removal, patience.signal)]);
     patience.abort();
   }
 
@@ -162,22 +174,24 @@ export class StateStore {
     observer.happened({ kind: "trouble", id: reason, reason, message });
   }
 
-  async #save(signal: AbortSignal): Promise<void> {
+  /** False if something is left to save. */
+  async #save(signal: AbortSignal): Promise<boolean> {
     const { cluster, clock, storesState } = this.#options;
-    if (!storesState) return;
+    if (!storesState) return true;
     const { stored, content, lost } = fitted(this.current);
     const truncation = `The memory has outgrown ${this.#place}, so the next leader will not know ${lost.join(", nor ")}.`;
     this.#report("MemoryTruncated", lost.length > 0 ? truncation : undefined);
     const atMs = clock.now();
     const heartbeatDue = hasTimers(stored) && Math.abs(atMs - this.#saved.atMs) >= HEARTBEAT_MS;
-    if (content === this.#saved.content && !heartbeatDue) return;
+    if (content === this.#saved.content && !heartbeatDue) return true;
     const outcome = await cluster.writeStatus(
       { annotations: {}, data: { [STATE_KEY]: encodeState(stored, atMs) } },
       signal,
     );
-    if (signal.aborted) return;
+    if (signal.aborted) return false;
     const refusal = outcome.kind === "failed" ? outcome.message : undefined;
     this.#report("MemoryNotSaved", refusal && `The memory cannot be saved in ${this.#place}: ${refusal}`);
     this.#saved = { content: outcome.kind === "done" ? content : "", atMs };
+    return outcome.kind === "done";
   }
 }

@@ -1,9 +1,11 @@
 // Faults that only rare seeds showed, each cut down to the cluster that it needs.
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../../src/model/duration.ts";
 import { ZONE_LABEL } from "../../src/model/labels.ts";
+import { isMarkedForDeletion } from "../../src/model/node.ts";
 import { EMPTY_POLICY } from "../../src/model/policy.ts";
+import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { claimSpec } from "../../src/simulator/devices.ts";
 import { spread, taint, term } from "../support/facts.ts";
@@ -178,4 +180,78 @@ test("nodes are not bought again and again to consolidate one whose evictions ar
   sim.faults.webhook = {};
   await sim.run(30 * MINUTE_MS);
   assert.deepEqual(sim.targets, { dear: 0, cheap: 1 });
+});
+
+describe("a dead machine that has two Nodes", () => {
+  async function draining() {
+    const { sim } = simulate([{ name: "g", size: 1, max: 1 }], ["--scale-down-unready-time=1m"]);
+    sim.kubelets.fail("g-0");
+    sim.kubelets.twin("g-0");
+    await sim.runUntil(() => sim.nodes.some(isMarkedForDeletion), HOUR_MS);
+    return sim;
+  }
+
+  test("takes no pod under either name while it is deleted", async () => {
+    const sim = await draining();
+    await sim.runUntil(() => sim.targets.g === 0, MINUTE_MS);
+    sim.kubelets.recover("g-0");
+    sim.deploy("web");
+    await sim.run(5 * MINUTE_MS);
+    assert.deepEqual(sim.journal.of("pod-lost"), []);
+  });
+
+  test("keeps no taint under either name if it comes back in time", async () => {
+    const sim = await draining();
+    await sim.run(SECOND_MS);
+    sim.kubelets.recover("g-0");
+    await sim.run(MINUTE_MS);
+    assert.deepEqual([sim.targets.g, sim.nodes.filter(isMarkedForDeletion)], [1, []]);
+  });
+});
+
+test("a leader does not reopen a node whose deletion the last one sent, though a save failed", async () => {
+  const { sim } = simulate([{ name: "g", size: 1 }], QUICK);
+  await sim.runUntil(() => sim.nodes.some(isMarkedForDeletion), HOUR_MS);
+  const outageEndsMs = sim.clock.now() + 10 * SECOND_MS;
+  sim.faults.script(({ operation }) => {
+    if (operation === "writeStatus" && sim.clock.now() < outageEndsMs) return { kind: "outage" };
+    if (operation !== "remove") return undefined;
+    sim.clock.after(100, () => sim.process.kill());
+    return { kind: "delay", ms: 20 * SECOND_MS };
+  });
+  await sim.runUntil(() => sim.targets.g === 0, 5 * MINUTE_MS);
+  assert.ok(!sim.journal.of("edit-node").some(({ edit }) => edit.removeTaints?.includes(DELETION_TAINT)));
+});
+
+test("a node goes even if the stored state can never be saved", async () => {
+  const { sim } = simulate([{ name: "g", size: 1 }], QUICK);
+  sim.faults.script(({ operation }) => (operation === "writeStatus" ? { kind: "deny" } : undefined));
+  await sim.runUntil(() => sim.targets.g === 0, 2 * MINUTE_MS);
+});
+
+test("pods that must share a host wait out a group's first back-off, however long they have waited", async () => {
+  const { sim } = simulate([
+    { name: "small", cpu: 2 },
+    { name: "large", cpu: 8 },
+  ]);
+  const endOutage = sim.faults.script(({ operation }) => (operation === "observe" ? { kind: "outage" } : undefined));
+  const trio = sim.deploy("trio", { replicas: 3, cpu: 1.5, affinity: [term({ app: "trio" })] });
+  await sim.run(20 * MINUTE_MS);
+  endOutage();
+  sim.faults.once("grow", { kind: "outage" });
+  await sim.run(10 * MINUTE_MS);
+  assert.deepEqual([sim.targets, trio.ready], [{ small: 0, large: 1 }, 3]);
+});
+
+test("a clock that jumps before a new leader's first pass runs no inherited timer out", async () => {
+  const { sim } = simulate([{ name: "g", bootMs: 5 * MINUTE_MS }]);
+  const web = sim.deploy("web");
+  await sim.run(MINUTE_MS);
+  sim.process.kill();
+  const endOutage = sim.faults.script(({ operation }) => (operation === "observe" ? { kind: "outage" } : undefined));
+  await sim.run(MINUTE_MS);
+  sim.faults.clockSkewMs = 20 * MINUTE_MS;
+  endOutage();
+  await sim.run(5 * MINUTE_MS);
+  assert.deepEqual([sim.journal.of("remove"), web.pods[0].nodeName], [[], "g-0"]);
 });

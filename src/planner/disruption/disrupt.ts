@@ -27,7 +27,7 @@ import { policyHoldOf } from "./node-budgets.ts";
 import { nameOf } from "./nodes.ts";
 import { ProposalQueue } from "./proposals.ts";
 import { launchReplacements } from "./replacements.ts";
-import { releaseOrphans, releaseUnmanaged, updateSoftTaints } from "./taints.ts";
+import { releaseOrphans, releaseUnmanaged, taintTwins, updateSoftTaints } from "./taints.ts";
 
 const CAUSES: { readonly [Name in ReplacingCause]: Cause<Name> } = { repair, retire, outdated, age };
 const REPLACING = REPLACING_CAUSES.map((name) => CAUSES[name]);
@@ -82,6 +82,7 @@ export function disrupt(
     queue.timed.has(name) || inCommands.has(name) || orphans.has(name) || isUnreadable(name);
   retain(context.stored.unneededSinceMs, keepsTimer);
   updateSoftTaints(context);
+  taintTwins(context);
   releaseUnmanaged(context);
   warnOfStuckNodes(context);
   return explainNodes(context, METHODS, queue);

@@ -67,6 +67,19 @@ export function releaseOrphans(context: StateContext, isAccountedFor: (name: str
   return orphans;
 }
 
+/** A dead machine may come back under any of its Nodes, so the others bear the deletion taint while one is drained. */
+export function taintTwins(context: StateContext): void {
+  for (const { node, group, state, twins } of context.members.values()) {
+    if (!group || state === "deleting") continue;
+    const isDrained = context.stored.removals.has(node.key);
+    for (const twin of twins) {
+      if (context.members.get(twin.key)?.group || isMarkedForDeletion(twin) === isDrained) continue;
+      if (isDrained) context.actions.push({ kind: "fence", node: twin.key });
+      else if (!isMarkedForDeletion(node)) release(context, twin.key, "its machine stays");
+    }
+  }
+}
+
 /** Records which nodes Bellows has tainted, and lifts the taints of those that it no longer manages. */
 export function releaseUnmanaged(context: StateContext): void {
   const { taintedNodes, removals, unneededSinceMs } = context.stored;

@@ -6,6 +6,7 @@ import type { Pod } from "../../model/pod.ts";
 import type { NodeInfo } from "../../scheduling/cluster-simulation.ts";
 import { termMatches } from "../../scheduling/pod-terms.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
+import { activeBackoff } from "../state/backoff.ts";
 import type { NodeGroupState } from "../state/cluster-state.ts";
 import type { Estimation, ScaleUpContext } from "./context.ts";
 import { type Demand, isWaiting, type PodEquivalenceGroup } from "./equivalence-groups.ts";
@@ -73,9 +74,15 @@ function countShare(projected: ProjectedCluster, set: CoLocatedSet, host: NodeIn
   return placed.some(isFollower) ? placed.length : 0;
 }
 
+function isInFirstBackoff(context: ScaleUpContext, group: NodeGroupState): boolean {
+  const { initialMs, maxMs } = context.settings.scaleUp.backoff;
+  // A back-off that never grows cannot be told from a first one.
+  return initialMs < maxMs && activeBackoff(context, group)?.spanMs === initialMs;
+}
+
 /**
  * The sets that wait for a group that may not grow just now, since no other holds as much of them. A smaller node
- * would strand the rest for good, so it is bought only after that group's provision time.
+ * would strand the rest for good, so it is bought only after that group's provision time and its first back-off.
  */
 export function awaitingLargerNode(context: ScaleUpContext, plannedNodes: PlannedNodes, demand: Demand): Demand {
   const { projected, groups, growable } = context;
@@ -87,7 +94,9 @@ export function awaitingLargerNode(context: ScaleUpContext, plannedNodes: Planne
     const most = Math.max(0, ...growable.map(countIn));
     const sinceMs = Math.min(...set.members.map(({ sample }) => sample.createdMs));
     const isWorthWaiting = (group: NodeGroupState): boolean =>
-      !growable.includes(group) && countIn(group) > most && context.nowMs < sinceMs + group.options.provisionMs;
+      !growable.includes(group) &&
+      countIn(group) > most &&
+      (context.nowMs < sinceMs + group.options.provisionMs || isInFirstBackoff(context, group));
     return groups.some(isWorthWaiting) ? set.members : [];
   });
 }
