@@ -6,11 +6,11 @@ import { playOnSimulator } from "../days/on-simulator.ts";
 export const day = (command, seed) => playOnPlane(dayOf(seed), command);
 export const jobs = (command, seed) => playOnPlane(jobsOf(seed), command);
 
-/** The simulator runs this clone's source, so of a command it takes only the flags. */
+/** The simulator runs this clone's source, so of a command it takes only the flags at the end. */
 const simulated = (demandOf) => (command, seed) =>
   playOnSimulator(
     demandOf(seed),
-    command.filter((word) => word.startsWith("--")),
+    command.slice(command.findLastIndex((word) => !word.startsWith("--")) + 1),
     { seed },
   );
 
