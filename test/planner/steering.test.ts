@@ -61,6 +61,16 @@ describe("the surplus taint", () => {
     assert.equal(taintsOf(steering({ loads: [3, 1], group: { node: () => surplusFor(0) } })).join(), "-g-0");
   });
 
+  test("does not follow a consolidation's proposal, which is judged by it", () => {
+    const groups = [
+      { name: "g", cpu: 8, size: 4, pricePerHour: 1 },
+      { name: "cheap", cpu: 8, pricePerHour: 0.1 },
+    ];
+    const plan = steering({ groups, flags: ["--consolidate"] });
+    assert.ok(plan.stored.consolidatableSinceMs.size > 1);
+    assert.deepEqual(taintsOf(plan), ["+g-3"]);
+  });
+
   test("does not move to a node that is only a little less used", () => {
     const group = { node: (i) => (i === 2 ? surplusFor(0) : {}) };
     const each = (n, i) => (n === 3 && i === 0 ? { cpu: 0.8 } : {});

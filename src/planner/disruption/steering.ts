@@ -31,6 +31,8 @@ export function steeredTrendsOf(context: StateContext, { trends }: ProjectedClus
 
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
   const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
+  // Consolidation judges its proposal by the surplus taints. If those followed the proposal, the two could flip for ever.
+  for (const name of context.stored.consolidatableSinceMs.keys()) going.delete(name);
   const isTainted = (name: string): boolean =>
     hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
   const surplusIn = ({ groups }: Trend): string[] => {
