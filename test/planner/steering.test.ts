@@ -61,14 +61,13 @@ describe("the surplus taint", () => {
     assert.equal(taintsOf(steering({ loads: [3, 1], group: { node: () => surplusFor(0) } })).join(), "-g-0");
   });
 
-  test("does not follow a consolidation's proposal, which is judged by it", () => {
+  test("stays as it is while a consolidation is proposed, which was judged by it", () => {
     const groups = [
       { name: "g", cpu: 8, size: 4, pricePerHour: 1 },
       { name: "cheap", cpu: 8, pricePerHour: 0.1 },
     ];
-    const plan = steering({ groups, flags: ["--consolidate"] });
-    assert.ok(plan.stored.consolidatableSinceMs.size > 1);
-    assert.deepEqual(taintsOf(plan), ["+g-3"]);
+    const taintsWith = (flags) => taintsOf(steering({ groups, flags }));
+    assert.deepEqual([taintsWith([]), taintsWith(["--consolidate"])], [["+g-3"], []]);
   });
 
   test("does not move to a node that is only a little less used", () => {

@@ -3,6 +3,7 @@
  * scheduler fills the others first, and their pods a low deletion cost, so that scale-in takes those first.
  */
 import { byKey } from "../../model/cluster.ts";
+import { CONSOLIDATION_KEY } from "../../model/command.ts";
 import { DELETION_COSTS, type Steering, SURPLUS_TAINT } from "../../model/steering.ts";
 import { hasTaint } from "../../model/taints.ts";
 import type { ProjectedCluster } from "../simulation/projected-cluster.ts";
@@ -31,15 +32,17 @@ export function steeredTrendsOf(context: StateContext, { trends }: ProjectedClus
 
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
   const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
-  // Consolidation judges its proposal by the surplus taints. If those followed the proposal, the two could flip for ever.
-  for (const name of context.stored.consolidatableSinceMs.keys()) going.delete(name);
+  const proposed = context.stored.consolidation.get(CONSOLIDATION_KEY)?.proposal?.nodes ?? [];
   const isTainted = (name: string): boolean =>
     hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
   const surplusIn = ({ groups }: Trend): string[] => {
+    const staying = stayingIn(context, groups).map(({ node }) => node.key);
+    // Consolidation judged its proposal by the taints as they are. If they followed it, the two could flip for ever.
+    if (proposed.some((name) => staying.includes(name))) return staying.filter(isTainted);
     const within = surplusFinder(context, groups, going);
     const names = [...new Set([...within(REACH.stays).filter(isTainted), ...within(REACH.becomes)])];
     // Pods must have a node to be steered to.
-    return names.slice(0, stayingIn(context, groups).length - 1);
+    return names.slice(0, staying.length - 1);
   };
   const surplus = new Set(trends.flatMap(surplusIn));
   const { setsDeletionCost } = context.settings.scaleDown;
