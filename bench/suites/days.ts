@@ -8,11 +8,7 @@ export const jobs = (command, seed) => playOnPlane(jobsOf(seed), command);
 
 /** The simulator runs this clone's source, so of a command it takes only the flags at the end. */
 const simulated = (demandOf) => (command, seed) =>
-  playOnSimulator(
-    demandOf(seed),
-    command.slice(command.findLastIndex((word) => !word.startsWith("--")) + 1),
-    { seed },
-  );
+  playOnSimulator(demandOf(seed), command.slice(command.findLastIndex((word) => !word.startsWith("--")) + 1), { seed });
 
 export const simulatedDay = simulated(dayOf);
 export const simulatedJobs = simulated(jobsOf);
