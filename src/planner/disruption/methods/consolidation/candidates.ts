@@ -1,5 +1,5 @@
 import type { DrainPolicy } from "../../../../model/command.ts";
-import type { NodeReason } from "../../../../model/reasons.ts";
+import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
 import { CPU, MEMORY } from "../../../../model/resources.ts";
 import type { NodeInfo } from "../../../../scheduling/cluster-simulation.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
@@ -67,10 +67,13 @@ export function exemptionOf(context: DisruptionContext, member: ManagedNode): No
 }
 
 /** Its next drain may well fail too, and nodes that were bought for it would be given back. */
-export function failureHoldOf({ stored }: DisruptionContext, member: ManagedNode) {
+export function failureHoldOf(
+  { stored }: DisruptionContext,
+  member: ManagedNode,
+): Extract<ConsolidationHold, { why: "failed-lately" }> | undefined {
   const failure = stored.drainFailures.get(nameOf(member));
   if (!failure || failure.calledOff) return undefined;
-  return { why: "failed-lately", untilMs: failure.untilMs + FAILURE_MEMORY_MS, message: failure.message } as const;
+  return { why: "failed-lately", untilMs: failure.untilMs + FAILURE_MEMORY_MS, message: failure.message };
 }
 
 const requestedPerHourOf = (context: DisruptionContext, member: ManagedNode): number =>
