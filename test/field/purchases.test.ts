@@ -28,6 +28,20 @@ describe("a scheduler that refuses pods which fit", () => {
     });
   }
 
+  test("is found out in a cluster that always awaits some node", async () => {
+    const busy = { name: "busy", max: 100, bootMs: 3 * MINUTE_MS, labels: { pool: "busy" } };
+    const { sim } = simulate([{ name: "g", min: 1 }, busy], [], { reports: true });
+    sim.scheduler.extend(() => false, "picky");
+    sim.deploy("refused", { schedulerName: "picky" });
+    await sim.run(3 * MINUTE_MS);
+    const others = sim.deploy("others", { cpu: 3, nodeSelector: { pool: "busy" } });
+    for (let replicas = 2; replicas < 12; replicas++) {
+      await sim.run(2 * MINUTE_MS);
+      others.scale(replicas);
+    }
+    assert.match(warnings(sim, "SchedulerDisagrees").at(-1).message, /refused a new node too/);
+  });
+
   test("gets no more when most of the pods are cancelled", async () => {
     const { sim, job } = picky(1, { replicas: 20 });
     for (let left = 20; left > 0; left--) {

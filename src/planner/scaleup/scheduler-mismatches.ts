@@ -61,6 +61,8 @@ export function reviewMismatches(context: StateContext): void {
   const hasLanded =
     groups.every((group) => upcomingOf(group) === 0) &&
     context.nowMs >= Math.max(0, ...startups.map(([, { sinceMs }]) => sinceMs)) + SCHEDULING_MS;
+  // A busy cluster always awaits some node, so there a trial ends once its own node must have come.
+  const longestTrialMs = Math.max(0, ...groups.map(({ options }) => options.provisionMs)) + SCHEDULING_MS;
 
   for (const [shape, mismatch] of stored.schedulerMismatches) {
     const { trial, goneMs = nowMs } = mismatch;
@@ -80,7 +82,7 @@ export function reviewMismatches(context: StateContext): void {
       oldestPodUid: next?.key ?? mismatch.oldestPodUid,
       sinceMs: nowMs - goneMs > REPLACEMENT_MS ? nowMs : mismatch.sinceMs,
       goneMs: next ? undefined : goneMs,
-      trial: trial && { ...trial, failed: trial.failed || hasLanded },
+      trial: trial && { ...trial, failed: trial.failed || hasLanded || nowMs >= trial.atMs + longestTrialMs },
     });
     context.requeueAt(mismatch.sinceMs + PATIENCE_MS);
     if (!next || !hasLasted(context, mismatch)) continue;
