@@ -255,3 +255,17 @@ test("a clock that jumps before a new leader's first pass runs no inherited time
   await sim.run(5 * MINUTE_MS);
   assert.deepEqual([sim.journal.of("remove"), web.pods[0].nodeName], [[], "g-0"]);
 });
+
+test("headroom does not leave an empty node for room that depends on where pending pods will go", async () => {
+  const groups = [
+    { name: "a", cpu: 2, size: 1 },
+    { name: "b", cpu: 8, size: 1 },
+    { name: "c", cpu: 32, bootMs: 10 * MINUTE_MS },
+  ];
+  const { sim, bellows } = simulate(groups, [...QUICK, "--scale-down-delay-after-add=0s"], withHeadroom(3));
+  const big = sim.deploy("big", { cpu: 31.5 });
+  await sim.run(9 * MINUTE_MS);
+  assert.deepEqual([sim.targets, bellows.nodeReason("a-0").kind], [{ a: 1, b: 1, c: 1 }, "reserved"]);
+  await sim.run(5 * MINUTE_MS);
+  assert.deepEqual([sim.targets, big.ready], [{ a: 0, b: 1, c: 1 }, 1]);
+});

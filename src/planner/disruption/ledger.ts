@@ -54,6 +54,25 @@ export const movedPodsOf = (drains: Drains): DrainScenario["moved"] =>
 export const evictsNone = (drains: Drains): boolean =>
   [...drains.values()].every(({ evicted }) => evicted.length === 0);
 
+/**
+ * By empty node, what its room is kept for, while pods have yet to land. The scheduler may place those otherwise than the
+ * simulation does, and take the room to which a drain would move that reservation.
+ */
+function unsettledReservationsOf({ stored, cluster }: StateContext, projected: ProjectedCluster): Map<string, string> {
+  const { simulation, existing, upcoming, reservedFor } = projected;
+  const isUnsettled =
+    upcoming.size > 0 ||
+    [...stored.commands.values()].some(({ pending }) => pending.length > 0) ||
+    [...reservedFor.keys()].some((pod) => cluster.unboundPods.has(pod));
+  const holders = new Map<string, string>();
+  for (const host of isUnsettled && reservedFor.size > 0 ? existing : []) {
+    if (cluster.loadOf(host.name).workloadCount > 0) continue;
+    const holder = [...simulation.podsOn(host)].map((pod) => reservedFor.get(pod)).find(Boolean);
+    if (holder) holders.set(host.name, holder);
+  }
+  return holders;
+}
+
 /** All that removals compete for in one pass: nodes, room, budgets, minimums, maximums and parallelism. */
 export class Ledger {
   readonly minimums: MinimumSizes;
@@ -68,6 +87,7 @@ export class Ledger {
   readonly #claimed = new Set<string>();
   readonly #incoming: ReadonlyMap<Pod, string>;
   readonly #incomingByNode: ReadonlyMap<string, Pod>;
+  readonly #unsettledReservations: ReadonlyMap<string, string>;
   /** The replacements of granted proposals. */
   readonly #surge: PlannedNodes;
   #simulation: DrainSimulation | undefined;
@@ -82,6 +102,7 @@ export class Ledger {
     this.#backedOff = reviewEvictions(context);
     this.#incoming = incomingPods(context);
     this.#incomingByNode = new Map([...this.#incoming].map(([pod, node]) => [node, pod]));
+    this.#unsettledReservations = unsettledReservationsOf(context, projected);
     this.#surge = new PlannedNodes(ResourceLimits.committed(context, capacityLimitsOf(context)));
     this.spending = new ReplacementSpending(context, projected, unserved);
   }
@@ -221,6 +242,8 @@ export class Ledger {
     const isWritable =
       replacements.length > 0 ? replacements.every(canGrow) : nodes.every(({ group }) => canWrite(group));
     if (!isWritable) return { kind: "queued", behind: "group-write" };
+    const holder = nodes.map((member) => this.#unsettledReservations.get(nameOf(member))).find(Boolean);
+    if (holder && cause === "underutilized") return { kind: "reserved", holder };
     const yields = !isEmpty && !policy.force;
     if (yields && [...commands.values()].some((command) => command.policy.exclusive && isInProgress(command)))
       return { kind: "queued", behind: "consolidation" };
