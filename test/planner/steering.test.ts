@@ -70,6 +70,12 @@ describe("the surplus taint", () => {
     assert.deepEqual([taintsWith([]), taintsWith(["--consolidate"])], [["+g-3"], []]);
   });
 
+  test("is not lifted from one node because another has become unneeded, which was judged by it", () => {
+    const group = { min: 1, node: (i) => (i > 0 ? surplusFor(0) : {}) };
+    const plan = steering({ loads: [3, 1, 2], group, each: (n) => n > 0 && { safeToEvict: "false" } });
+    assert.deepEqual([plan.nodes.get("g-0").reason.kind, taintsOf(plan)], ["unneeded", []]);
+  });
+
   test("does not move to a node that is only a little less used", () => {
     const group = { node: (i) => (i === 2 ? surplusFor(0) : {}) };
     const each = (n, i) => (n === 3 && i === 0 ? { cpu: 0.8 } : {});

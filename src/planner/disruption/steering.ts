@@ -31,7 +31,7 @@ export function steeredTrendsOf(context: StateContext, { trends }: ProjectedClus
 }
 
 export function steer(context: StateContext, projected: ProjectedCluster): Steering {
-  const [going, trends] = [softTaintedNodes(context), steeredTrendsOf(context, projected)];
+  const [going, trends] = [new Set(softTaintedNodes(context).keys()), steeredTrendsOf(context, projected)];
   const proposed = context.stored.consolidation.get(CONSOLIDATION_KEY)?.proposal?.nodes ?? [];
   const isTainted = (name: string): boolean =>
     hasTaint(context.members.get(name)?.node.taints ?? [], SURPLUS_TAINT.key);
@@ -39,8 +39,10 @@ export function steer(context: StateContext, projected: ProjectedCluster): Steer
     const staying = stayingIn(context, groups).map(({ node }) => node.key);
     // Consolidation judged its proposal by the taints as they are. If they followed it, the two could flip for ever.
     if (proposed.some((name) => staying.includes(name))) return staying.filter(isTainted);
-    const within = surplusFinder(context, groups, going);
-    const names = [...new Set([...within(REACH.stays).filter(isTainted), ...within(REACH.becomes)])];
+    const within = surplusFinder(context, groups);
+    // For the same reason, a node that has become unneeded takes no other node's taint.
+    const kept = within(REACH.stays, new Set()).filter(isTainted);
+    const names = [...new Set([...kept, ...within(REACH.becomes, going)])];
     // Pods must have a node to be steered to.
     return names.slice(0, staying.length - 1);
   };

@@ -85,21 +85,21 @@ interface Pool {
 export function surplusFinder(
   context: StateContext,
   groups: readonly NodeGroupState[],
-  going: ReadonlyMap<string, unknown>,
-): (times: number) => string[] {
+): (times: number, going: ReadonlySet<string>) => string[] {
   const members = stayingIn(context, groups);
   const free = [0, 0, 0];
   for (const { node } of members) {
     addTo(free, node.allocatable, 1);
     addTo(free, context.cluster.loadOf(node.key).requested, -1);
   }
-  const ranked = members
-    .flatMap((member) => (going.has(nameOf(member)) ? [] : { member, use: useOf(context, member) }))
-    .sort((a, b) => byUse(b, a));
+  const ranked = members.map((member) => ({ member, use: useOf(context, member) })).sort((a, b) => byUse(b, a));
   const [test, verdicts] = [mayEmptyTest(context), new Map<ManagedNode, boolean>()];
   const mayEmpty = (member: ManagedNode): boolean => getOrCreate(verdicts, member, () => test(member));
-  const pool = { groups, going: members.filter((member) => going.has(nameOf(member))), ranked, free, mayEmpty };
-  return (times) => surplusOf(context, pool, times);
+  return (times, names) => {
+    const going = members.filter((member) => names.has(nameOf(member)));
+    const others = ranked.filter(({ member }) => !names.has(nameOf(member)));
+    return surplusOf(context, { groups, going, ranked: others, free, mayEmpty }, times);
+  };
 }
 
 function surplusOf(context: StateContext, { groups, going, ranked, free, mayEmpty }: Pool, times: number): string[] {
