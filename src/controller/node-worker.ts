@@ -1,4 +1,4 @@
-import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { doubledMs, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Node, NodeEdit } from "../model/node.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Removal } from "../model/stored-state.ts";
@@ -79,7 +79,7 @@ export class NodeWorker {
     const failing = this.#failing.get(editIdOf(action));
     if (!failing) return false;
     const sinceMs = Math.abs(this.#options.clock.now() - failing.atMs);
-    return sinceMs < Math.min(FIRST_RETRY_MS * 2 ** (failing.count - 1), LONGEST_RETRY_MS);
+    return sinceMs < doubledMs(FIRST_RETRY_MS, failing.count - 1, LONGEST_RETRY_MS);
   }
 
   #endTrouble(id: string): void {

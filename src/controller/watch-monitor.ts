@@ -1,4 +1,4 @@
-import { MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { doubledMs, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import type { Kind } from "../model/facts.ts";
 import type { Clock } from "../ports/clock.ts";
 import { WATCH_SILENT, type WatchedCluster } from "../ports/cluster.ts";
@@ -68,7 +68,7 @@ export class WatchMonitor {
     const { clock } = this.#options;
     while (!this.#signal.aborted) {
       // A server that sends no bookmarks fails every probe, though nothing is missed.
-      const pauseMs = this.stale ? silenceMs : Math.min(silenceMs * 2 ** this.#needlessLists, LONGEST_PAUSE_MS);
+      const pauseMs = this.stale ? silenceMs : doubledMs(silenceMs, this.#needlessLists, LONGEST_PAUSE_MS);
       await this.#sleep(Math.max(pauseMs, LIST_REST * this.#listTookMs));
       if (this.#missedMs !== undefined && clock.now() - this.#missedMs >= ALL_CLEAR_MS) this.#endTrouble();
       if (this.stale || !this.#deliveredWithin(silenceMs)) await this.verify();

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
+import { doubledMs, HOUR_MS, MINUTE_MS, SECOND_MS } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import { MIB } from "../model/quantity.ts";
 import type { Clock } from "../ports/clock.ts";
@@ -235,7 +235,7 @@ export class HistoryWriter {
 
   #isBackedOff(nowMs: number): boolean {
     const { count, atMs } = this.#failures;
-    return count > 0 && Math.abs(nowMs - atMs) < Math.min(FLUSH_MS * 2 ** (count - 1), LONGEST_RETRY_MS);
+    return count > 0 && Math.abs(nowMs - atMs) < doubledMs(FLUSH_MS, count - 1, LONGEST_RETRY_MS);
   }
 
   #report(cause: string | undefined): void {

@@ -1,3 +1,4 @@
+import { doubledMs } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import { type Clock, systemClock } from "../ports/clock.ts";
 import { childOf } from "../ports/signal.ts";
@@ -52,7 +53,7 @@ const STEADY_MS = 1000;
 function retryMs(error: unknown, count: number): number {
   const refusal = error instanceof KubeError ? error : undefined;
   const lasting = refusal && [401, 403, 404].includes(refusal.status);
-  const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** (count - 1), lasting ? LONGEST_REFUSED_RETRY_MS : LONGEST_RETRY_MS);
+  const backoffMs = doubledMs(FIRST_RETRY_MS, count - 1, lasting ? LONGEST_REFUSED_RETRY_MS : LONGEST_RETRY_MS);
   const askedMs = Math.min(refusal?.retryAfterMs ?? 0, LONGEST_REFUSED_RETRY_MS);
   return Math.max(askedMs, backoffMs * (0.75 + Math.random() / 4));
 }

@@ -16,6 +16,10 @@ const UNITS_MS: Record<string, number> = {
 };
 const LONGEST_MS = 2 ** 63 / 1e6;
 
+/** An exponential back-off. The doublings are capped, since 0 times Infinity is not a number. */
+export const doubledMs = (firstMs: number, doublings: number, longestMs: number): number =>
+  Math.min(firstMs * 2 ** Math.min(doublings, 64), longestMs);
+
 /** Reads Go's duration syntax, such as `1h30m` or `.5s`. */
 export function parseDurationMs(text: string): number | undefined {
   const body = text.replace(/^[+-]/, "");

@@ -1,6 +1,6 @@
 /** How the outcomes of actions change the stored state between passes. */
 import type { Cluster } from "../model/cluster.ts";
-import { SECOND_MS } from "../model/duration.ts";
+import { doubledMs, SECOND_MS } from "../model/duration.ts";
 import type { Outcome } from "../model/group.ts";
 import type { ActionOutcome } from "../model/inputs.ts";
 import type { GroupWrite } from "../model/plan.ts";
@@ -16,6 +16,7 @@ import { backOff } from "./state/backoff.ts";
 import { rememberRemoved } from "./state/writes.ts";
 
 const STALE_PAUSE_MS = SECOND_MS / 4;
+const LONGEST_STALE_PAUSE_MS = 32 * SECOND_MS;
 /** After this many throttled or stale writes in a row, pods stop waiting for the group. */
 const MOST_RETRIES = 5;
 
@@ -71,7 +72,7 @@ function recordWrite(context: StoredContext, write: GroupWrite, outcome: Outcome
 
   if (outcome.kind === "throttled" || outcome.why === "stale") {
     const count = (group.writeRetries?.count ?? 0) + 1;
-    const pauseMs = STALE_PAUSE_MS * 2 ** Math.min(count - 1, 7);
+    const pauseMs = doubledMs(STALE_PAUSE_MS, count - 1, LONGEST_STALE_PAUSE_MS);
     const retryAfterMs = outcome.kind === "throttled" ? outcome.retryAfterMs : 0;
     group.writeRetries = { count, untilMs: nowMs + Math.max(pauseMs, retryAfterMs) };
     if (write.kind === "grow" && count >= MOST_RETRIES) {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import fc from "fast-check";
 import { Cluster } from "../../src/model/cluster.ts";
-import { formatDuration, parseDurationMs } from "../../src/model/duration.ts";
+import { doubledMs, formatDuration, parseDurationMs } from "../../src/model/duration.ts";
 import { meets, selectorOf, selects } from "../../src/model/labels.ts";
 import { compilePattern } from "../../src/model/pattern.ts";
 import { parseAmount, parseNanos } from "../../src/model/quantity.ts";
@@ -65,6 +65,12 @@ describe("durations", () => {
 
   holds("text is accepted exactly when Go's grammar allows it", fc.stringMatching(/^[-+]?[0-9.hms ]{0,6}$/), (text) => {
     assert.equal(parseDurationMs(text) !== undefined, /^[-+]?(0|((\d+\.?\d*|\.\d+)(h|ms?|s))+)$/.test(text));
+  });
+
+  test("a back-off doubles up to its limit, and one of zero stays zero", () => {
+    const after = (firstMs) => [0, 1, 2, 5000].map((doublings) => doubledMs(firstMs, doublings, 3000));
+    assert.deepEqual(after(1000), [1000, 2000, 3000, 3000]);
+    assert.deepEqual(after(0), [0, 0, 0, 0]);
   });
 
   test("the edges are Go's own", () => {

@@ -1,4 +1,4 @@
-import { MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { doubledMs, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import type { MutableStoredState, StoredContext } from "../context.ts";
 
 const LONGEST_BACKOFF_MS = 30 * MINUTE_MS;
@@ -30,6 +30,6 @@ export function backOffNode(
   calledOff?: boolean,
 ): void {
   const { recheckMs } = settings.scaleDown;
-  const backoffMs = Math.min(Math.max(recheckMs, SECOND_MS) * 2 ** failuresOf(stored, node), LONGEST_BACKOFF_MS);
+  const backoffMs = doubledMs(Math.max(recheckMs, SECOND_MS), failuresOf(stored, node), LONGEST_BACKOFF_MS);
   abandonRemoval(stored, node, message, nowMs + Math.max(recheckMs, backoffMs), calledOff);
 }

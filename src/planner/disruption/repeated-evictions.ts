@@ -3,7 +3,7 @@
  * the pod is the replacement of an evicted pod, and either the drained node stayed or the replacement needed a new node.
  */
 import type { Cluster } from "../../model/cluster.ts";
-import { formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
+import { doubledMs, formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from "../../model/duration.ts";
 import { type Pod, podPath } from "../../model/pod.ts";
 import type { Settings } from "../../model/settings.ts";
 import type { Eviction } from "../../model/stored-state.ts";
@@ -52,10 +52,11 @@ export function recordEviction({ cluster, stored, settings, nowMs }: StoredConte
   const futile = replaced.filter((earlier) => savedNothing(cluster, earlier, pod));
   const sameDrain = known.filter((earlier) => earlier.node === node && earlier.atMs >= startedMs);
   const repeats = Math.max(0, ...futile.map((each) => each.repeats + 1), ...sameDrain.map((each) => each.repeats));
-  const backoffMs = repeats > TOLERATED_REPEATS ? firstBackoffMs(settings) * 2 ** (repeats - TOLERATED_REPEATS - 1) : 0;
+  const excess = repeats - TOLERATED_REPEATS;
+  const backoffMs = excess > 0 ? doubledMs(firstBackoffMs(settings), excess - 1, LONGEST_BACKOFF_MS) : 0;
   // A useful eviction starts no back-off, but keeps the count: a loop may have one useful eviction in each round.
   const count = Math.max(repeats, ...replaced.map((each) => each.repeats));
-  const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + Math.min(backoffMs, LONGEST_BACKOFF_MS) };
+  const latest = { node, atMs: nowMs, repeats: count, untilMs: nowMs + backoffMs };
   // The latest is always kept, since the next repeat follows from it.
   const kept = [latest, ...known.filter((earlier) => earlier.node !== node).sort((a, b) => b.repeats - a.repeats)];
 

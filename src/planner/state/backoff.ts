@@ -1,4 +1,4 @@
-import { HOUR_MS } from "../../model/duration.ts";
+import { doubledMs, HOUR_MS } from "../../model/duration.ts";
 import type { LaunchFailure } from "../../model/group.ts";
 import type { Backoff, StoredGroupState } from "../../model/stored-state.ts";
 import type { Mutable, PlanContext, StoredContext } from "../context.ts";
@@ -8,7 +8,7 @@ export const LONGEST_RETEST_MS = 24 * HOUR_MS;
 
 /** The wait before the next trial node. It doubles with each trial that has confirmed what keeps the pods waiting. */
 export const retestMs = (firstMs: number, tests: number): number =>
-  Math.min(LONGEST_RETEST_MS, firstMs * 2 ** Math.max(0, tests - 1));
+  doubledMs(firstMs, Math.max(0, tests - 1), LONGEST_RETEST_MS);
 
 /** Closes a group to growth: for twice as long as last time, if that was not long ago. */
 export function backOff(context: StoredContext, stored: Mutable<StoredGroupState>, failure: LaunchFailure): Backoff {

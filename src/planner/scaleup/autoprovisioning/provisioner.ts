@@ -1,7 +1,7 @@
 /** Node auto-provisioning: when a group is created, one at a time, and when it is deleted. */
 
 import type { Creation } from "../../../model/batch.ts";
-import { MINUTE_MS, SECOND_MS } from "../../../model/duration.ts";
+import { doubledMs, MINUTE_MS, SECOND_MS } from "../../../model/duration.ts";
 import type { Outcome } from "../../../model/group.ts";
 import type { Pod } from "../../../model/pod.ts";
 import type { NodeInfo } from "../../../scheduling/cluster-simulation.ts";
@@ -33,7 +33,7 @@ export function recordCreation({ stored, nowMs }: StoredContext, machineType: st
 
 /** When a failed creation has been backed off for this many times its delay. */
 const backoffEndMs = ({ settings }: ScaleUpContext, { deadlineMs, earlierFailures }: Creation, times = 1): number =>
-  deadlineMs + times * Math.min(MINUTE_MS * 2 ** earlierFailures, settings.scaleUp.backoff.maxMs);
+  deadlineMs + times * doubledMs(MINUTE_MS, earlierFailures, settings.scaleUp.backoff.maxMs);
 
 function typesInUse({ groups, settings }: ScaleUpContext): Set<string | undefined> {
   const { modelGroup } = settings.batch.autoprovisioning;

@@ -12,7 +12,7 @@ import {
   type RequestState,
   trueCondition,
 } from "../../../model/batch.ts";
-import { HOUR_MS, MINUTE_MS } from "../../../model/duration.ts";
+import { doubledMs, HOUR_MS, MINUTE_MS } from "../../../model/duration.ts";
 import type { Pod } from "../../../model/pod.ts";
 import { getOrCreate, textOf } from "../../../scheduling/memo.ts";
 import type { Mutable, PlanContext } from "../../context.ts";
@@ -73,7 +73,7 @@ type NoRoom = Extract<RequestState, { kind: "no-room" }>;
 export function afterSetback(context: PlanContext, setback: NonNullable<RequestProgress["setback"]>): NoRoom {
   const { initialBackoffMs, maxBackoffMs } = context.settings.batch.provisioningRequests;
   const { tries, triedMs, shortage } = setback;
-  const retryMs = triedMs + Math.min(maxBackoffMs, initialBackoffMs * 2 ** Math.min(tries - 1, 30));
+  const retryMs = triedMs + doubledMs(initialBackoffMs, tries - 1, maxBackoffMs);
   return { kind: "no-room", shortage, triedMs, retryMs };
 }
 

@@ -1,7 +1,7 @@
 /** With `--consolidate`, nodes go whatever their utilization when their pods can run for less. */
 
 import { CONSOLIDATION_KEY, type ConsolidationState, isInProgress } from "../../../../model/command.ts";
-import { SECOND_MS } from "../../../../model/duration.ts";
+import { doubledMs, SECOND_MS } from "../../../../model/duration.ts";
 import type { ConsolidationHold, NodeReason } from "../../../../model/reasons.ts";
 import { withinWindows } from "../../../../model/time-windows.ts";
 import { type Mutable, type PlanContext, retain } from "../../../context.ts";
@@ -39,7 +39,7 @@ function blockerOf(context: PlanContext, { setbacks }: ConsolidationState): Cons
   const { initialMs, resetMs } = context.settings.scaleUp.backoff;
   // Where nodes are to go sooner than usual, the first rests are shorter too.
   const firstMs = Math.min(initialMs, Math.max(SECOND_MS, context.settings.groupDefaults.unneededMs / 2));
-  const untilMs = setbacks.lastMs + Math.min(resetMs, firstMs * 2 ** (setbacks.weight - TOLERATED_WEIGHT - 1));
+  const untilMs = setbacks.lastMs + doubledMs(firstMs, setbacks.weight - TOLERATED_WEIGHT - 1, resetMs);
   context.requeueAt(untilMs);
   return context.nowMs < untilMs ? { why: "resting", untilMs, after: setbacks.why } : undefined;
 }
