@@ -45,7 +45,11 @@ function race(sim, random, bellows) {
     const started = bellows.activities.at(-1);
     if (operation !== "editNode" || started?.kind !== "drain-started" || !random.chance(0.15)) return;
     if (sim.state.get("nodes", started.node)?.unschedulable !== false) return;
+    const { watchLagMs } = sim.faults;
+    // A watch that showed the pod in time would have the planner call the drain off.
+    sim.faults.watchLagMs = { ...watchLagMs, pods: 10 * SECOND_MS };
     sim.barePod(`late${made++}`, { node: started.node, cpu: 0.05 });
+    sim.faults.watchLagMs = watchLagMs;
   });
 }
 
