@@ -10,6 +10,7 @@ import { EMPTY_POLICY } from "../../src/model/policy.ts";
 import { DELETION_COSTS, SURPLUS_TAINT, UNBALANCING_COST } from "../../src/model/steering.ts";
 import { encodeState } from "../../src/model/stored/format.ts";
 import { EMPTY_STORED_STATE } from "../../src/model/stored-state.ts";
+import { DELETION_TAINT } from "../../src/model/taints.ts";
 import { applyOutcome } from "../../src/planner/outcomes.ts";
 import { explainNode } from "../../src/report/wording/node.ts";
 import { budget, node, pod, pods, spread, term } from "../support/facts.ts";
@@ -74,6 +75,19 @@ describe("the surplus taint", () => {
     const group = { min: 1, node: (i) => (i > 0 ? surplusFor(0) : {}) };
     const plan = steering({ loads: [3, 1, 2], group, each: (n) => n > 0 && { safeToEvict: "false" } });
     assert.deepEqual([plan.nodes.get("g-0").reason.kind, taintsOf(plan)], ["unneeded", []]);
+  });
+
+  test("is not given to a node for having been unneeded, once its drain has failed", () => {
+    const group = {
+      node: (i) => (i === 2 ? { taints: [{ key: DELETION_TAINT, value: "1", effect: "NoSchedule" }] } : {}),
+    };
+    const after = (failures) => {
+      const unneededSinceMs = new Map([["g-2", NOW_MS - HOUR_MS]]);
+      const memory = { ...withTrend(), unneededSinceMs, drainFailures: new Map(failures) };
+      return taintsOf(steering({ group, memory }));
+    };
+    const failure = { message: "refused", untilMs: NOW_MS + MINUTE_MS, count: 1 };
+    assert.deepEqual([after([]), after([["g-2", failure]])], [["+g-2"], ["+g-3"]]);
   });
 
   test("does not move to a node that is only a little less used", () => {

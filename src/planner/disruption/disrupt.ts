@@ -23,6 +23,7 @@ import { retire } from "./methods/lifecycle/retire.ts";
 import { empty, underused } from "./methods/unneeded.ts";
 import { unready } from "./methods/unready.ts";
 import { zeroOrMax } from "./methods/zero-or-max.ts";
+import { isBackedOff } from "./node-backoff.ts";
 import { policyHoldOf } from "./node-budgets.ts";
 import { nameOf } from "./nodes.ts";
 import { ProposalQueue } from "./proposals.ts";
@@ -78,8 +79,9 @@ export function disrupt(
 
   // A group that cannot be read for a moment does not make its nodes needed, and nor does a change of leader.
   const isUnreadable = (name: string): boolean => context.members.get(name)?.group?.reading.error !== undefined;
+  const isInherited = (name: string): boolean => orphans.has(name) && !isBackedOff(context, name);
   const keepsTimer = (name: string): boolean =>
-    queue.timed.has(name) || inCommands.has(name) || orphans.has(name) || isUnreadable(name);
+    queue.timed.has(name) || inCommands.has(name) || isInherited(name) || isUnreadable(name);
   retain(context.stored.unneededSinceMs, keepsTimer);
   updateSoftTaints(context);
   taintTwins(context);

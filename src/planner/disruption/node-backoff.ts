@@ -6,6 +6,9 @@ const LONGEST_BACKOFF_MS = 30 * MINUTE_MS;
 const failuresOf = ({ drainFailures }: MutableStoredState, node: string): number =>
   drainFailures.has(node) ? (drainFailures.get(node)?.count ?? 1) : 0;
 
+export const isBackedOff = ({ stored, nowMs }: StoredContext, node: string): boolean =>
+  nowMs < (stored.drainFailures.get(node)?.untilMs ?? 0);
+
 export function abandonRemoval(
   stored: MutableStoredState,
   node: string,

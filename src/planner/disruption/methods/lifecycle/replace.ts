@@ -8,7 +8,7 @@ import { getOrCreate } from "../../../../scheduling/memo.ts";
 import type { NodeGroupState } from "../../../state/cluster-state.ts";
 import type { Proposal } from "../../ledger.ts";
 import type { Ending, Method, MethodInput } from "../../method.ts";
-import { backOffNode } from "../../node-backoff.ts";
+import { backOffNode, isBackedOff } from "../../node-backoff.ts";
 import { type ManagedNode, nameOf } from "../../nodes.ts";
 import { type Cause, gracefulDrain, held } from "./cause.ts";
 import { abortReasonFor, type DueCandidate, dueCandidates } from "./due-nodes.ts";
@@ -76,13 +76,12 @@ export const replacing = (cause: Cause<ReplacingCause>): Method => ({
 
   *propose(context) {
     const { ledger, nowMs } = context;
-    const { dueNodes, refusals, drainFailures } = context.stored;
+    const { dueNodes, refusals } = context.stored;
     for (const ending of context.endings) recordEnding(context, ending);
     const going = new Set([...dueNodes].flatMap(([name, due]) => (due.mayGo ? name : [])));
     const refusedMs = (member: ManagedNode): number => refusals.get(nameOf(member))?.atMs ?? 0;
-    const isBackedOff = (member: ManagedNode): boolean => nowMs < (drainFailures.get(nameOf(member))?.untilMs ?? 0);
     const candidates = dueCandidates(context, cause.name)
-      .filter(({ member }) => !isBackedOff(member))
+      .filter(({ member }) => !isBackedOff(context, nameOf(member)))
       .sort(
         (a, b) =>
           Number(b.isEmpty) - Number(a.isEmpty) ||
